@@ -13,7 +13,12 @@ export class ReshardError extends Error {
   readonly hint: string;
   readonly findings: Finding[] | undefined;
 
-  constructor(code: string, message: string, hint: string, more: ErrorOptions & { findings?: Finding[] } = {}) {
+  constructor(
+    code: string,
+    message: string,
+    hint: string,
+    more: ErrorOptions & { findings?: Finding[] } = {},
+  ) {
     super(message, more);
     this.code = code;
     this.hint = hint;

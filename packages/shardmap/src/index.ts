@@ -1,1 +1,5 @@
 export * from "./error.ts";
+export * from "./layout.ts";
+export * from "./map.ts";
+export * from "./routing.ts";
+export * from "./validate.ts";

@@ -1,0 +1,75 @@
+import type { Finding } from "./error.ts";
+import { type Layout, schemaOf } from "./layout.ts";
+import type { ShardMap } from "./map.ts";
+import type { Routing } from "./routing.ts";
+
+const MAX_NAME_BYTES = 63;
+
+// In a search_path, "$user" stands for the role's name even when it is quoted.
+const RESERVED = /^(?:pg_|reshard_|(?:reshard|information_schema|\$user)$)/;
+
+/** Everything that is wrong with a map whose shape is right. */
+export function validateMap(map: ShardMap): Finding[] {
+  return [...validateLayout(map.layout, map.routing), ...checkPlacement(map)];
+}
+
+/** Whether the layout gives each shard a schema name of its own that PostgreSQL accepts as it is. */
+export function validateLayout(layout: Layout, routing: Routing): Finding[] {
+  if ("names" in layout && layout.names.length !== routing.shards) {
+    const message = `The layout names ${layout.names.length} schemas, but the routing has ${routing.shards} shards`;
+    return [{ code: "layout-mismatch", object: "layout", message, hint: "Name one schema for each shard." }];
+  }
+  const findings: Finding[] = [];
+  const seen = new Set<string>();
+  for (let shard = 0; shard < routing.shards; shard++) {
+    const object = schemaOf(layout, shard);
+    const report = (code: string, fault: string, hint: string) =>
+      findings.push({
+        code,
+        object,
+        message: `Schema ${JSON.stringify(object)} of shard ${shard} ${fault}`,
+        hint,
+      });
+    if (seen.has(object)) report("duplicate-schema", "is named twice", "Give each shard its own schema.");
+    if (Buffer.byteLength(object) > MAX_NAME_BYTES) {
+      report("schema-name-too-long", `has a name of over ${MAX_NAME_BYTES} bytes`, "Use a shorter name.");
+    }
+    if (RESERVED.test(object)) {
+      report(
+        "reserved-schema",
+        "has a reserved name",
+        "Avoid pg_*, information_schema, $user, reshard and reshard_*.",
+      );
+    }
+    seen.add(object);
+  }
+  return findings;
+}
+
+function checkPlacement({ routing, shards, nodes }: ShardMap): Finding[] {
+  const findings: Finding[] = [];
+  const report = (code: string, object: string, fault: string, hint: string) =>
+    findings.push({ code, object, message: `In the map, ${object} ${fault}`, hint });
+
+  const known = new Set<string>();
+  for (const { name } of nodes) {
+    if (known.has(name)) report("duplicate-node", `node ${name}`, "is listed twice", "List each node once.");
+    known.add(name);
+  }
+  const placed = new Set<number>();
+  const placeOnce = "Place each shard on exactly one node.";
+  for (const { id, node } of shards) {
+    const shard = `shard ${id}`;
+    if (id >= routing.shards) {
+      report("unknown-shard", shard, "does not exist", `Number the shards from 0 to ${routing.shards - 1}.`);
+    }
+    if (placed.has(id)) report("map-overlap", shard, "is placed twice", placeOnce);
+    if (!known.has(node))
+      report("unknown-node", shard, `is on unknown node ${node}`, "Register the node first.");
+    placed.add(id);
+  }
+  for (let id = 0; id < routing.shards; id++) {
+    if (!placed.has(id)) report("map-gap", `shard ${id}`, "has no node", placeOnce);
+  }
+  return findings;
+}
