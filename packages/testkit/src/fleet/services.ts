@@ -1,0 +1,68 @@
+import { join } from "node:path";
+import { type Child, startChild } from "../processes/child.ts";
+
+export const CLI = join(import.meta.dirname, "../../../../apps/cli/src/main.ts");
+
+export interface ServiceOptions {
+  /** Over the fleet's settings. */
+  env?: NodeJS.ProcessEnv;
+}
+
+export interface OrchestratorOptions extends ServiceOptions {
+  /** Whether a worker runs inside it. By default as in the fleet's first. */
+  worker?: boolean;
+  /** Give a dead orchestrator's port to let its routers find the new one. */
+  port?: number;
+}
+
+export type Orchestrator = Child & { url: string; port: number };
+
+/** The `reshard` processes of one fleet. */
+export class Services implements AsyncDisposable {
+  readonly #folder: string;
+  readonly #env: NodeJS.ProcessEnv;
+  readonly #children = new Map<string, Child>();
+  #started = 0;
+
+  constructor(folder: string, settings: NodeJS.ProcessEnv) {
+    const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("RESHARD_"));
+    this.#folder = folder;
+    this.#env = { ...Object.fromEntries(inherited), ...settings };
+  }
+
+  async start(args: string[], env?: NodeJS.ProcessEnv): Promise<Child> {
+    const number = ++this.#started;
+    const child = await startChild(process.execPath, [CLI, ...args], {
+      cwd: this.#folder,
+      env: { ...this.#env, ...env },
+      logFile: join(this.#folder, `${number}.log`),
+    });
+    this.#children.set(`${number}: reshard ${args[0]} (pid ${child.pid})`, child);
+    return child;
+  }
+
+  async startOrchestrator({ worker = true, port = 0, env }: OrchestratorOptions): Promise<Orchestrator> {
+    const child = await this.start(
+      ["serve", "--port", String(port), ...(worker ? [] : ["--no-worker"])],
+      env,
+    );
+    const [line] = await child.waitForLog(/^.*"msg":"listening".*\n/m);
+    const { url } = JSON.parse(line);
+    return Object.assign(child, { url, port: Number(new URL(url).port) });
+  }
+
+  async startWorker({ env }: ServiceOptions): Promise<Child> {
+    const child = await this.start(["worker"], env);
+    await child.waitForLog(/"msg":"working"/);
+    return child;
+  }
+
+  logs(lastLines = Number.POSITIVE_INFINITY): string {
+    const tail = (child: Child) => child.logs().trimEnd().split("\n").slice(-lastLines).join("\n");
+    return [...this.#children].map(([label, child]) => `--- ${label}\n${tail(child)}`).join("\n");
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await Promise.all([...this.#children.values()].map((child) => child.stop("SIGKILL")));
+  }
+}

@@ -1,0 +1,15 @@
+export type { Answer, Api, MoveCondition } from "./fleet/api.ts";
+export { type Fleet, type FleetOptions, startFleet } from "./fleet/fleet.ts";
+export { leftovers } from "./fleet/leftovers.ts";
+export type { FleetNode, NodeOptions } from "./fleet/node.ts";
+export { grantRole, type Role } from "./fleet/role.ts";
+export { CLI, type Orchestrator } from "./fleet/services.ts";
+export { type Child, run, startChild } from "./processes/child.ts";
+export { makeScratch } from "./processes/scratch.ts";
+export { processTree, signalAll, stillRunning } from "./processes/tree.ts";
+export { findClient, findPostgres, findRedis, hasPostgres } from "./programs/find.ts";
+export { createDatabase, type Database, type Server, withSession } from "./servers/database.ts";
+export { type PostgresOptions, type PostgresServer, startPostgres } from "./servers/postgres.ts";
+export { type RedisServer, startRedis } from "./servers/redis.ts";
+export { sharedControl, sharedNodes, startSharedServers, takeRedis } from "./servers/shared.ts";
+export { until } from "./until.ts";

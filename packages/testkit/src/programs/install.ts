@@ -1,0 +1,71 @@
+import { mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { run } from "../processes/child.ts";
+import { guard } from "../processes/guardian.ts";
+import { isRoot } from "../processes/user.ts";
+import { cached } from "./cache.ts";
+import { onPath } from "./path.ts";
+
+export async function installFromConda(name: string, spec: string): Promise<void> {
+  const [conda] = ["micromamba", "mamba", "conda"].flatMap(onPath);
+  if (!conda) throw new Error("micromamba, mamba and conda are not on PATH");
+  await cached(name, (prefix) => {
+    console.error(`Installing ${spec} from conda-forge into ${dirname(dirname(prefix))}, once.`);
+    const create = [conda, "create", "-qy", "-p", prefix, "--override-channels", "-c", "conda-forge", spec];
+    return run("sh", ["-c", 'umask 022 && exec "$@"', "sh", ...create]);
+  });
+}
+
+async function aptInstall(name: string): Promise<void> {
+  if (!isRoot || onPath("apt-get").length === 0) throw new Error("apt-get is missing or needs root");
+  console.error(`Installing ${name} with apt-get.`);
+  const options = { env: { ...process.env, DEBIAN_FRONTEND: "noninteractive" } };
+  const install = ["install", "-qy", "--no-install-recommends", "-o", "DPkg::Lock::Timeout=300", name];
+  await run("apt-get", install, options).catch(async () => {
+    await run("apt-get", ["update", "-q"], options);
+    await run("apt-get", install, options);
+  });
+}
+
+/** Without the setting, Debian's package would make a cluster and run it as a service. */
+export async function installDebianPostgres(major?: number): Promise<void> {
+  await aptInstall("postgresql-common");
+  const path = `/etc/postgresql-common/createcluster.d/reshard-${process.pid}.conf`;
+  const release = guard({ path });
+  try {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, "create_main_cluster = false\n");
+    await aptInstall(major ? `postgresql-${major}` : "postgresql");
+  } finally {
+    rmSync(path, { force: true });
+    release();
+  }
+}
+
+/** Debian's redis-server package is only the service and a link to this program, which goes by its name. */
+export async function installDebianRedis(): Promise<void> {
+  await aptInstall("redis-tools");
+  await cached("redis", async (folder) => {
+    mkdirSync(join(folder, "bin"), { recursive: true });
+    symlinkSync("/usr/bin/redis-check-rdb", join(folder, "bin", "redis-server"));
+  });
+}
+
+/** Looks, then tries each way to install until a look succeeds. `missing` gets what went wrong. */
+export async function findOrInstall<T>(
+  look: () => T | undefined,
+  installers: (() => Promise<void>)[],
+  missing: (reasons: string) => Error,
+): Promise<T> {
+  const reasons: string[] = [];
+  let found = look();
+  for (const install of installers) {
+    if (found) break;
+    await install().catch((error: Error) =>
+      reasons.push(error.message.trim().split("\n").slice(-3).join(" ")),
+    );
+    found = look();
+  }
+  if (!found) throw missing(reasons.join("; ") || "what was installed does not fit");
+  return found;
+}

@@ -1,0 +1,103 @@
+import { randomBytes } from "node:crypto";
+import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { type Child, run, startChild } from "../processes/child.ts";
+import { makeScratch } from "../processes/scratch.ts";
+import { serverUser } from "../processes/user.ts";
+import { findPostgres } from "../programs/find.ts";
+import { onFreePort } from "./port.ts";
+
+export interface PostgresOptions {
+  major?: number;
+  /** Lines of postgresql.conf, over the defaults. */
+  settings?: Record<string, string | number>;
+}
+
+export interface PostgresServer extends AsyncDisposable {
+  /** The superuser's URL, with its password. */
+  url: string;
+  port: number;
+  major: number;
+  bin: string;
+  dataDirectory: string;
+  /** The postmaster's. */
+  readonly pid: number;
+  logs(): string;
+  /** A fast shutdown, or an immediate one, which is a crash. The data stays. */
+  stop(options?: { immediate?: boolean }): Promise<void>;
+  /** Starts it again, on the same port. */
+  start(): Promise<void>;
+}
+
+const DEFAULTS = {
+  listen_addresses: "127.0.0.1",
+  unix_socket_directories: "",
+  wal_level: "logical",
+  max_replication_slots: 64,
+  max_wal_senders: 64,
+  max_connections: 300,
+  // POSIX segments would outlive a killed server; these are files in its folder.
+  dynamic_shared_memory_type: "mmap",
+  log_line_prefix: "%m [%p] %d %a ",
+};
+
+function configuration(settings: PostgresOptions["settings"]): string {
+  return Object.entries({ ...DEFAULTS, ...settings })
+    .map(([name, value]) => `${name} = '${String(value).replace(/['\\]/g, "$&$&")}'\n`)
+    .join("");
+}
+
+/** A new cluster of its own, on loopback, that is gone when it is disposed of or this process ends. */
+export async function startPostgres(options: PostgresOptions = {}): Promise<PostgresServer> {
+  const { bin, major } = await findPostgres(options.major);
+  const user = serverUser();
+  await using stack = new AsyncDisposableStack();
+  const { path } = stack.use(makeScratch("postgres", user));
+  const [dataDirectory, logFile, passwordFile] = [
+    join(path, "data"),
+    join(path, "log"),
+    join(path, "password"),
+  ];
+  const how = { user, env: { PATH: process.env.PATH, LC_ALL: "C" }, killSignal: "SIGQUIT" } as const;
+
+  const password = randomBytes(16).toString("hex");
+  writeFileSync(passwordFile, password, { mode: 0o644 });
+  const access = ["--username=postgres", "--auth=scram-sha-256", `--pwfile=${passwordFile}`];
+  await run(
+    join(bin, "initdb"),
+    [...access, "--encoding=UTF8", "--locale=C", "--no-sync", dataDirectory],
+    how,
+  );
+  appendFileSync(join(dataDirectory, "postgresql.conf"), configuration(options.settings));
+
+  let postmaster: Child | undefined;
+  async function listen(port: number) {
+    if (postmaster?.running) return;
+    postmaster = await startChild(join(bin, "postgres"), ["-D", dataDirectory, "-p", String(port)], {
+      ...how,
+      logFile,
+    });
+    await postmaster.waitForLog(/database system is ready to accept/);
+  }
+  async function stop({ immediate = false } = {}) {
+    await postmaster?.stop(immediate ? "SIGQUIT" : "SIGINT");
+  }
+  stack.defer(() => stop({ immediate: true }));
+  const port = await onFreePort(listen);
+
+  const owned = stack.move();
+  return {
+    url: `postgres://postgres:${password}@127.0.0.1:${port}/postgres`,
+    port,
+    major,
+    bin,
+    dataDirectory,
+    get pid() {
+      return (postmaster as Child).pid;
+    },
+    logs: () => readFileSync(logFile, "utf8"),
+    stop,
+    start: () => listen(port),
+    [Symbol.asyncDispose]: () => owned.disposeAsync(),
+  };
+}
