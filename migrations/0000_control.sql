@@ -1,0 +1,122 @@
+CREATE SCHEMA IF NOT EXISTS "reshard_control";
+--> statement-breakpoint
+CREATE TABLE "reshard_control"."events" (
+	"id" bigint GENERATED ALWAYS AS IDENTITY (sequence name "reshard_control"."events_id_seq" INCREMENT BY 1 MINVALUE 1 MAXVALUE 9223372036854775807 START WITH 1 CACHE 1),
+	"move" uuid NOT NULL,
+	"at" timestamp with time zone DEFAULT clock_timestamp() NOT NULL,
+	"kind" text NOT NULL,
+	"message" text NOT NULL,
+	CONSTRAINT "events_move_id_pk" PRIMARY KEY("move","id")
+);
+--> statement-breakpoint
+CREATE TABLE "reshard_control"."fleet" (
+	"only_row" boolean PRIMARY KEY DEFAULT true NOT NULL,
+	"id" uuid DEFAULT gen_random_uuid() NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "reshard_control"."idempotency_keys" (
+	"key" text PRIMARY KEY NOT NULL,
+	"fingerprint" text NOT NULL,
+	"resource" uuid DEFAULT gen_random_uuid() NOT NULL,
+	"busy_until" timestamp with time zone NOT NULL,
+	"status" integer,
+	"response" text,
+	"created_at" timestamp with time zone DEFAULT now() NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "reshard_control"."keyspaces" (
+	"name" text PRIMARY KEY NOT NULL,
+	"layout" json NOT NULL,
+	"routing" json NOT NULL,
+	"description" text,
+	"version" integer NOT NULL,
+	"created_at" timestamp with time zone DEFAULT now() NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "reshard_control"."ledger" (
+	"id" bigint GENERATED ALWAYS AS IDENTITY (sequence name "reshard_control"."ledger_id_seq" INCREMENT BY 1 MINVALUE 1 MAXVALUE 9223372036854775807 START WITH 1 CACHE 1),
+	"move" uuid NOT NULL,
+	"node" text NOT NULL,
+	"kind" text NOT NULL,
+	"name" text NOT NULL,
+	"detail" json,
+	CONSTRAINT "ledger_move_node_kind_name_pk" PRIMARY KEY("move","node","kind","name")
+);
+--> statement-breakpoint
+CREATE TABLE "reshard_control"."map_versions" (
+	"keyspace" text NOT NULL,
+	"version" integer NOT NULL,
+	"at" timestamp with time zone DEFAULT now() NOT NULL,
+	"reason" text NOT NULL,
+	"move" uuid,
+	"nodes" json,
+	CONSTRAINT "map_versions_keyspace_version_pk" PRIMARY KEY("keyspace","version")
+);
+--> statement-breakpoint
+CREATE TABLE "reshard_control"."moves" (
+	"id" uuid PRIMARY KEY NOT NULL,
+	"keyspace" text NOT NULL,
+	"from_node" text NOT NULL,
+	"to_node" text NOT NULL,
+	"shards" json NOT NULL,
+	"options" json NOT NULL,
+	"state" text DEFAULT 'queued' NOT NULL,
+	"phase" text DEFAULT 'check' NOT NULL,
+	"goal" text DEFAULT 'move' NOT NULL,
+	"attempt" integer DEFAULT 0 NOT NULL,
+	"pause_requested" boolean DEFAULT false NOT NULL,
+	"approved" boolean DEFAULT false NOT NULL,
+	"repaired" boolean DEFAULT false NOT NULL,
+	"in_doubt" boolean DEFAULT false NOT NULL,
+	"lease_key" bigint,
+	"lease_until" timestamp with time zone,
+	"not_before" timestamp with time zone,
+	"retries" integer DEFAULT 0 NOT NULL,
+	"progress" json,
+	"verification" json,
+	"error" json,
+	"pause_ms" double precision,
+	"rollback_pause_ms" double precision,
+	"created_at" timestamp with time zone DEFAULT now() NOT NULL,
+	"switched_at" timestamp with time zone,
+	"rolled_back_at" timestamp with time zone,
+	"finished_at" timestamp with time zone
+);
+--> statement-breakpoint
+CREATE TABLE "reshard_control"."moving_shards" (
+	"keyspace" text NOT NULL,
+	"shard" integer NOT NULL,
+	"move" uuid NOT NULL,
+	CONSTRAINT "moving_shards_keyspace_shard_pk" PRIMARY KEY("keyspace","shard")
+);
+--> statement-breakpoint
+CREATE TABLE "reshard_control"."nodes" (
+	"name" text PRIMARY KEY NOT NULL,
+	"url" text NOT NULL,
+	"sealed_url" text,
+	"client_url" text,
+	"identity" text NOT NULL,
+	"region" text,
+	"weight" double precision NOT NULL,
+	"created_at" timestamp with time zone DEFAULT now() NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "reshard_control"."placements" (
+	"keyspace" text NOT NULL,
+	"shard" integer NOT NULL,
+	"version" integer NOT NULL,
+	"node" text NOT NULL,
+	"epoch" integer NOT NULL,
+	CONSTRAINT "placements_keyspace_shard_version_pk" PRIMARY KEY("keyspace","shard","version")
+);
+--> statement-breakpoint
+ALTER TABLE "reshard_control"."events" ADD CONSTRAINT "events_move_moves_id_fk" FOREIGN KEY ("move") REFERENCES "reshard_control"."moves"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "reshard_control"."ledger" ADD CONSTRAINT "ledger_move_moves_id_fk" FOREIGN KEY ("move") REFERENCES "reshard_control"."moves"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "reshard_control"."map_versions" ADD CONSTRAINT "map_versions_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "reshard_control"."moving_shards" ADD CONSTRAINT "moving_shards_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE no action ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "reshard_control"."moving_shards" ADD CONSTRAINT "moving_shards_move_moves_id_fk" FOREIGN KEY ("move") REFERENCES "reshard_control"."moves"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "reshard_control"."placements" ADD CONSTRAINT "placements_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+CREATE INDEX "idempotency_keys_by_age" ON "reshard_control"."idempotency_keys" USING btree ("created_at");--> statement-breakpoint
+CREATE INDEX "moves_by_age" ON "reshard_control"."moves" USING btree ("created_at");--> statement-breakpoint
+CREATE INDEX "moves_unfinished" ON "reshard_control"."moves" USING btree ("keyspace") WHERE finished_at is null;--> statement-breakpoint
+CREATE INDEX "placements_by_version" ON "reshard_control"."placements" USING btree ("keyspace","version");

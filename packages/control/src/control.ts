@@ -1,0 +1,106 @@
+import { ReshardError } from "@reshard/shardmap";
+import { and, eq } from "drizzle-orm";
+import type { Logger } from "pino";
+import { Database, driverError } from "./database.ts";
+import { IdempotencyKeys } from "./idempotency.ts";
+import { Keyspaces } from "./keyspaces.ts";
+import { Lease } from "./lease.ts";
+import { LeaseSession } from "./lease-session.ts";
+import { takeable } from "./move-rows.ts";
+import { Moves } from "./moves.ts";
+import { Nodes } from "./nodes.ts";
+import { MoveQueue } from "./queue.ts";
+import { queueBackend } from "./queue-backend.ts";
+import { type Closable, repeat } from "./repeat.ts";
+import { moves } from "./schema.ts";
+import { Secrets } from "./secrets.ts";
+
+export interface ControlSettings {
+  databaseUrl: string;
+  secretKey: string;
+  redisUrl?: string | undefined;
+}
+
+export class Control {
+  readonly nodes: Nodes;
+  readonly keyspaces: Keyspaces;
+  readonly moves: Moves;
+  readonly idempotencyKeys: IdempotencyKeys;
+  readonly #db: Database;
+  readonly #queue: MoveQueue;
+
+  constructor(db: Database, secrets: Secrets, queue: MoveQueue) {
+    this.#db = db;
+    this.#queue = queue;
+    this.nodes = new Nodes(db, secrets);
+    this.keyspaces = new Keyspaces(db);
+    this.moves = new Moves(db, queue);
+    this.idempotencyKeys = new IdempotencyKeys(db, secrets);
+  }
+
+  nodeAddress(name: string): Promise<{ name: string; url: string }> {
+    return this.nodes.address(name);
+  }
+
+  /** Changes to nodes and keyspaces, and new moves, are judged and made one at a time. */
+  exclusively<T>(use: () => Promise<T>): Promise<T> {
+    return this.#db.exclusively(use);
+  }
+
+  consume(run: (moveId: string) => Promise<void>): Closable {
+    return this.#queue.consume(run);
+  }
+
+  /** null if the move is finished, not runnable, or held by a live lease. */
+  async takeMove(id: string): Promise<Lease | null> {
+    // Many wake-ups find nothing to do, and need not cost a connection.
+    if ((await this.#takeable(id)).length === 0) return null;
+    const session = await LeaseSession.take(this.#db.url, id);
+    return session && new Lease(session, this.#queue);
+  }
+
+  reconcile(log: Logger): Closable {
+    return repeat("the reconciler", 250, log, async () => {
+      for (const move of await this.#takeable()) this.#queue.wake(move);
+    });
+  }
+
+  async ping(): Promise<void> {
+    await this.#db.pool.query("select");
+  }
+
+  async close(): Promise<void> {
+    this.keyspaces.close();
+    await this.#queue.close();
+    await this.#db.pool.end();
+  }
+
+  #takeable(id?: string) {
+    return this.#db.sql
+      .select({ id: moves.id, attempt: moves.attempt })
+      .from(moves)
+      .where(and(id ? eq(moves.id, id) : undefined, takeable));
+  }
+}
+
+/** Migrates the control database. Safe when many processes start at once. */
+export async function openControl(settings: ControlSettings, log: Logger): Promise<Control> {
+  const secrets = new Secrets(settings.secretKey);
+  const db = new Database(settings.databaseUrl);
+  try {
+    const fleet = await db.migrate();
+    // With a wrong key this process would take moves only to fail them.
+    await new Nodes(db, secrets).addresses();
+    const queue = await MoveQueue.open(queueBackend(`reshard-${fleet}`, db, settings.redisUrl), log);
+    return new Control(db, secrets, queue);
+  } catch (error) {
+    await db.pool.end();
+    if (error instanceof ReshardError) throw error;
+    const { message, code } = driverError(error);
+    throw new ReshardError(
+      "control-unavailable",
+      `Cannot set up the control database: ${message || code}`,
+      "Check RESHARD_DATABASE_URL. The database must exist, and its role needs CREATE on it.",
+    );
+  }
+}

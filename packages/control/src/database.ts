@@ -1,0 +1,125 @@
+import { fileURLToPath } from "node:url";
+import { type SQL, sql } from "drizzle-orm";
+import { drizzle, type NodePgDatabase } from "drizzle-orm/node-postgres";
+import { migrate } from "drizzle-orm/node-postgres/migrator";
+import pg from "pg";
+import { control, fleet } from "./schema.ts";
+
+export type Sql = NodePgDatabase;
+
+const migrationsFolder = fileURLToPath(new URL("../../../migrations", import.meta.url));
+
+/** pg also emits a broken connection as an event, which ends the process if nobody listens. */
+export class QuietClient extends pg.Client {
+  constructor(config?: pg.ClientConfig) {
+    super(config);
+    this.on("error", () => {});
+  }
+}
+
+export function connectionConfig(url: string, purpose: string): pg.ClientConfig {
+  return {
+    connectionString: url,
+    application_name: `reshard ${purpose}`,
+    connectionTimeoutMillis: 5000,
+    query_timeout: 15_000,
+    keepAlive: true,
+    // A frozen process must not keep a move's row locked for longer than its lease.
+    idle_in_transaction_session_timeout: 5000,
+    options: "-c synchronous_commit=on -c DateStyle=ISO -c default_transaction_isolation=read\\ committed",
+  };
+}
+
+export async function inTransaction<T>(
+  client: pg.Client | pg.PoolClient,
+  use: (tx: Sql) => Promise<T>,
+): Promise<T> {
+  await client.query("begin");
+  try {
+    const result = await use(drizzle(client));
+    await client.query("commit");
+    return result;
+  } catch (error) {
+    await client.query("rollback").catch(() => {});
+    throw error;
+  }
+}
+
+/** drizzle wraps the driver's error in one that spells out the query and its parameters. */
+export function driverError(error: unknown): Error & { code?: string } {
+  if (!(error instanceof Error)) return new Error(String(error));
+  return "query" in error && error.cause instanceof Error ? error.cause : error;
+}
+
+export const fromNow = (ms: number | SQL): SQL => sql`clock_timestamp() + ${ms} * interval '1 ms'`;
+
+/** Rows in groups that stay under the protocol's 65,535 parameters. */
+export function* batches<T>(rows: T[]): Generator<T[]> {
+  for (let start = 0; start < rows.length; start += 2000) yield rows.slice(start, start + 2000);
+}
+
+export class Database {
+  readonly url: string;
+  readonly pool: pg.Pool;
+  readonly sql: Sql;
+  #turn: Promise<unknown> = Promise.resolve();
+
+  constructor(url: string) {
+    this.url = url;
+    this.pool = new pg.Pool({ ...connectionConfig(url, "control"), max: 8, Client: QuietClient });
+    this.pool.on("error", () => {});
+    this.sql = drizzle(this.pool);
+  }
+
+  /** A connection that saw an error may be half open, so it is not reused. */
+  async withClient<T>(use: (client: pg.PoolClient) => Promise<T>): Promise<T> {
+    const client = await this.pool.connect();
+    try {
+      const result = await use(client);
+      client.release();
+      return result;
+    } catch (error) {
+      client.release(true);
+      throw error;
+    }
+  }
+
+  transaction<T>(use: (tx: Sql) => Promise<T>): Promise<T> {
+    return this.withClient((client) => inTransaction(client, use));
+  }
+
+  /** Runs one at a time across all processes. Waiters queue here first, so they cannot drain the pool. */
+  exclusively<T>(use: () => Promise<T>): Promise<T> {
+    const result = this.#turn.then(() =>
+      this.transaction(async (tx) => {
+        await tx.execute(sql`set local idle_in_transaction_session_timeout = '5min'`);
+        await tx.execute(sql`select pg_advisory_xact_lock(hashtextextended('reshard fleet', 0))`);
+        return use();
+      }),
+    );
+    this.#turn = result.catch(() => {});
+    return result;
+  }
+
+  /** Returns the fleet's id. */
+  migrate(): Promise<string> {
+    return this.withClient(async (client) => {
+      const db = drizzle(client);
+      await db.execute(sql`select pg_advisory_lock(hashtextextended('reshard migrate', 0))`);
+      await migrate(db, {
+        migrationsFolder,
+        migrationsSchema: control.schemaName,
+        migrationsTable: "migrations",
+      });
+      await db.insert(fleet).values({}).onConflictDoNothing();
+      const row = only(await db.select().from(fleet));
+      await db.execute(sql`select pg_advisory_unlock_all()`);
+      return row.id;
+    });
+  }
+}
+
+export function only<T>([row]: T[]): T {
+  if (row === undefined) throw new Error("The control database returned no row");
+  return row;
+}

@@ -1,0 +1,12 @@
+export { type Control, type ControlSettings, openControl } from "./control.ts";
+export { driverError } from "./database.ts";
+export type { Claim } from "./idempotency.ts";
+export type { Lease } from "./lease.ts";
+export type { Keyspace, Placement } from "./maps.ts";
+export * from "./move.ts";
+export type { MoveRow } from "./move-rows.ts";
+export type { NewMove } from "./moves.ts";
+export { nodeUrlSchema } from "./node-url.ts";
+export type { Node } from "./nodes.ts";
+export { type Closable, repeat } from "./repeat.ts";
+export { type Verb, verbs } from "./state-machine.ts";

@@ -1,0 +1,92 @@
+import { type ShardMap, shardOf } from "@reshard/shardmap";
+import { eq, gt, sql } from "drizzle-orm";
+import { type Database, only } from "./database.ts";
+import { MapListener } from "./map-listener.ts";
+import {
+  fleetAddresses,
+  getKeyspace,
+  type Keyspace,
+  mapChannel,
+  type Placement,
+  placementsAt,
+  publishMap,
+  readHistory,
+  readMap,
+} from "./maps.ts";
+import type { NamePage } from "./nodes.ts";
+import { keyspaces } from "./schema.ts";
+
+export type NewKeyspace = Pick<typeof keyspaces.$inferInsert, "name" | "layout" | "routing" | "description">;
+
+export class Keyspaces {
+  readonly #db: Database;
+  readonly #listener: MapListener;
+
+  constructor(db: Database) {
+    this.#db = db;
+    this.#listener = new MapListener(db.url);
+  }
+
+  get(name: string): Promise<Keyspace> {
+    return getKeyspace(this.#db.sql, name);
+  }
+
+  list({ limit, after = "" }: NamePage = {}): Promise<Keyspace[]> {
+    return this.#db.sql
+      .select()
+      .from(keyspaces)
+      .where(gt(keyspaces.name, after))
+      .orderBy(keyspaces.name)
+      .limit(limit ?? -1);
+  }
+
+  create(keyspace: NewKeyspace, shards: Placement[]): Promise<Keyspace> {
+    return this.#db.transaction(async (tx) => {
+      await tx.insert(keyspaces).values({ ...keyspace, version: 0 });
+      await publishMap(tx, keyspace.name, {
+        reason: "keyspace registered",
+        shards,
+        nodes: await fleetAddresses(tx),
+      });
+      return getKeyspace(tx, keyspace.name);
+    });
+  }
+
+  async describe(name: string, description: string | null): Promise<Keyspace> {
+    await this.#db.sql.update(keyspaces).set({ description }).where(eq(keyspaces.name, name));
+    return this.get(name);
+  }
+
+  remove(name: string): Promise<void> {
+    return this.#db.transaction(async (tx) => {
+      await tx.delete(keyspaces).where(eq(keyspaces.name, name));
+      await tx.execute(sql`select pg_notify(${mapChannel}, ${name})`);
+    });
+  }
+
+  map(name: string, version?: number): Promise<ShardMap> {
+    return readMap(this.#db.sql, name, version);
+  }
+
+  /** The current map, once it is later than `version` or `signal` aborts. */
+  async mapAfter(name: string, version: number, signal: AbortSignal): Promise<ShardMap> {
+    await this.#listener.wait(name, async () => (await this.get(name)).version > version, signal);
+    return this.map(name);
+  }
+
+  async history(name: string, page: Parameters<typeof readHistory>[2]) {
+    await this.get(name);
+    return readHistory(this.#db.sql, name, page);
+  }
+
+  async route(name: string, key: string): Promise<{ shard: number; node: string; version: number }> {
+    const keyspace = await this.get(name);
+    const shard = shardOf(keyspace.routing, key);
+    const { node } = only(await placementsAt(this.#db.sql, keyspace, shard));
+    return { shard, node, version: keyspace.version };
+  }
+
+  close(): void {
+    this.#listener.close();
+  }
+}

@@ -1,0 +1,239 @@
+import { and, eq, sql } from "drizzle-orm";
+import { batches, fromNow } from "./database.ts";
+import type { Changes, LeaseSession } from "./lease-session.ts";
+import { publishMap } from "./maps.ts";
+import type {
+  Direction,
+  FinishedState,
+  Goal,
+  LedgerEntry,
+  Move,
+  MoveError,
+  Phase,
+  Progress,
+  Verification,
+} from "./move.ts";
+import { addEvent, type LeanRow, noLease, readLedger } from "./move-rows.ts";
+import type { MoveQueue } from "./queue.ts";
+import { ledger, moves, movingShards } from "./schema.ts";
+
+const backoff = { firstMs: 100, maxMs: 5000, inDoubtMs: 250, resetAfterMs: 10_000 };
+
+/** An Error's message is not enumerable, so JSON would leave it out. */
+const plain = ({ code, message, hint, findings }: MoveError): MoveError => ({
+  code,
+  message,
+  hint,
+  findings,
+});
+
+interface Step {
+  changes: Changes;
+  event?: [kind: string, message: string] | undefined;
+}
+
+/** The right to work on one move. Every write is refused with `deposed` once the lease is lost or has ended. */
+export class Lease {
+  readonly #session: LeaseSession;
+  readonly #queue: MoveQueue;
+  readonly #takenAt = performance.now();
+  readonly #firstGoal: Goal;
+
+  constructor(session: LeaseSession, queue: MoveQueue) {
+    this.#session = session;
+    this.#queue = queue;
+    this.#firstGoal = session.row.goal;
+  }
+
+  /** Always the latest seen. */
+  get move(): Move {
+    return this.#session.row;
+  }
+
+  get lost(): AbortSignal {
+    return this.#session.lost;
+  }
+
+  /** Calls `listener` after each refresh of `move`. Returns the way to unsubscribe. */
+  onChange(listener: () => void): () => void {
+    this.#session.listeners.add(listener);
+    return () => this.#session.listeners.delete(listener);
+  }
+
+  enter(phase: Phase): Promise<void> {
+    return this.#step((row) =>
+      row.phase === phase ? null : { changes: { phase }, event: ["phase", phase] },
+    );
+  }
+
+  setState(state: "running" | "ready" | "switched"): Promise<void> {
+    return this.#step((row) => {
+      // The operator may have changed the goal since the worker decided to wait.
+      const overtaken =
+        state !== "running" && row.goal !== "move" && !(state === "ready" && row.goal === "rollback");
+      return row.state === state || overtaken ? null : { changes: { state }, event: ["state", state] };
+    });
+  }
+
+  async report(progress: Progress): Promise<void> {
+    await this.#session.write({ progress }, { durable: false });
+  }
+
+  event(kind: string, message: string): Promise<void> {
+    return this.#session.transaction((tx, row) => addEvent(tx, row.id, kind, message));
+  }
+
+  async recordVerification(verification: Verification, repairedNow: boolean): Promise<void> {
+    await this.#session.write({ verification, ...(repairedNow && { repaired: true, approved: false }) });
+  }
+
+  /** Shows the error on the move without stopping it. */
+  async setError(error: MoveError | null): Promise<void> {
+    await this.#session.write({ error: error && plain(error) });
+  }
+
+  readonly ledger = {
+    /** Keeps an existing (node, kind, name) as it is. */
+    add: (entries: LedgerEntry[]): Promise<void> =>
+      this.#session.transaction(async (tx, { id }) => {
+        const rows = entries.map(({ node, kind, name, detail }) => ({ move: id, node, kind, name, detail }));
+        for (const batch of batches(rows)) await tx.insert(ledger).values(batch).onConflictDoNothing();
+      }),
+    list: (): Promise<LedgerEntry[]> => this.#session.transaction((tx, { id }) => readLedger(tx, id)),
+    remove: ({ node, kind, name }: LedgerEntry): Promise<void> =>
+      this.#session.transaction(async (tx, { id }) => {
+        await tx
+          .delete(ledger)
+          .where(
+            and(eq(ledger.move, id), eq(ledger.node, node), eq(ledger.kind, kind), eq(ledger.name, name)),
+          );
+      }),
+  };
+
+  /** Sets `inDoubt`, unless the operator has asked for something else. */
+  beginCutover(direction: Direction): Promise<boolean> {
+    return this.#session.transaction(async (_tx, row, update) => {
+      if (row.pauseRequested || row.goal !== (direction === "forward" ? "move" : "rollback")) return false;
+      await update({ inDoubt: true });
+      return true;
+    });
+  }
+
+  /** The try has surely not committed. */
+  async endCutover(): Promise<void> {
+    await this.#session.write({ inDoubt: false });
+  }
+
+  publishSwitch(direction: Direction, pauseMs: number | null): Promise<void> {
+    const forward = direction === "forward";
+    return this.#session.transaction(async (tx, row, update) => {
+      if (forward ? row.switchedAt : row.rolledBackAt) return;
+      const node = forward ? row.to : row.from;
+      const shards = row.shards.map(({ id, epoch }) => ({ id, node, epoch: epoch + (forward ? 1 : 2) }));
+      await publishMap(tx, row.keyspace, { reason: forward ? "cutover" : "rollback", move: row.id, shards });
+      const now = sql`clock_timestamp()`;
+      const outcome: Changes = forward
+        ? {
+            switchedAt: now,
+            state: "switched",
+            phase: "retain",
+            pauseMs,
+            goal: row.goal === "cancel" ? "move" : row.goal,
+          }
+        : {
+            rolledBackAt: now,
+            state: "running",
+            phase: "cleanup",
+            rollbackPauseMs: pauseMs,
+            goal: "rollback",
+          };
+      await update({ ...outcome, inDoubt: false, pauseRequested: false, error: null });
+      const pause = pauseMs === null ? "" : ` after a pause of ${pauseMs.toFixed(1)} ms`;
+      await addEvent(tx, row.id, forward ? "switched" : "switched-back", `${node} owns the shards${pause}`);
+      await addEvent(tx, row.id, "phase", forward ? "retain" : "cleanup");
+    });
+  }
+
+  requestCleanup(): Promise<void> {
+    return this.#step((row) =>
+      row.goal === "move" && row.switchedAt
+        ? {
+            changes: { goal: "cleanup", state: "running" },
+            event: ["retain", "the time to keep the old copy ran out"],
+          }
+        : null,
+    );
+  }
+
+  finish(state: FinishedState): Promise<void> {
+    return this.#session.transaction(async (tx, { id }, update) => {
+      await tx.delete(movingShards).where(eq(movingShards.move, id));
+      await addEvent(tx, id, "state", state);
+      await update({
+        state,
+        error: null,
+        pauseRequested: false,
+        finishedAt: sql`clock_timestamp()`,
+        ...noLease,
+      });
+    });
+  }
+
+  /** If the operator has withdrawn the pause meanwhile, this only hands the move over. */
+  suspend(): Promise<void> {
+    return this.#end((row) => (row.pauseRequested ? this.#stop("paused", "paused") : { changes: {} }));
+  }
+
+  /** The fault may belong to a goal that the operator has since dropped, so a new goal gets its own attempt. */
+  fail(error: MoveError): Promise<void> {
+    return this.#end((row) =>
+      row.goal === this.#firstGoal
+        ? this.#stop("failed", `failed: ${error.code}: ${error.message}`, { error: plain(error) })
+        : this.#retry(row, error),
+    );
+  }
+
+  retryLater(error: MoveError): Promise<void> {
+    return this.#end((row) => this.#retry(row, error));
+  }
+
+  async release(): Promise<void> {
+    await this.#end(() => ({ changes: {} })).catch(() => {});
+    this.#session.close();
+  }
+
+  /** A move that is in doubt stays runnable when stopped, so it gets a delay too. */
+  #stop(state: "paused" | "failed", message: string, changes: Changes = {}): Step {
+    const notBefore = sql`case when ${moves.inDoubt} then ${fromNow(backoff.inDoubtMs)} end`;
+    return { changes: { ...changes, state, notBefore }, event: ["state", message] };
+  }
+
+  #retry(row: LeanRow, error: MoveError): Step {
+    const retries = performance.now() - this.#takenAt > backoff.resetAfterMs ? 0 : row.retries;
+    const delay = Math.min(backoff.firstMs * 2 ** retries, row.inDoubt ? backoff.inDoubtMs : backoff.maxMs);
+    setTimeout(() => this.#queue.wake(row), delay + 10).unref();
+    // A long outage would otherwise fill the events with one message.
+    const repeated = retries > 0 && row.error?.message === error.message;
+    return {
+      changes: { error: plain(error), retries: retries + 1, notBefore: fromNow(delay) },
+      event: repeated ? undefined : ["retry", `${error.code}: ${error.message}`],
+    };
+  }
+
+  async #end(decide: (row: LeanRow) => Step): Promise<void> {
+    await this.#step((row) => {
+      const { changes, event } = decide(row);
+      return { changes: { ...changes, ...noLease }, event };
+    });
+    this.#queue.wake(this.move);
+  }
+
+  #step(decide: (row: LeanRow) => Step | null): Promise<void> {
+    return this.#session.transaction(async (tx, row, update) => {
+      const step = decide(row);
+      if (!step) return;
+      await update(step.changes);
+      if (step.event) await addEvent(tx, row.id, ...step.event);
+    });
+  }
+}

@@ -1,0 +1,136 @@
+import { ReshardError, type ShardMap } from "@reshard/shardmap";
+import { and, desc, eq, gte, isNotNull, lt, lte, sql } from "drizzle-orm";
+import { batches, only, type Sql } from "./database.ts";
+import { addressOf } from "./node-url.ts";
+import { keyspaces, mapVersions, nodes, placements } from "./schema.ts";
+
+export type Keyspace = typeof keyspaces.$inferSelect;
+export type Placement = ShardMap["shards"][number];
+
+export const mapChannel = "reshard_map";
+
+export async function getKeyspace(db: Sql, name: string): Promise<Keyspace> {
+  const [keyspace] = await db.select().from(keyspaces).where(eq(keyspaces.name, name));
+  if (keyspace) return keyspace;
+  throw new ReshardError(
+    "unknown-keyspace",
+    `There is no keyspace named ${name}`,
+    "List the keyspaces with `reshard keyspace list`.",
+  );
+}
+
+export function placementsAt(
+  db: Sql,
+  keyspace: Pick<Keyspace, "name" | "version">,
+  shard?: number,
+): Promise<Placement[]> {
+  return db
+    .selectDistinctOn([placements.shard], {
+      id: placements.shard,
+      node: placements.node,
+      epoch: placements.epoch,
+    })
+    .from(placements)
+    .where(
+      and(
+        eq(placements.keyspace, keyspace.name),
+        lte(placements.version, keyspace.version),
+        shard === undefined ? undefined : eq(placements.shard, shard),
+      ),
+    )
+    .orderBy(placements.shard, desc(placements.version));
+}
+
+/** A version never changes once it is committed, so these reads need no common snapshot. */
+export async function readMap(db: Sql, name: string, wanted?: number): Promise<ShardMap> {
+  const { layout, routing, version: latest } = await getKeyspace(db, name);
+  const version = wanted ?? latest;
+  if (version > latest) {
+    throw new ReshardError(
+      "unknown-version",
+      `Keyspace ${name} has no map version ${version}`,
+      `Its versions are 1 to ${latest}.`,
+    );
+  }
+  const shards = await placementsAt(db, { name, version });
+  const fleet = await db
+    .select({ nodes: mapVersions.nodes })
+    .from(mapVersions)
+    .where(
+      and(eq(mapVersions.keyspace, name), lte(mapVersions.version, version), isNotNull(mapVersions.nodes)),
+    )
+    .orderBy(desc(mapVersions.version))
+    .limit(1);
+  return { keyspace: name, version, layout, routing, shards, nodes: only(fleet).nodes ?? [] };
+}
+
+/** Newest first, each version with the shards that it changed. */
+export async function readHistory(
+  db: Sql,
+  name: string,
+  page: { limit: number; before?: number | undefined },
+) {
+  const before = page.before ?? (await getKeyspace(db, name)).version + 1;
+  const versions = await db
+    .select({
+      version: mapVersions.version,
+      at: mapVersions.at,
+      reason: mapVersions.reason,
+      move: mapVersions.move,
+    })
+    .from(mapVersions)
+    .where(and(eq(mapVersions.keyspace, name), lt(mapVersions.version, before)))
+    .orderBy(desc(mapVersions.version))
+    .limit(page.limit);
+  const oldest = versions.at(-1)?.version ?? before;
+  const changes = await db
+    .select()
+    .from(placements)
+    .where(
+      and(eq(placements.keyspace, name), gte(placements.version, oldest), lt(placements.version, before)),
+    )
+    .orderBy(placements.shard);
+  const byVersion = Map.groupBy(changes, (change) => change.version);
+  return versions.map((entry) => ({
+    ...entry,
+    shards: (byVersion.get(entry.version) ?? []).map(({ shard, node, epoch }) => ({
+      id: shard,
+      node,
+      epoch,
+    })),
+  }));
+}
+
+export async function fleetAddresses(db: Sql): Promise<ShardMap["nodes"]> {
+  const rows = await db.select().from(nodes).orderBy(nodes.name);
+  return rows.map((node) => ({ name: node.name, address: node.clientUrl ?? addressOf(node.url) }));
+}
+
+export interface MapChange {
+  reason: string;
+  move?: string;
+  shards?: Placement[];
+  nodes?: ShardMap["nodes"];
+}
+
+/** Makes the next version, inside the caller's transaction. It never lowers a shard's epoch. */
+export async function publishMap(
+  tx: Sql,
+  name: string,
+  { shards = [], ...change }: MapChange,
+): Promise<void> {
+  const { version } = only(
+    await tx
+      .update(keyspaces)
+      .set({ version: sql`${keyspaces.version} + 1` })
+      .where(eq(keyspaces.name, name))
+      .returning({ version: keyspaces.version }),
+  );
+  const epochs = new Map((await placementsAt(tx, { name, version })).map((shard) => [shard.id, shard.epoch]));
+  const rows = shards
+    .filter((shard) => shard.epoch > (epochs.get(shard.id) ?? -1))
+    .map(({ id, node, epoch }) => ({ keyspace: name, version, shard: id, node, epoch }));
+  await tx.insert(mapVersions).values({ keyspace: name, version, ...change });
+  for (const batch of batches(rows)) await tx.insert(placements).values(batch);
+  await tx.execute(sql`select pg_notify(${mapChannel}, ${name})`);
+}

@@ -1,0 +1,45 @@
+import { and, eq, getTableColumns, isNull, type SQL, sql } from "drizzle-orm";
+import type { Sql } from "./database.ts";
+import type { LedgerEntry } from "./move.ts";
+import { events, ledger, moves } from "./schema.ts";
+
+export type MoveRow = typeof moves.$inferSelect;
+
+const { progress: _, ...columns } = getTableColumns(moves);
+/** All but the progress, which is large when there are many tables. */
+export const leanColumns = columns;
+export type LeanRow = Omit<MoveRow, "progress">;
+
+export const moveChannel = "reshard_move";
+
+/** The shared lock is granted only once the holder's session has ended. */
+export const held: SQL<boolean> = sql`coalesce(${moves.leaseUntil} > clock_timestamp() and not pg_try_advisory_xact_lock_shared(${moves.leaseKey}), false)`;
+
+export const unheld = and(isNull(moves.finishedAt), sql`not ${held}`);
+
+export const takeable = and(
+  unheld,
+  sql`(${moves.inDoubt} or ${moves.state} not in ('paused', 'failed'))`,
+  sql`coalesce(${moves.notBefore} <= clock_timestamp(), true)`,
+);
+
+export const noLease = { leaseKey: null, leaseUntil: null };
+
+export async function notifyHolder(db: Sql, id: string): Promise<void> {
+  await db.execute(sql`select pg_notify(${moveChannel}, ${id})`);
+}
+
+export async function addEvent(db: Sql, move: string, kind: string, message: string): Promise<void> {
+  await db.insert(events).values({ move, kind, message });
+}
+
+/** In the order in which the entries were made. */
+export function readLedger(db: Sql, move: string, limit = -1, offset = 0): Promise<LedgerEntry[]> {
+  return db
+    .select({ node: ledger.node, kind: ledger.kind, name: ledger.name, detail: ledger.detail })
+    .from(ledger)
+    .where(eq(ledger.move, move))
+    .orderBy(ledger.id)
+    .limit(limit)
+    .offset(offset);
+}

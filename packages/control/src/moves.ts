@@ -1,0 +1,172 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { ReshardError } from "@reshard/shardmap";
+import { and, desc, eq, isNull, sql } from "drizzle-orm";
+import { batches, type Database, only } from "./database.ts";
+import { getKeyspace, placementsAt } from "./maps.ts";
+import type { LedgerEntry, Move, State } from "./move.ts";
+import {
+  addEvent,
+  held,
+  type LeanRow,
+  leanColumns,
+  type MoveRow,
+  noLease,
+  notifyHolder,
+  readLedger,
+  unheld,
+} from "./move-rows.ts";
+import type { MoveQueue } from "./queue.ts";
+import { events, moves, movingShards } from "./schema.ts";
+import { applyVerb, awaitsOutcome, type Verb } from "./state-machine.ts";
+
+export type NewMove = Pick<Move, "id" | "keyspace" | "from" | "to" | "shards" | "options">;
+interface Page {
+  limit: number;
+  offset: number;
+}
+
+const doubtWaitMs = 2000;
+
+function found<T>(id: string, row: T | undefined): T {
+  if (row) return row;
+  throw new ReshardError(
+    "unknown-move",
+    `There is no move ${id}`,
+    "List the moves with `reshard move list`.",
+  );
+}
+
+export class Moves {
+  readonly #db: Database;
+  readonly #queue: MoveQueue;
+
+  constructor(db: Database, queue: MoveQueue) {
+    this.#db = db;
+    this.#queue = queue;
+  }
+
+  async find(id: string): Promise<MoveRow | undefined> {
+    return (await this.#db.sql.select().from(moves).where(eq(moves.id, id)))[0];
+  }
+
+  async get(id: string): Promise<MoveRow> {
+    return found(id, await this.find(id));
+  }
+
+  /** Newest first. */
+  list({ keyspace, state, limit, offset }: Page & { keyspace?: string; state?: State }): Promise<MoveRow[]> {
+    return this.#db.sql
+      .select()
+      .from(moves)
+      .where(and(keyspace ? eq(moves.keyspace, keyspace) : undefined, state && eq(moves.state, state)))
+      .orderBy(desc(moves.createdAt), moves.id)
+      .limit(limit)
+      .offset(offset);
+  }
+
+  unfinished(): Promise<LeanRow[]> {
+    return this.#db.sql.select(leanColumns).from(moves).where(isNull(moves.finishedAt));
+  }
+
+  /** The unfinished moves with no live lease. */
+  unattended(): Promise<LeanRow[]> {
+    return this.#db.sql.select(leanColumns).from(moves).where(unheld);
+  }
+
+  async refuseMoving(keyspace: string, shards: number[]): Promise<void> {
+    const [moving] = await this.#db.sql
+      .select({ shard: movingShards.shard, id: moves.id, state: moves.state })
+      .from(movingShards)
+      .innerJoin(moves, eq(moves.id, movingShards.move))
+      .where(and(eq(movingShards.keyspace, keyspace), sql`${movingShards.shard} = any(${sql.param(shards)})`))
+      .limit(1);
+    if (!moving) return;
+    throw new ReshardError(
+      "shard-moving",
+      `Shard ${moving.shard} of ${keyspace} is already in move ${moving.id}, which is ${moving.state}`,
+      "Let that move finish, or end it: cancel it before its cutover, clean it up or roll it back afterward.",
+    );
+  }
+
+  /** Call it inside `Control.exclusively`. */
+  async create(move: NewMove): Promise<MoveRow> {
+    await this.refuseMoving(
+      move.keyspace,
+      move.shards.map((shard) => shard.id),
+    );
+    const row = await this.#db.transaction(async (tx) => {
+      const owners = await placementsAt(tx, await getKeyspace(tx, move.keyspace));
+      const stale = move.shards.find(
+        ({ id, epoch }) => owners[id]?.node !== move.from || owners[id].epoch !== epoch,
+      );
+      if (stale) {
+        throw new ReshardError(
+          "map-changed",
+          `Shard ${stale.id} changed its owner while the move was being checked`,
+          "Ask for the move again.",
+        );
+      }
+      const created = only(await tx.insert(moves).values(move).returning());
+      const claims = move.shards.map(({ id }) => ({ keyspace: move.keyspace, shard: id, move: move.id }));
+      for (const batch of batches(claims)) await tx.insert(movingShards).values(batch);
+      await addEvent(
+        tx,
+        move.id,
+        "created",
+        `${move.shards.length} shard(s) from ${move.from} to ${move.to}`,
+      );
+      return created;
+    });
+    this.#queue.wake(row);
+    return row;
+  }
+
+  async command(id: string, verb: Verb): Promise<MoveRow> {
+    const deadline = performance.now() + doubtWaitMs;
+    for (;;) {
+      const row = await this.#tryCommand(id, verb, performance.now() < deadline);
+      if (row) {
+        this.#queue.wake(row);
+        return row;
+      }
+      await sleep(5);
+    }
+  }
+
+  #tryCommand(id: string, verb: Verb, mayWait: boolean): Promise<MoveRow | null> {
+    return this.#db.transaction(async (tx) => {
+      const mine = eq(moves.id, id);
+      const [locked] = await tx.select({ move: moves, held }).from(moves).where(mine).for("no key update");
+      const { move, held: isHeld } = found(id, locked);
+      if (mayWait && awaitsOutcome(verb, move)) return null;
+      const change = applyVerb(verb, move, isHeld);
+      if (!change) return move;
+      await addEvent(tx, id, "operator", `${verb} requested`);
+      await notifyHolder(tx, id);
+      // A holder whose lease lapsed may still wake up, and must not undo the change.
+      const changes = { ...change, notBefore: null, retries: 0, ...(isHeld ? {} : noLease) };
+      return only(await tx.update(moves).set(changes).where(mine).returning());
+    });
+  }
+
+  addEvent(id: string, kind: string, message: string): Promise<void> {
+    return addEvent(this.#db.sql, id, kind, message);
+  }
+
+  /** Oldest first. */
+  async events(id: string, { limit, offset }: Page): Promise<{ at: Date; kind: string; message: string }[]> {
+    await this.get(id);
+    return this.#db.sql
+      .select({ at: events.at, kind: events.kind, message: events.message })
+      .from(events)
+      .where(eq(events.move, id))
+      .orderBy(events.id)
+      .limit(limit)
+      .offset(offset);
+  }
+
+  async ledger(id: string, { limit, offset }: Page): Promise<LedgerEntry[]> {
+    await this.get(id);
+    return readLedger(this.#db.sql, id, limit, offset);
+  }
+}

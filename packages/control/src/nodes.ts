@@ -1,0 +1,96 @@
+import { isDeepStrictEqual } from "node:util";
+import { ReshardError } from "@reshard/shardmap";
+import { eq, getTableColumns, gt } from "drizzle-orm";
+import type { Database, Sql } from "./database.ts";
+import { fleetAddresses, publishMap } from "./maps.ts";
+import { addressOf, withoutPasswords } from "./node-url.ts";
+import { keyspaces, nodes } from "./schema.ts";
+import type { Secrets } from "./secrets.ts";
+
+const { sealedUrl: _, ...shown } = getTableColumns(nodes);
+
+export type Node = Omit<typeof nodes.$inferSelect, "sealedUrl">;
+export type NewNode = Omit<typeof nodes.$inferInsert, "sealedUrl" | "createdAt">;
+export interface NamePage {
+  limit?: number;
+  after?: string | undefined;
+}
+
+function found<T>(name: string, [row]: T[]): T {
+  if (row) return row;
+  throw new ReshardError(
+    "unknown-node",
+    `There is no node named ${name}`,
+    "List the nodes with `reshard node list`, or add it with `reshard node add`.",
+  );
+}
+
+export class Nodes {
+  readonly #db: Database;
+  readonly #secrets: Secrets;
+
+  constructor(db: Database, secrets: Secrets) {
+    this.#db = db;
+    this.#secrets = secrets;
+  }
+
+  async get(name: string): Promise<Node> {
+    return found(name, await this.#db.sql.select(shown).from(nodes).where(eq(nodes.name, name)));
+  }
+
+  list({ limit, after = "" }: NamePage = {}): Promise<Node[]> {
+    return this.#db.sql
+      .select(shown)
+      .from(nodes)
+      .where(gt(nodes.name, after))
+      .orderBy(nodes.name)
+      .limit(limit ?? -1);
+  }
+
+  async address(name: string): Promise<{ name: string; url: string }> {
+    const { url, sealedUrl } = found(
+      name,
+      await this.#db.sql.select().from(nodes).where(eq(nodes.name, name)),
+    );
+    return { name, url: sealedUrl ? this.#secrets.open(name, sealedUrl) : url };
+  }
+
+  async addresses(): Promise<{ name: string; url: string }[]> {
+    return Promise.all((await this.list()).map((node) => this.address(node.name)));
+  }
+
+  /** Adds the node, or replaces the one of that name. `node.url` has the password. */
+  async save(node: NewNode): Promise<Node> {
+    const url = withoutPasswords(node.url);
+    const row = {
+      ...node,
+      url,
+      sealedUrl: url === node.url ? null : this.#secrets.seal(node.name, node.url),
+      clientUrl: node.clientUrl ? addressOf(node.clientUrl) : null,
+    };
+    await this.#change(`node ${node.name} set`, (tx) =>
+      tx.insert(nodes).values(row).onConflictDoUpdate({ target: nodes.name, set: row }),
+    );
+    return this.get(node.name);
+  }
+
+  remove(name: string): Promise<void> {
+    return this.#change(`node ${name} removed`, (tx) => tx.delete(nodes).where(eq(nodes.name, name)));
+  }
+
+  /** Every map lists every node's address, so a router can follow a refusal to any of them. */
+  #change(reason: string, apply: (tx: Sql) => Promise<unknown>): Promise<void> {
+    return this.#db.transaction(async (tx) => {
+      const before = await fleetAddresses(tx);
+      await apply(tx);
+      const after = await fleetAddresses(tx);
+      if (isDeepStrictEqual(before, after)) return;
+      for (const { name } of await tx
+        .select({ name: keyspaces.name })
+        .from(keyspaces)
+        .orderBy(keyspaces.name)) {
+        await publishMap(tx, name, { reason, nodes: after });
+      }
+    });
+  }
+}

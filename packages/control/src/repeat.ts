@@ -1,0 +1,39 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Logger } from "pino";
+import { driverError } from "./database.ts";
+
+export interface Closable {
+  close(): Promise<void>;
+}
+
+/** Runs `step` until closed, resting in between. A fault is logged once for as long as it stays the same. */
+export function repeat(
+  name: string,
+  restMs: number,
+  log: Logger,
+  step: (signal: AbortSignal) => Promise<void>,
+): Closable {
+  const stop = new AbortController();
+  const { signal } = stop;
+  const done = (async () => {
+    let last: { reason: string; at: number } | undefined;
+    while (!signal.aborted) {
+      try {
+        await step(signal);
+      } catch (error) {
+        const { message, code } = driverError(error);
+        const reason = message || String(code);
+        const same = last?.reason === reason && performance.now() - last.at < restMs + 10_000;
+        if (!same && !signal.aborted) log.warn({ reason }, `${name} failed and will try again`);
+        last = { reason, at: performance.now() };
+      }
+      await sleep(restMs, undefined, { signal }).catch(() => {});
+    }
+  })();
+  return {
+    close() {
+      stop.abort();
+      return done;
+    },
+  };
+}

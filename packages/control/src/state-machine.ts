@@ -1,0 +1,86 @@
+import { ReshardError } from "@reshard/shardmap";
+import { isFinished, type Move } from "./move.ts";
+
+export const verbs = ["pause", "resume", "cutover", "cancel", "rollback", "cleanup"] as const;
+export type Verb = (typeof verbs)[number];
+
+export type Status = Pick<
+  Move,
+  "state" | "goal" | "pauseRequested" | "approved" | "inDoubt" | "switchedAt" | "rolledBackAt"
+>;
+export type Change = Partial<Pick<Move, "state" | "goal" | "pauseRequested" | "approved">> & { error?: null };
+
+/** The change that a verb makes, "repeat" if it has already taken effect, or null if it is not possible. */
+type Rule = (move: Status, held: boolean) => Change | "repeat" | null;
+
+const stopped = (move: Status) => move.state === "paused" || move.state === "failed";
+const targetOwns = (move: Status) => move.switchedAt !== null && move.rolledBackAt === null;
+const headsForCutover = (move: Status) =>
+  !isFinished(move.state) &&
+  (move.goal === "move" ? move.switchedAt === null : move.goal === "rollback" && targetOwns(move));
+
+function aim(move: Status, goal: Move["goal"]): Change | "repeat" {
+  if (move.goal === goal && !stopped(move) && !move.pauseRequested) return "repeat";
+  return { goal, state: "running", pauseRequested: false, error: null };
+}
+
+const rules: Record<Verb, Rule> = {
+  pause(move, held) {
+    if (!headsForCutover(move)) return null;
+    if (move.state === "paused" || (held && move.pauseRequested)) return "repeat";
+    return held ? { pauseRequested: true } : { pauseRequested: true, state: "paused" };
+  },
+  resume(move) {
+    if (isFinished(move.state)) return null;
+    if (!stopped(move)) return move.pauseRequested ? { pauseRequested: false } : "repeat";
+    const retained = move.goal === "move" && targetOwns(move);
+    return { state: retained ? "switched" : "running", pauseRequested: false, error: null };
+  },
+  cutover(move) {
+    if (move.state === "ready" && headsForCutover(move)) return move.approved ? "repeat" : { approved: true };
+    if (move.goal === "cancel" || move.goal === "rollback") return null;
+    return move.switchedAt || (move.approved && !stopped(move)) ? "repeat" : null;
+  },
+  cancel(move) {
+    if (move.state === "cancelled") return "repeat";
+    return move.switchedAt || isFinished(move.state) ? null : aim(move, "cancel");
+  },
+  rollback(move) {
+    if (move.state === "rolled-back") return "repeat";
+    return !move.switchedAt || move.goal === "cleanup" || isFinished(move.state)
+      ? null
+      : aim(move, "rollback");
+  },
+  cleanup(move) {
+    if (isFinished(move.state)) return "repeat";
+    if (targetOwns(move)) return aim(move, "cleanup");
+    // A cancelled or rolled-back move is already cleaning up, and must keep its goal.
+    return move.goal === "cancel" || move.rolledBackAt ? aim(move, move.goal) : null;
+  },
+};
+
+/** These verbs mean different things on the two sides of a commit point. */
+export const awaitsOutcome = (verb: Verb, move: Status): boolean =>
+  move.inDoubt && (verb === "cancel" || verb === "cleanup" || verb === "pause");
+
+/** What `verb` changes, or null if it has already taken effect. `held` says that a live lease exists. */
+export function applyVerb(verb: Verb, move: Status, held: boolean): Change | null {
+  if (awaitsOutcome(verb, move)) {
+    throw new ReshardError(
+      "cutover-in-doubt",
+      `Cannot ${verb} now: a cutover may be committing`,
+      "Try again in a moment. If this lasts, make the node that gives up the shards reachable.",
+    );
+  }
+  const outcome = rules[verb](move, held);
+  if (outcome) return outcome === "repeat" ? null : outcome;
+  const possible = verbs.filter(
+    (other) => ![null, "repeat"].includes(rules[other](move, held) as string | null),
+  );
+  const goal = move.goal === "move" || isFinished(move.state) ? "" : ` (toward ${move.goal})`;
+  throw new ReshardError(
+    "wrong-state",
+    `${verb} is not possible for a move that is ${move.state}${goal}`,
+    possible.length ? `Possible now: ${possible.join(", ")}.` : "Nothing more can be asked of this move.",
+  );
+}
