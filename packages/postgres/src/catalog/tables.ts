@@ -1,0 +1,65 @@
+import { type Queryable, rows } from "../sql.ts";
+import { catalogQuery } from "./query.ts";
+
+export interface Column {
+  name: string;
+  /** The type under any domains. */
+  type: { schema: string; name: string };
+  /** Its binary form means the same on another node. */
+  portable: boolean;
+  generated: boolean;
+  alwaysIdentity: boolean;
+}
+
+export interface KeyColumn {
+  name: string;
+  /** The index's own equality, which for an extension's type is not on the search path. */
+  operatorSchema: string;
+  operator: string;
+}
+
+export interface Table {
+  oid: number;
+  schema: string;
+  name: string;
+  owner: string;
+  /** It stores rows, which a partitioned table does not. */
+  leaf: boolean;
+  unlogged: boolean;
+  /** Without virtual generated columns, which store nothing. */
+  columns: Column[];
+  hasVirtualColumn: boolean;
+  /** Null if nothing but the whole row identifies a row. */
+  key: KeyColumn[] | null;
+  keyIsIdentity: boolean;
+  replicaIdentity: "d" | "n" | "f" | "i";
+  identityIndex: string | null;
+  hasOtherUniques: boolean;
+  /** The application's triggers and rules that fire even under session_replication_role = replica. */
+  replicaHooks: { kind: "trigger" | "rule"; name: string; always: boolean }[];
+  fenceState: string | null;
+  fenceArguments: Buffer | null;
+  published: boolean;
+  /** Changes whenever the rows may have changed in a way that the stream does not carry. */
+  version: string;
+}
+
+const QUERY = catalogQuery(new URL("tables.sql", import.meta.url));
+
+export function readTables(
+  client: Queryable,
+  schemas: string[],
+  { publication = "", fence = "" } = {},
+): Promise<Table[]> {
+  return rows(client, QUERY, [schemas, publication, fence]);
+}
+
+/** Without a usable replica identity, publishing a table would make the application's UPDATE and DELETE fail. */
+export function needsFullIdentity(table: Table): boolean {
+  return table.leaf && !table.keyIsIdentity && table.replicaIdentity !== "f";
+}
+
+/** Names a table alike on both nodes, whatever its schema is called there for now. */
+export function tableKey(table: { schema: string; name: string }): string {
+  return JSON.stringify([table.schema, table.name]);
+}

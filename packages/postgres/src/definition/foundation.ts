@@ -1,0 +1,35 @@
+import { grantSql } from "../catalog/access.ts";
+import type { Extension } from "../catalog/dependencies.ts";
+import { ident, type Queryable, rows } from "../sql.ts";
+import type { SchemaObject } from "./objects.ts";
+
+export async function findMissingExtensions(client: Queryable, needed: Extension[]): Promise<Extension[]> {
+  if (needed.length === 0) return [];
+  const present = await rows<{ name: string }>(client, "select extname as name from pg_extension");
+  return needed.filter((extension) => !present.some(({ name }) => name === extension.name));
+}
+
+export function createExtensionsSql(extensions: Extension[]): string {
+  return extensions
+    .map(({ name, schema }) => {
+      const home = schema === "pg_catalog" ? "" : `create schema if not exists ${ident(schema)};`;
+      return `${home}create extension if not exists ${ident(name)} schema ${ident(schema)} cascade;`;
+    })
+    .join("");
+}
+
+/**
+ * A role can be handed an object only in a schema where it may create, and its indexes and constraints
+ * are checked with its own rights. The shard's real grants replace these when the copy is complete.
+ */
+export function admitOwnersSql(objects: SchemaObject[]): string {
+  const owners = new Map(objects.filter((object) => object.owner).map((o) => [ident(o.schema, o.owner), o]));
+  return [...owners.values()]
+    .map(({ schema, owner }) =>
+      grantSql(schema, [
+        { grantee: owner, privilege: "USAGE", grantable: false },
+        { grantee: owner, privilege: "CREATE", grantable: false },
+      ]),
+    )
+    .join("");
+}

@@ -1,0 +1,67 @@
+-- The first half of every gate's advisory key.
+create function reshard.gate_class() returns integer
+language sql immutable parallel safe return 1381190226;
+
+create function reshard.refuse(keyspace text, shard integer) returns void
+language plpgsql stable as $$
+declare
+  known reshard.ownership;
+begin
+  select * into known from reshard.ownership o where o.keyspace = refuse.keyspace and o.shard = refuse.shard;
+  raise exception using
+    errcode = 'RS001',
+    message = format('shard %s of keyspace %s is not on this node', shard, keyspace),
+    detail = json_build_object('keyspace', keyspace, 'shard', shard, 'owner', known.owner, 'epoch', known.epoch),
+    hint = 'Run the transaction again on the shard''s owner.';
+end $$;
+
+-- Takes the gate, if there is one, and only then reads the ownership row. VOLATILE gives that read
+-- a fresh snapshot in READ COMMITTED. Above it, locking the row fails with 40001 if it has changed.
+create function reshard.admit(keyspace text, shard integer, gate integer) returns void
+language plpgsql volatile as $$
+begin
+  if gate is not null then
+    perform pg_advisory_xact_lock_shared(reshard.gate_class(), gate);
+  end if;
+  if gate is null or current_setting('transaction_isolation') in ('read committed', 'read uncommitted') then
+    perform from reshard.ownership o where o.keyspace = admit.keyspace and o.shard = admit.shard and o.owned;
+  else
+    perform from reshard.ownership o where o.keyspace = admit.keyspace and o.shard = admit.shard and o.owned
+      for share;
+  end if;
+  if not found then
+    perform reshard.refuse(keyspace, shard);
+  end if;
+end $$;
+
+-- Starts a client's transaction on a shard. A writer takes the gate here, before any row lock.
+create function reshard.enter(keyspace text, shard integer, writer boolean default true) returns void
+language plpgsql volatile security definer set search_path = pg_catalog, pg_temp set lock_timeout = 0 as $$
+declare
+  gate integer;
+begin
+  if writer and current_setting('transaction_read_only') = 'off' then
+    select c.gate into gate from reshard.copies c where c.keyspace = enter.keyspace and c.shard = enter.shard;
+  end if;
+  perform reshard.admit(keyspace, shard, gate);
+end $$;
+
+-- Arguments: keyspace, shard, gate, and the replica identity to restore when the trigger goes.
+-- Any role can set reshard.mover, but only a privileged one session_replication_role.
+create function reshard.fence() returns trigger
+language plpgsql volatile security definer set search_path = pg_catalog, pg_temp set lock_timeout = 0 as $$
+begin
+  if current_setting('session_replication_role') <> 'replica'
+    or current_setting('reshard.mover', true) is distinct from 'on'
+  then
+    perform reshard.admit(tg_argv[0], tg_argv[1]::integer, tg_argv[2]::integer);
+  end if;
+  return null;
+end $$;
+
+-- IMMUTABLE, so the planner calls it: a statement on a tombstone fails even if it would touch no row.
+create function reshard.gone(keyspace text, shard integer) returns boolean
+language plpgsql immutable security definer set search_path = pg_catalog, pg_temp as $$
+begin
+  perform reshard.refuse(keyspace, shard);
+end $$;

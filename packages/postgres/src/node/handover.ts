@@ -1,0 +1,81 @@
+import { type NodeAddress, withClient } from "../connection.ts";
+import { afterCutover, type Direction, type MoveIdentity, moveNames } from "../names.ts";
+import { literal, one, type Queryable } from "../sql.ts";
+import { raiseAttempt } from "./attempt.ts";
+import { readOwnership } from "./ownership.ts";
+
+function epochsAfter(move: MoveIdentity, direction: Direction): string {
+  return JSON.stringify(afterCutover(move.shards, direction).map(({ id, epoch }) => ({ id, epoch })));
+}
+
+function readSequences(move: MoveIdentity): string {
+  return `select reshard.read_sequences(${literal(move.id)}) as sequences`;
+}
+
+/**
+ * The commit point: ends the giver's open cutover transaction, and returns its sequences' values.
+ * They are read after the commit, when no new statement can reach them, but in the same round trip.
+ */
+export async function giveShards(
+  giver: Queryable,
+  move: MoveIdentity,
+  direction: Direction,
+  takerName: string,
+): Promise<string> {
+  const change = [move.keyspace, epochsAfter(move, direction), takerName].map(literal).join(", ");
+  const { sequences } = await one<{ sequences: string }>(
+    giver,
+    `select reshard.change_owner(${change}, false); commit; ${readSequences(move)}`,
+  );
+  return sequences;
+}
+
+/** Makes the taker the owner. Does nothing if it already was. */
+export async function openShards(
+  taker: Queryable,
+  move: MoveIdentity,
+  direction: Direction,
+  takerName: string,
+  sequences: string,
+): Promise<void> {
+  await taker.query("select reshard.open_shards($1, $2, $3, $4, $5, $6)", [
+    move.id,
+    move.attempt,
+    move.keyspace,
+    epochsAfter(move, direction),
+    takerName,
+    sequences,
+  ]);
+}
+
+/**
+ * The giver's sequences if it has passed the commit point, else null. The answer is final only once
+ * the attempt has been raised there: until then a COMMIT may be in flight.
+ */
+export async function askGiver(
+  giver: Queryable,
+  move: MoveIdentity,
+  direction: Direction,
+): Promise<string | null> {
+  const [shard] = afterCutover(move.shards, direction);
+  const row = (await readOwnership(giver)).find((o) => o.keyspace === move.keyspace && o.shard === shard?.id);
+  if (!row || !shard || row.epoch < shard.epoch) return null;
+  return (await one<{ sequences: string }>(giver, readSequences(move))).sequences;
+}
+
+/** Finds out whether an interrupted cutover committed, and finishes its handover if it did. */
+export async function settleCutover(
+  move: MoveIdentity,
+  giver: NodeAddress,
+  taker: NodeAddress,
+  direction: Direction,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const options = { signal, applicationName: moveNames(move.id).session(move.attempt, "settle") };
+  const onNode = <T>(node: NodeAddress, use: (client: Queryable) => Promise<T>) =>
+    withClient(node, (client) => raiseAttempt(client, move).then(() => use(client)), options);
+  const sequences = await onNode(giver, (client) => askGiver(client, move, direction));
+  if (sequences === null) return false;
+  await onNode(taker, (client) => openShards(client, move, direction, taker.name, sequences));
+  return true;
+}

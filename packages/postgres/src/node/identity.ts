@@ -1,0 +1,31 @@
+import { randomBytes } from "node:crypto";
+import { one, type Queryable } from "../sql.ts";
+
+export interface NodeIdentity {
+  /** Equal for one database under two names, but also for its physical clones. */
+  identity: string;
+  /** The server's major version. */
+  version: number;
+  standby: boolean;
+}
+
+export function identifyNode(client: Queryable): Promise<NodeIdentity> {
+  return one(
+    client,
+    `select (select system_identifier from pg_control_system()) || '/' || oid as identity,
+            current_setting('server_version_num')::integer / 10000 as version,
+            pg_is_in_recovery() as standby
+     from pg_database where datname = current_database()`,
+  );
+}
+
+/** Advisory locks belong to one database of one running server, so a clone does not see them. */
+export async function isSameDatabase(a: Queryable, b: Queryable): Promise<boolean> {
+  const key = randomBytes(8).readBigInt64BE().toString();
+  await a.query("select pg_advisory_lock($1::bigint)", [key]);
+  const { free } = await one<{ free: boolean }>(b, "select pg_try_advisory_xact_lock($1::bigint) as free", [
+    key,
+  ]);
+  await a.query("select pg_advisory_unlock($1::bigint)", [key]);
+  return !free;
+}

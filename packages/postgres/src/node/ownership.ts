@@ -1,0 +1,104 @@
+import { ReshardError } from "@reshard/shardmap";
+import { dropSchema, findSchemas } from "../catalog/schemas.ts";
+import type { MovingShard } from "../names.ts";
+import { ident, one, type Queryable, rows } from "../sql.ts";
+import { isInstalled, withInstalled } from "./install.ts";
+
+export interface Ownership {
+  keyspace: string;
+  shard: number;
+  schema: string;
+  owned: boolean;
+  owner: string;
+  epoch: number;
+}
+
+export async function readOwnership(client: Queryable): Promise<Ownership[]> {
+  if (!(await isInstalled(client))) return [];
+  return rows(
+    client,
+    `select keyspace, shard, schema_name as schema, owned, owner, epoch
+     from reshard.ownership order by keyspace, shard`,
+  );
+}
+
+/** The shards that the node does not own at exactly the given epoch. */
+export async function findUnowned(
+  client: Queryable,
+  keyspace: string,
+  shards: MovingShard[],
+): Promise<MovingShard[]> {
+  const owned = (await readOwnership(client)).filter((row) => row.keyspace === keyspace && row.owned);
+  const epochs = new Map(owned.map((row) => [row.shard, row.epoch]));
+  return shards.filter((shard) => epochs.get(shard.id) !== shard.epoch);
+}
+
+/** Records who owns the shards. A row that already says so, or knows a later epoch, stays untouched. */
+export async function recordOwner(
+  client: Queryable,
+  keyspace: string,
+  shards: MovingShard[],
+  { owner, owned }: { owner: string; owned: boolean },
+): Promise<void> {
+  await client.query(
+    `insert into reshard.ownership as o
+     select $1, id, schema, $4, $3, epoch from jsonb_to_recordset($2) s(id integer, schema text, epoch integer)
+     on conflict (keyspace, shard) do update
+       set owned = excluded.owned, owner = excluded.owner, epoch = excluded.epoch
+       where o.epoch < excluded.epoch`,
+    [keyspace, JSON.stringify(shards), owner, owned],
+  );
+}
+
+/** The first shard whose schema the node already knows as another shard. */
+export function findClash(
+  known: Ownership[],
+  keyspace: string,
+  shards: MovingShard[],
+): Ownership | undefined {
+  const ids = new Map(shards.map((shard) => [shard.schema, shard.id]));
+  return known.find(
+    (row) => ids.has(row.schema) && (row.keyspace !== keyspace || row.shard !== ids.get(row.schema)),
+  );
+}
+
+export function adoptShards(
+  client: Queryable,
+  keyspace: string,
+  node: string,
+  shards: MovingShard[],
+): Promise<void> {
+  return withInstalled(client, async () => {
+    const clash = findClash(await readOwnership(client), keyspace, shards);
+    if (clash) {
+      throw new ReshardError(
+        "schema-taken",
+        `Schema ${ident(clash.schema)} on node ${node} is shard ${clash.shard} of keyspace ${clash.keyspace}.`,
+        "A schema can be only one shard. Choose other schemas, or remove that keyspace first.",
+      );
+    }
+    const wanted = shards.map((shard) => shard.schema);
+    const present = new Set((await findSchemas(client, wanted)).map((schema) => schema.name));
+    const missing = wanted.filter((name) => !present.has(name));
+    await client.query(missing.map((name) => `create schema ${ident(name)};`).join(""));
+    await recordOwner(client, keyspace, shards, { owner: node, owned: true });
+  });
+}
+
+export async function forgetKeyspace(client: Queryable, keyspace: string): Promise<void> {
+  if (!(await isInstalled(client))) return;
+  const known = (await readOwnership(client)).filter((row) => row.keyspace === keyspace);
+  const schemas = await findSchemas(
+    client,
+    known.map((row) => row.schema),
+  );
+  for (const schema of schemas) if (schema.tombstone) await dropSchema(client, schema.name);
+  await withInstalled(client, async () => {
+    await client.query("delete from reshard.ownership where keyspace = $1", [keyspace]);
+    const { used } = await one<{ used: boolean }>(
+      client,
+      "select exists (select from reshard.ownership) or exists (select from reshard.attempts) as used",
+    );
+    if (!used) await client.query("drop schema reshard cascade");
+  });
+}

@@ -1,0 +1,16 @@
+-- Default privileges may have handed the new tables to the application's roles.
+do $$
+declare
+  grantee text;
+begin
+  for grantee in
+    select distinct case a.grantee when 0 then 'public' else a.grantee::regrole::text end
+    from pg_class c, aclexplode(c.relacl) a
+    where c.relnamespace = 'reshard'::regnamespace and a.grantee <> c.relowner
+  loop
+    execute format('revoke all on all tables in schema reshard from %s', grantee);
+  end loop;
+end $$;
+
+revoke all on all functions in schema reshard from public;
+grant execute on function reshard.enter, reshard.fence, reshard.gone to public;

@@ -1,0 +1,67 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { type NodeAddress, withClient } from "../connection.ts";
+import { moveNames } from "../names.ts";
+import { literal, type Queryable, rows, sqlState } from "../sql.ts";
+
+export interface Slot {
+  name: string;
+  /** The server has removed WAL that the slot needs. */
+  lost: boolean;
+  retainedBytes: string;
+}
+
+/** This database's lasting slots whose names start with `prefix`. */
+export function readSlots(client: Queryable, prefix: string): Promise<Slot[]> {
+  return rows(
+    client,
+    `select slot_name as name,
+            wal_status is not distinct from 'lost' or to_jsonb(s) ->> 'invalidation_reason' is not null as lost,
+            coalesce(pg_current_wal_lsn() - restart_lsn, 0)::text as "retainedBytes"
+     from pg_replication_slots s
+     where database = current_database() and not temporary and starts_with(slot_name, $1)`,
+    [prefix],
+  );
+}
+
+const DROP_TRIES = 200;
+const SLOT_IN_USE = "55006";
+const NO_SUCH_SLOT = "42704";
+
+/** Drops a slot if it exists, ending its reader first. `guard` is a statement that may veto the drop. */
+export async function dropSlot(client: Queryable, name: string, guard = ""): Promise<void> {
+  const slot = `pg_replication_slots where slot_name = ${literal(name)} and database = current_database()`;
+  for (let tries = 1; ; tries++) {
+    try {
+      await client.query(`${guard};
+        select pg_terminate_backend(active_pid) from ${slot} and active;
+        select pg_drop_replication_slot(slot_name) from ${slot}`);
+      return;
+    } catch (error) {
+      if (sqlState(error) === NO_SUCH_SLOT) return;
+      if (sqlState(error) !== SLOT_IN_USE || tries === DROP_TRIES) throw error;
+      await sleep(10);
+    }
+  }
+}
+
+export async function findOverfullSlots(
+  client: Queryable,
+  move: { id: string; maxRetainedWal: string },
+): Promise<string[]> {
+  const slots = await readSlots(client, moveNames(move.id).prefix);
+  return slots
+    .filter((slot) => BigInt(slot.retainedBytes) > BigInt(move.maxRetainedWal))
+    .map((slot) => slot.name);
+}
+
+/** Needs no attempt number: a lost slot only ever means copying again. */
+export function dropOverfullSlots(
+  node: NodeAddress,
+  move: { id: string; maxRetainedWal: string },
+): Promise<string[]> {
+  return withClient(node, async (client) => {
+    const names = await findOverfullSlots(client, move);
+    for (const name of names) await dropSlot(client, name);
+    return names;
+  });
+}

@@ -1,0 +1,74 @@
+create schema reshard;
+grant usage on schema reshard to public;
+
+create table reshard.format (version integer primary key);
+insert into reshard.format values (1);
+
+-- A row changes only when its shard changes hands: writers above READ COMMITTED lock it, and any
+-- other update would fail them.
+create table reshard.ownership (
+  keyspace text not null,
+  shard integer not null,
+  schema_name text not null unique,
+  owned boolean not null,
+  owner text not null,
+  epoch integer not null,
+  primary key (keyspace, shard)
+);
+
+-- The latest attempt at each move. Every transaction of a worker locks and checks its row.
+create table reshard.attempts (
+  move uuid primary key,
+  attempt integer not null
+);
+
+-- The schema that holds this node's copy of a moving shard, under the name that it has now.
+create table reshard.copies (
+  keyspace text not null,
+  shard integer not null,
+  move uuid not null,
+  gate integer not null,
+  schema_name text not null,
+  primary key (keyspace, shard)
+);
+
+-- The rest is the state of the node as a receiver. It commits together with what it describes.
+
+create table reshard.streams (
+  move uuid primary key,
+  -- The copy holds every transaction of the other node whose commit starts before this position.
+  position pg_lsn,
+  -- The other node's schema fingerprint when the copy's definition was last complete.
+  built_for text,
+  -- The position in this node's log at which it became the owner.
+  opened_at pg_lsn
+);
+
+create table reshard.objects (
+  move uuid not null,
+  key text not null,
+  definition jsonb not null,
+  -- For a table: which incarnation of the other node's table its rows came from.
+  version text,
+  primary key (move, key)
+);
+
+create table reshard.chunks (
+  move uuid not null,
+  key text not null,
+  first_block bigint not null,
+  -- Null in a table's last chunk, which also covers whatever the table grows by.
+  end_block bigint,
+  filenode oid not null,
+  row_count bigint not null,
+  byte_count bigint not null,
+  primary key (move, key, first_block)
+);
+
+create table reshard.proofs (
+  move uuid not null,
+  key text not null,
+  row_count bigint not null,
+  took_ms double precision not null,
+  primary key (move, key)
+);

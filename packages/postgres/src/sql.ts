@@ -1,0 +1,56 @@
+import pg from "pg";
+
+/** Anything that runs a statement: a client or a pool. */
+export type Queryable = Pick<pg.ClientBase, "query">;
+
+/** Quotes a name, or the parts of a qualified one. */
+export function ident(...parts: string[]): string {
+  return parts.map((part) => pg.escapeIdentifier(part)).join(".");
+}
+
+/** Quotes a value, for utility statements and multi-statement messages, which take no parameters. */
+export function literal(value: string | number): string {
+  return pg.escapeLiteral(String(value));
+}
+
+export async function rows<Row>(client: Queryable, text: string, values?: unknown[]): Promise<Row[]> {
+  return lastResult(await client.query(text, values)).rows;
+}
+
+export async function one<Row>(client: Queryable, text: string, values?: unknown[]): Promise<Row> {
+  const [row] = await rows<Row>(client, text, values);
+  if (!row) throw new Error(`No row came back from: ${text}`);
+  return row;
+}
+
+/** pg answers a multi-statement message with an array, though its types don't say so. */
+function lastResult(result: pg.QueryResult | pg.QueryResult[]): pg.QueryResult {
+  return Array.isArray(result) ? (result.at(-1) as pg.QueryResult) : result;
+}
+
+/** Runs `work` after `begin`, then ends the transaction with `end`, or rolls it back on an error. */
+export async function transaction<T>(
+  client: Queryable,
+  work: () => Promise<T>,
+  { begin = "begin", end = "commit" } = {},
+): Promise<T> {
+  try {
+    await client.query(begin);
+    const result = await work();
+    await client.query(end);
+    return result;
+  } catch (error) {
+    await client.query("rollback").catch(() => {});
+    throw error;
+  }
+}
+
+export function sqlState(error: unknown): string | undefined {
+  return error instanceof pg.DatabaseError ? error.code : undefined;
+}
+
+export function messageOf(error: unknown): string {
+  // A host with several addresses fails with an AggregateError whose own message is empty.
+  if (error instanceof AggregateError) return messageOf(error.errors[0]);
+  return error instanceof Error ? error.message : String(error);
+}
