@@ -11,7 +11,7 @@ export async function onFreePort(listen: (port: number) => Promise<void>): Promi
       await listen(port);
       return port;
     } catch (error) {
-      if (triesLeft === 0 || !/Address (already )?in use/.test((error as Error).message)) throw error;
+      if (triesLeft === 0 || !/address (already )?in use/i.test((error as Error).message)) throw error;
     }
   }
 }
