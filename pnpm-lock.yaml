@@ -199,6 +199,12 @@ importers:
       pg:
         specifier: 'catalog:'
         version: 8.23.1
+      pg-connection-string:
+        specifier: ^2.14.1
+        version: 2.14.1
+      zod:
+        specifier: 'catalog:'
+        version: 4.6.7
 
   packages/shardmap:
     dependencies:

@@ -1,0 +1,5 @@
+export { ReshardError, type ShardKey, type ShardMap } from "@reshard/shardmap";
+export type { RouterOptions } from "./options.ts";
+export type { Statement } from "./query.ts";
+export { createRouter, type Router } from "./router.ts";
+export type { TransactionOptions } from "./transaction.ts";

@@ -1,0 +1,81 @@
+import { ReshardError } from "@reshard/shardmap";
+import pg from "pg";
+import { parseIntoClientConfig } from "pg-connection-string";
+import type { Deadline } from "./deadline.ts";
+import type { Node, RouterOptions } from "./options.ts";
+import { Retry } from "./retry.ts";
+import { Session } from "./session.ts";
+
+/** One bounded pool for each node, made on first use. */
+export class Pools {
+  readonly #connection: RouterOptions["connection"];
+  readonly #deadlineMs: number;
+  readonly #report: (error: Error) => void;
+  // By address too: calls that wait in a pool are never served once it ends, so when a node's
+  // address changes, its old pool is left to drain by idle timeout.
+  readonly #pools = new Map<string, pg.Pool>();
+
+  constructor(connection: RouterOptions["connection"], deadlineMs: number, report: (error: Error) => void) {
+    this.#connection = connection;
+    this.#deadlineMs = deadlineMs;
+    this.#report = report;
+  }
+
+  async checkOut(node: Node, deadline: Deadline): Promise<Session> {
+    const pool = this.#poolOf(node);
+    // In the callback, so that the client is never without an error listener.
+    const connecting = new Promise<Session>((resolve, reject) =>
+      pool.connect((error, client) => (client ? resolve(new Session(client)) : reject(error))),
+    );
+    try {
+      return await deadline.within(connecting, "a connection");
+    } catch (error) {
+      connecting.then(
+        (late) => late.release(),
+        () => {},
+      );
+      throw isMisconfiguration(error as Error) ? error : new Retry(error as Error);
+    }
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.#pools.values()].map((pool) => pool.end()));
+  }
+
+  #poolOf(node: Node): pg.Pool {
+    const id = `${node.name}\0${node.address}`;
+    const existing = this.#pools.get(id);
+    if (existing) return existing;
+
+    const given = typeof this.#connection === "function" ? this.#connection(node) : this.#connection;
+    // pg lets a connectionString override every other field, so a shared one would send all shards to one server.
+    if (given?.connectionString && given === this.#connection) {
+      throw new ReshardError(
+        "invalid-options",
+        "connection.connectionString would replace the address of every node",
+        "Give user and password as fields, or make `connection` a function of the node.",
+      );
+    }
+    const pool = new pg.Pool({
+      fallback_application_name: "reshard-router",
+      keepAlive: true,
+      keepAliveInitialDelayMillis: 10_000,
+      connectionTimeoutMillis: this.#deadlineMs,
+      ...parseIntoClientConfig(node.address),
+      ...given,
+    });
+    pool.on("error", (error) => {
+      // The pool attaches the client, whose settings must not reach a log.
+      Reflect.deleteProperty(error, "client");
+      this.#report(error);
+    });
+    this.#pools.set(id, pool);
+    return pool;
+  }
+}
+
+/** A wrong password, database, privilege or certificate, which waiting does not mend. */
+function isMisconfiguration(error: Error): boolean {
+  if (error instanceof pg.DatabaseError) return /^(28|3D|42)/.test(error.code ?? "");
+  return /^SASL|certificate|does not support SSL/.test(error.message);
+}

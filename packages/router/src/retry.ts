@@ -1,0 +1,70 @@
+import { ReshardError } from "@reshard/shardmap";
+import pg from "pg";
+import { z } from "zod";
+import { parseJson } from "./fetch-map.ts";
+import type { Session } from "./session.ts";
+import { enterSql, type Target } from "./target.ts";
+
+const NOT_OWNER = "RS001";
+const CONFLICTS = ["40001", "40P01"];
+
+const detailSchema = z.object({
+  keyspace: z.string(),
+  shard: z.int(),
+  owner: z.string().nullable(),
+  epoch: z.int().nullable(),
+});
+
+/** Thrown by a try that surely did not commit, and may go better next time. It never reaches the application. */
+export class Retry {
+  readonly cause: Error;
+
+  constructor(cause: Error) {
+    this.cause = cause;
+  }
+}
+
+/** What a node says of the shard's owner when it refuses. */
+export function refusalOf(error: unknown): z.infer<typeof detailSchema> | undefined {
+  if (!(error instanceof pg.DatabaseError) || error.code !== NOT_OWNER) return undefined;
+  return detailSchema.safeParse(parseJson(error.detail ?? "")).data;
+}
+
+/** Rolls back a try that has not committed, and returns what to throw: a Retry, or else `error`. */
+export async function abandon(session: Session, target: Target, error: unknown): Promise<unknown> {
+  await session.settled();
+  const { failure, broken } = session;
+  if (broken) return new Retry(failure ?? broken);
+
+  const passing = isPassing(failure, target);
+  const steps = session.inTransaction ? ["ROLLBACK"] : [];
+  // A tombstone answers COPY, MERGE, nextval and cached plans with other codes than RS001.
+  if (failure && !passing) steps.push(enterSql(target));
+  try {
+    if (steps.length > 0) await session.client.query(steps.join(";"));
+  } catch (answer) {
+    if (!(await session.rejected(answer))) session.discard(answer as Error);
+    if (isPassing(answer, target)) return new Retry(answer as Error);
+  }
+  return failure && passing ? new Retry(failure) : error;
+}
+
+/** What to throw when a request that commits has failed. */
+export async function failedCommit(session: Session, target: Target, error: unknown): Promise<unknown> {
+  if (await session.rejected(error)) return abandon(session, target, error);
+  session.discard(error as Error);
+  return new ReshardError(
+    "outcome-unknown",
+    `Node ${target.node} did not say whether the transaction on shard ${target.shard} committed: ${(error as Error).message}`,
+    "Look for its effect before you run it again, or make it idempotent.",
+    { cause: error },
+  );
+}
+
+function isPassing(error: unknown, target: Target): boolean {
+  if (!(error instanceof pg.DatabaseError)) return false;
+  if (error.code !== NOT_OWNER) return CONFLICTS.includes(error.code ?? "");
+  // A statement that names another shard's schema is refused however often it is tried.
+  const { keyspace, shard } = refusalOf(error) ?? target;
+  return keyspace === target.keyspace && shard === target.shard;
+}

@@ -1,0 +1,71 @@
+import pg from "pg";
+
+const IN_FAILED_TRANSACTION = "25P02";
+
+/**
+ * A checked-out connection, watched at the protocol level: what the server said must be known even
+ * if the application catches the error, wraps it, or reads through a cursor.
+ */
+export class Session {
+  readonly client: pg.PoolClient;
+  /** Why the connection cannot be used again. */
+  broken: Error | undefined;
+  /** The SQL error that aborted the transaction, unless a savepoint has undone it. */
+  failure: pg.DatabaseError | undefined;
+  /** Whether the server has answered a COMMIT. */
+  committed = false;
+  #status = "I";
+  #recovery: PromiseWithResolvers<void> | undefined;
+
+  readonly #listeners = Object.entries({
+    errorMessage: (error: pg.DatabaseError) => {
+      if (error.code !== IN_FAILED_TRANSACTION) this.failure = error;
+      this.#recovery ??= Promise.withResolvers();
+    },
+    commandComplete: ({ text }: { text: string }) => {
+      if (text === "COMMIT") this.committed = true;
+    },
+    readyForQuery: ({ status }: { status: string }) => {
+      this.#status = status;
+      if (status === "T") this.failure = undefined;
+      this.#recovery?.resolve();
+      this.#recovery = undefined;
+    },
+  });
+
+  constructor(client: pg.PoolClient) {
+    this.client = client;
+    // The pool listens only while a client is idle, and an unheard 'error' ends the process.
+    client.on("error", this.discard);
+    for (const [event, listener] of this.#listeners) client.connection.on(event, listener);
+  }
+
+  get inTransaction(): boolean {
+    return this.#status !== "I";
+  }
+
+  readonly discard = (why: Error): void => {
+    this.broken ??= why;
+    this.#recovery?.resolve();
+  };
+
+  /**
+   * Whether the server rejected a request and lived on, which proves that it did not commit. A FATAL
+   * can follow a commit, and its severity is localized, so the proof is the ReadyForQuery after it.
+   */
+  async rejected(error: unknown): Promise<boolean> {
+    await this.settled();
+    return error instanceof pg.DatabaseError && !this.broken;
+  }
+
+  /** pg reports an SQL error before the server has said whether the session goes on. */
+  async settled(): Promise<void> {
+    if (!this.broken) await this.#recovery?.promise;
+  }
+
+  release(): void {
+    this.client.off("error", this.discard);
+    for (const [event, listener] of this.#listeners) this.client.connection.off(event, listener);
+    this.client.release(this.broken ?? this.inTransaction);
+  }
+}

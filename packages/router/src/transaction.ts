@@ -1,0 +1,60 @@
+import { ReshardError } from "@reshard/shardmap";
+import type pg from "pg";
+import { z } from "zod";
+import type { Deadline } from "./deadline.ts";
+import { lend, transactionControl } from "./lend.ts";
+import { parseOrRefuse } from "./options.ts";
+import { abandon, failedCommit } from "./retry.ts";
+import type { Session } from "./session.ts";
+import { enterSql, type Target } from "./target.ts";
+
+const optionsSchema = z.strictObject({
+  isolation: z.enum(["read committed", "repeatable read", "serializable"]).optional(),
+  readOnly: z.boolean().optional(),
+});
+export type TransactionOptions = z.infer<typeof optionsSchema>;
+
+/** One try on one node. It throws Retry to ask for another. */
+export type Attempt<T> = (session: Session, target: Target, deadline: Deadline) => Promise<T>;
+
+export function transactionAttempt<T>(
+  use: (client: pg.ClientBase) => T,
+  options: TransactionOptions = {},
+): Attempt<Awaited<T>> {
+  const hint = "Correct the options given to transaction.";
+  const { isolation, readOnly } = parseOrRefuse(optionsSchema, options, "invalid-options", hint);
+  const begin = `BEGIN${isolation ? ` ISOLATION LEVEL ${isolation}` : ""}${readOnly ? " READ ONLY" : ""}`;
+
+  return async (session, target, deadline): Promise<Awaited<T>> => {
+    try {
+      await deadline.within(session.client.query(`${begin};${enterSql(target)}`), "the transaction to begin");
+    } catch (error) {
+      if (!(await session.rejected(error))) session.discard(error as Error);
+      throw await abandon(session, target, error);
+    }
+
+    const [outcome] = await Promise.allSettled([lend(session, use)]);
+    await session.settled();
+    if (session.committed || !session.inTransaction) throw transactionControl("ended it");
+    if (outcome.status === "rejected") throw await abandon(session, target, outcome.reason);
+    if (session.broken) throw await abandon(session, target, session.broken);
+
+    await commit(session, target);
+    return outcome.value;
+  };
+}
+
+async function commit(session: Session, target: Target): Promise<void> {
+  const { command } = await session.client.query("COMMIT").catch(async (error) => {
+    throw await failedCommit(session, target, error);
+  });
+  // PostgreSQL answers the COMMIT of a failed transaction with ROLLBACK, and no error.
+  if (command === "COMMIT") return;
+  const aborted = new ReshardError(
+    "transaction-aborted",
+    `The transaction was rolled back, as a statement in it had failed: ${session.failure?.message}`,
+    "Let the error leave the callback, or roll back to a savepoint before going on.",
+    { cause: session.failure },
+  );
+  throw await abandon(session, target, aborted);
+}
