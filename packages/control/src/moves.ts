@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ReshardError } from "@reshard/shardmap";
 import { and, desc, eq, isNull, sql } from "drizzle-orm";
+import { z } from "zod";
 import { batches, type Database, only } from "./database.ts";
 import { getKeyspace, placementsAt } from "./maps.ts";
 import type { LedgerEntry, Move, State } from "./move.ts";
@@ -27,6 +28,8 @@ interface Page {
 
 const doubtWaitMs = 2000;
 
+const withId = (id: string) => (z.guid().safeParse(id).success ? eq(moves.id, id) : sql`false`);
+
 function found<T>(id: string, row: T | undefined): T {
   if (row) return row;
   throw new ReshardError(
@@ -46,7 +49,7 @@ export class Moves {
   }
 
   async find(id: string): Promise<MoveRow | undefined> {
-    return (await this.#db.sql.select().from(moves).where(eq(moves.id, id)))[0];
+    return (await this.#db.sql.select().from(moves).where(withId(id)))[0];
   }
 
   async get(id: string): Promise<MoveRow> {
@@ -69,8 +72,11 @@ export class Moves {
   }
 
   /** The unfinished moves with no live lease. */
-  unattended(): Promise<LeanRow[]> {
-    return this.#db.sql.select(leanColumns).from(moves).where(unheld);
+  unattended({ onlyInDoubt = false } = {}): Promise<LeanRow[]> {
+    return this.#db.sql
+      .select(leanColumns)
+      .from(moves)
+      .where(and(unheld, onlyInDoubt ? eq(moves.inDoubt, true) : undefined));
   }
 
   async refuseMoving(keyspace: string, shards: number[]): Promise<void> {
@@ -135,7 +141,7 @@ export class Moves {
 
   #tryCommand(id: string, verb: Verb, mayWait: boolean): Promise<MoveRow | null> {
     return this.#db.transaction(async (tx) => {
-      const mine = eq(moves.id, id);
+      const mine = withId(id);
       const [locked] = await tx.select({ move: moves, held }).from(moves).where(mine).for("no key update");
       const { move, held: isHeld } = found(id, locked);
       if (mayWait && awaitsOutcome(verb, move)) return null;

@@ -1,5 +1,12 @@
 import { ReshardError } from "@reshard/shardmap";
-import { createPostgresBackend, type Processor, Queue, runMigrations, Worker } from "bullmq";
+import {
+  createPostgresBackend,
+  type JobsOptions,
+  type Processor,
+  Queue,
+  runMigrations,
+  Worker,
+} from "bullmq";
 import { Redis } from "ioredis";
 import { connectionConfig, type Database, QuietClient } from "./database.ts";
 
@@ -16,12 +23,15 @@ const workerOptions = {
   runRetryDelay: 250,
 };
 
+interface Part {
+  on(event: "error", listener: (error: Error) => void): unknown;
+  close(force?: boolean): Promise<void>;
+}
+
 /** One set of connections. After any error it is thrown away and another is opened. */
 export interface QueueLink {
-  queue(): Pick<Queue, "close" | "on"> & {
-    add(name: string, data: unknown, options: object): Promise<unknown>;
-  };
-  worker(processor: Processor): Pick<Worker, "run" | "close" | "on">;
+  queue(): Part & { add(name: string, data: unknown, options: JobsOptions): Promise<unknown> };
+  worker(processor: Processor): Part & { run(): Promise<void> };
   disconnect(): void;
 }
 

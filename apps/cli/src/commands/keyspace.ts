@@ -1,0 +1,139 @@
+import type { Keyspace, Placement } from "@reshard/control";
+import type { ShardMap } from "@reshard/shardmap";
+import { ReshardError } from "@reshard/shardmap";
+import { type Command, Option } from "commander";
+import { clientFromEnvironment as api, path } from "../client.ts";
+import { ranges, table } from "../print.ts";
+import { answer } from "./answer.ts";
+import { list, wholeNumber } from "./parse.ts";
+
+type Version = { version: number; at: string; reason: string; shards: Placement[] };
+
+const describeKeyspaces = (keyspaces: Keyspace[]) =>
+  table([
+    ["NAME", "SHARDS", "HASH", "SCHEMAS", "VERSION", "DESCRIPTION"],
+    ...keyspaces.map(({ name, routing, layout, version, description }) => {
+      const schemas =
+        "pattern" in layout
+          ? layout.pattern
+          : layout.names.slice(0, 3).join(",") + (layout.names.length > 3 ? ",…" : "");
+      return [name, routing.shards, routing.hash, schemas, version, description];
+    }),
+  ]);
+
+const byNode = (shards: Placement[]) =>
+  [...Map.groupBy(shards, (shard) => shard.node)].map(([node, owned]) => [
+    node,
+    ranges(owned.map(({ id }) => id)),
+  ]);
+
+const describeMap = ({ keyspace, version, shards }: ShardMap) => [
+  `${keyspace}, version ${version}`,
+  ...table([["NODE", "SHARDS"], ...byNode(shards)]),
+];
+
+const describeHistory = (versions: Version[]) =>
+  table([
+    ["VERSION", "AT", "REASON", "SHARDS"],
+    ...versions.map(({ version, at, reason, shards }) => [
+      version,
+      at,
+      reason,
+      byNode(shards)
+        .map(([node, ids]) => `${ids} on ${node}`)
+        .join("; "),
+    ]),
+  ]);
+
+export function addKeyspaceCommands(keyspace: Command): void {
+  const describe = (one: Keyspace) => describeKeyspaces([one]);
+
+  keyspace
+    .command("add <name>")
+    .description("register a keyspace, adopting its schemas where they are")
+    .addOption(
+      new Option("--schemas <names>", "each shard's schema, in order, separated by commas")
+        .argParser(list)
+        .conflicts("pattern"),
+    )
+    .option("--pattern <pattern>", "the schemas' names as a pattern, such as shard_%04d")
+    .option("--shards <count>", "the number of shards; needed with --pattern", wholeNumber)
+    .option("--hash <name>", "murmur3 or fnv1a", "murmur3")
+    .option("--nodes <names>", "search only these nodes", list)
+    .option("--description <text>", "a note for operators")
+    .action((name, { schemas, pattern, shards = schemas?.length, hash, nodes, description }) => {
+      if (!schemas && !(pattern && shards !== undefined)) {
+        throw new ReshardError(
+          "invalid-request",
+          "The keyspace's schemas are missing",
+          "Give --schemas, or --pattern with --shards.",
+        );
+      }
+      const body = {
+        name,
+        nodes,
+        description,
+        layout: { kind: "schemas", names: schemas, pattern },
+        routing: { kind: "hash", hash, shards },
+      };
+      return answer(keyspace, api().post<Keyspace>("/keyspaces", body), describe);
+    });
+
+  keyspace
+    .command("list")
+    .description("list the keyspaces")
+    .action(() => answer(keyspace, api().get<Keyspace[]>("/keyspaces"), describeKeyspaces));
+
+  keyspace
+    .command("show <name>")
+    .description("show one keyspace")
+    .action((name) => answer(keyspace, api().get<Keyspace>(path`/keyspaces/${name}`), describe));
+
+  keyspace
+    .command("set <name>")
+    .description("change a keyspace's description")
+    .requiredOption("--description <text>", "a note for operators")
+    .action((name, { description }) =>
+      answer(
+        keyspace,
+        api().patch<Keyspace>(path`/keyspaces/${name}`, { description: description || null }),
+        describe,
+      ),
+    );
+
+  keyspace
+    .command("remove <name>")
+    .description("forget a keyspace; its data stays where it is")
+    .option("--force", "skip nodes that cannot be reached")
+    .action((name, options) =>
+      answer(keyspace, api().delete(path`/keyspaces/${name}`, options), () => [`removed keyspace ${name}`]),
+    );
+
+  keyspace
+    .command("map <name>")
+    .description("show which node owns each shard")
+    .option("--at <version>", "an earlier version of the map", wholeNumber)
+    .action((name, { at }) =>
+      answer(keyspace, api().get<ShardMap>(path`/keyspaces/${name}/map`, { version: at }), describeMap),
+    );
+
+  keyspace
+    .command("history <name>")
+    .description("list the map's versions, newest first")
+    .option("--limit <count>", "at most this many", wholeNumber)
+    .option("--before <version>", "only versions before this one", wholeNumber)
+    .action((name, options) =>
+      answer(keyspace, api().get<Version[]>(path`/keyspaces/${name}/history`, options), describeHistory),
+    );
+
+  keyspace
+    .command("route <name> <key>")
+    .description("say which shard and node a key belongs to")
+    .action((name, key) =>
+      answer(
+        keyspace,
+        api().get<{ shard: number; node: string }>(path`/keyspaces/${name}/route`, { key }),
+        ({ shard, node }) => [`shard ${shard} on ${node}`],
+      ),
+    );
+}

@@ -1,0 +1,50 @@
+import { ReshardError } from "@reshard/shardmap";
+import { z } from "zod";
+
+const text = z.string("is not set");
+const url = (protocol: RegExp, example: string) =>
+  text.refine((value) => protocol.test(value) && URL.canParse(value), `must be a URL such as ${example}`);
+const token = text.regex(/^[!-~]+$/, "must be printable ASCII without spaces");
+
+const workerShape = z.object({
+  RESHARD_DATABASE_URL: url(/^postgres(ql)?:\/\//, "postgres://user:password@host:5432/reshard"),
+  RESHARD_SECRET_KEY: text.regex(/^[0-9a-f]{64}$/i, "must be 64 hex digits"),
+  RESHARD_REDIS_URL: url(/^rediss?:\/\//, "redis://host:6379").optional(),
+  RESHARD_LOG_LEVEL: z
+    .enum(["debug", "info", "warn", "error"], "must be debug, info, warn or error")
+    .default("info"),
+});
+
+const serveShape = workerShape
+  .extend({ RESHARD_TOKEN: token, RESHARD_READ_TOKEN: token.optional() })
+  .refine((env) => env.RESHARD_TOKEN !== env.RESHARD_READ_TOKEN, {
+    path: ["RESHARD_READ_TOKEN"],
+    error: "must differ from RESHARD_TOKEN",
+  });
+
+const clientShape = z.object({
+  RESHARD_URL: url(/^https?:\/\/[^@?#]+$/, "http://127.0.0.1:7400").default("http://127.0.0.1:7400"),
+  RESHARD_TOKEN: token,
+});
+
+export type ServiceSettings = z.infer<typeof workerShape>;
+
+/** An empty variable counts as unset. No message repeats a value. */
+function read<T>(shape: z.ZodType<T>, env = process.env): T {
+  const result = shape.safeParse(Object.fromEntries(Object.entries(env).filter(([, value]) => value)));
+  if (result.success) return result.data;
+  throw new ReshardError(
+    "invalid-setting",
+    result.error.issues.map(({ path, message }) => `${path.join(".")} ${message}`).join("; "),
+    "Settings are environment variables, listed in docs/cli.md. `openssl rand -hex 32` makes a key or a token.",
+  );
+}
+
+export const workerSettings = () => read(workerShape);
+export const serveSettings = () => read(serveShape);
+
+export function clientSettings(): { url: string; token: string } {
+  const { env } = process;
+  const settings = read(clientShape, { ...env, RESHARD_TOKEN: env.RESHARD_TOKEN || env.RESHARD_READ_TOKEN });
+  return { url: settings.RESHARD_URL, token: settings.RESHARD_TOKEN };
+}

@@ -1,0 +1,106 @@
+import { STATUS_CODES } from "node:http";
+import type { Socket } from "node:net";
+import { driverError, type MoveError } from "@reshard/control";
+import { ReshardError } from "@reshard/shardmap";
+import type { FastifyBaseLogger, FastifyError, FastifyReply, FastifyRequest } from "fastify";
+import { describeInvalid } from "./invalid.ts";
+import { maxBodyBytes } from "./shapes.ts";
+
+const maxFindings = 1000;
+
+/** Any other code is 422: the request was understood, and cannot be done. */
+const statuses: [number, RegExp][] = [
+  [400, /^invalid-request$/],
+  [401, /^unauthorized$/],
+  [403, /^read-only-token$/],
+  [404, /^unknown-(node|keyspace|move|version|route)$/],
+  [
+    409,
+    /^((node|keyspace)-(exists|in-use)|same-database|shard-moving|map-changed|wrong-state|cutover-in-doubt|request-in-progress)$/,
+  ],
+  [500, /^wrong-secret-key$/],
+];
+
+const fastifyErrors: Record<string, MoveError> = {
+  FST_ERR_CTP_INVALID_JSON_BODY: {
+    code: "invalid-json",
+    message: "The body is not valid JSON",
+    hint: "Send one JSON object.",
+  },
+  FST_ERR_CTP_BODY_TOO_LARGE: {
+    code: "body-too-large",
+    message: `The body is over the limit of ${maxBodyBytes} bytes`,
+    hint: "For many schemas, give a layout `pattern` instead of `names`.",
+  },
+  FST_ERR_CTP_INVALID_MEDIA_TYPE: {
+    code: "not-json",
+    message: "The body is not marked as JSON",
+    hint: "Send `Content-Type: application/json`.",
+  },
+};
+
+const seeDocs = "The routes and their fields are in docs/api.md.";
+
+/** Socket errors, SQLSTATE classes 08, 53 and 57, and the driver's own errors, which have no code. */
+const isOutage = ({ code, message }: ReturnType<typeof driverError>) =>
+  code ? /^(E[A-Z_]+$|08|53|57)/.test(code) : /connect|timeout/i.test(message);
+
+function explain(error: FastifyError): [status: number, body: MoveError] {
+  if (error instanceof ReshardError) {
+    const { code, message, hint, findings } = error;
+    const status = statuses.find(([, codes]) => codes.test(code))?.[0] ?? 422;
+    return [status, { code, message, hint, findings: findings?.slice(0, maxFindings) }];
+  }
+  if (error.validation)
+    return [400, { code: "invalid-request", message: describeInvalid(error), hint: seeDocs }];
+  if (error.statusCode && error.statusCode < 500) {
+    return [
+      error.statusCode,
+      fastifyErrors[error.code] ?? { code: "invalid-request", message: error.message, hint: seeDocs },
+    ];
+  }
+  if (isOutage(driverError(error))) {
+    return [
+      503,
+      {
+        code: "control-unavailable",
+        message: "The control database did not answer",
+        hint: "Try again when it is back. Shards keep serving meanwhile.",
+      },
+    ];
+  }
+  return [
+    500,
+    { code: "internal", message: "The orchestrator met an unexpected fault", hint: "Its log has the cause." },
+  ];
+}
+
+export const answerError =
+  (log: FastifyBaseLogger) => (error: FastifyError, request: FastifyRequest, reply: FastifyReply) => {
+    const [status, body] = explain(error);
+    if (status >= 500) {
+      const { message, stack } = driverError(error);
+      log.error(
+        { route: request.routeOptions.url, reason: status === 503 ? message : stack },
+        "a request failed",
+      );
+    }
+    reply.status(status).send(body);
+  };
+
+export function unknownRoute({ method, url }: FastifyRequest): never {
+  throw new ReshardError("unknown-route", `There is no route ${method} ${url.split("?")[0]}`, seeDocs);
+}
+
+/** For what Node's HTTP parser refuses before Fastify sees a request. */
+export function answerBadHttp(error: Error & { code?: string }, socket: Socket): void {
+  if (!socket.writable) return void socket.destroy();
+  const status = error.code === "HPE_HEADER_OVERFLOW" ? 431 : 400;
+  const body = JSON.stringify({
+    code: "invalid-request",
+    message: error.message,
+    hint: "Send HTTP/1.1, with at most 16 KiB of URL and headers.",
+  });
+  const head = `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\nContent-Type: application/json\r\nConnection: close`;
+  socket.end(`${head}\r\nContent-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`, () => socket.destroy());
+}

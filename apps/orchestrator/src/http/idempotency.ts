@@ -1,0 +1,43 @@
+import { randomUUID } from "node:crypto";
+import { type Claim, type Control, driverError } from "@reshard/control";
+import { ReshardError } from "@reshard/shardmap";
+import type { FastifyBaseLogger, FastifyInstance, FastifyRequest } from "fastify";
+
+const claims = new WeakMap<FastifyRequest, Claim>();
+
+/** The id for what a request makes. Every try under one Idempotency-Key gets the same. */
+export const resourceId = (request: FastifyRequest): string => claims.get(request)?.resource ?? randomUUID();
+
+export function honourIdempotencyKeys(api: FastifyInstance, control: Control, log: FastifyBaseLogger): void {
+  api.addHook("preHandler", async (request, reply) => {
+    const key = request.headers["idempotency-key"];
+    if (request.method !== "POST" || key === undefined || request.is404) return;
+    if (typeof key !== "string" || !/^[ -~]{1,255}$/.test(key)) {
+      throw new ReshardError(
+        "invalid-request",
+        "Idempotency-Key must be 1 to 255 printable ASCII characters",
+        "A UUID will do.",
+      );
+    }
+    // The body has been through its schema, so its fields are in a fixed order.
+    const outcome = await control.idempotencyKeys.claim(
+      key,
+      JSON.stringify([request.url, request.body ?? {}]),
+    );
+    if ("resource" in outcome) return void claims.set(request, outcome);
+    return reply
+      .status(outcome.status)
+      .header("idempotent-replayed", "true")
+      .type("application/json")
+      .send(outcome.response);
+  });
+
+  api.addHook("onSend", async (request, reply, payload) => {
+    await claims
+      .get(request)
+      ?.settle({ status: reply.statusCode, response: String(payload) })
+      .catch((error) =>
+        log.warn({ reason: driverError(error).message }, "an answer was not kept for its Idempotency-Key"),
+      );
+  });
+}

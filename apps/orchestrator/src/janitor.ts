@@ -1,0 +1,96 @@
+import { type Closable, type Control, driverError, type Move, repeat } from "@reshard/control";
+import { dropOverfullSlots, settleCutover } from "@reshard/postgres";
+import { ReshardError } from "@reshard/shardmap";
+import type { Logger } from "pino";
+
+const workersFirstMs = 400;
+const settleWithinMs = 15_000;
+
+/** Does for a move that no worker holds the two things that cannot wait for one. */
+export function startJanitor(control: Control, log: Logger): Closable {
+  // One task per move, so that an unreachable node holds up no other.
+  const tasks = new Map<string, Promise<void>>();
+  function spawn(name: string, move: Move, task: () => Promise<void>): void {
+    const key = `${name} ${move.id}`;
+    if (tasks.has(key)) return;
+    const failed = (error: unknown) =>
+      log.warn({ move: move.id, reason: driverError(error).message }, `${name} failed`);
+    tasks.set(
+      key,
+      task()
+        .catch(failed)
+        .finally(() => tasks.delete(key)),
+    );
+  }
+
+  let firstSeen = new Map<string, number>();
+  const doubts = repeat("the search for unsettled cutovers", 100, log, async (signal) => {
+    const seen = new Map<string, number>();
+    for (const move of await control.moves.unattended({ onlyInDoubt: true })) {
+      const key = `${move.id} ${move.attempt}`;
+      const since = firstSeen.get(key) ?? performance.now();
+      seen.set(key, since);
+      if (performance.now() - since >= workersFirstMs)
+        spawn("settling a cutover", move, () => settle(control, move.id, signal));
+    }
+    firstSeen = seen;
+  });
+
+  const slots = repeat("the search for overfull slots", 2000, log, async () => {
+    for (const move of await control.moves.unattended()) {
+      if (move.attempt === 0) continue;
+      for (const node of [move.from, move.to])
+        spawn(`bounding WAL on ${node}`, move, () => boundWal(control, move, node));
+    }
+  });
+
+  return {
+    async close() {
+      await Promise.all([doubts.close(), slots.close()]);
+      await Promise.all(tasks.values());
+    },
+  };
+}
+
+/** Past the commit point, nobody can write to the shards until the taker is opened. */
+async function settle(control: Control, id: string, closing: AbortSignal): Promise<void> {
+  const lease = await control.takeMove(id);
+  if (!lease) return;
+  try {
+    const { move } = lease;
+    if (!move.inDoubt) return;
+    const direction = move.switchedAt ? "backward" : "forward";
+    const [from, to] = await Promise.all([control.nodeAddress(move.from), control.nodeAddress(move.to)]);
+    const [giver, taker] = direction === "forward" ? [from, to] : [to, from];
+    const signal = AbortSignal.any([closing, lease.lost, AbortSignal.timeout(settleWithinMs)]);
+    const switched = await settleCutover(move, giver, taker, direction, signal);
+    await (switched ? lease.publishSwitch(direction, null) : lease.endCutover());
+    await lease.event(
+      "settled",
+      `the orchestrator found that the cutover had ${switched ? "" : "not "}committed`,
+    );
+  } catch (error) {
+    const hint = "Make both nodes reachable. reshard keeps trying.";
+    await lease.retryLater(
+      error instanceof ReshardError
+        ? error
+        : { code: "cutover-in-doubt", message: driverError(error).message, hint },
+    );
+  } finally {
+    await lease.release();
+  }
+}
+
+async function boundWal(control: Control, move: Move, node: string): Promise<void> {
+  const { id, options } = move;
+  for (const slot of await dropOverfullSlots(await control.nodeAddress(node), {
+    id,
+    maxRetainedWal: options.maxRetainedWal,
+  })) {
+    await control.moves.addEvent(
+      id,
+      "slot-dropped",
+      `slot ${slot} on ${node} held more than ${options.maxRetainedWal} bytes of WAL and was dropped`,
+    );
+  }
+}

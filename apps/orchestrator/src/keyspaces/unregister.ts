@@ -1,0 +1,37 @@
+import type { Control, Keyspace } from "@reshard/control";
+import { forgetKeyspace, readOwnership } from "@reshard/postgres";
+import { ReshardError } from "@reshard/shardmap";
+import { onNode } from "../on-node.ts";
+
+/** Removes what reshard keeps about a keyspace. The shards' schemas stay where they are. */
+export async function unregister(control: Control, name: string, force: boolean): Promise<Keyspace> {
+  const keyspace = await control.keyspaces.get(name);
+  const move = (await control.moves.unfinished()).find((move) => move.keyspace === name);
+  if (move) {
+    throw new ReshardError(
+      "keyspace-in-use",
+      `Keyspace ${name} has move ${move.id}, which is ${move.state}`,
+      "Finish or cancel that move first.",
+    );
+  }
+  const nodes = await control.nodes.addresses();
+  const involved = await Promise.all(
+    nodes.map((node) =>
+      onNode(node, readOwnership).then(
+        (rows) => (rows.some((row) => row.keyspace === name) ? [node] : []),
+        (error) => {
+          if (error.code !== "node-unreachable") throw error;
+          if (force) return [];
+          throw new ReshardError(
+            error.code,
+            error.message,
+            "Bring the node back. If it is gone for good, force the removal, which skips it.",
+          );
+        },
+      ),
+    ),
+  );
+  for (const node of involved.flat()) await onNode(node, (client) => forgetKeyspace(client, name));
+  await control.keyspaces.remove(name);
+  return keyspace;
+}

@@ -1,0 +1,49 @@
+import type { Control, NewMove } from "@reshard/control";
+import { checkMove } from "@reshard/postgres";
+import { ReshardError, schemaOf } from "@reshard/shardmap";
+import { blame } from "../on-node.ts";
+import { type MoveRequest, optionsOf } from "./request.ts";
+
+/** The move that a request asks for, with what `check` says of it. Changes nothing. */
+export async function propose(control: Control, request: MoveRequest) {
+  const { keyspace, to } = request;
+  const map = await control.keyspaces.map(keyspace);
+  const target = await control.nodeAddress(to);
+  const placed = request.shards
+    .toSorted((a, b) => a - b)
+    .map((id) => {
+      const shard = map.shards[id];
+      if (shard) return shard;
+      throw new ReshardError(
+        "unknown-shard",
+        `Keyspace ${keyspace} has no shard ${id}`,
+        `Its shards are 0 to ${map.shards.length - 1}.`,
+      );
+    });
+  await control.moves.refuseMoving(keyspace, request.shards);
+
+  const there = placed.find((shard) => shard.node === to);
+  if (there)
+    throw new ReshardError(
+      "already-owner",
+      `Node ${to} already owns shard ${there.id} of ${keyspace}`,
+      "Leave that shard out, or choose another node.",
+    );
+  const owners = [...new Set(placed.map((shard) => shard.node))];
+  const [from] = owners;
+  if (!from || owners.length > 1) {
+    throw new ReshardError(
+      "several-sources",
+      `The shards are on different nodes: ${owners.join(", ")}`,
+      "Start one move for each of those nodes.",
+    );
+  }
+
+  const shards = placed.map(({ id, epoch }) => ({ id, schema: schemaOf(map.layout, id), epoch }));
+  const move: Omit<NewMove, "id"> = { keyspace, from, to, shards, options: optionsOf(request) };
+  const source = await control.nodeAddress(from);
+  const check = await checkMove({ source, target, keyspace, shards, acknowledge: request.acknowledge }).catch(
+    blame(`${from} or ${to}`),
+  );
+  return { move, ...check };
+}

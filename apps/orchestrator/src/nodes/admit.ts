@@ -1,0 +1,47 @@
+import type { Control } from "@reshard/control";
+import { identifyNode, isSameDatabase, type NodeAddress } from "@reshard/postgres";
+import { ReshardError } from "@reshard/shardmap";
+import { type Client, onNode } from "../on-node.ts";
+
+/** Judges whether a database can be this node, and returns its identity. */
+export async function admit(control: Control, node: NodeAddress): Promise<string> {
+  const others = (await control.nodes.list()).filter(({ name }) => name !== node.name);
+  const { identity, version, standby } = await onNode(node, identifyNode);
+  if (version < 150_000) {
+    throw new ReshardError(
+      "version-too-old",
+      `Node ${node.name} runs PostgreSQL ${Math.floor(version / 10_000)}`,
+      "Upgrade it to PostgreSQL 15 or later.",
+    );
+  }
+  if (standby)
+    throw new ReshardError(
+      "node-is-standby",
+      `Node ${node.name} is a standby`,
+      "Give the URL of its primary.",
+    );
+  for (const other of others.filter((other) => other.identity === identity)) {
+    const twin = await control.nodeAddress(other.name);
+    await onNode(node, (client) => refuseSame(node.name, client, twin));
+  }
+  return identity;
+}
+
+/** A physical clone shares its original's identity, and only a probe of both tells them apart. */
+async function refuseSame(name: string, client: Client, twin: NodeAddress): Promise<void> {
+  const same = await onNode(twin, (other) => isSameDatabase(client, other)).catch((error) => {
+    if (error.code !== "node-unreachable") throw error;
+    throw new ReshardError(
+      "same-database",
+      `${name} has the identity of node ${twin.name}, which cannot be reached to tell whether they are one database`,
+      `If ${twin.name} has a new address, change its URL. If this is a clone, make ${twin.name} reachable first.`,
+    );
+  });
+  if (same) {
+    throw new ReshardError(
+      "same-database",
+      `${name} is the database that is registered as node ${twin.name}`,
+      `Use it under the name ${twin.name}: a database can be only one node.`,
+    );
+  }
+}

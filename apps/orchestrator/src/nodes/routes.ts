@@ -1,0 +1,69 @@
+import { type Control, nodeUrlSchema } from "@reshard/control";
+import { ReshardError } from "@reshard/shardmap";
+import { z } from "zod";
+import type { Api } from "../http/api.ts";
+import { named, namePage, nameSchema, textSchema } from "../http/shapes.ts";
+import { admit } from "./admit.ts";
+import { readUse, refuseInUse, refuseStranger } from "./use.ts";
+
+const maxNodes = 1000;
+
+const fields = z.strictObject({
+  url: nodeUrlSchema,
+  clientUrl: nodeUrlSchema.nullish(),
+  region: textSchema(100).nullish(),
+  weight: z.number().min(0).max(1e6).optional(),
+});
+
+export function nodeRoutes(api: Api, control: Control): void {
+  const { nodes } = control;
+
+  api.post("/nodes", { schema: { body: fields.extend({ name: nameSchema }) } }, async ({ body }, reply) => {
+    const node = await control.exclusively(async () => {
+      const fleet = await nodes.list();
+      if (fleet.some(({ name }) => name === body.name)) {
+        throw new ReshardError(
+          "node-exists",
+          `There is already a node named ${body.name}`,
+          "Choose another name, or change that node with `reshard node set`.",
+        );
+      }
+      if (fleet.length >= maxNodes)
+        throw new ReshardError(
+          "too-many-nodes",
+          `A fleet has at most ${maxNodes} nodes`,
+          "Remove a node that holds no shards.",
+        );
+      return nodes.save({ ...body, weight: body.weight ?? 1, identity: await admit(control, body) });
+    });
+    reply.status(201);
+    return node;
+  });
+
+  api.get("/nodes", { schema: { querystring: namePage } }, ({ query }) => nodes.list(query));
+
+  api.get("/nodes/:name", { schema: { params: named } }, ({ params }) => nodes.get(params.name));
+
+  api.patch(
+    "/nodes/:name",
+    { schema: { params: named, body: fields.partial() } },
+    ({ params: { name }, body }) =>
+      control.exclusively(async () => {
+        const node = await nodes.get(name);
+        if (!body.url) return nodes.save({ ...node, ...body, ...(await nodes.address(name)) });
+        const address = { name, url: body.url };
+        const identity = await admit(control, address);
+        await refuseStranger(address, await readUse(control, name), identity === node.identity);
+        return nodes.save({ ...node, ...body, identity });
+      }),
+  );
+
+  api.delete("/nodes/:name", { schema: { params: named } }, ({ params: { name } }) =>
+    control.exclusively(async () => {
+      const node = await nodes.get(name);
+      refuseInUse(name, await readUse(control, name));
+      await nodes.remove(name);
+      return node;
+    }),
+  );
+}

@@ -1,0 +1,60 @@
+import type { Control, Placement } from "@reshard/control";
+import { type NodeAddress, readOwnership } from "@reshard/postgres";
+import { ReshardError } from "@reshard/shardmap";
+import { onNode } from "../on-node.ts";
+
+interface Use {
+  shards: (Placement & { keyspace: string })[];
+  moves: string[];
+}
+
+export async function readUse(control: Control, node: string): Promise<Use> {
+  // Moves first: one that ends between the two reads has put its shards in the map by then.
+  const moves = (await control.moves.unfinished()).filter(({ from, to }) => from === node || to === node);
+  const maps = await Promise.all(
+    (await control.keyspaces.list()).map(({ name }) => control.keyspaces.map(name)),
+  );
+  return {
+    moves: moves.map(({ id }) => id),
+    shards: maps.flatMap(({ keyspace, shards }) =>
+      shards.filter((shard) => shard.node === node).map((shard) => ({ ...shard, keyspace })),
+    ),
+  };
+}
+
+export function refuseInUse(node: string, { shards, moves: [move] }: Use): void {
+  if (move)
+    throw new ReshardError(
+      "node-in-use",
+      `Node ${node} is part of move ${move}`,
+      "Finish or cancel that move first.",
+    );
+  if (shards.length === 0) return;
+  const keyspaces = [...new Set(shards.map((shard) => shard.keyspace))].join(", ");
+  throw new ReshardError(
+    "node-in-use",
+    `Node ${node} owns ${shards.length} shard(s) of ${keyspaces}`,
+    "Move them to other nodes first.",
+  );
+}
+
+/** A node's new URL must lead to the data that the node has now. */
+export async function refuseStranger(node: NodeAddress, use: Use, sameIdentity: boolean): Promise<void> {
+  const refusal = (why: string) =>
+    new ReshardError(
+      "different-database",
+      `The new URL does not lead to node ${node.name}: ${why}`,
+      "Give a URL of the same database or of its promoted standby. Add any other database as a new node.",
+    );
+  if (use.moves[0] && !sameIdentity)
+    throw refusal(`it is not the database that move ${use.moves[0]} works on`);
+  const rows = new Map(
+    (await onNode(node, readOwnership)).map((row) => [`${row.keyspace}/${row.shard}`, row]),
+  );
+  for (const { keyspace, id, epoch } of use.shards) {
+    const row = rows.get(`${keyspace}/${id}`);
+    // A node is ahead of the map between a commit point and its publication.
+    if (row && (row.epoch > epoch ? use.moves.length > 0 : row.owned && row.epoch === epoch)) continue;
+    throw refusal(`it has no ownership row for shard ${id} of ${keyspace} at epoch ${epoch}`);
+  }
+}

@@ -1,0 +1,20 @@
+import { type NodeAddress, withClient } from "@reshard/postgres";
+import { ReshardError } from "@reshard/shardmap";
+
+export type Client = Parameters<Parameters<typeof withClient>[1]>[0];
+
+/** Keeps a node's fault from passing for one of the control database or the orchestrator. */
+export function blame(nodes: string): (error: unknown) => never {
+  return (error) => {
+    if (error instanceof ReshardError || !(error instanceof Error) || error instanceof TypeError) throw error;
+    throw new ReshardError(
+      "node-error",
+      `A statement on node ${nodes} failed: ${error.message}`,
+      "Check that the node is healthy, and that its role has the privileges that reshard needs.",
+    );
+  };
+}
+
+export function onNode<T>(node: NodeAddress, use: (client: Client) => Promise<T>): Promise<T> {
+  return withClient(node, use).catch(blame(node.name));
+}
