@@ -175,6 +175,9 @@ importers:
         specifier: 'catalog:'
         version: 4.6.7
     devDependencies:
+      '@reshard/testkit':
+        specifier: workspace:*
+        version: link:../testkit
       drizzle-kit:
         specifier: ^0.31.11
         version: 0.31.11

@@ -18,3 +18,6 @@ export function blame(nodes: string): (error: unknown) => never {
 export function onNode<T>(node: NodeAddress, use: (client: Client) => Promise<T>): Promise<T> {
   return withClient(node, use).catch(blame(node.name));
 }
+
+export const cannotConnect = (error: unknown): boolean =>
+  error instanceof ReshardError && (error.code === "node-unreachable" || error.code === "node-login-refused");

@@ -17,7 +17,7 @@ export class QuietClient extends pg.Client {
   }
 }
 
-export function connectionConfig(url: string, purpose: string): pg.ClientConfig {
+export function connectionConfig(url: string, purpose: string) {
   return {
     connectionString: url,
     application_name: `reshard ${purpose}`,
@@ -27,7 +27,7 @@ export function connectionConfig(url: string, purpose: string): pg.ClientConfig 
     // A frozen process must not keep a move's row locked for longer than its lease.
     idle_in_transaction_session_timeout: 5000,
     options: "-c synchronous_commit=on -c DateStyle=ISO -c default_transaction_isolation=read\\ committed",
-  };
+  } satisfies pg.ClientConfig;
 }
 
 export async function inTransaction<T>(

@@ -36,9 +36,7 @@ export function placeShards(keyspace: string, names: string[], surveys: Survey[]
       row: rows.get(name),
     }));
     const recorded = sightings.filter(({ row }) => row?.keyspace === keyspace);
-    const verdict = recorded.length
-      ? followRows(name, recorded, sightings)
-      : followData(name, sightings, nextOf);
+    const verdict = recorded.length ? followRows(name, recorded) : followData(name, sightings, nextOf);
     if ("code" in verdict) findings.push({ ...verdict, object: name });
     else placements.push({ id, ...verdict });
   }
@@ -57,19 +55,17 @@ function otherLayout(keyspace: string, names: string[], { node, ownership }: Sur
     }));
 }
 
-function followRows(name: string, recorded: Sighting[], all: Sighting[]): Verdict {
+function followRows(name: string, recorded: Sighting[]): Verdict {
   const epoch = Math.max(...recorded.map(({ row }) => row?.epoch ?? 0));
   const latest = recorded.filter(({ row }) => row?.epoch === epoch);
   const [owner, ...rivals] = latest.filter(({ row }) => row?.owned);
   if (owner) return rivals.length ? ambiguous(name, [owner, ...rivals]) : { node: owner.node, epoch };
-  // The giver committed a cutover, and the taker was never opened.
+  // Opening a taker here would skip the sequences that a handover carries, so that is refused too.
   const heir = latest[0]?.row?.owner;
-  const taker = all.find(({ node, schema }) => node === heir && schema && !schema.tombstone);
-  if (taker) return { node: taker.node, epoch };
   return {
     code: "owner-missing",
-    message: `Node ${latest[0]?.node} says that schema ${name} belongs to node ${heir}, where it was not found`,
-    hint: `Register node ${heir} first, and include it in "nodes".`,
+    message: `Node ${latest[0]?.node} says that schema ${name} belongs to node ${heir}, and no node that was searched owns it`,
+    hint: `Register node ${heir} and include it in "nodes". If it was searched, a cutover to it is unfinished, and needs the control database that ran it.`,
   };
 }
 

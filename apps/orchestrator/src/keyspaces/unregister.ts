@@ -1,7 +1,7 @@
 import type { Control, Keyspace } from "@reshard/control";
 import { forgetKeyspace, readOwnership } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
-import { onNode } from "../on-node.ts";
+import { cannotConnect, onNode } from "../on-node.ts";
 
 /** Removes what reshard keeps about a keyspace. The shards' schemas stay where they are. */
 export async function unregister(control: Control, name: string, force: boolean): Promise<Keyspace> {
@@ -20,7 +20,7 @@ export async function unregister(control: Control, name: string, force: boolean)
       onNode(node, readOwnership).then(
         (rows) => (rows.some((row) => row.keyspace === name) ? [node] : []),
         (error) => {
-          if (error.code !== "node-unreachable") throw error;
+          if (!cannotConnect(error)) throw error;
           if (force) return [];
           throw new ReshardError(
             error.code,

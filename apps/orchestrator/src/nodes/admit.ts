@@ -1,16 +1,16 @@
 import type { Control } from "@reshard/control";
 import { identifyNode, isSameDatabase, type NodeAddress } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
-import { type Client, onNode } from "../on-node.ts";
+import { type Client, cannotConnect, onNode } from "../on-node.ts";
 
 /** Judges whether a database can be this node, and returns its identity. */
 export async function admit(control: Control, node: NodeAddress): Promise<string> {
   const others = (await control.nodes.list()).filter(({ name }) => name !== node.name);
   const { identity, version, standby } = await onNode(node, identifyNode);
-  if (version < 150_000) {
+  if (version < 15) {
     throw new ReshardError(
       "version-too-old",
-      `Node ${node.name} runs PostgreSQL ${Math.floor(version / 10_000)}`,
+      `Node ${node.name} runs PostgreSQL ${version}`,
       "Upgrade it to PostgreSQL 15 or later.",
     );
   }
@@ -30,7 +30,7 @@ export async function admit(control: Control, node: NodeAddress): Promise<string
 /** A physical clone shares its original's identity, and only a probe of both tells them apart. */
 async function refuseSame(name: string, client: Client, twin: NodeAddress): Promise<void> {
   const same = await onNode(twin, (other) => isSameDatabase(client, other)).catch((error) => {
-    if (error.code !== "node-unreachable") throw error;
+    if (!cannotConnect(error)) throw error;
     throw new ReshardError(
       "same-database",
       `${name} has the identity of node ${twin.name}, which cannot be reached to tell whether they are one database`,
