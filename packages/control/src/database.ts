@@ -101,20 +101,28 @@ export class Database {
     return result;
   }
 
+  /** For work that makes its own transactions. A process that freezes in it loses the lock. */
+  withSessionLock<T>(name: string, use: (client: pg.PoolClient) => Promise<T>): Promise<T> {
+    return this.withClient(async (client) => {
+      await client.query("set idle_session_timeout = '5s'");
+      await client.query("select pg_advisory_lock(hashtextextended($1, 0))", [name]);
+      const result = await use(client);
+      await client.query("select pg_advisory_unlock_all(); reset idle_session_timeout");
+      return result;
+    });
+  }
+
   /** Returns the fleet's id. */
   migrate(): Promise<string> {
-    return this.withClient(async (client) => {
+    return this.withSessionLock("reshard migrate", async (client) => {
       const db = drizzle(client);
-      await db.execute(sql`select pg_advisory_lock(hashtextextended('reshard migrate', 0))`);
       await migrate(db, {
         migrationsFolder,
         migrationsSchema: control.schemaName,
         migrationsTable: "migrations",
       });
       await db.insert(fleet).values({}).onConflictDoNothing();
-      const row = only(await db.select().from(fleet));
-      await db.execute(sql`select pg_advisory_unlock_all()`);
-      return row.id;
+      return only(await db.select().from(fleet)).id;
     });
   }
 }

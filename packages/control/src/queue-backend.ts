@@ -67,8 +67,7 @@ async function linkRedis(name: string, url: string): Promise<QueueLink> {
 }
 
 async function linkPostgres(name: string, db: Database): Promise<QueueLink> {
-  await db.withClient(async (client) => {
-    await client.query("select pg_advisory_lock(hashtextextended('reshard queue', 0))");
+  await db.withSessionLock("reshard queue", async (client) => {
     // A schema that lost its list of migrations, or some tables, cannot be migrated. It holds nothing of value.
     const whole = await client
       .query(`select from ${schema}.migration left join ${schema}.job on false limit 1`)
@@ -77,7 +76,6 @@ async function linkPostgres(name: string, db: Database): Promise<QueueLink> {
       });
     if (!whole?.rowCount) await client.query(`drop schema if exists ${schema} cascade`);
     await runMigrations(client, schema);
-    await client.query("select pg_advisory_unlock_all()");
   });
   // A job need not survive a crash, so nobody waits for it to reach the disk.
   const connection = {

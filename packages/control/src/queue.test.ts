@@ -1,0 +1,131 @@
+import { once } from "node:events";
+import { join } from "node:path";
+import { makeScratch, startChild, startPostgres, startRedis, until } from "@reshard/testkit";
+import { Redis } from "ioredis";
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { log, openFixture } from "../test/fixture.ts";
+
+const [server, redis] = await Promise.all([startPostgres(), startRedis()]);
+afterAll(() => Promise.all([server, redis].map((one) => one[Symbol.asyncDispose]())));
+
+async function startHolder(fixture) {
+  const scratch = makeScratch("holder");
+  const child = await startChild(process.execPath, [join(import.meta.dirname, "../test/holder.ts")], {
+    env: { ...process.env, SETTINGS: JSON.stringify(fixture.settings) },
+    logFile: join(scratch.path, "log"),
+  });
+  onTestFinished(async () => {
+    await child.stop("SIGKILL");
+    await using _ = scratch;
+  });
+  await child.waitForLog(/working/);
+  return child;
+}
+
+/** A worker in this process. Without `reconcile` only a wake-up brings it a move. */
+function startTaker({ control }, { reconcile }) {
+  const leases = new Map();
+  const stop = new AbortController();
+  const reconciler = reconcile ? control.reconcile(log) : undefined;
+  const consumer = control.consume(async (id) => {
+    const lease = await control.takeMove(id);
+    if (!lease) return;
+    leases.set(id, lease);
+    if (!stop.signal.aborted) await once(AbortSignal.any([stop.signal, lease.lost]), "abort");
+    await lease.release();
+  });
+  return {
+    took: (id) => until(() => leases.get(id), { intervalMs: 2 }),
+    async [Symbol.asyncDispose]() {
+      stop.abort();
+      await Promise.all([consumer.close(), reconciler?.close()]);
+    },
+  };
+}
+
+describe.each(["postgres", "redis"])("the queue on %s", (backend) => {
+  const open = () => openFixture({ server, redisUrl: backend === "redis" ? redis.url : undefined });
+
+  test("starts a new move without waiting for the reconciler", async () => {
+    await using fixture = await open();
+    await using taker = startTaker(fixture, { reconcile: false });
+    const delays = [];
+    for (let round = 0; round < 7; round++) {
+      const id = await fixture.newMove();
+      const createdAt = performance.now();
+      await taker.took(id);
+      delays.push(performance.now() - createdAt);
+    }
+    // A worker that only polled would need 500 ms.
+    expect(delays.sort((a, b) => a - b)[2]).toBeLessThan(200);
+  });
+
+  test("gives a killed worker's move to another within a second", async () => {
+    await using fixture = await open();
+    const holder = await startHolder(fixture);
+    const id = await fixture.newMove();
+    await holder.waitForLog(/attempt 1/);
+    await using taker = startTaker(fixture, { reconcile: true });
+    holder.signal("SIGKILL");
+    const killedAt = performance.now();
+    expect((await taker.took(id)).move.attempt).toBe(2);
+    expect(performance.now() - killedAt).toBeLessThan(1000);
+  });
+
+  test("deposes a frozen worker, which can write nothing when it wakes", async () => {
+    await using fixture = await open();
+    const holder = await startHolder(fixture);
+    const id = await fixture.newMove();
+    await holder.waitForLog(/attempt 1/);
+    holder.signal("SIGSTOP");
+    await using taker = startTaker(fixture, { reconcile: true });
+    await taker.took(id);
+    holder.signal("SIGCONT");
+    await holder.waitForLog(/refused as deposed/);
+    expect(await fixture.row(id)).toMatchObject({ attempt: 2, phase: "check" });
+    expect(holder.running).toBe(true);
+  });
+
+  test("loses no move and no process when the queue is wiped or a server restarts", async () => {
+    await using fixture = await open();
+    const holder = await startHolder(fixture);
+    const truncate = async () => {
+      const [{ names }] = await fixture.database.query(
+        "select string_agg('reshard_queue.' || tablename, ',') as names from pg_tables where schemaname = 'reshard_queue'",
+      );
+      await despiteDeadlock(`truncate ${names}`);
+    };
+    // The queue's own statements lock its tables in another order.
+    const despiteDeadlock = (sql) =>
+      until(() =>
+        fixture.database
+          .query(sql)
+          .catch((error) => (error.code === "40P01" ? false : Promise.reject(error))),
+      );
+    const flush = async () => {
+      const client = new Redis(redis.url);
+      await client.flushall();
+      client.disconnect();
+    };
+    const faults =
+      backend === "redis"
+        ? [flush, () => redis.stop()]
+        : [truncate, () => despiteDeadlock("drop schema reshard_queue cascade"), truncate];
+
+    const first = await fixture.newMove();
+    await holder.waitForLog(new RegExp(`took ${first}`));
+    for (const fault of faults) {
+      await fault();
+      const id = await fixture.newMove();
+      if (backend === "redis" && fault !== flush) await redis.start();
+      await holder.waitForLog(new RegExp(`took ${id}`), 15_000);
+    }
+    expect((await fixture.row(first)).attempt).toBe(1);
+
+    await server.stop({ immediate: true });
+    await holder.waitForLog(/refused as deposed/);
+    await server.start();
+    await holder.waitForLog(new RegExp(`took ${first} attempt 2`), 15_000);
+    expect(holder.running).toBe(true);
+  });
+});
