@@ -1,7 +1,7 @@
 import { ReshardError } from "@reshard/shardmap";
 import pg from "pg";
 import { failedCommit, Retry } from "./retry.ts";
-import { isPlainStatement } from "./sql-text.ts";
+import { isPlainStatement, isSelect } from "./sql-text.ts";
 import { enterSql } from "./target.ts";
 import { type Attempt, transactionAttempt } from "./transaction.ts";
 
@@ -81,10 +81,12 @@ export function queryAttempt(sql: string | Statement, given?: unknown[]): Attemp
   const statement = { text, values, rowMode, types };
   // In an implicit transaction a procedure may COMMIT and then fail, and a retry would repeat its work.
   if (!isPlainStatement(text)) return transactionAttempt((client) => client.query({ ...statement }));
+  // A long SELECT that held the gate would keep a cutover waiting.
+  const writer = !isSelect(text);
 
   return async (session, target) => {
     const { promise, resolve, reject } = Promise.withResolvers<pg.QueryResult>();
-    const query = new EnteringQuery(enterSql(target), statement, (error, result) =>
+    const query = new EnteringQuery(enterSql(target, { writer }), statement, (error, result) =>
       error ? reject(error) : resolve(result),
     );
     if (session.broken) throw new Retry(session.broken);

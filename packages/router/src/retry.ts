@@ -39,7 +39,7 @@ export async function abandon(session: Session, target: Target, error: unknown):
   const passing = isPassing(failure, target);
   const steps = session.inTransaction ? ["ROLLBACK"] : [];
   // A tombstone answers COPY, MERGE, nextval and cached plans with other codes than RS001.
-  if (failure && !passing) steps.push(enterSql(target));
+  if (failure && !passing) steps.push(enterSql(target, { writer: false }));
   try {
     if (steps.length > 0) await session.client.query(steps.join(";"));
   } catch (answer) {

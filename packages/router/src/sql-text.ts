@@ -8,6 +8,10 @@ export function isPlainStatement(sql: string): boolean {
   return /^(?:select|insert|update|delete|merge|with|values|table)\b/i.test(start(sql));
 }
 
+export function isSelect(sql: string): boolean {
+  return /^select\b/i.test(start(sql));
+}
+
 export function endsTransaction(sql: string): boolean {
   return /^(?:commit|end|abort|prepare\s+transaction|rollback(?!\s+(?:(?:work|transaction)\s+)?to\b))\b/i.test(
     start(sql),

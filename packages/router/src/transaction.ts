@@ -27,7 +27,10 @@ export function transactionAttempt<T>(
 
   return async (session, target, deadline): Promise<Awaited<T>> => {
     try {
-      await deadline.within(session.client.query(`${begin};${enterSql(target)}`), "the transaction to begin");
+      await deadline.within(
+        session.client.query(`${begin};${enterSql(target, { writer: !readOnly })}`),
+        "the transaction to begin",
+      );
     } catch (error) {
       if (!(await session.rejected(error))) session.discard(error as Error);
       throw await abandon(session, target, error);
