@@ -16,10 +16,10 @@ const pollMs = 100;
 const outageMs = 60_000;
 const plainEveryMs = 2000;
 
-export function atRest({ state, finishedAt, approved, options }: MoveView): boolean {
+export function atRest({ state, finishedAt, approved, pauseRequested, options }: MoveView): boolean {
   if (finishedAt || state === "paused" || state === "failed") return true;
   // With no time to retain, cleanup follows at once.
-  return state === "ready" ? !approved : state === "switched" && options.retainMs !== 0;
+  return state === "ready" ? !approved && !pauseRequested : state === "switched" && options.retainMs !== 0;
 }
 
 /** Follows a move, also across a restart of the orchestrator, and returns its last reading. */
