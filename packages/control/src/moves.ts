@@ -132,7 +132,8 @@ export class Moves {
     for (;;) {
       const row = await this.#tryCommand(id, verb, performance.now() < deadline);
       if (row) {
-        this.#queue.wake(row);
+        // A holder was notified instead. A job that it took along to its death would delay the takeover.
+        if (row.leaseKey === null) this.#queue.wake(row);
         return row;
       }
       await sleep(5);
