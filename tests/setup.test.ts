@@ -13,6 +13,7 @@ import {
 } from "@reshard/testkit";
 import { afterEach, expect, test, vi } from "vitest";
 import { cached, cacheFolder } from "../packages/testkit/src/programs/cache.ts";
+import { findOrInstall } from "../packages/testkit/src/programs/install.ts";
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -75,6 +76,17 @@ test("a server that cannot be installed is named with the command to run", async
   expect(output).toMatch(
     /^postgres-missing Run: .* install postgresql.99\nredis-missing Run: .* install redis/,
   );
+});
+
+test("servers that start at once share one install", async () => {
+  let [installs, installed] = [0, false];
+  const install = async () => {
+    installs++;
+    await run("true", []);
+    installed = true;
+  };
+  await Promise.all([1, 2, 3].map(() => findOrInstall(() => installed, [install], Error)));
+  expect(installs).toBe(1);
 });
 
 test("a cache that others can write to is refused", async () => {

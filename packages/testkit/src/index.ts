@@ -10,7 +10,12 @@ export { processTree, signalAll, stillRunning } from "./processes/tree.ts";
 export { findClient, findPostgres, findRedis, hasPostgres } from "./programs/find.ts";
 export { type FaultyProxy, startProxy } from "./proxy/proxy.ts";
 export { createDatabase, type Database, type Server, withSession } from "./servers/database.ts";
-export { type PostgresOptions, type PostgresServer, startPostgres } from "./servers/postgres.ts";
+export {
+  type PostgresOptions,
+  type PostgresServer,
+  startPostgres,
+  startSeveral,
+} from "./servers/postgres.ts";
 export { type RedisServer, startRedis } from "./servers/redis.ts";
 export { sharedControl, sharedNodes, startSharedServers, takeRedis } from "./servers/shared.ts";
 export { until } from "./until.ts";

@@ -1,5 +1,5 @@
 import { constants } from "node:os";
-import { audit, type Bank, createBank, startFleet, startPostgres, startWorkload } from "@reshard/testkit";
+import { audit, type Bank, createBank, startFleet, startSeveral, startWorkload } from "@reshard/testkit";
 import { keepRunning } from "./keep.ts";
 import { moveShard } from "./move.ts";
 import { count, heading, type Moved, report, table } from "./report.ts";
@@ -22,8 +22,7 @@ export async function demo({ keep }: { keep: boolean }): Promise<void> {
 
   heading("Starting a control database, three PostgreSQL nodes and reshard");
   await using stack = new AsyncDisposableStack();
-  const start = async () => stack.use(await startPostgres());
-  const [control, ...servers] = await Promise.all([start(), start(), start(), start()]);
+  const [control, ...servers] = await startSeveral(stack, 4);
   const fleet = stack.use(await startFleet({ control, nodes: servers }));
   table(servers.map(({ major, port }, index) => [`pg${index + 1}`, `PostgreSQL ${major} on port ${port}`]));
 

@@ -51,6 +51,8 @@ export async function installDebianRedis(): Promise<void> {
   });
 }
 
+let lastInstall: Promise<unknown> = Promise.resolve();
+
 /** Looks, then tries each way to install until a look succeeds. `missing` gets what went wrong. */
 export async function findOrInstall<T>(
   look: () => T | undefined,
@@ -61,9 +63,11 @@ export async function findOrInstall<T>(
   let found = look();
   for (const install of installers) {
     if (found) break;
-    await install().catch((error: Error) =>
-      reasons.push(error.message.trim().split("\n").slice(-3).join(" ")),
-    );
+    // One at a time, as servers that start together all miss the same program.
+    lastInstall = lastInstall
+      .then(() => (look() ? undefined : install()))
+      .catch((error: Error) => reasons.push(error.message.trim().split("\n").slice(-3).join(" ")));
+    await lastInstall;
     found = look();
   }
   if (!found) throw missing(reasons.join("; ") || "what was installed does not fit");

@@ -101,3 +101,14 @@ export async function startPostgres(options: PostgresOptions = {}): Promise<Post
     [Symbol.asyncDispose]: () => owned.disposeAsync(),
   };
 }
+
+/** Starts servers side by side onto the stack. If one fails, it still waits for the rest, so that none is lost. */
+export async function startSeveral(
+  stack: AsyncDisposableStack,
+  count: number,
+  options?: PostgresOptions,
+): Promise<PostgresServer[]> {
+  const starts = Array.from({ length: count }, async () => stack.use(await startPostgres(options)));
+  await Promise.allSettled(starts);
+  return Promise.all(starts);
+}

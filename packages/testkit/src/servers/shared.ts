@@ -1,4 +1,4 @@
-import { startPostgres } from "./postgres.ts";
+import { startSeveral } from "./postgres.ts";
 import { startRedis } from "./redis.ts";
 
 function setting(name: string): string {
@@ -19,12 +19,11 @@ export const sharedControl = (): string => setting("RESHARD_TEST_CONTROL");
 /** Starts those shared servers that the environment does not give, and names them there for child processes. */
 export async function startSharedServers(): Promise<AsyncDisposable> {
   await using stack = new AsyncDisposableStack();
-  const start = async () => stack.use(await startPostgres({ settings: { fsync: "off" } })).url;
   const { env } = process;
-  [env.RESHARD_TEST_CONTROL, env.RESHARD_TEST_NODES] = await Promise.all([
-    env.RESHARD_TEST_CONTROL || start(),
-    env.RESHARD_TEST_NODES || Promise.all([start(), start(), start()]).then((urls) => urls.join(",")),
-  ]);
+  const missing = (env.RESHARD_TEST_CONTROL ? 0 : 1) + (env.RESHARD_TEST_NODES ? 0 : 3);
+  const urls = (await startSeveral(stack, missing, { settings: { fsync: "off" } })).map(({ url }) => url);
+  env.RESHARD_TEST_CONTROL ||= urls.pop();
+  env.RESHARD_TEST_NODES ||= urls.join(",");
   return stack.move();
 }
 
