@@ -66,6 +66,7 @@ export interface Move {
   switchedAt: Date | null;
   rolledBackAt: Date | null;
   verification: Verification | null;
+  error: MoveError | null;
 }
 
 export interface Progress {

@@ -61,15 +61,20 @@ export function clientConfig(node: NodeAddress, applicationName: string): pg.Cli
 export interface ConnectOptions {
   applicationName?: string;
   replication?: boolean;
+  /** Sends each statement without waiting for the answer to the one before. */
+  pipeline?: boolean;
+  /** More statements to start the session with. */
+  setup?: string;
   /** Cuts the connection, so that whatever waits on it fails at once. */
   signal: AbortSignal;
 }
 
 export async function connect(node: NodeAddress, options: ConnectOptions): Promise<pg.Client> {
-  const { applicationName = "reshard", replication, signal } = options;
+  const { applicationName = "reshard", replication, pipeline, setup = "", signal } = options;
   signal.throwIfAborted();
   const client = new pg.Client({
     ...clientConfig(node, applicationName),
+    pipeline,
     ...(replication && { replication: "database" }),
   });
   // A lost connection also fails the statement in flight or the next one, which is where it is handled.
@@ -79,7 +84,10 @@ export async function connect(node: NodeAddress, options: ConnectOptions): Promi
   client.once("end", () => signal.removeEventListener("abort", cut));
   try {
     await client.connect();
-    await client.query(SESSION_SETUP);
+    await client.query({
+      text: `${SESSION_SETUP}; ${setup}`,
+      query_timeout: CONNECT_TIMEOUT_MS,
+    } as pg.QueryConfig);
     return client;
   } catch (error) {
     cut();

@@ -1,5 +1,7 @@
 export * from "./catalog/access.ts";
 export * from "./catalog/dependencies.ts";
+export * from "./catalog/fingerprint.ts";
+export * from "./catalog/outline.ts";
 export * from "./catalog/query.ts";
 export * from "./catalog/schemas.ts";
 export * from "./catalog/tables.ts";

@@ -12,7 +12,13 @@ import { ident, one, type Queryable } from "../sql.ts";
 import { rehearse } from "./rehearsal.ts";
 import { checkEncodings, checkPgDump, checkRole, checkSettings, readServer } from "./server.ts";
 import { checkShape, unacknowledged } from "./shape.ts";
-import { checkHeldExtensions, checkLargeObjects, checkPrivileges, checkPublications } from "./source.ts";
+import {
+  checkHeldExtensions,
+  checkLargeObjects,
+  checkPrivileges,
+  checkPublications,
+  checkSubscriptions,
+} from "./source.ts";
 import { checkOwners, checkVacancy } from "./target.ts";
 
 export interface MoveRequest {
@@ -70,9 +76,10 @@ export async function findObstacles(
       ...schemas
         .filter((name) => !access.some(({ schema }) => schema === name))
         .map((name) => noSchema(from, name)),
-      ...checkShape(tables, dependencies),
+      ...checkShape(tables, dependencies.crossings),
       ...(await checkPrivileges(source, from, schemas)),
       ...(await checkPublications(source, from, schemas)),
+      ...(await checkSubscriptions(source, schemas)),
       ...(await checkLargeObjects(source, tables)),
       ...(await checkHeldExtensions(source, schemas, dependencies.extensions)),
     ];

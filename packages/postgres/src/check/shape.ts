@@ -1,5 +1,5 @@
 import type { Finding } from "@reshard/shardmap";
-import type { Crossing, Dependencies } from "../catalog/dependencies.ts";
+import type { Crossing } from "../catalog/dependencies.ts";
 import type { Table } from "../catalog/tables.ts";
 import { ident } from "../sql.ts";
 
@@ -11,8 +11,8 @@ export function unacknowledged(findings: Finding[], acknowledge: string[]): Find
 }
 
 /** What makes a shard impossible to move, judged by its definition alone. DDL can bring it on at any time. */
-export function checkShape(tables: Table[], dependencies: Dependencies): Finding[] {
-  return [...tables.flatMap(checkTable), ...dependencies.crossings.map(checkCrossing)];
+export function checkShape(tables: Table[], crossings: Crossing[]): Finding[] {
+  return [...tables.flatMap(checkTable), ...crossings.map(checkCrossing)];
 }
 
 function checkTable(table: Table): Finding[] {

@@ -107,3 +107,18 @@ export async function checkHeldExtensions(
       hint: "Put the extension in a schema of its own (ALTER EXTENSION … SET SCHEMA) that is on the application's search_path.",
     }));
 }
+
+/** A subscription's apply worker fires no statement triggers, so the fence could not stop its writes. */
+export async function checkSubscriptions(client: Queryable, schemas: string[]): Promise<Finding[]> {
+  const found = await rows<{ object: string }>(
+    client,
+    `select distinct srrelid::regclass::text as object from pg_subscription_rel join (${RELATIONS}) c on c.oid = srrelid`,
+    [schemas],
+  );
+  return found.map(({ object }) => ({
+    code: "subscribed-table",
+    object,
+    message: `A subscription writes to table ${object}, and would go on writing to the old copy.`,
+    hint: "Take the table out of the subscription for the move, and subscribe again on the new owner.",
+  }));
+}

@@ -40,3 +40,11 @@ begin
       using errcode = 'RS003';
   end if;
 end $$;
+
+-- A streamed change did not find the row that it changed on the other node.
+create function reshard.diverge(relation text, keys text[]) returns void
+language plpgsql volatile as $$
+begin
+  raise exception 'the copy of % lacks rows that the stream changes', relation
+    using errcode = 'RS004', detail = to_json(keys);
+end $$;

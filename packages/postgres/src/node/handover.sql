@@ -8,6 +8,32 @@ begin
   perform pg_terminate_backend(pid) from pg_stat_activity where pid = backend and xact_start = started;
 end $$;
 
+create function reshard.rename_schema(old text, new text) returns void
+language plpgsql volatile as $$
+begin
+  if exists (select from pg_namespace where nspname = old) then
+    execute format('alter schema %I rename to %I', old, new);
+  end if;
+end $$;
+
+-- Swaps each copy of a move with what stands aside. Renaming a schema locks none of its tables.
+create function reshard.place_copies(move uuid, hidden boolean) returns void
+language plpgsql volatile as $$
+declare
+  c record;
+begin
+  for c in
+    update reshard.copies p set schema_name = case when hidden then p.retired_name else o.schema_name end
+    from reshard.ownership o
+    where p.move = place_copies.move and (o.keyspace, o.shard) = (p.keyspace, p.shard)
+      and hidden = (p.schema_name = o.schema_name)
+    returning o.schema_name as own_name, p.retired_name, p.aside_name
+  loop
+    perform reshard.rename_schema(c.own_name, case when hidden then c.retired_name else c.aside_name end);
+    perform reshard.rename_schema(case when hidden then c.aside_name else c.retired_name end, c.own_name);
+  end loop;
+end $$;
+
 -- `shards` is [{id, epoch}]. Each must be one epoch behind.
 create function reshard.change_owner(keyspace text, shards jsonb, owner text, owned boolean) returns void
 language plpgsql volatile as $$

@@ -8,44 +8,35 @@ function epochsAfter(move: MoveIdentity, direction: Direction): string {
   return JSON.stringify(afterCutover(move.shards, direction).map(({ id, epoch }) => ({ id, epoch })));
 }
 
-function readSequences(move: MoveIdentity): string {
-  return `select reshard.read_sequences(${literal(move.id)}) as sequences`;
+/** The values of the shards' sequences, read in the same round trip as the statements `before`. */
+export async function readSequences(giver: Queryable, move: MoveIdentity, before = ""): Promise<string> {
+  const read = `${before}select reshard.read_sequences(${literal(move.id)}) as sequences`;
+  return (await one<{ sequences: string }>(giver, read)).sequences;
 }
 
 /**
  * The commit point: ends the giver's open cutover transaction, and returns its sequences' values.
  * They are read after the commit, when no new statement can reach them, but in the same round trip.
  */
-export async function giveShards(
+export function giveShards(
   giver: Queryable,
   move: MoveIdentity,
   direction: Direction,
   takerName: string,
 ): Promise<string> {
   const change = [move.keyspace, epochsAfter(move, direction), takerName].map(literal).join(", ");
-  const { sequences } = await one<{ sequences: string }>(
-    giver,
-    `select reshard.change_owner(${change}, false); commit; ${readSequences(move)}`,
-  );
-  return sequences;
+  return readSequences(giver, move, `select reshard.change_owner(${change}, false); commit; `);
 }
 
-/** Makes the taker the owner. Does nothing if it already was. */
-export async function openShards(
-  taker: Queryable,
+/** The statement that makes the taker the owner. It does nothing if the taker already is. */
+export function openShardsSql(
   move: MoveIdentity,
   direction: Direction,
   takerName: string,
   sequences: string,
-): Promise<void> {
-  await taker.query("select reshard.open_shards($1, $2, $3, $4, $5, $6)", [
-    move.id,
-    move.attempt,
-    move.keyspace,
-    epochsAfter(move, direction),
-    takerName,
-    sequences,
-  ]);
+): string {
+  const values = [move.id, move.attempt, move.keyspace, epochsAfter(move, direction), takerName, sequences];
+  return `select reshard.open_shards(${values.map(literal).join(", ")})`;
 }
 
 /**
@@ -60,7 +51,7 @@ export async function askGiver(
   const [shard] = afterCutover(move.shards, direction);
   const row = (await readOwnership(giver)).find((o) => o.keyspace === move.keyspace && o.shard === shard?.id);
   if (!row || !shard || row.epoch < shard.epoch) return null;
-  return (await one<{ sequences: string }>(giver, readSequences(move))).sequences;
+  return readSequences(giver, move);
 }
 
 /** Finds out whether an interrupted cutover committed, and finishes its handover if it did. */
@@ -76,6 +67,6 @@ export async function settleCutover(
     withClient(node, (client) => raiseAttempt(client, move).then(() => use(client)), options);
   const sequences = await onNode(giver, (client) => askGiver(client, move, direction));
   if (sequences === null) return false;
-  await onNode(taker, (client) => openShards(client, move, direction, taker.name, sequences));
+  await onNode(taker, (client) => client.query(openShardsSql(move, direction, taker.name, sequences)));
   return true;
 }

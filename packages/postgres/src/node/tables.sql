@@ -22,13 +22,16 @@ create table reshard.attempts (
   attempt integer not null
 );
 
--- The schema that holds this node's copy of a moving shard, under the name that it has now.
+-- The schema that holds this node's copy of a moving shard. It has the shard's own name, or while it
+-- is hidden `retired_name`. While it has the shard's name, whatever else would is under `aside_name`.
 create table reshard.copies (
   keyspace text not null,
   shard integer not null,
   move uuid not null,
   gate integer not null,
   schema_name text not null,
+  retired_name text not null,
+  aside_name text not null,
   primary key (keyspace, shard)
 );
 
@@ -40,6 +43,8 @@ create table reshard.streams (
   position pg_lsn,
   -- The other node's schema fingerprint when the copy's definition was last complete.
   built_for text,
+  -- The copy is to be dropped and made again from nothing.
+  condemned boolean not null default false,
   -- The position in this node's log at which it became the owner.
   opened_at pg_lsn
 );
@@ -47,6 +52,7 @@ create table reshard.streams (
 create table reshard.objects (
   move uuid not null,
   key text not null,
+  made bigint generated always as identity,
   definition jsonb not null,
   -- For a table: which incarnation of the other node's table its rows came from.
   version text,

@@ -1,0 +1,49 @@
+import { literal, messageOf, type SchemaObject, sqlState } from "@reshard/postgres";
+import { placeCopiesSql } from "./layout/copies.ts";
+import { beginReceiving, condemn } from "./receiver.ts";
+import { classify, Setback } from "./runtime/faults.ts";
+import type { Leg } from "./runtime/leg.ts";
+
+/** Each object takes a few entries of the server's lock table until its transaction ends. */
+const OBJECTS_PER_TRANSACTION = 100;
+
+/** Runs DDL on the copy. It is written for the shards' own names, which a hidden copy takes for just this transaction. */
+export async function defineOnTaker(leg: Leg, sql: string): Promise<void> {
+  const [show, hide] =
+    leg.kind === "retained"
+      ? [placeCopiesSql(leg.attempt, "shown"), placeCopiesSql(leg.attempt, "hidden")]
+      : ["", ""];
+  await leg.taker.rows(`${beginReceiving(leg, { durable: false })}; ${show}; ${sql}\n; ${hide}; commit`);
+}
+
+export function recordObjectsSql(leg: Leg, objects: SchemaObject[]): string {
+  return `insert into reshard.objects (move, key, definition, version)
+    select ${leg.id}, object ->> 'key', object - 'version', object ->> 'version'
+    from jsonb_array_elements(${literal(JSON.stringify(objects))}) object`;
+}
+
+/** Makes the objects on the taker, in order. Each commits together with its record. */
+export async function build<Made extends SchemaObject>(
+  leg: Leg,
+  objects: Made[],
+  alongside: (object: Made) => string = () => "",
+): Promise<void> {
+  for (let at = 0; at < objects.length; at += OBJECTS_PER_TRANSACTION) {
+    const batch = objects.slice(at, at + OBJECTS_PER_TRANSACTION);
+    const statements = batch.map((object) => `${object.create}\n${alongside(object)}`);
+    await defineOnTaker(leg, `${statements.join("\n")}\n${recordObjectsSql(leg, batch)}`);
+  }
+}
+
+/** Not all DDL can be followed piece by piece. If `work` builds on an older definition and fails, all is made anew. */
+export async function orStartOver(leg: Leg, piecemeal: boolean, work: () => Promise<void>): Promise<void> {
+  try {
+    await work();
+  } catch (error) {
+    const misfit = /^(42[^5]|2B|55000|0A)/.test(sqlState(error) ?? "");
+    if (!piecemeal || !misfit) throw error;
+    await condemn(leg);
+    const message = `The copy could not follow the new definition (${messageOf(error)}), and is made anew.`;
+    throw new Setback("definition-rejected", message, classify(error).error.hint);
+  }
+}

@@ -1,0 +1,17 @@
+import type { Closable, Control } from "@reshard/control";
+import type { Logger } from "pino";
+import { work } from "./runtime/work.ts";
+
+/** Works on moves until closed. Closing hands each of them over at once, but never in the middle of a pause. */
+export function startWorker(control: Control, log: Logger): Closable {
+  const stop = new AbortController();
+  const consumer = control.consume((id) => work(control, id, stop.signal, log.child({ move: id })));
+  const reconciler = control.reconcile(log);
+  return {
+    async close() {
+      const closed = Promise.all([consumer.close(), reconciler.close()]);
+      stop.abort();
+      await closed;
+    },
+  };
+}

@@ -1,0 +1,113 @@
+import {
+  checkVacancy,
+  dropSchema,
+  findSchemas,
+  ident,
+  literal,
+  type Queryable,
+  RELATIONS,
+  readDependencies,
+  recordOwner,
+  rows,
+  tableKey,
+  transaction,
+} from "@reshard/postgres";
+import { type Finding, refuse } from "@reshard/shardmap";
+import type { Attempt } from "../runtime/attempt.ts";
+import type { Leg } from "../runtime/leg.ts";
+import type { NodeLink } from "../runtime/node-link.ts";
+
+/** Records that the shards' schemas on a node are the move's copies there. Routers take the gate from then on. */
+export function enlistSql({ move, names }: Attempt): string {
+  const values = move.shards.map(({ id, schema }) =>
+    [move.keyspace, id, move.id, names.gate, schema, names.retired(id), names.aside(id)].map(literal),
+  );
+  return `insert into reshard.copies values ${values.map((row) => `(${row})`)} on conflict do nothing`;
+}
+
+export function placeCopiesSql({ move }: Attempt, place: "hidden" | "shown"): string {
+  return `select reshard.place_copies(${literal(move.id)}, ${place === "hidden"})`;
+}
+
+/** The present names of the move's copies on a node, by shard. */
+export async function readCopies({ move }: Attempt, client: Queryable): Promise<Map<number, string>> {
+  const sql = "select shard, schema_name as name from reshard.copies where move = $1";
+  const found = await rows<{ shard: number; name: string }>(client, sql, [move.id]);
+  return new Map(found.map(({ shard, name }) => [shard, name]));
+}
+
+/** Makes the empty schemas on the target. A tombstone or an empty schema that has the name steps aside. */
+export function foundCopies({ attempt, taker, giver, move, shards, names, id }: Leg): Promise<void> {
+  return taker.use((client) =>
+    transaction(
+      client,
+      async () => {
+        if ((await readCopies(attempt, client)).size > 0) return;
+        refuse(await checkVacancy(client, taker.name, move.keyspace, shards));
+        await recordOwner(client, move.keyspace, shards, { owner: giver.name, owned: false });
+        const schemas = shards.map(
+          (
+            shard,
+          ) => `select reshard.rename_schema(${literal(shard.schema)}, ${literal(names.aside(shard.id))});
+            create schema ${ident(shard.schema)};`,
+        );
+        await client.query(
+          `${schemas.join("")} ${enlistSql(attempt)}; insert into reshard.streams values (${id})`,
+        );
+      },
+      { begin: `begin; ${taker.guard}` },
+    ),
+  );
+}
+
+/** Refuses if dropping any part of a node's copies could take something along that the move did not put there. */
+export async function confirmDisposable(attempt: Attempt, node: NodeLink, client: Queryable): Promise<void> {
+  const copies = await readCopies(attempt, client);
+  const names = [...copies.values()];
+  const ownNames = new Map(attempt.move.shards.map(({ id, schema }) => [copies.get(id), schema]));
+  const recorded = await rows<{ schema: string; name: string }>(
+    client,
+    `select definition ->> 'schema' as schema, definition ->> 'name' as name from reshard.objects where move = $1`,
+    [attempt.move.id],
+  );
+  const known = new Set(recorded.map(tableKey));
+  const present = await rows<{ schema: string; name: string }>(
+    client,
+    `select nspname as schema, relname as name from (${RELATIONS}) c join pg_namespace n on n.oid = relnamespace
+     where relkind in ('r', 'm')
+       and not exists (select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e')`,
+    [names],
+  );
+  const strangers = present.filter(
+    ({ schema, name }) => !known.has(tableKey({ schema: ownNames.get(schema) ?? "", name })),
+  );
+  const { crossings } = await readDependencies(client, names);
+  refuse([
+    ...strangers.map(({ schema, name }) => notOurs(node, ident(schema, name), "is in the move's copy")),
+    ...crossings
+      .filter(({ kind }) => kind === "dependent")
+      .map(({ object }) => notOurs(node, object, "depends on the move's copy")),
+  ]);
+}
+
+/** Drops what stands aside on a node, which must be a tombstone or empty. */
+export function dropAsides({ move, names }: Attempt, node: NodeLink): Promise<void> {
+  return node.use(async (client) => {
+    const asides = await findSchemas(
+      client,
+      move.shards.map(({ id }) => names.aside(id)),
+    );
+    const used = asides.filter((schema) => schema.holdsObjects && !schema.tombstone);
+    refuse(used.map(({ name }) => notOurs(node, `Schema ${ident(name)}`, "holds objects")));
+    for (const { name } of asides) await dropSchema(client, name, node.guard);
+  });
+}
+
+function notOurs(node: NodeLink, object: string, fault: string): Finding {
+  return {
+    code: "copy-in-use",
+    object,
+    message: `${object} on node ${node.name} ${fault}, and the move did not put it there.`,
+    hint: "Drop it, or save it elsewhere if it is needed, and resume the move.",
+  };
+}

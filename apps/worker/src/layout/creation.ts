@@ -1,0 +1,56 @@
+import type { LedgerEntry } from "@reshard/control";
+import {
+  grantSql,
+  matchAccessSql,
+  readAccess,
+  revokeSql,
+  type SchemaAccess,
+  type SchemaGrant,
+} from "@reshard/postgres";
+import type { Attempt } from "../runtime/attempt.ts";
+import type { Leg } from "../runtime/leg.ts";
+import type { NodeLink } from "../runtime/node-link.ts";
+import { readCopies } from "./copies.ts";
+
+type Withheld = { shard: number; grants: SchemaGrant[] }[];
+
+/**
+ * No lock keeps a new table out of a schema, and one made at the commit point would stay behind. So for
+ * the moments of a try nobody may create there. The taker's schemas get the grants as they were.
+ */
+export async function withholdCreate(leg: Leg): Promise<LedgerEntry> {
+  const read = (node: NodeLink) => node.use((client) => readAccess(client, leg.schemas));
+  const [wanted, current] = await Promise.all([read(leg.giver), read(leg.taker)]);
+  const creators = (access: SchemaAccess) => access.grants.filter((grant) => grant.privilege === "CREATE");
+  const detail: Withheld = leg.shards.map(({ id, schema }) => ({
+    shard: id,
+    grants: wanted.filter((access) => access.schema === schema).flatMap(creators),
+  }));
+  const entry: LedgerEntry = {
+    node: leg.giver.name,
+    kind: "access",
+    name: "CREATE on the shards' schemas",
+    detail,
+  };
+  const match = current.map((access, i) => matchAccessSql(access, wanted[i] ?? access)).join("");
+  await Promise.all([leg.lease.ledger.add([entry]), match && leg.taker.change(match)]);
+  const revoke = wanted.map((access) =>
+    revokeSql(
+      access.schema,
+      "create",
+      creators(access).map((grant) => grant.grantee),
+    ),
+  );
+  await leg.giver.change(`set local synchronous_commit = off; ${revoke.join("")}`);
+  return entry;
+}
+
+export async function restoreCreate(attempt: Attempt, node: NodeLink, entry: LedgerEntry): Promise<void> {
+  const copies = await node.use((client) => readCopies(attempt, client));
+  const grants = (entry.detail as Withheld).map(({ shard, grants }) => {
+    const schema = copies.get(shard);
+    return schema ? grantSql(schema, grants) : "";
+  });
+  await node.change(grants.join(""));
+  await attempt.lease.ledger.remove(entry);
+}

@@ -1,0 +1,93 @@
+import { ident, literal, needsFullIdentity, rows, type Table } from "@reshard/postgres";
+import type { Attempt } from "../runtime/attempt.ts";
+import { changeTables } from "../runtime/locks.ts";
+import type { NodeLink } from "../runtime/node-link.ts";
+
+const ALWAYS = "A";
+
+/**
+ * The replica identity that a table had before the move gave it FULL, or "" if it did not. The fence
+ * trigger carries it as its last argument, so it follows the table through renames and to the other node.
+ */
+function earlierIdentity(fenceArguments: Buffer | null): string {
+  return fenceArguments?.toString().split("\0")[3] ?? "";
+}
+
+function identityToRestore(table: Table): string {
+  if (!needsFullIdentity(table)) return earlierIdentity(table.fenceArguments);
+  return table.replicaIdentity === "i" ? `i${table.identityIndex ?? ""}` : table.replicaIdentity;
+}
+
+export function isArmed(table: Table): boolean {
+  return table.fenceState === ALWAYS && !needsFullIdentity(table);
+}
+
+/** Statement triggers fire only on the table that a statement names, so partitions get their own. */
+export function fenceSql(attempt: Attempt, table: Table): string {
+  const { move, names } = attempt;
+  const shard = move.shards.find(({ schema }) => schema === table.schema)?.id ?? -1;
+  const [name, trigger] = [ident(table.schema, table.name), ident(names.fence)];
+  const parameters = [move.keyspace, shard, names.gate, identityToRestore(table)].map(literal);
+  return `create or replace trigger ${trigger} before insert or update or delete or truncate on ${name}
+      for each statement execute function reshard.fence(${parameters});
+    alter table only ${name} enable always trigger ${trigger};`;
+}
+
+/** Writers queue until each of these transactions ends, so they don't wait for the disk. A later commit does. */
+const QUICKLY = "set local synchronous_commit = off;";
+
+/** Arms one table at a time, and says whether any needed it. */
+export async function arm(attempt: Attempt, node: NodeLink, tables: Table[]): Promise<boolean> {
+  const unarmed = tables.filter((table) => !isArmed(table));
+  for (const table of unarmed) {
+    const name = ident(table.schema, table.name);
+    const identity = needsFullIdentity(table) ? `alter table only ${name} replica identity full;` : "";
+    // The strongest lock comes first, as raising one could deadlock.
+    await changeTables(
+      attempt,
+      node,
+      `arm the fence on ${name}`,
+      [table.oid],
+      QUICKLY + identity + fenceSql(attempt, table),
+    );
+  }
+  return unarmed.length > 0;
+}
+
+interface Fenced {
+  oid: number;
+  name: string;
+  fenceArguments: Buffer;
+  /** Still FULL, and no publication needs it so. */
+  restorable: boolean;
+  indexes: string[];
+}
+
+/** Takes the move's fence off every table outside the schemas `except`. Its publication must have let go of them. */
+export async function disarm(attempt: Attempt, node: NodeLink, except: string[] = []): Promise<void> {
+  const fenced = await node.use((client) =>
+    rows<Fenced>(
+      client,
+      `select c.oid, c.oid::regclass::text as name, tgargs as "fenceArguments",
+              relreplident = 'f' and not exists (select from pg_publication_rel where prrelid = c.oid) as restorable,
+              array(select relname::text from pg_index join pg_class i on i.oid = indexrelid
+                    where indrelid = c.oid) as indexes
+       from pg_trigger join pg_class c on c.oid = tgrelid join pg_namespace n on n.oid = c.relnamespace
+       where tgname = $1 and nspname <> all($2::text[])`,
+      [attempt.names.fence, except],
+    ),
+  );
+  for (const table of fenced) {
+    const identity = table.restorable && identityClause(table);
+    const sql = `${QUICKLY} drop trigger if exists ${ident(attempt.names.fence)} on ${table.name};
+      ${identity ? `alter table only ${table.name} replica identity ${identity}` : ""}`;
+    await changeTables(attempt, node, `remove the fence from ${table.name}`, [table.oid], sql);
+  }
+}
+
+function identityClause({ fenceArguments, indexes }: Fenced): string | undefined {
+  const earlier = earlierIdentity(fenceArguments);
+  if (earlier === "") return undefined;
+  if (earlier === "n") return "nothing";
+  return indexes.includes(earlier.slice(1)) ? `using index ${ident(earlier.slice(1))}` : "default";
+}

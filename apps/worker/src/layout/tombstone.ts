@@ -1,0 +1,74 @@
+import {
+  catalogQuery,
+  grantSql,
+  ident,
+  literal,
+  type MovingShard,
+  readAccess,
+  type SchemaAccess,
+  TOMBSTONE_COMMENT,
+} from "@reshard/postgres";
+import type { Leg } from "../runtime/leg.ts";
+import { dropAsides } from "./copies.ts";
+
+interface Original {
+  kind: "relation" | "type" | "function" | "procedure";
+  name: string;
+  result: string;
+  /** Columns or arguments, with their types. */
+  parts: string[];
+  /** A relation's column names, or a routine's input types. */
+  signature: string[];
+}
+
+const ORIGINALS = catalogQuery(new URL("tombstone.sql", import.meta.url));
+const STAND_INS_PER_TRANSACTION = 200;
+
+/**
+ * Builds, aside, the schemas that take the shards' names at the commit point. Without them a client's
+ * search_path would fall through to a namesake in `public`.
+ */
+export async function buildTombstones(leg: Leg): Promise<void> {
+  await dropAsides(leg.attempt, leg.giver);
+  const access = await leg.giver.use((client) => readAccess(client, leg.schemas));
+  for (const shard of leg.shards) {
+    const originals = await leg.giver.rows<Original>(ORIGINALS, [[shard.schema], leg.schemas]);
+    // Overloads that differ only in the shard's own types have one stand-in between them.
+    const distinct = new Map(
+      originals.map((o) => [JSON.stringify([o.kind === "type", o.name, o.signature]), o]),
+    );
+    const statements = [
+      schemaSql(
+        leg.names.aside(shard.id),
+        access.find(({ schema }) => schema === shard.schema),
+      ),
+      ...[...distinct.values()].map((original, i) => standInSql(leg, shard, original, i)),
+    ];
+    while (statements.length > 0) {
+      const batch = statements.splice(0, STAND_INS_PER_TRANSACTION);
+      await leg.giver.change(`set local synchronous_commit = off; ${batch.join("\n")}`);
+    }
+  }
+}
+
+function schemaSql(name: string, access: SchemaAccess | undefined): string {
+  const usage = access?.grants.filter((grant) => grant.privilege === "USAGE") ?? [];
+  return `create schema ${ident(name)}; comment on schema ${ident(name)} is ${literal(TOMBSTONE_COMMENT)};
+    ${grantSql(name, usage)}`;
+}
+
+function standInSql({ move, names }: Leg, shard: MovingShard, original: Original, number: number): string {
+  const { kind, parts, signature, result } = original;
+  const name = ident(names.aside(shard.id), original.name);
+  const gone = `reshard.gone(${literal(move.keyspace)}, ${shard.id})`;
+  if (kind === "type") return `create domain ${name} as ${result};`;
+  if (kind !== "relation") {
+    return `create ${kind} ${name}(${parts}) ${kind === "function" ? `returns ${result}` : ""}
+      language plpgsql as ${literal(`begin perform ${gone}; end`)};`;
+  }
+  // A view takes writes only if it lies on a table. A partitioned table with no partitions has no files.
+  const empty = ident(names.aside(shard.id), `reshard_empty_${number}`);
+  return `create table ${empty} (${["reshard_nothing integer", ...parts]}) partition by list (reshard_nothing);
+    create view ${name} as select ${signature} from ${empty} where ${gone} ${parts.length > 0 ? "with check option" : ""};
+    grant select, insert, update, delete on ${name} to public;`;
+}

@@ -1,0 +1,136 @@
+import type { Lsn } from "@reshard/postgres";
+import type { Leg } from "../../runtime/leg.ts";
+import { Bell } from "../../runtime/time.ts";
+import type { MovingTable } from "../../shape.ts";
+import { emitMarker } from "../../stream/marker.ts";
+import type { StreamReader } from "../../stream/reader.ts";
+import { Relations } from "../../stream/relations.ts";
+import { Batch } from "./batch.ts";
+import type { ApplySession } from "./session.ts";
+
+/** While nobody waits for it, the applier lets changes gather this long, as small batches cost the nodes more. */
+const LINGER_MS = 40;
+
+/** Applies the giver's transactions to the taker, whole, in order, and many at a time. */
+export class Applier {
+  /** The taker durably holds every transaction whose commit starts before this. */
+  position: Lsn;
+  /** Apply each change as it comes, so that a pause finds no backlog. */
+  eager = false;
+  readonly #leg: Leg;
+  readonly #reader: StreamReader;
+  readonly #session: ApplySession;
+  readonly #relations: Relations;
+  readonly #bell: Bell;
+  #batch = new Batch();
+  /** What `position` becomes when the batch commits. */
+  #reached: Lsn;
+  #awaited: Lsn = 0n;
+  #limit: Lsn | null = null;
+
+  constructor(leg: Leg, tables: MovingTable[], reader: StreamReader, session: ApplySession) {
+    this.position = this.#reached = reader.acknowledged;
+    this.#leg = leg;
+    this.#reader = reader;
+    this.#session = session;
+    this.#relations = new Relations(tables);
+    this.#bell = new Bell(leg.signal);
+  }
+
+  /** Starts no transaction whose commit lies at or past `limit`. Null lifts the limit. */
+  holdAt(limit: Lsn | null): void {
+    this.#limit = limit;
+    this.#bell.ring();
+  }
+
+  async reach(position: Lsn): Promise<void> {
+    if (position > this.#awaited) this.#awaited = position;
+    this.#bell.ring();
+    await this.#bell.until(() => this.position >= position);
+  }
+
+  /** Waits for all that the giver has committed so far, and returns how many milliseconds that took. */
+  async drain(): Promise<number> {
+    const started = performance.now();
+    await this.reach(await this.#leg.giver.use(emitMarker));
+    return performance.now() - started;
+  }
+
+  /** Runs until the leg ends or something fails. */
+  async run(): Promise<never> {
+    for (let inTransaction = false; ; ) {
+      const behind = this.#reader.isFull;
+      for (const event of await this.#reader.take()) {
+        switch (event.kind) {
+          case "begin":
+            this.#advance(event.lsn);
+            if (!this.#mayStart(event.lsn)) {
+              await this.#commit();
+              await this.#bell.until(() => this.#mayStart(event.lsn));
+            }
+            inTransaction = true;
+            break;
+          case "row": {
+            const table = this.#relations.table(event.oid);
+            if (table) this.#batch.add(table, this.#relations.narrow(event));
+            if (this.#batch.isFull) await this.#write(null);
+            break;
+          }
+          case "commit":
+            inTransaction = false;
+            this.#advance(event.lsn);
+            if (this.#session.isOpen || (this.#isAwaited && this.#reached >= this.#awaited))
+              await this.#commit();
+            break;
+          case "keepalive":
+            if (!inTransaction) this.#advance(event.lsn);
+            break;
+          case "relation":
+            this.#relations.learn(event);
+            break;
+          case "truncate":
+            for (const table of event.oids.flatMap((oid) => this.#relations.table(oid) ?? [])) {
+              this.#batch.of(table).truncate();
+            }
+        }
+      }
+      if (inTransaction) continue;
+      await this.#commit();
+      if (!behind) await this.#linger();
+    }
+  }
+
+  get #isAwaited(): boolean {
+    return this.#awaited > this.position;
+  }
+
+  #mayStart(commit: Lsn): boolean {
+    return this.#limit === null || commit < this.#limit;
+  }
+
+  #advance(position: Lsn): void {
+    if (position > this.#reached) this.#reached = position;
+  }
+
+  async #write(position: Lsn | null): Promise<void> {
+    const batch = this.#batch;
+    this.#batch = new Batch();
+    await this.#session.write(batch, position);
+    this.#leg.progress.changesApplied += batch.changes;
+  }
+
+  async #commit(): Promise<void> {
+    if (this.#batch.tables.size > 0 || this.#session.isOpen) await this.#write(this.#reached);
+    this.position = this.#reader.acknowledged = this.#reached;
+    this.#bell.ring();
+  }
+
+  async #linger(): Promise<void> {
+    let over = false;
+    using _timer = setTimeout(() => {
+      over = true;
+      this.#bell.ring();
+    }, LINGER_MS);
+    await this.#bell.until(() => over || this.eager || this.#isAwaited);
+  }
+}

@@ -1,0 +1,110 @@
+import { identityPlaces, imageOf } from "../../rows/records.ts";
+import type { MovingTable } from "../../shape.ts";
+import { type RowChange, type Tuple, UNCHANGED } from "../../stream/pgoutput.ts";
+import { OVERHEAD } from "../../stream/reader.ts";
+
+/** What a batch's changes to one key come to. */
+export interface KeyChange {
+  /** A tuple that has the key. */
+  named: Tuple;
+  /** The taker has a row with this key before the batch. */
+  existed: boolean;
+  /** The row after the batch, or null if there is none. */
+  row: Tuple | null;
+  /** The entry of the key under which the taker has this row's UNCHANGED values before the batch. */
+  origin: KeyChange | null;
+}
+
+/** How many more rows of exactly these values a keyless table has after the batch. */
+export interface RowCount {
+  row: Tuple;
+  gained: number;
+}
+
+/** The net effect of a run of changes on one table. */
+export class TableBatch {
+  readonly table: MovingTable;
+  readonly keys = new Map<string, KeyChange>();
+  readonly counts = new Map<string, RowCount>();
+  truncated = false;
+  readonly #places: number[];
+
+  constructor(table: MovingTable) {
+    this.table = table;
+    this.#places = identityPlaces(table);
+  }
+
+  truncate(): void {
+    this.truncated = true;
+    this.keys.clear();
+    this.counts.clear();
+  }
+
+  add({ before, after, isInsert }: RowChange): void {
+    if (!this.table.key) {
+      if (before) this.#count(before, -1);
+      if (after) this.#count(after, 1);
+      return;
+    }
+    const old = isInsert ? null : this.#entry((before ?? after) as Tuple, true);
+    const [earlier, origin] = old?.row ? [old.row, old.origin] : [null, old];
+    if (old) old.row = null;
+    if (!after) return;
+    const entry = old && !before ? old : this.#entry(after, false);
+    if (earlier)
+      for (let i = 0; i < after.length; i++) if (after[i] === UNCHANGED) after[i] = earlier[i] ?? null;
+    entry.row = after;
+    entry.origin = origin;
+  }
+
+  #entry(named: Tuple, existed: boolean): KeyChange {
+    const image = imageOf(named, this.#places);
+    let entry = this.keys.get(image);
+    if (!entry) {
+      entry = { named, existed, row: null, origin: null };
+      this.keys.set(image, entry);
+    }
+    return entry;
+  }
+
+  #count(row: Tuple, gained: number): void {
+    const image = imageOf(row, this.#places);
+    const count = this.counts.get(image);
+    if (count) count.gained += gained;
+    else this.counts.set(image, { row, gained });
+  }
+}
+
+const MAX_WEIGHT = 24 * 1024 * 1024;
+
+/** Changes that wait to be applied together. */
+export class Batch {
+  readonly tables = new Map<MovingTable, TableBatch>();
+  changes = 0;
+  #weight = 0;
+
+  get isFull(): boolean {
+    return this.#weight > MAX_WEIGHT;
+  }
+
+  of(table: MovingTable): TableBatch {
+    let batch = this.tables.get(table);
+    if (!batch) {
+      batch = new TableBatch(table);
+      this.tables.set(table, batch);
+    }
+    return batch;
+  }
+
+  add(table: MovingTable, change: RowChange): void {
+    this.#weight += weigh(change.before) + weigh(change.after);
+    this.changes++;
+    this.of(table).add(change);
+  }
+}
+
+function weigh(tuple: Tuple | null): number {
+  let weight = OVERHEAD;
+  for (const field of tuple ?? []) weight += OVERHEAD + (Buffer.isBuffer(field) ? field.length : 0);
+  return weight;
+}

@@ -1,0 +1,64 @@
+import { parseLsn } from "@reshard/postgres";
+import { distrust, readReceiver } from "../../receiver.ts";
+import { Setback } from "../../runtime/faults.ts";
+import type { Leg } from "../../runtime/leg.ts";
+import { every } from "../../runtime/time.ts";
+import { confirmShape, type Shape } from "../../shape.ts";
+import { StreamReader } from "../../stream/reader.ts";
+import { streamsInBinary } from "../../stream/relations.ts";
+import { startTableOver } from "../copy/refresh.ts";
+import { reportMismatches } from "../verify/report.ts";
+import { Applier } from "./applier.ts";
+import { ApplySession, Divergence } from "./session.ts";
+
+/** Near enough that verify will not hold its snapshot for long while the stream gets there. */
+const CAUGHT_UP_MS = 1000;
+const LAG_EVERY_MS = 500;
+
+/** Starts the stream, and returns once the taker is nearly current. The applier runs on until the leg ends. */
+export async function catchUp(leg: Leg, shape: Shape): Promise<Applier> {
+  const { taker, giver, progress, signal } = leg;
+  const binary = streamsInBinary(shape.tables);
+  const [{ position }, client] = await Promise.all([
+    readReceiver(leg),
+    taker.open("apply", { pipeline: true }),
+    leg.enter("catch-up"),
+  ]);
+  signal.addEventListener("abort", () => taker.close(client));
+  // A shard without tables has had no snapshot, and position 0 means wherever the slot is.
+  const reader = new StreamReader(leg, position ?? 0n, binary);
+  const applier = new Applier(leg, shape.tables, reader, new ApplySession(leg, client, binary));
+  leg.background(
+    applier.run().catch((error) => {
+      if (signal.aborted) throw error;
+      // Its transaction may hold locks that what follows needs.
+      taker.close(client);
+      return error instanceof Divergence
+        ? startDivergedTableOver(leg, shape, error)
+        : startTableOver(leg, error);
+    }),
+  );
+
+  const measureLag = async () => {
+    const [head] = await giver.rows<{ lsn: string }>("select pg_current_wal_lsn() as lsn");
+    const lagBytes = Math.max(0, Number(parseLsn(head?.lsn ?? "0/0") - applier.position));
+    if (!signal.aborted) progress.stream = { lagBytes, position: Number(applier.position) };
+  };
+  leg.background(every(LAG_EVERY_MS, signal, measureLag));
+  while ((await applier.drain()) > CAUGHT_UP_MS) progress.waitFor("stream", "the stream to catch up");
+  progress.waitFor("stream", null);
+  await Promise.all([measureLag(), leg.move.error && leg.lease.setError(null)]);
+  return applier;
+}
+
+async function startDivergedTableOver(leg: Leg, shape: Shape, { table, keys }: Divergence): Promise<never> {
+  await confirmShape(leg, shape);
+  await reportMismatches(leg, [{ table: table.label, rows: keys.length, keys }]);
+  await distrust(leg, [table.id]);
+  const message = `The stream met rows of ${table.label} on ${leg.taker.name} that differ from ${leg.giver.name}'s, so the table is copied again.`;
+  throw new Setback(
+    "copy-diverged",
+    message,
+    `Find out what writes to the copy on ${leg.taker.name}, then resume.`,
+  );
+}

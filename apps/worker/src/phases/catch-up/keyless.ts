@@ -1,0 +1,54 @@
+import type pg from "pg";
+import { columnList, sameRow } from "../../rows/matching.ts";
+import { encodeRecords, staging } from "../../rows/records.ts";
+import type { MovingTable } from "../../shape.ts";
+import type { Tuple } from "../../stream/pgoutput.ts";
+import type { RowCount, TableBatch } from "./batch.ts";
+import { demandHits, type TableWriter } from "./writer.ts";
+
+/** Applies a batch to a table without a key, which is a bag of rows: each loses or gains a number of copies. */
+export function keylessWriter(table: MovingTable, binary: boolean): TableWriter {
+  const { onTaker, stored, oid } = table;
+  const type = `pg_temp.row_${oid}`;
+  const row = staging(stored, "c", onTaker, binary);
+  const values = row.values("s");
+
+  const insert = `
+    insert into ${onTaker.name} ${columnList(stored)} overriding system value
+    select ${values} from unnest($1::${type}[]) s, generate_series(1, s.copies)`;
+  const remove = (neverNull: number[]) => `
+    with found as materialized (
+      select * from (
+        select t.ctid as place, s.ordinality, s.copies, row_number() over (partition by s.ordinality) as copy
+        from unnest($1::${type}[]) with ordinality s
+        join only ${onTaker.name} t on ${sameRow(table, onTaker, "t", values, neverNull)}
+      ) equal where copy <= copies),
+    deleted as (delete from only ${onTaker.name} where ctid = any(array(select place from found))),
+    hit as (select ordinality from found where copy = copies)
+    ${demandHits(table, `$1::${type}[]`, values, "$2")}`;
+
+  function encode(counts: RowCount[]): Buffer {
+    const records = counts.map(({ row, gained }): Tuple => {
+      const copies = Buffer.allocUnsafe(4);
+      copies.writeInt32BE(Math.abs(gained));
+      return [...row, copies];
+    });
+    return encodeRecords(records, stored.length + 1);
+  }
+
+  return {
+    setup: `create type ${type} as (${[...row.fields, "copies integer"]})`,
+    planning: "by size",
+    statements({ counts }: TableBatch): pg.QueryConfig[] {
+      const lost = [...counts.values()].filter(({ gained }) => gained < 0);
+      const won = [...counts.values()].filter(({ gained }) => gained > 0);
+      const statements: pg.QueryConfig[] = [];
+      if (lost.length > 0) {
+        const neverNull = stored.map((_, i) => i).filter((i) => lost.every(({ row }) => row[i] !== null));
+        statements.push({ text: remove(neverNull), values: [encode(lost), lost.length] });
+      }
+      if (won.length > 0) statements.push({ name: `insert_${oid}`, text: insert, values: [encode(won)] });
+      return statements;
+    },
+  };
+}

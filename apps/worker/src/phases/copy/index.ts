@@ -1,0 +1,86 @@
+import { literal, readFingerprint } from "@reshard/postgres";
+import pMap from "p-map";
+import { beginReceiving, hush } from "../../receiver.ts";
+import { pipeRows } from "../../rows/pipe.ts";
+import type { Leg } from "../../runtime/leg.ts";
+import { type MovingTable, type Shape, schemaChanged } from "../../shape.ts";
+import { OUT_OF_TIME, type Snapshot, snapshotGiver, snapshotTooShort } from "../../stream/snapshot.ts";
+import { type Chunk, chunkBytes, type DoneChunk, planChunks, readChunks, readSizes } from "./plan.ts";
+import { gaps, inRange } from "./ranges.ts";
+import { refresh } from "./refresh.ts";
+
+/**
+ * Copies the chunks that the taker lacks. Each round has a snapshot of its own, and first brings the
+ * finished chunks up to it, so the copy is always a part of one snapshot.
+ */
+export async function copy(leg: Leg, shape: Shape): Promise<void> {
+  for (let round = 0; ; round++) {
+    const done = await readChunks(leg);
+    if (shape.tables.every((table) => gaps(done.get(table.id) ?? []).length === 0)) {
+      if (leg.kind === "forward" && !leg.progress.tables) showProgress(leg, shape, done, []);
+      return;
+    }
+    if (round === 0) await leg.enter("copy");
+    if (round === 0 && leg.move.state === "ready") await leg.lease.setState("running");
+    await copyRound(leg, shape, done);
+  }
+}
+
+async function copyRound(leg: Leg, shape: Shape, before: Map<string, DoneChunk[]>): Promise<void> {
+  const { connections } = leg.move.options;
+  using snapshot = await snapshotGiver(leg);
+  const sizes = await snapshot.read(async (client) => {
+    if ((await readFingerprint(client, leg.schemas, leg.stream)) !== shape.fingerprint) throw schemaChanged();
+    return readSizes(client, shape.tables);
+  });
+  if (sizes === OUT_OF_TIME) throw snapshotTooShort("Reading the tables' sizes");
+  const done = await refresh(leg, shape, snapshot, before, sizes);
+
+  const targetBytes = chunkBytes([...sizes.values()], connections);
+  const work = shape.tables.flatMap((table) => {
+    const size = sizes.get(table.oid);
+    const chunks = size ? planChunks(table, size, done.get(table.id) ?? [], targetBytes) : [];
+    return chunks.map((chunk) => ({ table, chunk }));
+  });
+  showProgress(leg, shape, done, work);
+  const outcomes = await pMap(
+    work,
+    ({ table, chunk }, i) =>
+      snapshot.isAging && i > 0 ? OUT_OF_TIME : copyChunk(leg, snapshot, table, chunk),
+    { concurrency: connections },
+  );
+  if (outcomes.every((outcome) => outcome === OUT_OF_TIME)) throw snapshotTooShort("Copying one chunk");
+}
+
+function copyChunk(leg: Leg, snapshot: Snapshot, table: MovingTable, chunk: Chunk) {
+  const { before, after } = hush(table);
+  const { key, first, end, filenode, bytes } = chunk;
+  return snapshot.readTable(table.onGiver.name, (giver) =>
+    leg.taker.use(async (taker) => {
+      await taker.query(`${beginReceiving(leg, { durable: false })}; ${before}`);
+      const rows = await pipeRows(giver, taker, table, inRange(chunk));
+      await taker.query(`${after} insert into reshard.chunks
+        values (${leg.id}, ${literal(key)}, ${first}, ${end}, ${filenode}, ${rows}, ${bytes}); commit`);
+      leg.progress.addCopied(key, rows, bytes);
+    }),
+  );
+}
+
+function showProgress(
+  leg: Leg,
+  shape: Shape,
+  done: Map<string, DoneChunk[]>,
+  work: { chunk: Chunk }[],
+): void {
+  const left = Map.groupBy(work, ({ chunk }) => chunk.key);
+  const sum = (numbers: number[]) => numbers.reduce((a, b) => a + b, 0);
+  leg.progress.tables = new Map(
+    shape.tables.map(({ id, label }) => {
+      const [finished, coming] = [done.get(id) ?? [], left.get(id) ?? []];
+      const bytes = sum(finished.map((chunk) => chunk.bytes));
+      const totalBytes = bytes + sum(coming.map(({ chunk }) => chunk.bytes));
+      const rows = sum(finished.map((chunk) => chunk.rows));
+      return [id, { table: label, rows, bytes, totalBytes, chunksLeft: coming.length }];
+    }),
+  );
+}

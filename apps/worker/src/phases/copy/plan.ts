@@ -1,0 +1,66 @@
+import { type Queryable, rows } from "@reshard/postgres";
+import type { Leg } from "../../runtime/leg.ts";
+import type { MovingTable } from "../../shape.ts";
+import { cut, gaps, type Range } from "./ranges.ts";
+
+export interface Chunk extends Range {
+  key: string;
+  /** The table's file on the giver. Block numbers mean nothing in another. */
+  filenode: number;
+  bytes: number;
+}
+
+export interface DoneChunk extends Chunk {
+  rows: number;
+}
+
+export interface TableSize {
+  filenode: number;
+  blocks: number;
+  /** With its TOAST table. */
+  bytes: number;
+}
+
+const MB = 1024 * 1024;
+/** Small enough that a crash loses little and DDL never waits long, and big enough that round trips don't show. */
+const CHUNK_BYTES = { least: 2 * MB, most: 64 * MB };
+const CHUNKS_PER_CONNECTION = 16;
+
+export async function readChunks({ taker, id }: Leg): Promise<Map<string, DoneChunk[]>> {
+  const done = await taker.rows<DoneChunk>(
+    `select key, first_block::float8 as first, end_block::float8 as end, filenode,
+            row_count::float8 as rows, byte_count::float8 as bytes
+     from reshard.chunks where move = ${id}`,
+  );
+  return Map.groupBy(done, (chunk) => chunk.key);
+}
+
+export async function readSizes(client: Queryable, tables: MovingTable[]): Promise<Map<number, TableSize>> {
+  const sizes = await rows<TableSize & { oid: number }>(
+    client,
+    `select oid, relfilenode as filenode,
+            coalesce(pg_relation_size(oid) / current_setting('block_size')::integer, 0)::float8 as blocks,
+            coalesce(pg_relation_size(oid) + coalesce(pg_relation_size(reltoastrelid), 0), 0)::float8 as bytes
+     from pg_class where oid = any($1::oid[])`,
+    [tables.map((table) => table.oid)],
+  );
+  return new Map(sizes.map((size) => [size.oid, size]));
+}
+
+export function chunkBytes(sizes: TableSize[], connections: number): number {
+  const even = sizes.reduce((sum, size) => sum + size.bytes, 0) / (connections * CHUNKS_PER_CONNECTION);
+  return Math.min(Math.max(even, CHUNK_BYTES.least), CHUNK_BYTES.most);
+}
+
+/** The chunks of a table that are still to copy. */
+export function planChunks(table: MovingTable, size: TableSize, done: Range[], targetBytes: number): Chunk[] {
+  const { filenode, blocks } = size;
+  const bytesPerBlock = blocks > 0 ? size.bytes / blocks : 0;
+  const blocksPerChunk = Math.ceil(targetBytes / Math.max(bytesPerBlock, 1));
+  return gaps(done)
+    .flatMap((gap) => cut(gap, blocks, blocksPerChunk))
+    .map(({ first, end }) => {
+      const bytes = Math.round(Math.max(0, Math.min(end ?? blocks, blocks) - first) * bytesPerBlock);
+      return { key: table.id, filenode, first, end, bytes };
+    });
+}

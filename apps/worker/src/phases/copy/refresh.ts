@@ -1,0 +1,115 @@
+import { type Lsn, literal, one } from "@reshard/postgres";
+import type pg from "pg";
+import {
+  beginReceiving,
+  distrust,
+  forgetRowsSql,
+  hush,
+  readReceiver,
+  setPositionSql,
+} from "../../receiver.ts";
+import { pipeRows } from "../../rows/pipe.ts";
+import { Restart } from "../../runtime/faults.ts";
+import type { Leg } from "../../runtime/leg.ts";
+import type { MovingTable, Shape } from "../../shape.ts";
+import { emitMarker } from "../../stream/marker.ts";
+import { StreamReader } from "../../stream/reader.ts";
+import { streamsInBinary, TableChanged } from "../../stream/relations.ts";
+import { isIntact, OUT_OF_TIME, type Snapshot, snapshotTooShort } from "../../stream/snapshot.ts";
+import type { DoneChunk, TableSize } from "./plan.ts";
+import { gaps, inRange } from "./ranges.ts";
+import { TouchedKeys } from "./touched.ts";
+
+type Chunks = Map<string, DoneChunk[]>;
+
+/**
+ * Brings the finished chunks up to a new snapshot, in one transaction, and returns those that remain.
+ * Replaying the stream instead would be wrong: an update can move a row into or out of a finished range.
+ */
+export async function refresh(
+  leg: Leg,
+  shape: Shape,
+  snapshot: Snapshot & { position: Lsn },
+  done: Chunks,
+  sizes: Map<number, TableSize>,
+): Promise<Chunks> {
+  const { position } = await readReceiver(leg);
+  const started = shape.tables.filter((table) => done.has(table.id));
+  if (started.length === 0 || position === null) {
+    await leg.taker.rows(`${leg.taker.receiverGuard}; ${setPositionSql(leg, snapshot.position)}`);
+    return done;
+  }
+  const chunksOf = (table: MovingTable) => done.get(table.id) ?? [];
+  // A finished table has no ranges that a rewrite could upset.
+  const rearranged = started.filter(
+    (table) =>
+      gaps(chunksOf(table)).length > 0 && chunksOf(table)[0]?.filenode !== sizes.get(table.oid)?.filenode,
+  );
+  const binary = streamsInBinary(shape.tables);
+  using reader = new StreamReader(leg, position, binary);
+  await leg.giver.use(emitMarker);
+
+  const refreshAll = async (giver: pg.Client, taker: pg.Client) => {
+    await taker.query(`${beginReceiving(leg)}; set local idle_in_transaction_session_timeout = 0`);
+    const touched = new TouchedKeys({ giver, taker }, binary);
+    await touched.gather(reader, started, snapshot.position);
+    const emptied = new Set([...rearranged, ...touched.truncated]);
+    for (const table of touched.tables.difference(emptied)) {
+      const finished = gaps(chunksOf(table)).map((gap) => ` and not (${inRange(gap)})`);
+      const conditions = {
+        onTaker: touched.condition(table, table.onTaker),
+        onGiver: touched.condition(table, table.onGiver) + finished.join(""),
+      };
+      if (!(await replaceRows(giver, taker, table, conditions))) emptied.add(table);
+    }
+    for (const table of emptied) await empty(leg, taker, table);
+    await taker.query(`${touched.dropSql()} ${setPositionSql(leg, snapshot.position)}; commit`);
+    return emptied;
+  };
+  const emptied = await snapshot
+    .read((giver) => leg.taker.use((taker) => refreshAll(giver, taker)))
+    .catch((error) => startTableOver(leg, error));
+  if (emptied === OUT_OF_TIME) throw snapshotTooShort("Bringing the finished chunks up to date");
+  reader.acknowledged = snapshot.position;
+  reader.acknowledge();
+  const kept = started.filter((table) => !emptied.has(table));
+  return new Map(kept.map((table) => [table.id, chunksOf(table)]));
+}
+
+/** Replaces some of the taker's rows with the snapshot's. False if the table has been rewritten since the snapshot. */
+export async function replaceRows(
+  giver: pg.Client,
+  taker: pg.Client,
+  table: MovingTable,
+  conditions: { onGiver: string; onTaker: string },
+): Promise<boolean> {
+  // Rolling back to the savepoint lets go of the table's lock.
+  await giver.query("savepoint reading");
+  const intact = await isIntact(giver, table.onGiver.name);
+  if (intact) {
+    const { before, after } = hush(table);
+    await taker.query(`${before} delete from only ${table.onTaker.name} t where ${conditions.onTaker}`);
+    await pipeRows(giver, taker, table, conditions.onGiver);
+    await taker.query(after);
+  }
+  await giver.query("rollback to reading; release reading");
+  return intact;
+}
+
+async function empty(leg: Leg, taker: pg.Client, table: MovingTable): Promise<void> {
+  const { name } = table.onTaker;
+  const { before, after } = hush(table);
+  const { referenced } = await one<{ referenced: boolean }>(
+    taker,
+    `select exists (select from pg_constraint where confrelid = ${literal(name)}::regclass) as referenced`,
+  );
+  const remove = referenced ? `delete from only ${name}` : `truncate only ${name}`;
+  await taker.query(`${before} ${remove}; ${after} ${forgetRowsSql(leg, [table.id])}`);
+}
+
+/** Rethrows. If the stream no longer fits a table, the next attempt copies that table again. */
+export async function startTableOver(leg: Leg, error: unknown): Promise<never> {
+  if (!(error instanceof TableChanged)) throw error;
+  await distrust(leg, [error.table.id]);
+  throw new Restart(error.message);
+}

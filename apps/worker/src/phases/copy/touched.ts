@@ -1,0 +1,95 @@
+import type { Lsn } from "@reshard/postgres";
+import type pg from "pg";
+import { sameRow } from "../../rows/matching.ts";
+import {
+  encodeRecords,
+  identityColumns,
+  identityPlaces,
+  imageOf,
+  pick,
+  staging,
+} from "../../rows/records.ts";
+import type { MovingTable, Placed } from "../../shape.ts";
+import type { Tuple } from "../../stream/pgoutput.ts";
+import { OVERHEAD, type StreamReader } from "../../stream/reader.ts";
+import { Relations } from "../../stream/relations.ts";
+
+const MAX_HELD = 16 * 1024 * 1024;
+
+/** The keys that a stretch of the stream touched, gathered in temporary tables on both nodes. */
+export class TouchedKeys {
+  readonly tables = new Set<MovingTable>();
+  readonly truncated = new Set<MovingTable>();
+  readonly #sessions: { giver: pg.Client; taker: pg.Client };
+  readonly #binary: boolean;
+  readonly #held = new Map<MovingTable, Map<string, Tuple>>();
+  #weight = 0;
+
+  constructor(sessions: { giver: pg.Client; taker: pg.Client }, binary: boolean) {
+    this.#sessions = sessions;
+    this.#binary = binary;
+  }
+
+  /** Reads the stream up to `end`. */
+  async gather(reader: StreamReader, tables: MovingTable[], end: Lsn): Promise<void> {
+    const relations = new Relations(tables);
+    for (let inTransaction = false; ; ) {
+      for (const event of await reader.take()) {
+        if (event.kind === "relation") relations.learn(event);
+        else if (event.kind === "truncate") {
+          for (const table of event.oids.flatMap((oid) => relations.table(oid) ?? []))
+            this.truncated.add(table);
+        } else if (event.kind === "row") {
+          const table = relations.table(event.oid);
+          const { before, after } = relations.narrow(event);
+          for (const tuple of [before, after]) if (table && tuple) this.#hold(table, tuple);
+          if (this.#weight > MAX_HELD) await this.#store();
+        } else if (event.kind === "commit") inTransaction = false;
+        else if (event.lsn >= end && !inTransaction) return this.#store();
+        else inTransaction ||= event.kind === "begin";
+      }
+    }
+  }
+
+  /** The condition that the row `t` was touched. */
+  condition(table: MovingTable, side: Placed): string {
+    const values = staging(identityColumns(table), "k", side, this.#binary).values("s");
+    return `exists (select from ${nameOf(table)} s where ${sameRow(table, side, "t", values)})`;
+  }
+
+  dropSql(): string {
+    return [...this.tables].map((table) => `drop table ${nameOf(table)};`).join("");
+  }
+
+  #hold(table: MovingTable, tuple: Tuple): void {
+    const places = identityPlaces(table);
+    const keys = this.#held.get(table) ?? new Map<string, Tuple>();
+    this.#held.set(table, keys.set(imageOf(tuple, places), pick(tuple, places)));
+    // A field keeps its whole message alive.
+    for (const field of tuple) this.#weight += OVERHEAD + (Buffer.isBuffer(field) ? 2 * field.length : 0);
+  }
+
+  async #store(): Promise<void> {
+    for (const [table, keys] of this.#held) {
+      const [name, columns] = [nameOf(table), identityColumns(table)];
+      const records = encodeRecords([...keys.values()], columns.length);
+      const isNew = !this.tables.has(table);
+      this.tables.add(table);
+      const store = async (client: pg.Client, side: Placed) => {
+        if (isNew)
+          await client.query(`create table ${name} (${staging(columns, "k", side, this.#binary).fields})`);
+        await client.query(`insert into ${name} select * from unnest($1::${name}[])`, [records]);
+      };
+      await Promise.all([
+        store(this.#sessions.giver, table.onGiver),
+        store(this.#sessions.taker, table.onTaker),
+      ]);
+    }
+    this.#held.clear();
+    this.#weight = 0;
+  }
+}
+
+function nameOf(table: MovingTable): string {
+  return `pg_temp.touched_${table.oid}`;
+}

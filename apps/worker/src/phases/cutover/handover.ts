@@ -1,0 +1,165 @@
+import { once } from "node:events";
+import {
+  giveShards,
+  ident,
+  one,
+  openShardsSql,
+  readFingerprint,
+  readSequences,
+  stillMatches,
+} from "@reshard/postgres";
+import type pg from "pg";
+import { placeCopiesSql } from "../../layout/copies.ts";
+import type { Leg } from "../../runtime/leg.ts";
+import { isLockTimeout } from "../../runtime/locks.ts";
+import { backendOf } from "../../runtime/node-link.ts";
+import { within } from "../../runtime/time.ts";
+import { type Shape, schemaChanged } from "../../shape.ts";
+import { emitMarker } from "../../stream/marker.ts";
+import type { Applier } from "../catch-up/applier.ts";
+
+/** Shares of the pause budget. The worker gives up first; the database ends the pause if it does not. */
+const WORKER_SHARE = 0.75;
+const DATABASE_SHARE = 0.9;
+
+/** This try cannot go on, and has changed nothing. */
+class NotNow extends Error {}
+
+interface Sessions {
+  /** On the giver: the one transaction whose COMMIT is the commit point. */
+  main: pg.Client;
+  /** On the giver: ends that transaction at the budget. */
+  timekeeper: pg.Client;
+  /** On the giver: emits the marker. */
+  side: pg.Client;
+  /** On the taker. */
+  opener: pg.Client;
+}
+
+/** The pause itself, on sessions that are opened and warmed beforehand. */
+export class Handover {
+  readonly #leg: Leg;
+  readonly #shape: Shape;
+  readonly #applier: Applier;
+  readonly #creators: string;
+  readonly #sessions: Sessions;
+  /** The copies' names inside the transaction, which has renamed them. */
+  readonly #retired: string[];
+
+  constructor(leg: Leg, shape: Shape, applier: Applier, creators: string, sessions: Sessions) {
+    this.#leg = leg;
+    this.#shape = shape;
+    this.#applier = applier;
+    this.#creators = creators;
+    this.#sessions = sessions;
+    this.#retired = leg.shards.map(({ id }) => leg.names.retired(id));
+  }
+
+  /** `creators` finds in pg_locks the transactions that are making something in the shards' schemas. */
+  static async open(leg: Leg, shape: Shape, applier: Applier, creators: string): Promise<Handover> {
+    const { giver, taker } = leg;
+    const [main, timekeeper, side, opener] = await Promise.all([
+      giver.borrow(),
+      giver.borrow(),
+      giver.borrow(),
+      taker.borrow(),
+    ]);
+    return new Handover(leg, shape, applier, creators, { main, timekeeper, side, opener });
+  }
+
+  /** Opens the taker and rolls that back. There is no way back after the commit point, so it must be known to work. */
+  async rehearse(): Promise<void> {
+    const { main, opener } = this.#sessions;
+    await opener.query(`begin; ${this.#openSql(await readSequences(main, this.#leg.move))}; rollback`);
+  }
+
+  /** Returns the length of the pause, or null if the giver is surely still the owner. On an error that is unknown. */
+  async try(patienceMs: number): Promise<number | null> {
+    const { move, direction, taker } = this.#leg;
+    const { main, opener } = this.#sessions;
+    await using timekeeping = new AsyncDisposableStack();
+    let pausedAt: number;
+    try {
+      const started = await this.#begin(patienceMs);
+      timekeeping.defer(await this.#boundPause(started));
+      pausedAt = performance.now();
+      await this.#pause(pausedAt + move.options.maxPauseMs * WORKER_SHARE);
+    } catch (error) {
+      await main.query("rollback");
+      if (error instanceof NotNow || isLockTimeout(error)) return null;
+      throw error;
+    }
+    const sequences = await giveShards(main, move, direction, taker.name);
+    await opener.query(this.#openSql(sequences));
+    return performance.now() - pausedAt;
+  }
+
+  [Symbol.dispose](): void {
+    const { opener, ...onGiver } = this.#sessions;
+    for (const client of Object.values(onGiver)) this.#leg.giver.close(client);
+    this.#leg.taker.close(opener);
+  }
+
+  /** Shuts out DDL and swaps in the tombstones, none of which a writer can feel yet. Returns the transaction's start. */
+  async #begin(patienceMs: number): Promise<string> {
+    const { giver, attempt, move, stream } = this.#leg;
+    const { main } = this.#sessions;
+    const tables = this.#shape.allTables.map(({ schema, name }) => `only ${ident(schema, name)}`);
+    const { started } = await one<{ started: string }>(
+      main,
+      `begin; ${giver.guard};
+       set local lock_timeout = ${patienceMs};
+       set local idle_in_transaction_session_timeout = ${Math.max(move.options.maxPauseMs, 1000)};
+       set local plan_cache_mode = force_generic_plan;
+       ${tables.length > 0 ? `lock table ${tables} in share update exclusive mode` : ""};
+       ${placeCopiesSql(attempt, "hidden")};
+       select now()::text as started`,
+    );
+    if ((await readFingerprint(main, this.#retired, stream)) !== this.#shape.fingerprint)
+      throw schemaChanged();
+    return started;
+  }
+
+  /** Returns once the database is counting, with the way to call it off. */
+  async #boundPause(started: string): Promise<() => Promise<void>> {
+    const { main, timekeeper, side } = this.#sessions;
+    const counting = once(timekeeper, "notice");
+    const budget = this.#leg.move.options.maxPauseMs * DATABASE_SHARE;
+    const ended = timekeeper.query("select reshard.bound_pause($1, $2, $3)", [
+      backendOf(main),
+      started,
+      budget,
+    ]);
+    await Promise.race([counting, ended]);
+    return async () => {
+      // It can end no later transaction, so calling it off only saves time, and may fail.
+      await Promise.allSettled([side.query("select pg_cancel_backend($1)", [backendOf(timekeeper)]), ended]);
+    };
+  }
+
+  /** Takes the gate, and waits until the taker durably has every write. */
+  async #pause(deadline: number): Promise<void> {
+    const { main, side } = this.#sessions;
+    await main.query(`select pg_advisory_xact_lock(reshard.gate_class(), ${this.#leg.names.gate})`);
+    const applied = emitMarker(side).then((marker) => this.#applier.reach(marker));
+    await Promise.all([
+      within(deadline - performance.now(), applied, () => new NotNow()),
+      this.#confirmNoDdl(),
+    ]);
+    if (performance.now() > deadline) throw new NotNow();
+  }
+
+  /** In this order, DDL that commits between the two looks is seen by the second. */
+  async #confirmNoDdl(): Promise<void> {
+    const { main } = this.#sessions;
+    const others = `select from pg_locks where ${this.#creators} and pid is distinct from pg_backend_pid()
+      and database = (select oid from pg_database where datname = current_database())`;
+    if ((await main.query(others)).rowCount) throw new NotNow();
+    if (!(await stillMatches(main, this.#retired, this.#shape.fingerprint))) throw schemaChanged();
+  }
+
+  #openSql(sequences: string): string {
+    const { move, direction, taker } = this.#leg;
+    return openShardsSql(move, direction, taker.name, sequences);
+  }
+}

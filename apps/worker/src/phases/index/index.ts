@@ -1,0 +1,57 @@
+import { ident, literal, type SchemaObject } from "@reshard/postgres";
+import pMap from "p-map";
+import { build, orStartOver } from "../../build.ts";
+import { readReceiver } from "../../receiver.ts";
+import type { Leg } from "../../runtime/leg.ts";
+import { type Shape, takerSchemas } from "../../shape.ts";
+import { readChunks } from "../copy/plan.ts";
+
+/** Below this, building each index in a transaction of its own costs more than a crash could lose. */
+const SMALL_TABLE_BYTES = 1024 * 1024;
+
+/** Builds keys and indexes, several tables at a time, then the constraints and triggers, and takes statistics. */
+export async function index(leg: Leg, shape: Shape): Promise<void> {
+  if ((await readReceiver(leg)).builtFor === shape.fingerprint) return;
+  await leg.enter("index");
+  // A hidden copy takes its own name for each transaction, which only one can do at a time.
+  const concurrency = leg.kind === "retained" ? 1 : leg.move.options.connections;
+  const chunks = await readChunks(leg);
+  const bytesOf = (key: string) => chunks.get(key)?.reduce((sum, chunk) => sum + chunk.bytes, 0) ?? 0;
+  const leaves = new Set(shape.tables.map((table) => table.id));
+  const tableOf = ({ type, needs }: SchemaObject) =>
+    (["INDEX", "CONSTRAINT"].includes(type) && needs.find((key) => leaves.has(key))) || "";
+  const byTable = Map.groupBy(shape.unbuilt, tableOf);
+  const rest = byTable.get("") ?? [];
+  const biggestFirst = shape.tables.toSorted((a, b) => bytesOf(b.id) - bytesOf(a.id));
+
+  await orStartOver(leg, shape.partlyBuilt, async () => {
+    const indexTable = async ({ id }: { id: string }) => {
+      const objects = byTable.get(id) ?? [];
+      const steps = bytesOf(id) < SMALL_TABLE_BYTES ? [objects] : objects.map((object) => [object]);
+      for (const step of steps) await build(leg, step);
+    };
+    await pMap(biggestFirst, indexTable, { concurrency });
+    await build(leg, rest);
+  });
+  await analyze(leg, shape);
+  await leg.taker.change(
+    `update reshard.streams set built_for = ${literal(shape.fingerprint)} where move = ${leg.id}`,
+  );
+}
+
+/** The new owner must not meet its first queries without statistics. */
+async function analyze(leg: Leg, shape: Shape): Promise<void> {
+  const schemaOf = takerSchemas(leg);
+  const names = shape.allTables.map((table) => ident(schemaOf(table.schema), table.name));
+  // Analyzing a partitioned table analyzes its partitions too.
+  const fresh = await leg.taker.rows<{ name: string }>(
+    `select name from unnest($1::text[]) name join pg_class c on c.oid = name::regclass
+     where pg_stat_get_last_analyze_time(c.oid) is null
+       and not (relispartition and pg_stat_get_last_analyze_time(pg_partition_root(c.oid)) is null)
+     order by pg_relation_size(c.oid) desc`,
+    [names],
+  );
+  await pMap(fresh, ({ name }) => leg.taker.change(`set local synchronous_commit = off; analyze ${name}`), {
+    concurrency: leg.move.options.connections,
+  });
+}

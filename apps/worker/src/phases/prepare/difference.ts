@@ -1,0 +1,92 @@
+import type { SchemaObject } from "@reshard/postgres";
+
+/** An object as the taker has it or should have it. A table's version says where its rows came from. */
+export interface Versioned extends SchemaObject {
+  version: string | null;
+}
+
+export interface Difference {
+  /** What changed or went on the giver, or no longer has trusted rows. */
+  changed: Versioned[];
+  /** Those and all that depends on them, in the order in which they were made. Null if only a new start will do. */
+  doomed: Versioned[] | null;
+}
+
+/** A comment can simply be stated again, and so can grants that only grew. */
+function canRestate(have: Versioned, want: Versioned): boolean {
+  return have.type === "COMMENT" || (have.type === "ACL" && want.create.startsWith(have.create));
+}
+
+/** What must go from the taker so that making the missing objects gives it the wanted definition. */
+export function difference(have: Versioned[], want: Versioned[]): Difference {
+  const wanted = new Map(want.map((object) => [object.key, object]));
+  const held = new Map(have.map((object) => [object.key, object]));
+  const dependents = Map.groupBy(
+    have.flatMap((object) => object.needs.map((need) => ({ need, object }))),
+    ({ need }) => need,
+  );
+  const doomed = new Set<Versioned>();
+  const doom = (root: Versioned) => {
+    const reached = new Set([root]);
+    for (const object of reached) {
+      if (doomed.has(object)) continue;
+      doomed.add(object);
+      for (const dependent of dependents.get(object.key) ?? []) reached.add(dependent.object);
+    }
+  };
+
+  const changed = have.filter((object) => {
+    const now = wanted.get(object.key);
+    return now?.create !== object.create || now.version !== object.version;
+  });
+  for (const object of changed) if (object.drop) doom(object);
+  for (const object of changed) {
+    if (doomed.has(object)) continue;
+    const now = wanted.get(object.key);
+    // What has no DROP of its own is undone by dropping the thing that it is about.
+    const needs = object.needs.flatMap((key) => held.get(key) ?? []);
+    const subject =
+      now && canRestate(object, now) ? object : (needs.find(({ name }) => name === object.name) ?? needs[0]);
+    if (!subject || (subject !== object && !subject.drop)) return { changed, doomed: null };
+    doom(subject);
+  }
+  return { changed, doomed: have.filter((object) => doomed.has(object)) };
+}
+
+const LISTED = 12;
+
+function list(verb: string, objects: SchemaObject[]): string[] {
+  if (objects.length === 0) return [];
+  const names = objects
+    .slice(0, LISTED)
+    .map(({ type, schema, name }) => `${type.toLowerCase()} ${schema}.${name}`);
+  return [
+    `${verb}: ${names.join(", ")}${objects.length > LISTED ? ` and ${objects.length - LISTED} more` : ""}.`,
+  ];
+}
+
+/** The difference in words, or "" if there is none. */
+export function describe(have: Versioned[], want: Versioned[], { changed, doomed }: Difference): string {
+  const wanted = new Set(want.map((object) => object.key));
+  const held = new Set(have.map((object) => object.key));
+  // While the first build is unfinished, the taker lacks objects that are not new.
+  const built = have.some((object) => object.afterData);
+  return [
+    ...list(
+      "New",
+      want.filter(({ key, afterData }) => !held.has(key) && (built || !afterData)),
+    ),
+    ...list(
+      "Changed",
+      changed.filter(({ key, version }) => wanted.has(key) && version !== "distrusted"),
+    ),
+    ...list(
+      "Gone",
+      changed.filter(({ key }) => !wanted.has(key)),
+    ),
+    ...list(
+      "To copy again",
+      (doomed ?? have).filter(({ key, version }) => version !== null && wanted.has(key)),
+    ),
+  ].join(" ");
+}

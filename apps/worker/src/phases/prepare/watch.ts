@@ -1,0 +1,42 @@
+import { dropSlot, readSlots } from "@reshard/postgres";
+import { Restart, Setback } from "../../runtime/faults.ts";
+import type { Leg } from "../../runtime/leg.ts";
+import type { NodeLink } from "../../runtime/node-link.ts";
+import { every, sleep } from "../../runtime/time.ts";
+import { confirmShape, type Shape } from "../../shape.ts";
+
+const INTERVAL_MS = 500;
+/** Reading a big schema's fingerprint takes at most this share of one connection's time. */
+const DUTY = 0.05;
+
+/** Ends the attempt when the giver's schema changes or its slot is lost, so that the next can set things right. */
+export function watchGiver(leg: Leg, shape: Shape): void {
+  leg.background(
+    every(INTERVAL_MS, leg.signal, async () => {
+      const started = performance.now();
+      await confirmShape(leg, shape);
+      await sleep((performance.now() - started) / DUTY, leg.signal);
+    }),
+  );
+  watchSlot(leg, leg.giver, leg.stream);
+}
+
+export function watchSlot(leg: Leg, node: NodeLink, name: string): void {
+  const { maxRetainedWal } = leg.move.options;
+  leg.background(
+    every(INTERVAL_MS, leg.signal, async () => {
+      const [slot] = await node.use((client) => readSlots(client, name));
+      if (!slot || slot.lost) throw new Restart(`the slot on ${node.name} is gone`);
+      if (BigInt(slot.retainedBytes) <= BigInt(maxRetainedWal)) return;
+      const message = `The slot on ${node.name} held ${slot.retainedBytes} bytes of WAL, more than maxRetainedWal, and was dropped.`;
+      const hint =
+        "Let the write load ease and resume, or cancel and move again with a higher maxRetainedWal.";
+      const overfull = new Setback("wal-bound", message, hint);
+      // Dropping the slot breaks its stream, and that must not be taken for the cause.
+      await leg.attempt.shielded(async () => {
+        leg.attempt.interrupt(overfull);
+        await node.use((client) => dropSlot(client, name));
+      });
+    }),
+  );
+}

@@ -1,0 +1,90 @@
+import type { Verification } from "@reshard/control";
+import { rows } from "@reshard/postgres";
+import { columnsOf, rowName } from "../../rows/matching.ts";
+import { identityColumns } from "../../rows/records.ts";
+import { OUT_OF_TIME, REWRITTEN, type Snapshot } from "../../stream/snapshot.ts";
+import { MAX_NAMED_ROWS } from "../catch-up/writer.ts";
+import { hashOf } from "./checksum.ts";
+import type { Part } from "./parts.ts";
+
+/** Views of both nodes at the same point of the stream. */
+export interface Views {
+  giver: Snapshot;
+  taker: Snapshot;
+  sameEncoding: boolean;
+}
+
+export interface Flaw {
+  mismatch: Verification["mismatches"][number];
+  /** Holds for every row that differs, and for few others. */
+  condition: string;
+}
+
+export type Comparison = { rows: number; flaw?: Flaw } | typeof OUT_OF_TIME | typeof REWRITTEN;
+
+interface Tally {
+  label: string;
+  count: string;
+  sum: string | null;
+}
+
+const ROWS_PER_BUCKET = 64;
+const MAX_BUCKETS = 65_536;
+const MAX_ROWS_LISTED = 100_000;
+
+/** Compares count and hash sum inside PostgreSQL. If they differ, narrows that to buckets of keys, then to keys. */
+export async function compare(views: Views, part: Part): Promise<Comparison> {
+  const whole = await tallyBoth(views, part, null);
+  if (typeof whole === "symbol") return whole;
+  const count = Number(whole.giver[0]?.count);
+  if (differing(whole).length === 0) return { rows: count };
+
+  const identity = identityColumns(part.table);
+  const size = Math.max(count, Number(whole.taker[0]?.count));
+  const bucketCount = Math.min(Math.ceil(size / ROWS_PER_BUCKET), MAX_BUCKETS);
+  const bucket = `(${hashOf(identity, views.sameEncoding)} & 4294967295) % ${bucketCount}`;
+  const buckets = await tallyBoth(views, part, bucket);
+  if (typeof buckets === "symbol") return buckets;
+  const bad = differing(buckets);
+  const within = (some: string[]) => `${part.condition} and ${bucket} = any('{${some}}'::bigint[])`;
+
+  const { prefix, sql } = rowName(part.table, columnsOf("t", identity));
+  const listed = bad.slice(0, Math.ceil((MAX_ROWS_LISTED * bucketCount) / size));
+  const keys = await tallyBoth(views, { ...part, condition: within(listed) }, `${sql} collate "C"`);
+  if (typeof keys === "symbol") return keys;
+  const named = differing(keys).sort(new Intl.Collator("en", { numeric: true }).compare);
+  const mismatch = {
+    table: part.table.label,
+    // Each bucket that was not listed has at least one.
+    rows: named.length + bad.length - listed.length,
+    keys: named.slice(0, MAX_NAMED_ROWS).map((key) => prefix + key),
+  };
+  return { rows: count, flaw: { mismatch, condition: within(bad) } };
+}
+
+async function tallyBoth(views: Views, { table, condition }: Part, group: string | null) {
+  const tally = (view: Snapshot, name: string) =>
+    view.readTable(name, (client) =>
+      rows<Tally>(
+        client,
+        `select ${group ?? "''"} as label, count(*), sum(${hashOf(table.columns, views.sameEncoding)})
+         from only ${name} t where ${condition} ${group ? "group by 1" : ""}`,
+      ),
+    );
+  const [giver, taker] = await Promise.all([
+    tally(views.giver, table.onGiver.name),
+    tally(views.taker, table.onTaker.name),
+  ]);
+  if (giver === REWRITTEN || taker === REWRITTEN) return REWRITTEN;
+  return giver === OUT_OF_TIME || taker === OUT_OF_TIME ? OUT_OF_TIME : { giver, taker };
+}
+
+/** The labels whose tallies are not the same on both nodes. */
+function differing({ giver, taker }: { giver: Tally[]; taker: Tally[] }): string[] {
+  const index = (tallies: Tally[]) =>
+    new Map(tallies.map(({ label, count, sum }) => [label, `${count} ${sum}`]));
+  const [ours, theirs] = [index(giver), index(taker)];
+  return [...new Set([...ours.keys(), ...theirs.keys()])].filter(
+    (label) => ours.get(label) !== theirs.get(label),
+  );
+}

@@ -1,0 +1,73 @@
+import { formatLsn, ident, type Lsn, literal, parseLsn } from "@reshard/postgres";
+import type { Leg } from "./runtime/leg.ts";
+import type { MovingTable } from "./shape.ts";
+
+/** What the taker has recorded about its copy as a whole. */
+export interface ReceiverState {
+  position: Lsn | null;
+  builtFor: string | null;
+  condemned: boolean;
+}
+
+export async function readReceiver(leg: Leg): Promise<ReceiverState> {
+  const [row] = await leg.taker.rows<Omit<ReceiverState, "position"> & { position: string | null }>(
+    `select position, built_for as "builtFor", condemned from reshard.streams where move = ${leg.id}`,
+  );
+  if (!row) return { position: null, builtFor: null, condemned: true };
+  return { ...row, position: row.position === null ? null : parseLsn(row.position) };
+}
+
+/** Starts a transaction that changes the copy. */
+export function beginReceiving(leg: Leg, { durable = true } = {}): string {
+  // What is not durable is lost only together with its record, and a later durable commit covers it.
+  return `begin; ${leg.taker.receiverGuard}${durable ? "" : "; set local synchronous_commit = off"}`;
+}
+
+export function setPositionSql(leg: Leg, position: Lsn): string {
+  return `update reshard.streams set position = ${literal(formatLsn(position))} where move = ${leg.id}`;
+}
+
+function having(leg: Leg, keys: string[] | "all"): string {
+  return `move = ${leg.id}${keys === "all" ? "" : ` and key = any(array[${keys.map(literal)}]::text[])`}`;
+}
+
+/** Forgets that the tables' rows were copied and verified. */
+export function forgetRowsSql(leg: Leg, keys: string[] | "all"): string {
+  return `delete from reshard.chunks where ${having(leg, keys)}; delete from reshard.proofs where ${having(leg, keys)}`;
+}
+
+export function forgetObjectsSql(leg: Leg, keys: string[] | "all"): string {
+  return `delete from reshard.objects where ${having(leg, keys)}; ${forgetRowsSql(leg, keys)}`;
+}
+
+/** Has the next `prepare` drop the tables and make them again. */
+export async function distrust(leg: Leg, keys: string[] | "all"): Promise<void> {
+  await leg.taker.change(`
+    update reshard.objects set version = 'distrusted' where version is not null and ${having(leg, keys)};
+    update reshard.streams set built_for = null where move = ${leg.id};
+    ${forgetRowsSql(leg, keys)}`);
+}
+
+/** Has the next `prepare` drop the whole copy and make it again. */
+export async function condemn(leg: Leg): Promise<void> {
+  await leg.taker.change(`update reshard.streams set condemned = true where move = ${leg.id}`);
+}
+
+/**
+ * The statements to put around writes to the taker's table. Triggers and rules that are enabled for
+ * replicas would fire a second time, so they are off for just that part of the transaction.
+ */
+export function hush({ replicaHooks, onTaker }: MovingTable): { before: string; after: string } {
+  // They come with the indexes, so they may not be there yet.
+  const alter = (action: (always: boolean) => string) =>
+    replicaHooks
+      .map(({ kind, name, always }) => {
+        const statement = `alter table only ${onTaker.name} ${action(always)} ${kind} ${ident(name)}`;
+        return `do ${literal(`begin ${statement}; exception when undefined_object then null; end`)};`;
+      })
+      .join("");
+  return {
+    before: alter(() => "disable"),
+    after: alter((always) => `enable ${always ? "always" : "replica"}`),
+  };
+}

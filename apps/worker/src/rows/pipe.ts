@@ -1,0 +1,21 @@
+import { pipeline } from "node:stream/promises";
+import type pg from "pg";
+import { from as copyFrom, to as copyTo } from "pg-copy-streams";
+import type { MovingTable } from "../shape.ts";
+import { columnList, columnsOf } from "./matching.ts";
+
+/** Pipes the giver's rows `t` that meet `condition` into the taker's table, and returns how many there were. */
+export async function pipeRows(
+  giver: pg.Client,
+  taker: pg.Client,
+  table: MovingTable,
+  condition: string,
+): Promise<number> {
+  const format = `(format ${table.binary ? "binary" : "text"})`;
+  const select = `select ${columnsOf("t", table.stored)} from only ${table.onGiver.name} t where ${condition}`;
+  const sink = taker.query(
+    copyFrom(`copy ${table.onTaker.name} ${columnList(table.stored)} from stdin ${format}`),
+  );
+  await pipeline(giver.query(copyTo(`copy (${select}) to stdout ${format}`)), sink);
+  return sink.rowCount;
+}

@@ -1,0 +1,109 @@
+import { setMaxListeners } from "node:events";
+import type { Lease, Move, Progress as Report } from "@reshard/control";
+import { type MoveNames, moveNames, type NodeAddress } from "@reshard/postgres";
+import { type History, Restart } from "./faults.ts";
+import { Leg, type LegKind } from "./leg.ts";
+import { NodeLink } from "./node-link.ts";
+import { Progress } from "./progress.ts";
+
+/** How long past the pause budget a cutover may run on after its attempt was told to end. */
+const SHIELD_GRACE_MS = 5000;
+
+interface Setting {
+  source: NodeAddress;
+  target: NodeAddress;
+  /** As the last attempt left it. */
+  progress: Report | null;
+}
+
+/** One worker's turn at a move. Ending it cuts all its connections, so every wait in it ends too. */
+export class Attempt {
+  readonly lease: Lease;
+  readonly history: History;
+  readonly names: MoveNames;
+  readonly source: NodeLink;
+  readonly target: NodeLink;
+  readonly progress: Progress;
+  readonly #ending = new AbortController();
+  #shield: Promise<unknown> | undefined;
+
+  constructor(lease: Lease, setting: Setting, history: History, stop: AbortSignal) {
+    this.lease = lease;
+    this.history = history;
+    this.names = moveNames(lease.move.id);
+    setMaxListeners(0, this.signal, stop);
+    const whileRunning = { signal: this.signal };
+    stop.addEventListener("abort", () => this.interrupt(new Restart("the worker is stopping")), whileRunning);
+    lease.lost.addEventListener("abort", () => this.interrupt(lease.lost.reason), whileRunning);
+    this.source = new NodeLink(setting.source, this);
+    this.target = new NodeLink(setting.target, this);
+    this.progress = new Progress(lease, setting.progress, this.signal);
+    if (stop.aborted) this.interrupt(new Restart("the worker is stopping"));
+  }
+
+  get move(): Move {
+    return this.lease.move;
+  }
+
+  /** The node that the application is using. */
+  get owner(): NodeLink {
+    return this.move.switchedAt && !this.move.rolledBackAt ? this.target : this.source;
+  }
+
+  get signal(): AbortSignal {
+    return this.#ending.signal;
+  }
+
+  /** Ends the attempt now, and returns the first reason for which it was ended. */
+  end(reason: unknown): unknown {
+    this.#ending.abort(reason);
+    return this.signal.reason;
+  }
+
+  /** Ends the attempt, but lets a cutover that is under way finish first. */
+  interrupt(reason: unknown): void {
+    if (this.#shield) void this.#shield.then(() => this.end(reason));
+    else this.end(reason);
+  }
+
+  async shielded<T>(work: () => Promise<T>): Promise<T> {
+    this.signal.throwIfAborted();
+    const { promise, resolve } = Promise.withResolvers<void>();
+    const timer = setTimeout(resolve, this.move.options.maxPauseMs + SHIELD_GRACE_MS);
+    this.#shield = promise;
+    try {
+      return await work();
+    } finally {
+      this.#shield = undefined;
+      clearTimeout(timer);
+      resolve();
+    }
+  }
+
+  /** From now on, a pause or a new goal ends the attempt. */
+  obeyOperator(): void {
+    const { goal } = this.move;
+    const obey = () => {
+      if (this.move.pauseRequested) this.interrupt(new Restart("paused"));
+      else if (this.move.goal !== goal) this.interrupt(new Restart(`the goal is now ${this.move.goal}`));
+    };
+    this.lease.onChange(obey);
+    obey();
+    this.signal.throwIfAborted();
+  }
+
+  /** Runs the steps with the nodes in the roles of `kind`. Their background work ends with them. */
+  async leg(kind: LegKind, ...steps: ((leg: Leg) => Promise<void>)[]): Promise<void> {
+    using leg = new Leg(this, kind);
+    try {
+      for (const step of steps) await step(leg);
+    } catch (error) {
+      throw this.end(error);
+    }
+  }
+
+  /** A server notices a cut connection only when it next writes to it, which an index build does not. */
+  async endSessions(): Promise<void> {
+    await Promise.allSettled([this.source.endSessions(), this.target.endSessions()]);
+  }
+}

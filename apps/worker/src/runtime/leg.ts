@@ -1,0 +1,84 @@
+import { setMaxListeners } from "node:events";
+import type { Lease, LedgerEntry, Move, Phase } from "@reshard/control";
+import { beforeCutover, type Direction, literal, type MoveNames, type MovingShard } from "@reshard/postgres";
+import type { Attempt } from "./attempt.ts";
+import { Restart } from "./faults.ts";
+import type { NodeLink } from "./node-link.ts";
+import type { Progress } from "./progress.ts";
+
+/** `retained` streams back to a hidden old copy. `rollback` does the same on the way to a cutover. */
+export type LegKind = "forward" | "retained" | "rollback";
+
+/** A stretch of an attempt in which one node, the giver, owns the shards, and the other, the taker, follows it. */
+export class Leg {
+  readonly attempt: Attempt;
+  readonly kind: LegKind;
+  readonly direction: Direction;
+  readonly giver: NodeLink;
+  readonly taker: NodeLink;
+  readonly lease: Lease;
+  readonly names: MoveNames;
+  readonly progress: Progress;
+  /** With the epochs that they have on the giver. */
+  readonly shards: MovingShard[];
+  readonly schemas: string[];
+  /** The name of the publication and of the slot. */
+  readonly stream: string;
+  /** The move's id as a SQL literal. */
+  readonly id: string;
+  readonly signal: AbortSignal;
+  readonly #over = new AbortController();
+
+  constructor(attempt: Attempt, kind: LegKind) {
+    const { source, target, move } = attempt;
+    this.attempt = attempt;
+    this.kind = kind;
+    this.direction = kind === "forward" ? "forward" : "backward";
+    [this.giver, this.taker] = kind === "forward" ? [source, target] : [target, source];
+    this.lease = attempt.lease;
+    this.names = attempt.names;
+    this.progress = attempt.progress;
+    this.shards = beforeCutover(move.shards, this.direction);
+    this.schemas = move.shards.map((shard) => shard.schema);
+    this.stream = this.names.stream(this.direction);
+    this.id = literal(move.id);
+    this.signal = AbortSignal.any([attempt.signal, this.#over.signal]);
+    setMaxListeners(0, this.signal);
+  }
+
+  get move(): Move {
+    return this.lease.move;
+  }
+
+  /** Whatever it takes to keep the old copy current, the operator sees it as `retain`. */
+  async enter(phase: Phase): Promise<void> {
+    if (this.kind !== "retained") await Promise.all([this.lease.enter(phase), this.progress.report()]);
+  }
+
+  /** Writes to the ledger what is about to be made on a node. */
+  record(node: NodeLink, things: Partial<Record<LedgerEntry["kind"], string | string[]>>): Promise<void> {
+    const entries = Object.entries(things).flatMap(([kind, names]) =>
+      [names]
+        .flat()
+        .map((name) => ({ node: node.name, kind: kind as LedgerEntry["kind"], name, detail: null })),
+    );
+    return this.lease.ledger.add(entries);
+  }
+
+  /** Lets work run beside the phases. If it fails before the leg is over, the attempt ends. */
+  background(work: Promise<unknown>): void {
+    work.catch((error) => this.signal.aborted || this.attempt.interrupt(error));
+  }
+
+  /** Stops the background work. */
+  end(): void {
+    this.#over.abort(new Restart("the leg is over"));
+  }
+
+  [Symbol.dispose](): void {
+    this.end();
+    this.progress.stream = undefined;
+    this.giver.closeIdle();
+    this.taker.closeIdle();
+  }
+}

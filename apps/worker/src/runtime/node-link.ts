@@ -1,0 +1,153 @@
+import {
+  BECOME_MOVER,
+  type ConnectOptions,
+  checkAttempt,
+  checkReceiver,
+  connect,
+  disconnect,
+  installNode,
+  isIdle,
+  literal,
+  type NodeAddress,
+  raiseAttempt,
+  rows,
+  withClient,
+} from "@reshard/postgres";
+import type pg from "pg";
+import type { Attempt } from "./attempt.ts";
+import { connectionLost } from "./faults.ts";
+import { type Pulse, watchNode } from "./node-watch.ts";
+
+const SWEEP_TIMEOUT_MS = 2000;
+/** The server's lease on a session that its worker has left idle inside a transaction. */
+const IDLE_IN_TRANSACTION = "set idle_in_transaction_session_timeout = '60s'";
+
+export type SessionOptions = Pick<ConnectOptions, "replication" | "pipeline">;
+
+/** An attempt's sessions on one node. None is handed out before the attempt has been raised there. */
+export class NodeLink {
+  readonly address: NodeAddress;
+  readonly name: string;
+  /** The first statement of a transaction that changes this node. */
+  readonly guard: string;
+  /** The same for one that changes its copy of the shards. */
+  readonly receiverGuard: string;
+  /** By backend, a sign of life from each open session. */
+  readonly pulses = new Map<number, Pulse>();
+  readonly #attempt: Attempt;
+  readonly #idle: pg.Client[] = [];
+  readonly #closed = new WeakSet<pg.Client>();
+  #claimed: Promise<void> | undefined;
+
+  constructor(address: NodeAddress, attempt: Attempt) {
+    this.address = address;
+    this.name = address.name;
+    this.guard = checkAttempt(attempt.move);
+    this.receiverGuard = checkReceiver(attempt.move);
+    this.#attempt = attempt;
+  }
+
+  applicationName(purpose: string): string {
+    return this.#attempt.names.session(this.#attempt.move.attempt, purpose);
+  }
+
+  claim(): Promise<void> {
+    this.#claimed ??= this.#claim();
+    return this.#claimed;
+  }
+
+  /** A session that the caller keeps, and gives back with `release` or `close`. */
+  async open(purpose: string, options: SessionOptions = {}): Promise<pg.Client> {
+    await this.claim();
+    return this.#connect(purpose, options);
+  }
+
+  async borrow(): Promise<pg.Client> {
+    await this.claim();
+    return this.#idle.pop() ?? this.#connect("work");
+  }
+
+  release(client: pg.Client): void {
+    this.#idle.push(client);
+  }
+
+  close(client: pg.Client): void {
+    this.#closed.add(client);
+    disconnect(client);
+  }
+
+  closeIdle(): void {
+    for (const client of this.#idle.splice(0)) this.close(client);
+  }
+
+  async use<T>(work: (client: pg.Client) => Promise<T>): Promise<T> {
+    const client = await this.borrow();
+    try {
+      const result = await work(client);
+      this.release(client);
+      return result;
+    } catch (error) {
+      this.close(client);
+      throw error;
+    }
+  }
+
+  rows<Row>(text: string, values?: unknown[]): Promise<Row[]> {
+    return this.use((client) => rows<Row>(client, text, values));
+  }
+
+  /** Runs statements as one transaction in one message, so a worker that freezes cannot be holding their locks. */
+  async change(statements: string): Promise<void> {
+    await this.rows(`${this.guard}; ${statements}`);
+  }
+
+  async endSessions(): Promise<void> {
+    if (!this.#claimed) return;
+    const { names, move } = this.#attempt;
+    const sweep = "select reshard.end_earlier_sessions($1, $2)";
+    await withClient(this.address, (client) => client.query(sweep, [names.prefix, move.attempt + 1]), {
+      signal: AbortSignal.timeout(SWEEP_TIMEOUT_MS),
+    });
+  }
+
+  async #claim(): Promise<void> {
+    const { lease, move } = this.#attempt;
+    watchNode(this, this.#attempt, () => this.#connect("watch"));
+    const client = await this.#connect("work");
+    const record = () =>
+      lease.ledger.add([{ node: this.name, kind: "attempt", name: move.id, detail: null }]);
+    await Promise.all([record(), installNode(client)]);
+    await raiseAttempt(client, move);
+    // Cleanup removes the attempt row. A worker that froze above and woke after that must not act on its own row.
+    await record().catch(async (error) => {
+      const row = `move = ${literal(move.id)} and attempt = ${move.attempt}`;
+      const forget = (own: pg.Client) => own.query(`delete from reshard.attempts where ${row}`);
+      await withClient(this.address, forget, { signal: AbortSignal.timeout(SWEEP_TIMEOUT_MS) }).catch(
+        () => {},
+      );
+      throw error;
+    });
+    this.release(client);
+  }
+
+  async #connect(purpose: string, options: SessionOptions = {}): Promise<pg.Client> {
+    const { signal } = this.#attempt;
+    const applicationName = this.applicationName(purpose);
+    const setup = `${IDLE_IN_TRANSACTION}; ${BECOME_MOVER}`;
+    const client = await connect(this.address, { ...options, applicationName, setup, signal });
+    const pid = backendOf(client);
+    const socket = client.connection.stream as import("node:net").Socket;
+    this.pulses.set(pid, () => (isIdle(client) ? null : socket.bytesRead + socket.bytesWritten));
+    client.once("end", () => {
+      this.pulses.delete(pid);
+      // The server may have crashed and lost work that this attempt takes for done.
+      if (!this.#closed.has(client))
+        this.#attempt.interrupt(connectionLost(`Node ${this.name} closed a connection.`));
+    });
+    return client;
+  }
+}
+
+export function backendOf(client: pg.Client): number {
+  return (client as pg.Client & { processID: number }).processID;
+}

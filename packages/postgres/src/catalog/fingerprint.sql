@@ -1,0 +1,44 @@
+-- Two sums over the definitions in the schemas $1, which change with any DDL there. A row's xmin is
+-- used where its content would not tell: ALTER TYPE … USING can change every value and no definition.
+-- `lockable` is what cannot change while the tables are locked SHARE UPDATE EXCLUSIVE; it is skipped
+-- unless $3. $2 is the move's publication.
+with
+members as materialized (:MEMBERS),
+relations as materialized (:RELATIONS),
+ids (relations, types) as materialized (
+  select array(select oid from relations), array(select objid from members where classid = 'pg_type'::regclass)
+),
+loose (item) as (
+  select unnest(:NAMESPACES)::text
+  union all select m::text from members m where classid <> 'pg_publication_namespace'::regclass
+  union all select row(oid, relname, relowner, relacl, reloptions, relpersistence, relrowsecurity,
+                       relforcerowsecurity, relreplident, relispartition, relispopulated, reltablespace, relam)::text
+            from relations
+  union all select row(attrelid, attnum, a.xmin)::text
+            from ids, pg_attribute a where attrelid = any(relations) and attnum > 0
+  union all select row(oid, p.xmin)::text from pg_proc p
+            where oid = any(array(select objid from members where classid = 'pg_proc'::regclass))
+  union all select row(oid, p.xmin)::text from pg_default_acl p where defaclnamespace = any(:NAMESPACES)
+  union all select row(oid, t.xmin, (select sum(xmin::text::bigint) from pg_attribute where attrelid = t.typrelid))::text
+            from ids, pg_type t where oid = any(types)
+  union all select e::text from ids, pg_enum e where enumtypid = any(types)
+  union all select row(oid, c.xmin)::text from ids, pg_constraint c where contypid = any(types)
+  union all select s::text from ids, pg_sequence s where seqrelid = any(relations)
+  union all select row(oid, ev_enabled, case when ev_type = '1' then r.xmin end)::text
+            from ids, pg_rewrite r where ev_class = any(relations)
+),
+lockable (item) as (
+  select row(indexrelid, indisvalid, indisclustered, indisreplident, c.relname, c.reloptions, c.reltablespace)::text
+  from ids, pg_index join pg_class c on c.oid = indexrelid where indrelid = any(relations)
+  union all select row(oid, c.xmin)::text from ids, pg_constraint c where conrelid = any(relations)
+  union all select oid::text from ids, pg_attrdef where adrelid = any(relations)
+  union all select t::text from ids, pg_trigger t where tgrelid = any(relations)
+  union all select row(oid, p.xmin)::text from ids, pg_policy p where polrelid = any(relations)
+  union all select i::text from ids, pg_inherits i where inhrelid = any(relations) or inhparent = any(relations)
+  union all select d::text from pg_description d
+            where objoid = any(array(select objid from members)) and (classoid, objoid) in (select * from members)
+  union all select row(p, r.oid)::text
+            from pg_publication p left join pg_publication_rel r on r.prpubid = p.oid where p.pubname = $2
+)
+select (select sum(hashtextextended(item collate "C", 0))::text from loose) as loose,
+       (select sum(hashtextextended(item collate "C", 0))::text from lockable where $3) as lockable
