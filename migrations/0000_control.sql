@@ -55,6 +55,7 @@ CREATE TABLE "reshard_control"."map_versions" (
 --> statement-breakpoint
 CREATE TABLE "reshard_control"."moves" (
 	"id" uuid PRIMARY KEY NOT NULL,
+	"kind" text DEFAULT 'shards' NOT NULL,
 	"keyspace" text NOT NULL,
 	"from_node" text NOT NULL,
 	"to_node" text NOT NULL,

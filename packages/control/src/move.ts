@@ -27,7 +27,6 @@ export type Direction = "forward" | "backward";
 
 export interface MoveShard {
   id: number;
-  schema: string;
   /** The epoch when the move was made. Its cutover makes epoch + 1, its rollback epoch + 2. */
   epoch: number;
 }
@@ -47,6 +46,8 @@ export interface MoveOptions {
 
 export interface Move {
   id: string;
+  /** `reference`: no move of shards, but the lasting stream of a keyspace's reference tables from their home. */
+  kind: "shards" | "reference";
   keyspace: string;
   from: string;
   to: string;
@@ -104,7 +105,9 @@ export interface LedgerEntry {
     | "copy"
     | "aside"
     | "access"
-    | "extension";
+    | "extension"
+    | "identity"
+    | "sequence";
   name: string;
   detail: unknown;
 }

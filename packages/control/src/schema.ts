@@ -16,6 +16,7 @@ import {
 import type {
   Goal,
   LedgerEntry,
+  Move,
   MoveError,
   MoveOptions,
   MoveShard,
@@ -104,6 +105,7 @@ export const moves = control.table(
   "moves",
   {
     id: uuid("id").primaryKey(),
+    kind: text("kind").$type<Move["kind"]>().notNull().default("shards"),
     keyspace: text("keyspace").notNull(),
     from: text("from_node").notNull(),
     to: text("to_node").notNull(),

@@ -1,10 +1,19 @@
+import { type SchemasLayout, schemaOf } from "@reshard/shardmap";
+
 export type Direction = "forward" | "backward";
 
 export interface MovingShard {
   id: number;
-  schema: string;
   /** The shard's epoch when the move was made. */
   epoch: number;
+}
+
+export interface SchemaShard extends MovingShard {
+  schema: string;
+}
+
+export function schemaShards(layout: SchemasLayout, shards: MovingShard[]): SchemaShard[] {
+  return shards.map((shard) => ({ ...shard, schema: schemaOf(layout, shard.id) }));
 }
 
 /** What the nodes need to know of a move. */

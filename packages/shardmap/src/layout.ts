@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { ReshardError } from "./error.ts";
+import { KEY_TYPES, type KeyType } from "./key.ts";
 import { MAX_SHARDS } from "./routing.ts";
 
 const PATTERN = /^(?:[^%]|%%)*%(?:0[1-9]\d?)?d(?:[^%]|%%)*$/;
@@ -11,21 +12,56 @@ const nameSchema = z
   .max(255, { abort: true })
   .refine((name) => name.isWellFormed() && !name.includes("\0"), "must be valid Unicode without NUL");
 
-export const layoutSchema = z.union(
-  [
-    z.strictObject({ kind: z.literal("schemas"), names: z.array(nameSchema).min(1).max(MAX_SHARDS) }),
-    z.strictObject({
-      kind: z.literal("schemas"),
-      pattern: nameSchema.regex(PATTERN, "must have exactly one %d or %0Nd; write a percent sign as %%"),
-    }),
-  ],
-  { error: 'must be {"kind": "schemas"} with either "names" (a list) or "pattern", and no other field' },
+const MAX_TABLES = 10_000;
+
+const schemasLayoutSchema = z
+  .strictObject({
+    kind: z.literal("schemas"),
+    names: z.array(nameSchema).min(1).max(MAX_SHARDS).optional(),
+    pattern: nameSchema
+      .regex(PATTERN, "must have exactly one %d or %0Nd; write a percent sign as %%")
+      .optional(),
+  })
+  .refine(({ names, pattern }) => !names !== !pattern, 'must have either "names" (a list) or "pattern"');
+
+const columnsSchema = z.array(nameSchema).min(1).max(32);
+const tablesSchema = z.array(nameSchema).max(MAX_TABLES);
+
+/** A table's key column or columns, or the table whose rows its own follow, through a foreign key on `columns`. */
+const tableRuleSchema = z.union(
+  [nameSchema, columnsSchema, z.strictObject({ via: nameSchema, columns: columnsSchema.optional() })],
+  { error: 'must be a column, a list of columns, or {"via": "schema.table"} with optional "columns"' },
 );
+export type TableRule = z.infer<typeof tableRuleSchema>;
+
+export const rowsLayoutSchema = z.strictObject({
+  kind: z.literal("rows"),
+  tables: z
+    .record(nameSchema, tableRuleSchema)
+    .refine((tables) => Object.keys(tables).length > 0, "must name at least one table")
+    .refine((tables) => Object.keys(tables).length <= MAX_TABLES, `must name at most ${MAX_TABLES} tables`),
+  reference: tablesSchema.optional(),
+  local: tablesSchema.optional(),
+  /** The node on which the reference tables are written. Registration fills it in. */
+  home: nameSchema.optional(),
+  /** Hide, by row-level security, the rows that a node holds and does not own. */
+  policy: z.boolean().optional(),
+  /** Registration fills these in, so that routers accept any spelling of an integer or uuid. */
+  keyTypes: z.array(z.enum(KEY_TYPES)).min(1).max(32).optional(),
+});
+
+export const layoutSchema = z.discriminatedUnion("kind", [schemasLayoutSchema, rowsLayoutSchema]);
+export type SchemasLayout = z.infer<typeof schemasLayoutSchema>;
+export type RowsLayout = z.infer<typeof rowsLayoutSchema>;
 export type Layout = z.infer<typeof layoutSchema>;
 
+export function keyTypesOf(layout: Layout): KeyType[] | undefined {
+  return layout.kind === "rows" ? layout.keyTypes : undefined;
+}
+
 /** The name of the schema that holds a shard. */
-export function schemaOf(layout: Layout, shard: number): string {
-  const name = "names" in layout ? layout.names[shard] : fill(layout.pattern, shard);
+export function schemaOf(layout: SchemasLayout, shard: number): string {
+  const name = layout.pattern ? fill(layout.pattern, shard) : layout.names?.[shard];
   if (name !== undefined && Number.isInteger(shard) && shard >= 0 && shard < MAX_SHARDS) return name;
   throw new ReshardError(
     "unknown-shard",

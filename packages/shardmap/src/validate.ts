@@ -15,7 +15,8 @@ export function validateMap(map: ShardMap): Finding[] {
 
 /** Whether the layout gives each shard a schema name of its own that PostgreSQL accepts as it is. */
 export function validateLayout(layout: Layout, routing: Routing): Finding[] {
-  if ("names" in layout && layout.names.length !== routing.shards) {
+  if (layout.kind === "rows") return [];
+  if (layout.names && layout.names.length !== routing.shards) {
     const message = `The layout names ${layout.names.length} schemas, but the routing has ${routing.shards} shards`;
     return [{ code: "layout-mismatch", object: "layout", message, hint: "Name one schema for each shard." }];
   }

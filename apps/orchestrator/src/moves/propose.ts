@@ -1,6 +1,6 @@
 import type { Control, NewMove } from "@reshard/control";
 import { checkMove } from "@reshard/postgres";
-import { ReshardError, schemaOf } from "@reshard/shardmap";
+import { ReshardError } from "@reshard/shardmap";
 import { blame } from "../on-node.ts";
 import { type MoveRequest, optionsOf } from "./request.ts";
 
@@ -39,11 +39,17 @@ export async function propose(control: Control, request: MoveRequest) {
     );
   }
 
-  const shards = placed.map(({ id, epoch }) => ({ id, schema: schemaOf(map.layout, id), epoch }));
+  const shards = placed.map(({ id, epoch }) => ({ id, epoch }));
   const move: Omit<NewMove, "id"> = { keyspace, from, to, shards, options: optionsOf(request) };
   const source = await control.nodeAddress(from);
-  const check = await checkMove({ source, target, keyspace, shards, acknowledge: request.acknowledge }).catch(
-    blame(`${from} or ${to}`),
-  );
+  const check = await checkMove({
+    source,
+    target,
+    keyspace,
+    layout: map.layout,
+    routing: map.routing,
+    shards,
+    acknowledge: request.acknowledge,
+  }).catch(blame(`${from} or ${to}`));
   return { move, ...check };
 }

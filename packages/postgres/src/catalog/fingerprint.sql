@@ -1,7 +1,7 @@
 -- Two sums over the definitions in the schemas $1, which change with any DDL there. A row's xmin is
 -- used where its content would not tell: ALTER TYPE … USING can change every value and no definition.
 -- `lockable` is what cannot change while the tables are locked SHARE UPDATE EXCLUSIVE; it is skipped
--- unless $3. $2 is the move's publication.
+-- unless $3. $2 is the move's publication. With $4, sequences' bounds don't count.
 with
 members as materialized (:MEMBERS),
 relations as materialized (:RELATIONS),
@@ -23,7 +23,8 @@ loose (item) as (
             from ids, pg_type t where oid = any(types)
   union all select e::text from ids, pg_enum e where enumtypid = any(types)
   union all select row(oid, c.xmin)::text from ids, pg_constraint c where contypid = any(types)
-  union all select s::text from ids, pg_sequence s where seqrelid = any(relations)
+  union all select row(seqrelid, seqtypid, seqincrement, seqcache, seqcycle, case when not $4 then s end)::text
+            from ids, pg_sequence s where seqrelid = any(relations)
   union all select row(oid, ev_enabled, case when ev_type = '1' then r.xmin end)::text
             from ids, pg_rewrite r where ev_class = any(relations)
 ),

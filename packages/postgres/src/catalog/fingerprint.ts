@@ -1,31 +1,32 @@
 import type { Queryable } from "../sql.ts";
 import { catalogQuery } from "./query.ts";
 
+export interface Fingerprinted {
+  schemas: string[];
+  publication: string;
+  /** Each node has a block of its own of every sequence, so their bounds are no part of the definition. */
+  blocks: boolean;
+}
+
 const QUERY = catalogQuery(new URL("fingerprint.sql", import.meta.url));
 
-async function sums(
-  client: Queryable,
-  values: unknown[],
-): Promise<{ loose: string; lockable: string | null }> {
-  return (await client.query({ name: "reshard_fingerprint", text: QUERY, values })).rows[0];
+async function sums(client: Queryable, { schemas, publication, blocks }: Fingerprinted, whole: boolean) {
+  const values = [schemas, publication, whole, blocks];
+  const { rows } = await client.query({ name: "reshard_fingerprint", text: QUERY, values });
+  return rows[0] as { loose: string; lockable: string | null };
 }
 
 /** Changes with any DDL in the schemas, but not with their names. It means something only on its own node. */
-export async function readFingerprint(
-  client: Queryable,
-  schemas: string[],
-  publication: string,
-): Promise<string> {
-  const { loose, lockable } = await sums(client, [schemas, publication, true]);
+export async function readFingerprint(client: Queryable, subject: Fingerprinted): Promise<string> {
+  const { loose, lockable } = await sums(client, subject, true);
   return `${loose}/${lockable}`;
 }
 
 /** Compares only the part that can change while the tables are locked, which is quicker. */
 export async function stillMatches(
   client: Queryable,
-  schemas: string[],
+  subject: Fingerprinted,
   fingerprint: string,
 ): Promise<boolean> {
-  const { loose } = await sums(client, [schemas, "", false]);
-  return fingerprint.startsWith(`${loose}/`);
+  return fingerprint.startsWith(`${(await sums(client, subject, false)).loose}/`);
 }

@@ -14,7 +14,7 @@ select nspname as schema, relname as relation, part from relations c, lateral (
   where indrelid = c.oid and (indisvalid and indisready or i.relkind = 'I')
   union all
   select format('constraint %I', conname) from pg_constraint
-  where conrelid = c.oid and contype <> 'n' and conparentid = 0
+  where conrelid = c.oid and contype <> 'n' and conname !~ '^reshard_' and conparentid = 0
   union all
   select case when tgisinternal then 'a constraint''s trigger' else format('trigger %I', tgname) end
          || ' in state ' || tgenabled::text

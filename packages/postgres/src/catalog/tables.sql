@@ -49,10 +49,14 @@ select c.oid, n.nspname as schema, c.relname as name, c.relkind = 'r' as leaf, c
                and indexrelid is distinct from key.index) as "hasOtherUniques",
        (select coalesce(json_agg(loud), '[]') from (
           select 'trigger' as kind, tgname as name, tgenabled = 'A' as always from pg_trigger
-          where tgrelid = c.oid and tgenabled in ('A', 'R') and tgname <> $3
+          where tgrelid = c.oid and tgenabled in ('A', 'R') and tgname !~ '^reshard_'
           union all
           select 'rule', rulename, ev_enabled = 'A' from pg_rewrite where ev_class = c.oid and ev_enabled in ('A', 'R')
         ) loud) as "replicaHooks",
+       (select coalesce(json_object_agg(tgname, tgenabled = 'A'), '{}') from pg_trigger
+        where tgrelid = c.oid and tgname ~ '^reshard_') as "ownTriggers",
+       coalesce(pg_partition_root(c.oid)::oid, c.oid) as root, c.relhasrules as "hasRules",
+       exists (select from pg_policy where polrelid = c.oid and polname = 'reshard_owns') as "hasOwnPolicy",
        fence.tgenabled as "fenceState", fence.tgargs as "fenceArguments", published.oid is not null as published,
        concat_ws(' ', c.oid, d.version, published.oid, c.relreplident, key.columns) as version
 from tables c

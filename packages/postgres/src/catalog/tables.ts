@@ -37,6 +37,13 @@ export interface Table {
   hasOtherUniques: boolean;
   /** The application's triggers and rules that fire even under session_replication_role = replica. */
   replicaHooks: { kind: "trigger" | "rule"; name: string; always: boolean }[];
+  /** reshard's triggers by name, and whether each is ENABLE ALWAYS. */
+  ownTriggers: Record<string, boolean>;
+  /** The top of its partition tree, or itself. */
+  root: number;
+  hasRules: boolean;
+  /** It has the policy that hides the rows which the node does not own. */
+  hasOwnPolicy: boolean;
   fenceState: string | null;
   fenceArguments: Buffer | null;
   published: boolean;

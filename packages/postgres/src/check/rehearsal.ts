@@ -4,6 +4,9 @@ import type { Extension } from "../catalog/dependencies.ts";
 import { findSchemas } from "../catalog/schemas.ts";
 import { admitOwnersSql, createExtensionsSql, findMissingExtensions } from "../definition/foundation.ts";
 import type { SchemaObject } from "../definition/objects.ts";
+import { withInstalled } from "../node/install.ts";
+import { lookupsSql } from "../rows/fence.ts";
+import type { Sharding } from "../rows/sharding.ts";
 import { ident, messageOf, type Queryable, sqlState, transaction } from "../sql.ts";
 import { checkPrivileges } from "./source.ts";
 
@@ -14,13 +17,18 @@ export interface Rehearsed {
   access: SchemaAccess[];
   extensions: Extension[];
   objects: SchemaObject[];
+  /** In the `rows` layout, where schemas that the target has stay in place. */
+  sharding?: Sharding | undefined;
 }
 
 /** Builds the shard's definition on the target in a transaction that is rolled back. */
 export async function rehearse(client: Queryable, node: string, shard: Rehearsed): Promise<Finding[]> {
-  const bounds = { begin: "begin; set local lock_timeout = '2s'", end: "rollback" };
+  const work = () => build(client, node, shard);
   try {
-    return await transaction(client, () => build(client, node, shard), bounds);
+    // The tables' policies may call reshard's functions.
+    return await (shard.sharding
+      ? withInstalled(client, work, "rollback")
+      : transaction(client, work, { end: "rollback" }));
   } catch (error) {
     if (!sqlState(error)) throw error;
     const message = `The shard's definition cannot be made on node ${node}: ${messageOf(error)}`;
@@ -33,16 +41,18 @@ export async function rehearse(client: Queryable, node: string, shard: Rehearsed
 async function build(
   client: Queryable,
   node: string,
-  { access, extensions, objects }: Rehearsed,
+  { access, extensions, objects, sharding }: Rehearsed,
 ): Promise<Finding[]> {
   const schemas = access.map(({ schema }) => schema);
-  const vacate = (await findSchemas(client, schemas)).map(
+  const vacate = (sharding ? [] : await findSchemas(client, schemas)).map(
     ({ name }) => `alter schema ${ident(name)} rename to ${ident(`reshard_${crypto.randomUUID()}`)};`,
   );
   await client.query(
     [
+      "set local lock_timeout = '2s';",
+      sharding ? lookupsSql(sharding) : "",
       ...vacate,
-      ...schemas.map((schema) => `create schema ${ident(schema)};`),
+      ...schemas.map((schema) => `create schema if not exists ${ident(schema)};`),
       createExtensionsSql(await findMissingExtensions(client, extensions)),
       admitOwnersSql(objects),
       ...objects.slice(0, MAX_OBJECTS).map((object) => object.create),

@@ -4,17 +4,18 @@ import { MEMBERS, NAMESPACES, RELATIONS, TOMBSTONE_COMMENT } from "../catalog/sc
 import type { Table } from "../catalog/tables.ts";
 import { ident, one, type Queryable, rows } from "../sql.ts";
 
-/** The role must be able to alter and drop everything in the shard, and to see and write every row. */
+/** The role must be able to alter everything in the schemas, or `only` some tables, and to see and write every row. */
 export async function checkPrivileges(
   client: Queryable,
   node: string,
   schemas: string[],
+  only?: Table[],
 ): Promise<Finding[]> {
   const found = await rows<{ object: string; fault: "owner" | "rows" | "policy"; owner: string }>(
     client,
     `select object, fault, pg_get_userbyid(owner) as owner from (
        select 'schema ' || quote_ident(nspname), nspowner, case when not pg_has_role(nspowner, 'usage') then 'owner' end
-       from pg_namespace where oid = any(${NAMESPACES})
+       from pg_namespace where oid = any(${NAMESPACES}) and $2::oid[] is null
        union all
        select pg_describe_object('pg_class'::regclass, oid, 0), relowner,
               case when not pg_has_role(relowner, 'usage') then 'owner'
@@ -23,9 +24,10 @@ export async function checkPrivileges(
                    when not (select bool_and(has_table_privilege(oid, p))
                              from unnest('{select,insert,update,delete,trigger}'::text[]) p) then 'rows' end
        from (${RELATIONS}) c
-       where not exists (select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e')
+       where ($2::oid[] is null or oid = any($2))
+         and not exists (select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e')
      ) o (object, owner, fault) where fault is not null`,
-    [schemas],
+    [schemas, only?.map((table) => table.oid)],
   );
   return found.map(({ object, fault, owner }) => {
     const [code, problem, hint] = {

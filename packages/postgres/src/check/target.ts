@@ -2,7 +2,7 @@ import type { Finding } from "@reshard/shardmap";
 import type { SchemaAccess } from "../catalog/access.ts";
 import { findSchemas } from "../catalog/schemas.ts";
 import type { Table } from "../catalog/tables.ts";
-import type { MovingShard } from "../names.ts";
+import type { SchemaShard } from "../names.ts";
 import { findClash, readOwnership } from "../node/ownership.ts";
 import { ident, type Queryable, rows } from "../sql.ts";
 
@@ -11,12 +11,13 @@ export async function checkVacancy(
   client: Queryable,
   node: string,
   keyspace: string,
-  shards: MovingShard[],
+  shards: SchemaShard[],
 ): Promise<Finding[]> {
   const schemas = shards.map((shard) => shard.schema);
   const known = await readOwnership(client);
   const clash =
-    findClash(known, keyspace, shards) ?? known.find((row) => row.owned && schemas.includes(row.schema));
+    findClash(known, keyspace, shards) ??
+    known.find((row) => row.owned && schemas.includes(row.schema ?? ""));
   const occupied = (await findSchemas(client, schemas)).filter(
     (found) => found.holdsObjects && !found.tombstone,
   );
@@ -26,7 +27,7 @@ export async function checkVacancy(
     message: `Schema ${ident(name)} on node ${node} already holds tables or other objects.`,
     hint: "reshard overwrites nothing. Rename or drop that schema, or choose another node.",
   }));
-  if (!clash) return findings;
+  if (!clash?.schema) return findings;
   const message = `Node ${node} already has schema ${ident(clash.schema)} as shard ${clash.shard} of keyspace ${clash.keyspace}.`;
   const hint = "Choose another node. If the map says otherwise, run reshard doctor.";
   return [...findings, { code: "schema-taken", object: clash.schema, message, hint }];

@@ -62,7 +62,7 @@ export async function readDefinition(
 }
 
 function belongsToShard(entry: ArchiveEntry): boolean {
-  const isFence = entry.type === "TRIGGER" && entry.create.includes('EXECUTE FUNCTION "reshard"."fence"(');
+  const isFence = entry.type === "TRIGGER" && entry.create.includes('EXECUTE FUNCTION "reshard".');
   return entry.schema !== "" && !isFence;
 }
 

@@ -2,6 +2,11 @@
 create function reshard.gate_class() returns integer
 language sql immutable parallel safe return 1381190226;
 
+-- Any role can set reshard.mover, but only a privileged one session_replication_role.
+create function reshard.is_mover() returns boolean language sql stable
+return current_setting('session_replication_role') = 'replica'
+  and current_setting('reshard.mover', true) is not distinct from 'on';
+
 create function reshard.refuse(keyspace text, shard integer) returns void
 language plpgsql stable as $$
 declare
@@ -18,7 +23,7 @@ end $$;
 -- Takes the gate, if there is one, and only then reads the ownership row. VOLATILE gives that read
 -- a fresh snapshot in READ COMMITTED. Above it, locking the row fails with 40001 if it has changed.
 create function reshard.admit(keyspace text, shard integer, gate integer) returns void
-language plpgsql volatile as $$
+language plpgsql volatile set lock_timeout = 0 as $$
 begin
   if gate is not null then
     perform pg_advisory_xact_lock_shared(reshard.gate_class(), gate);
@@ -36,7 +41,7 @@ end $$;
 
 -- Starts a client's transaction on a shard. A writer takes the gate here, before any row lock.
 create function reshard.enter(keyspace text, shard integer, writer boolean default true) returns void
-language plpgsql volatile security definer set search_path = pg_catalog, pg_temp set lock_timeout = 0 as $$
+language plpgsql volatile security definer set search_path = pg_catalog, pg_temp as $$
 declare
   gate integer;
 begin
@@ -47,13 +52,10 @@ begin
 end $$;
 
 -- Arguments: keyspace, shard, gate, and the replica identity to restore when the trigger goes.
--- Any role can set reshard.mover, but only a privileged one session_replication_role.
 create function reshard.fence() returns trigger
-language plpgsql volatile security definer set search_path = pg_catalog, pg_temp set lock_timeout = 0 as $$
+language plpgsql volatile security definer set search_path = pg_catalog, pg_temp as $$
 begin
-  if current_setting('session_replication_role') <> 'replica'
-    or current_setting('reshard.mover', true) is distinct from 'on'
-  then
+  if not reshard.is_mover() then
     perform reshard.admit(tg_argv[0], tg_argv[1]::integer, tg_argv[2]::integer);
   end if;
   return null;

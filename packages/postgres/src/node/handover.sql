@@ -107,6 +107,7 @@ begin
   end if;
   perform reshard.carry_sequences(move, sequences);
   perform reshard.change_owner(keyspace, shards, node, true);
+  update reshard.members m set founder = null where m.founder = open_shards.move;
   update reshard.streams s set opened_at = pg_logical_emit_message(true, 'reshard', 'opened')
   where s.move = open_shards.move;
   if not found then

@@ -3,7 +3,7 @@ import { ReshardError } from "@reshard/shardmap";
 import { one, type Queryable, transaction } from "../sql.ts";
 
 const FORMAT = 1;
-const SCRIPTS = ["tables", "fence", "attempts", "handover", "privileges"];
+const SCRIPTS = ["tables", "fence", "attempts", "handover", "hashes", "rows", "privileges"];
 
 export async function isInstalled(client: Queryable): Promise<boolean> {
   // A query, unlike to_regclass, sees what another session committed while this one waited for a lock.
@@ -16,7 +16,11 @@ export async function isInstalled(client: Queryable): Promise<boolean> {
 }
 
 /** Installs the `reshard` schema if need be, and runs `work` in the same transaction, one caller at a time. */
-export function withInstalled<T>(client: Queryable, work: () => Promise<T>): Promise<T> {
+export function withInstalled<T>(
+  client: Queryable,
+  work: () => Promise<T>,
+  end: "commit" | "rollback" = "commit",
+): Promise<T> {
   const begin = "begin; select pg_advisory_xact_lock(hashtextextended('reshard install', 0))";
   return transaction(
     client,
@@ -24,7 +28,7 @@ export function withInstalled<T>(client: Queryable, work: () => Promise<T>): Pro
       await ((await isInstalled(client)) ? checkFormat(client) : runScripts(client));
       return work();
     },
-    { begin },
+    { begin, end },
   );
 }
 

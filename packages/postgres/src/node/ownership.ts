@@ -1,13 +1,15 @@
 import { ReshardError } from "@reshard/shardmap";
 import { dropSchema, findSchemas } from "../catalog/schemas.ts";
-import type { MovingShard } from "../names.ts";
+import type { MovingShard, SchemaShard } from "../names.ts";
+import { removeFence } from "../rows/membership.ts";
 import { ident, one, type Queryable, rows } from "../sql.ts";
 import { isInstalled, withInstalled } from "./install.ts";
 
 export interface Ownership {
   keyspace: string;
   shard: number;
-  schema: string;
+  /** Null in the `rows` layout. */
+  schema: string | null;
   owned: boolean;
   owner: string;
   epoch: number;
@@ -51,14 +53,13 @@ export async function recordOwner(
 }
 
 /** The first shard whose schema the node already knows as another shard. */
-export function findClash(
-  known: Ownership[],
-  keyspace: string,
-  shards: MovingShard[],
-): Ownership | undefined {
+export function findClash(known: Ownership[], keyspace: string, shards: SchemaShard[]) {
   const ids = new Map(shards.map((shard) => [shard.schema, shard.id]));
   return known.find(
-    (row) => ids.has(row.schema) && (row.keyspace !== keyspace || row.shard !== ids.get(row.schema)),
+    (row): row is Ownership & { schema: string } =>
+      row.schema !== null &&
+      ids.has(row.schema) &&
+      (row.keyspace !== keyspace || row.shard !== ids.get(row.schema)),
   );
 }
 
@@ -66,7 +67,7 @@ export function adoptShards(
   client: Queryable,
   keyspace: string,
   node: string,
-  shards: MovingShard[],
+  shards: SchemaShard[],
 ): Promise<void> {
   return withInstalled(client, async () => {
     const clash = findClash(await readOwnership(client), keyspace, shards);
@@ -87,14 +88,16 @@ export function adoptShards(
 
 export async function forgetKeyspace(client: Queryable, keyspace: string): Promise<void> {
   if (!(await isInstalled(client))) return;
+  await removeFence(client, keyspace);
   const known = (await readOwnership(client)).filter((row) => row.keyspace === keyspace);
   const schemas = await findSchemas(
     client,
-    known.map((row) => row.schema),
+    known.flatMap((row) => row.schema ?? []),
   );
   for (const schema of schemas) if (schema.tombstone) await dropSchema(client, schema.name);
   await withInstalled(client, async () => {
     await client.query("delete from reshard.ownership where keyspace = $1", [keyspace]);
+    await client.query("delete from reshard.members where keyspace = $1", [keyspace]);
     const { used } = await one<{ used: boolean }>(
       client,
       "select exists (select from reshard.ownership) or exists (select from reshard.attempts) as used",

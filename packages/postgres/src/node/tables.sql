@@ -9,7 +9,8 @@ insert into reshard.format values (1);
 create table reshard.ownership (
   keyspace text not null,
   shard integer not null,
-  schema_name text not null unique,
+  -- Null in the `rows` layout.
+  schema_name text unique,
   owned boolean not null,
   owner text not null,
   epoch integer not null,
@@ -22,16 +23,17 @@ create table reshard.attempts (
   attempt integer not null
 );
 
--- The schema that holds this node's copy of a moving shard. It has the shard's own name, or while it
--- is hidden `retired_name`. While it has the shard's name, whatever else would is under `aside_name`.
+-- The shards that a move has a copy of on this node. In the `schemas` layout the copy's schema has the
+-- shard's own name, or while it is hidden `retired_name`. While it has the shard's name, whatever else
+-- would is under `aside_name`.
 create table reshard.copies (
   keyspace text not null,
   shard integer not null,
   move uuid not null,
   gate integer not null,
-  schema_name text not null,
-  retired_name text not null,
-  aside_name text not null,
+  schema_name text,
+  retired_name text,
+  aside_name text,
   primary key (keyspace, shard)
 );
 
@@ -45,6 +47,10 @@ create table reshard.streams (
   built_for text,
   -- The copy is to be dropped and made again from nothing.
   condemned boolean not null default false,
+  -- The stream has met something that it cannot apply, so the copy must be refreshed from a snapshot.
+  needs_refresh boolean not null default false,
+  -- Set if this is no move, but the stream that keeps a keyspace's reference tables current.
+  feeds text,
   -- The position in this node's log at which it became the owner.
   opened_at pg_lsn
 );

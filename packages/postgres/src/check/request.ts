@@ -1,0 +1,37 @@
+import type { Finding, Layout, Routing } from "@reshard/shardmap";
+import type { Table } from "../catalog/tables.ts";
+import type { NodeAddress } from "../connection.ts";
+import type { MovingShard } from "../names.ts";
+import type { Queryable } from "../sql.ts";
+
+export interface MoveRequest {
+  source: NodeAddress;
+  target: NodeAddress;
+  keyspace: string;
+  layout: Layout;
+  routing: Routing;
+  shards: MovingShard[];
+  acknowledge: string[];
+}
+
+export interface Examination {
+  request: MoveRequest;
+  source: Queryable;
+  target: Queryable;
+  /** How long the checks that read rows may take. What they leave open, `verify` settles. */
+  scanMs: number;
+}
+
+/** What a layout has to say of a move. */
+export interface Survey {
+  schemas: string[];
+  /** Those whose rows travel. */
+  tables: Table[];
+  findings: Finding[];
+  /** What the operator should know, though it does not stop the move. */
+  warnings: Finding[];
+  /** Where the move makes the tables, or null if the target has them. */
+  builds: "in new schemas" | "in place" | null;
+  /** About how much of the tables' rows travels. */
+  share: number;
+}

@@ -1,0 +1,109 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { ReshardError } from "@reshard/shardmap";
+import { literal, one, type Queryable, rows, sqlState } from "./sql.ts";
+
+export function isLockTimeout(error: unknown): boolean {
+  return sqlState(error) === "55P03";
+}
+
+/** The locks that other sessions hold in this database. */
+export const OTHERS_LOCKS = `pg_locks where granted and pid is distinct from pg_backend_pid()
+  and database = (select oid from pg_database where datname = current_database())`;
+
+export function onRelations(oids: number[]): string {
+  return `(locktype = 'relation' and relation = any(${literal(`{${oids}}`)}::oid[]))`;
+}
+
+export async function readDeadlockTimeout(client: Queryable): Promise<number> {
+  const sql = "select extract(epoch from current_setting('deadlock_timeout')::interval)::float8 * 1000 as ms";
+  return (await one<{ ms: number }>(client, sql)).ms;
+}
+
+/** Autovacuum gives way to a lock that has waited for deadlock_timeout. Waiting for this one blocks no writer. */
+export async function evictAutovacuum(client: Queryable, tables: number[]): Promise<void> {
+  const busy = await rows<{ name: string }>(
+    client,
+    `select relation::regclass::text as name from ${OTHERS_LOCKS}
+     and mode = 'ShareUpdateExclusiveLock' and ${onRelations(tables)}`,
+  );
+  for (const { name } of busy) {
+    const patienceMs = 2 * (await readDeadlockTimeout(client));
+    await client
+      .query(`set local lock_timeout = ${patienceMs}; lock table only ${name} in share update exclusive mode`)
+      .catch((error) => isLockTimeout(error) || Promise.reject(error));
+  }
+}
+
+const BUSY_FOR_MS = 15_000;
+
+/** DDL on one relation while a request waits. The application queues behind a waiting lock, so each try is brief. */
+export async function lockBriefly(
+  client: Queryable,
+  relation: { oid: number; name: string },
+  sql: string,
+): Promise<void> {
+  const started = performance.now();
+  for (
+    let patienceMs = 20;
+    performance.now() - started < BUSY_FOR_MS;
+    patienceMs = Math.min(patienceMs * 1.5, 250)
+  ) {
+    try {
+      await client.query(`set local lock_timeout = ${Math.ceil(patienceMs)}; ${sql}`);
+      return;
+    } catch (error) {
+      if (!isLockTimeout(error)) throw error;
+    }
+    await sleep(patienceMs * 3);
+    await evictAutovacuum(client, [relation.oid]);
+  }
+  const hint = "End the long transaction that uses it, and send the request again.";
+  throw new ReshardError("table-busy", `${relation.name} could not be locked for a moment.`, hint);
+}
+
+export interface Holder {
+  /** Stays the same for as long as it is in the way. */
+  id: string;
+  /** Null for a prepared transaction. */
+  pid: number | null;
+}
+
+/** The transactions that hold a lock of which `condition` is true. */
+export function findHolders(client: Queryable, condition: string): Promise<Holder[]> {
+  return rows(
+    client,
+    `select distinct virtualtransaction as id, pid from ${OTHERS_LOCKS} and (${condition})`,
+  );
+}
+
+/** The snapshots that cannot see all of a keyspace's rows in one of reshard's tables. */
+export function findOlderSnapshots(
+  client: Queryable,
+  table: "ownership" | "copies",
+  keyspace: string,
+  shards: number[],
+): Promise<Holder[]> {
+  return rows(
+    client,
+    `select pid || ' ' || backend_xmin as id, pid from pg_stat_activity
+     where datname = current_database() and usesysid is not null and pid <> pg_backend_pid()
+       and age(backend_xmin) >= (select min(age(xmin)) from reshard.${table} where keyspace = $1 and shard = any($2))`,
+    [keyspace, shards],
+  );
+}
+
+/** Waits until none is left of those that the first look finds. */
+export async function outlast(
+  look: () => Promise<Holder[]>,
+  signal: AbortSignal,
+  waiting: (who: string | null) => void,
+): Promise<void> {
+  let holders = await look();
+  for (let restMs = 1; holders[0]; restMs = Math.min(restMs * 1.3, 100)) {
+    waiting(holders[0].pid === null ? "a prepared transaction" : `the transaction of pid ${holders[0].pid}`);
+    await sleep(restMs, undefined, { signal }).catch(() => signal.throwIfAborted());
+    const present = new Set((await look()).map(({ id }) => id));
+    holders = holders.filter(({ id }) => present.has(id));
+  }
+  waiting(null);
+}

@@ -1,0 +1,69 @@
+import { KEY_SEPARATOR, type Routing } from "@reshard/shardmap";
+import { ident, literal } from "../sql.ts";
+import { fromItem } from "./foreign-keys.ts";
+import type { ClassedTable } from "./sharding.ts";
+
+/** Gives the SQL for a column of the row in question. */
+export type RowValues = (column: string) => string;
+
+export function rowAt(alias: string): RowValues {
+  return (column) => `${alias}.${ident(column)}`;
+}
+
+/** The columns that decide which shard a table's row is in. */
+export function decidingColumns(table: ClassedTable): string[] {
+  return "columns" in table.class ? table.class.columns : [];
+}
+
+/** The condition that the row `alias` of a via table's parent is the one that `row` follows. */
+export function isParentOf(table: ClassedTable, row: RowValues, alias: string): string {
+  const key = (table.class.kind === "via" && table.class.parent.key) || [];
+  return decidingColumns(table)
+    .map((column, i) => {
+      const { name = "", operatorSchema = "", operator } = key[i] ?? {};
+      return `${alias}.${ident(name)} operator(${ident(operatorSchema)}.${operator}) ${row(column)}`;
+    })
+    .join(" and ");
+}
+
+/**
+ * The canonical text of a row's shard key. A NULL key or foreign key counts as the empty text.
+ * The whole is NULL only for a row whose parent is not on this node.
+ */
+export function keyText(table: ClassedTable, row: RowValues): string {
+  const values = decidingColumns(table).map(row);
+  if (table.class.kind !== "via") {
+    const parts = values.map((value) => `coalesce(${value}::text collate "C", '')`);
+    return `(${parts.join(` || ${literal(KEY_SEPARATOR)} || `)})`;
+  }
+  const { parent } = table.class;
+  const alias = `parent_${parent.depth}`;
+  return `(case when ${values.map((value) => `${value} is null`).join(" or ")} then '' else (
+    select ${keyText(parent, rowAt(alias))} from ${fromItem(parent)} ${alias} where ${isParentOf(table, row, alias)}) end)`;
+}
+
+export function shardOfText({ hash, shards }: Routing, text: string): string {
+  return `(reshard.${hash}(${text}) % ${shards})::integer`;
+}
+
+/** The condition that a key's shard is among `shards`. It is NULL where the key's text is. */
+export function textInShards(routing: Routing, shards: number[], text: string): string {
+  const bits = Buffer.alloc(Math.ceil(routing.shards / 8));
+  for (const shard of shards) bits[shard >> 3] = (bits[shard >> 3] ?? 0) | (1 << (shard & 7));
+  return `(get_bit(decode('${bits.toString("hex")}', 'hex'), ${shardOfText(routing, text)}) = 1)`;
+}
+
+/** The condition that the row `t` meets `scope` and is in one of `shards`, for a scan of many rows. */
+export function scanInShards(
+  routing: Routing,
+  shards: number[],
+  table: ClassedTable,
+  scope = "true",
+): string {
+  const text = keyText(table, rowAt("t"));
+  if (routing.hash === "hashtext") return `${scope} and ${textInShards(routing, shards, text)} is true`;
+  // A hash in PL/pgSQL is worth computing only once for each key. OFFSET keeps the planner from moving it
+  // below the DISTINCT, and IS TRUE from making a nested loop of what should be a hashed lookup.
+  const keys = `select distinct ${text} as key from ${fromItem(table)} t where ${scope} offset 0`;
+  return `${scope} and (${text} in (select key from (${keys}) keys where ${textInShards(routing, shards, "key")})) is true`;
+}

@@ -1,0 +1,119 @@
+import { createHash } from "node:crypto";
+import { ident, literal } from "../sql.ts";
+import { decidingColumns, keyText, type RowValues, rowAt, shardOfText } from "./expressions.ts";
+import {
+  type ClassedTable,
+  isRoot,
+  isSharded,
+  labelOf,
+  type RowsKeyspace,
+  type Sharding,
+} from "./sharding.ts";
+
+const ROW_TRIGGERS = ["reshard_insert", "reshard_update", "reshard_delete"] as const;
+const TRUNCATE_TRIGGER = "reshard_truncate";
+const REFERENCE_TRIGGER = "reshard_reference";
+export const FENCE_TRIGGERS = [...ROW_TRIGGERS, TRUNCATE_TRIGGER, REFERENCE_TRIGGER];
+
+/** `reshard.is_mover`, spelt out, as a trigger's WHEN is compiled anew for every statement. */
+const NOT_MOVER = `(current_setting('session_replication_role') <> 'replica'
+  or current_setting('reshard.mover', true) is distinct from 'on')`;
+
+const digest = (text: string) => createHash("sha256").update(text).digest("hex").slice(0, 16);
+
+/** The start of the names of a keyspace's lookup functions. */
+export function lookupPrefix(keyspace: string): string {
+  return `via_${digest(keyspace)}_`;
+}
+
+/** The fence needs the latest parents, and a policy those of its statement's snapshot. */
+type Volatility = "volatile" | "stable";
+
+function lookupName(keyspace: RowsKeyspace, table: ClassedTable, volatility: Volatility): string {
+  return ident("reshard", `${lookupPrefix(keyspace.name)}${digest(labelOf(table))}_${volatility}`);
+}
+
+/**
+ * The functions that find a via row's shard, as WHEN may hold no subquery. They take a record, so
+ * that they depend on none of the application's types.
+ */
+export function lookupsSql({ keyspace, tables }: Sharding): string {
+  return tables
+    .filter((table) => table.class.kind === "via" && isRoot(table))
+    .flatMap((table) => {
+      const field: RowValues = (column) => `reshard_row.f${decidingColumns(table).indexOf(column) + 1}`;
+      const body = `begin return ${shardOfText(keyspace.routing, keyText(table, field))}; end`;
+      return (["volatile", "stable"] as const).map((volatility) => {
+        const name = `${lookupName(keyspace, table, volatility)}(reshard_row record)`;
+        return `create or replace function ${name} returns integer language plpgsql ${volatility} security definer
+            set search_path = pg_catalog, pg_temp set row_security = off as ${literal(body)};
+          grant execute on function ${name} to public;`;
+      });
+    })
+    .join("\n");
+}
+
+export function shardOfRow(
+  keyspace: RowsKeyspace,
+  table: ClassedTable,
+  row: RowValues,
+  volatility: Volatility = "volatile",
+): string {
+  if (table.class.kind !== "via") return shardOfText(keyspace.routing, keyText(table, row));
+  return `${lookupName(keyspace, table, volatility)}(row(${decidingColumns(table).map(row)}))`;
+}
+
+/** The triggers that a table must have on a node. */
+function triggersOf({ layout }: RowsKeyspace, node: string, table: ClassedTable): string[] {
+  if (isSharded(table)) return [...ROW_TRIGGERS, TRUNCATE_TRIGGER];
+  return table.class.kind === "reference" && node !== layout.home ? [REFERENCE_TRIGGER] : [];
+}
+
+export function isFenced(keyspace: RowsKeyspace, node: string, table: ClassedTable): boolean {
+  const wanted = triggersOf(keyspace, node, table);
+  return FENCE_TRIGGERS.every((name) => table.ownTriggers[name] === (wanted.includes(name) || undefined));
+}
+
+/** Gives a table exactly the triggers of its class. A partition inherits its root's row triggers, so the root goes first. */
+export function rowsFenceSql(keyspace: RowsKeyspace, node: string, table: ClassedTable): string {
+  const name = ident(table.schema, table.name);
+  const wanted = triggersOf(keyspace, node, table);
+  const inherited = (trigger: string) => !isRoot(table) && ROW_TRIGGERS.some((own) => own === trigger);
+  const made = wanted.filter((trigger) => !inherited(trigger));
+  const enabled = wanted.filter((trigger) => !inherited(trigger) || trigger in table.ownTriggers);
+  return [
+    ...FENCE_TRIGGERS.filter((trigger) => trigger in table.ownTriggers && !inherited(trigger)).map(
+      (trigger) => `drop trigger ${trigger} on ${name};`,
+    ),
+    ...made.map((trigger) => createTriggerSql(keyspace, table, trigger)),
+    ...enabled.map((trigger) => `alter table ${name} enable always trigger ${trigger};`),
+  ].join("\n");
+}
+
+function createTriggerSql(keyspace: RowsKeyspace, table: ClassedTable, trigger: string): string {
+  const [name, space] = [ident(table.schema, table.name), literal(keyspace.name)];
+  if (trigger === TRUNCATE_TRIGGER) {
+    return `create trigger ${trigger} before truncate on ${name} execute function reshard.fence_truncate(${space});`;
+  }
+  if (trigger === REFERENCE_TRIGGER) {
+    return `create trigger ${trigger} before insert or update or delete or truncate on ${name}
+      execute function reshard.fence_reference(${space}, ${literal(keyspace.layout.home ?? "")});`;
+  }
+  const pass = (alias: string) => `reshard.pass(${space}, ${shardOfRow(keyspace, table, rowAt(alias))})`;
+  const text = (alias: string) =>
+    decidingColumns(table).map((column) => `${rowAt(alias)(column)}::text collate "C"`);
+  // An old row whose parent is gone needs no second look: this transaction deleted the parent, and passed with it.
+  const [event, when] = {
+    reshard_insert: ["insert", pass("new")],
+    reshard_delete: ["delete", `${pass("old")} is null`],
+    reshard_update: [
+      "update",
+      `case when (${text("old")}) is not distinct from (${text("new")}) then ${pass("old")} is null
+       else (${pass("old")} is not null) = ${pass("new")} end`,
+    ],
+  }[trigger as (typeof ROW_TRIGGERS)[number]];
+  const deferred = table.class.kind === "via" && event !== "delete";
+  return `create ${deferred ? "constraint" : ""} trigger ${trigger} after ${event} on ${name}
+    ${deferred ? "initially deferred" : ""} for each row when (${NOT_MOVER} and (${when}))
+    execute function reshard.pass_again(${literal(pass("($1)"))});`;
+}

@@ -1,0 +1,56 @@
+import type { Finding } from "@reshard/shardmap";
+import type { OutlinePart } from "../catalog/outline.ts";
+import { checkForeignKeyClasses } from "./crossings.ts";
+import { type ClassedTable, labelOf, type Sharding } from "./sharding.ts";
+
+/** What keeps a layout from working on a node's tables, whatever rows they hold. */
+export function checkSharding(sharding: Sharding): Finding[] {
+  const travelling = sharding.tables.filter((table) => table.class.kind !== "local");
+  return [...sharding.findings, ...checkForeignKeyClasses(sharding), ...travelling.flatMap(checkHooks)];
+}
+
+/** In a shard's own schema a move turns these off while it writes. In a shared table that would block every writer. */
+function checkHooks(table: ClassedTable): Finding[] {
+  return table.replicaHooks.map(({ kind, name }) => ({
+    code: "replica-trigger",
+    object: labelOf(table),
+    message: `The ${kind} ${name} on ${labelOf(table)} is enabled for replicas, so it would fire again for every copied row.`,
+    hint: `ALTER TABLE … ENABLE ${kind.toUpperCase()} ${name}, without ALWAYS or REPLICA.`,
+  }));
+}
+
+const MAX_NAMED = 10;
+
+/** Rows can pass between two nodes' existing tables only if these have the same columns, partitions and keys. */
+export function checkSameTables(
+  giver: { sharding: Sharding; outline: OutlinePart[] },
+  taker: { sharding: Sharding; outline: OutlinePart[]; name: string },
+): Finding[] {
+  const travelling = new Set(giver.sharding.tables.filter((t) => t.class.kind !== "local").map(labelOf));
+  const partsOf = ({ sharding, outline }: typeof giver) =>
+    new Set([
+      ...outline
+        .filter(
+          ({ schema, relation, part }) =>
+            travelling.has(labelOf({ schema, name: relation })) && part.startsWith("column"),
+        )
+        .map(({ schema, relation, part }) => `${part} of ${schema}.${relation}`),
+      ...sharding.tables
+        .filter((table) => travelling.has(labelOf(table)))
+        .map(
+          (table) =>
+            `table ${labelOf(table)} with key (${table.key?.map(({ name }) => name).join(", ") ?? ""})`,
+        ),
+    ]);
+  const [ours, theirs] = [partsOf(giver), partsOf(taker)];
+  const faults = [
+    ...[...ours.difference(theirs)].map((part) => `lacks ${part}`),
+    ...[...theirs.difference(ours)].map((part) => `has an extra ${part}`),
+  ];
+  return faults.slice(0, MAX_NAMED).map((fault) => ({
+    code: "tables-differ",
+    object: taker.name,
+    message: `Node ${taker.name} ${fault}.`,
+    hint: "Apply the same migrations to both nodes.",
+  }));
+}

@@ -1,0 +1,88 @@
+import { RELATIONS } from "../catalog/schemas.ts";
+import { lockBriefly } from "../locks.ts";
+import { isInstalled } from "../node/install.ts";
+import { ident, literal, type Queryable, rows } from "../sql.ts";
+import { FENCE_TRIGGERS, lookupPrefix, lookupsSql, rowsFenceSql } from "./fence.ts";
+import { addPolicySql, OWNS_POLICY, removePolicySql } from "./policy.ts";
+import {
+  type ClassedTable,
+  isRoot,
+  isSharded,
+  labelOf,
+  type RowsKeyspace,
+  type Sharding,
+} from "./sharding.ts";
+
+export interface Membership {
+  keyspace: RowsKeyspace;
+  schemas: string[];
+  /** The move that is still making the tables on this node. */
+  founder: string | null;
+}
+
+export async function readMemberships(client: Queryable): Promise<Membership[]> {
+  if (!(await isInstalled(client))) return [];
+  return rows(client, "select definition as keyspace, schemas, founder from reshard.members order by 1");
+}
+
+/** Records the keyspace on a node, with the functions that its fence calls. An existing founder stays. */
+export function joinSql(sharding: Sharding, founder: string | null = null): string {
+  const { keyspace, schemas } = sharding;
+  const values = [keyspace.name, JSON.stringify(keyspace), keyspace.routing.hash, keyspace.routing.shards];
+  return `insert into reshard.members as m
+    values (${values.map(literal)}, array[${schemas.map(literal)}]::text[], ${founder ? literal(founder) : "null"})
+    on conflict (keyspace) do update set definition = excluded.definition, schemas = excluded.schemas;
+    ${lookupsSql(sharding)}`;
+}
+
+/** The trees' roots before their partitions. */
+export function rootsFirst(tables: ClassedTable[]): ClassedTable[] {
+  return tables.toSorted((a, b) => Number(isRoot(b)) - Number(isRoot(a)));
+}
+
+/** Gives the tables the triggers and policies of their classes, one at a time. The ownership rows must be there. */
+export async function armTables(
+  client: Queryable,
+  sharding: Sharding,
+  node: string,
+  tables = sharding.tables,
+) {
+  const { keyspace } = sharding;
+  const byOid = new Map(sharding.tables.map((table) => [table.oid, table]));
+  for (const table of rootsFirst(tables)) {
+    const hide = keyspace.layout.policy && isSharded(table);
+    const policy = hide
+      ? addPolicySql(keyspace, table, byOid.get(table.root) ?? table)
+      : table.hasOwnPolicy && removePolicySql(ident(table.schema, table.name));
+    const sql = rowsFenceSql(keyspace, node, table) + (policy || "");
+    if (sql) await lockBriefly(client, { oid: table.oid, name: labelOf(table) }, sql);
+  }
+}
+
+/** Takes the keyspace's triggers, policies and functions off a node. */
+export async function removeFence(client: Queryable, keyspace: string): Promise<void> {
+  const member = (await readMemberships(client)).find((m) => m.keyspace.name === keyspace);
+  if (!member) return;
+  const fenced = await rows<{ oid: number; name: string; triggers: string[]; policy: boolean }>(
+    client,
+    `select oid, oid::regclass::text as name,
+            array(select tgname::text from pg_trigger where tgrelid = c.oid and tgname = any($2) and tgparentid = 0) as triggers,
+            exists (select from pg_policy where polrelid = c.oid and polname = $3) as policy
+     from (${RELATIONS}) c where relkind in ('r', 'p')`,
+    [member.schemas, FENCE_TRIGGERS, OWNS_POLICY],
+  );
+  for (const { oid, name, triggers, policy } of fenced) {
+    const sql =
+      triggers.map((trigger) => `drop trigger ${trigger} on ${name};`).join("") +
+      (policy ? removePolicySql(name) : "");
+    if (sql) await lockBriefly(client, { oid, name }, sql);
+  }
+  await client.query(dropLookupsSql(keyspace));
+}
+
+export function dropLookupsSql(keyspace: string): string {
+  return `do ${literal(`declare lookup regprocedure; begin
+    for lookup in select oid from pg_proc
+      where pronamespace = 'reshard'::regnamespace and starts_with(proname, ${literal(lookupPrefix(keyspace))})
+    loop execute format('drop function %s cascade', lookup); end loop; end`)};`;
+}

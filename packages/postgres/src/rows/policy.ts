@@ -1,0 +1,39 @@
+import { ident, literal } from "../sql.ts";
+import { shardOfRow } from "./fence.ts";
+import type { ClassedTable, RowsKeyspace } from "./sharding.ts";
+
+/** Hides the rows that the node does not own. */
+export const OWNS_POLICY = "reshard_owns";
+/** Present only where reshard turned row-level security on, which on its own would hide every row. */
+const ALL_POLICY = "reshard_all";
+
+const attempt = (body: string) => `do ${literal(`begin ${body} end`)};`;
+
+/** `root` is the top of the table's partition tree. A query may name either, and gets only that one's policies. */
+export function addPolicySql(keyspace: RowsKeyspace, table: ClassedTable, root: ClassedTable): string {
+  const name = ident(table.schema, table.name);
+  const owned = `reshard.owns_shard(${literal(keyspace.name)}, ${shardOfRow(keyspace, root, (column) => ident(column), "stable")})`;
+  return attempt(`
+    if not (select relrowsecurity from pg_class where oid = ${literal(name)}::regclass) then
+      alter table only ${name} enable row level security, force row level security;
+      create policy ${ALL_POLICY} on ${name} using (true);
+    end if;
+    drop policy if exists ${OWNS_POLICY} on ${name};
+    create policy ${OWNS_POLICY} on ${name} as restrictive using (${owned} or ${missing(keyspace, root)}) with check (true);`);
+}
+
+/** A row whose parent is not there yet is the writer's own, and must be visible to its RETURNING. */
+function missing(keyspace: RowsKeyspace, root: ClassedTable): string {
+  return root.class.kind === "via"
+    ? `${shardOfRow(keyspace, root, (column) => ident(column), "stable")} is null`
+    : "false";
+}
+
+export function removePolicySql(name: string): string {
+  return attempt(`
+    drop policy if exists ${OWNS_POLICY} on ${name};
+    if exists (select from pg_policy where polrelid = ${literal(name)}::regclass and polname = '${ALL_POLICY}') then
+      drop policy ${ALL_POLICY} on ${name};
+      alter table only ${name} disable row level security, no force row level security;
+    end if;`);
+}

@@ -1,0 +1,61 @@
+import { ReshardError } from "./error.ts";
+
+type KeyPart = string | number | bigint;
+
+/** A compound key is a list, in the order of its columns. A NULL counts as the empty text. */
+export type ShardKey = KeyPart | readonly (KeyPart | null)[];
+
+export const KEY_TYPES = ["integer", "text", "uuid"] as const;
+export type KeyType = (typeof KEY_TYPES)[number];
+
+/** What joins the parts of a compound key. */
+export const KEY_SEPARATOR = ":";
+
+/** The text that is hashed: what PostgreSQL prints for the key. `types` let other spellings reach it. */
+export function canonicalText(key: ShardKey, types?: readonly KeyType[]): string {
+  const joined = typeof key === "string" && types && types.length > 1;
+  const parts: readonly unknown[] = Array.isArray(key) ? key : joined ? splitKey(key, types) : [key];
+  if (parts.length === 0 || (types && parts.length !== types.length)) {
+    throw invalid(`has ${parts.length} parts, and the keyspace's has ${types?.length ?? "at least 1"}`);
+  }
+  const text = (part: unknown) => (part === null && Array.isArray(key) ? "" : partText(part));
+  return parts.map((part, i) => respell(text(part), types?.[i] ?? "text")).join(KEY_SEPARATOR);
+}
+
+/** Only a text part can hold the separator, so the first takes up any that are left over. */
+function splitKey(key: string, types: readonly KeyType[]): string[] {
+  const parts = key.split(KEY_SEPARATOR);
+  const [extra, at] = [parts.length - types.length, types.indexOf("text")];
+  if (extra <= 0 || at < 0) return parts;
+  return parts.toSpliced(at, extra + 1, parts.slice(at, at + extra + 1).join(KEY_SEPARATOR));
+}
+
+function partText(part: unknown): string {
+  if (typeof part === "string" || typeof part === "bigint" || Number.isSafeInteger(part)) return String(part);
+  const found = typeof part === "number" || part == null ? String(part) : `a value of type ${typeof part}`;
+  throw new ReshardError(
+    "invalid-key",
+    `A shard key must be a string, a bigint or a safe integer, not ${found}`,
+    "Pass the key as a string or a bigint. A number beyond 2^53 may already have lost digits.",
+  );
+}
+
+function respell(text: string, type: KeyType): string {
+  if (type === "text" || text === "") return text;
+  if (type === "integer") {
+    if (/^\s*[+-]?\d{1,30}\s*$/.test(text)) return BigInt(text).toString();
+    throw invalid(`is ${JSON.stringify(text.slice(0, 100))}, and the keyspace's is an integer`);
+  }
+  const groups = /^\{?(\w{8})(\w{4})(\w{4})(\w{4})(\w{12})\}?$/.exec(text.replaceAll("-", "").toLowerCase());
+  const uuid = groups?.slice(1).join("-");
+  if (uuid && /^[\da-f-]+$/.test(uuid)) return uuid;
+  throw invalid(`is ${JSON.stringify(text.slice(0, 100))}, and the keyspace's is a uuid`);
+}
+
+function invalid(fault: string): ReshardError {
+  return new ReshardError(
+    "invalid-key",
+    `The shard key ${fault}`,
+    "Pass the value of the tables' key column, or a list for a compound key.",
+  );
+}
