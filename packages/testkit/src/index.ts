@@ -22,4 +22,5 @@ export { until } from "./until.ts";
 export { type Audit, audit } from "./workload/audit.ts";
 export { type Bank, type BankOptions, createBank } from "./workload/bank.ts";
 export type { Gap, Journal, Write } from "./workload/journal.ts";
+export { type OwnerWatch, watchOwners } from "./workload/owners.ts";
 export { startWorkload, type Workload, type WorkloadOptions } from "./workload/workload.ts";

@@ -48,6 +48,8 @@ export interface Fleet extends AsyncDisposable {
   /** Like `api`, but returns the body and throws unless the request succeeded. */
   must(method: string, path: string, body?: unknown): Promise<Json>;
   waitForMove(id: string, wanted: MoveCondition, options?: { timeoutMs?: number }): Promise<Json>;
+  /** The move, its events and the last lines of each log. */
+  describeMove(id: string): Promise<string>;
   startOrchestrator(options?: OrchestratorOptions): Promise<Orchestrator>;
   startWorker(options?: ServiceOptions): Promise<Child>;
   /** Runs the `reshard` command against the fleet. */
@@ -131,8 +133,9 @@ export async function startFleet(options: FleetOptions = {}): Promise<Fleet> {
     must: (method, path, body) => must(api, method, path, body),
     waitForMove: (id, wanted, { timeoutMs = 60_000 } = {}) =>
       waitForMove(api, id, wanted, timeoutMs).catch(async (error: Error) => {
-        throw new Error([error.message, await describeMove(api, id), services.logs(30)].join("\n"));
+        throw new Error(`${error.message}\n${await fleet.describeMove(id)}`);
       }),
+    describeMove: async (id) => `${await describeMove(api, id)}\n${services.logs(30)}`,
     async startOrchestrator(own) {
       const orchestrator = await services.startOrchestrator({ worker: options.worker, ...own });
       orchestrators.push(orchestrator);

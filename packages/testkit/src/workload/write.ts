@@ -21,7 +21,7 @@ async function transfer(session: Session, name: string, accounts: number) {
   return session.query(insert, [name, payer, payee, amount]);
 }
 
-const append = (session: Session, name: string) =>
+export const append = (session: Session, name: string) =>
   session.query(`insert into appends (write) values ($1) ${RETURNING}`, [name]);
 
 /** A server that answers COMMIT with an ERROR has rolled back. A FATAL can come after the commit. */

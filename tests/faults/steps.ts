@@ -1,0 +1,107 @@
+import type { FaultyProxy } from "@reshard/testkit";
+
+type Pattern = string | RegExp;
+
+/** A point in a worker's conversation with a server. The proxy holds the conversation there while a fault strikes. */
+export interface Point {
+  pattern: Pattern;
+  /** Only on a connection that sent this earlier. */
+  following?: Pattern;
+  /** `before`: sent, but the server has yet to see it. `replied`: run, but the worker has yet to hear. */
+  when: "before" | "replied";
+  dropReply?: boolean;
+}
+
+export interface Step extends Point {
+  name: string;
+  on: "giver" | "taker" | "control";
+  /** Only after any connection has sent this. */
+  once?: Pattern;
+  /** The worker has sent the COMMIT, so the giver commits whatever becomes of the worker. */
+  committed?: boolean;
+  /** The reply that is held is that of a commit. */
+  commits?: boolean;
+}
+
+export const COMMIT = /(?<!\w)commit\0/;
+const GATE = "pg_advisory_xact_lock(reshard.gate_class()";
+const GIVE = "select reshard.change_owner(";
+/** Its rehearsal starts with BEGIN. */
+const OPEN = /(?<!begin; )select reshard\.open_shards\(/;
+const PUBLISH = 'insert into "reshard_control"."map_versions"';
+
+const BEFORE_COMMIT: Step[] = [
+  {
+    name: "CREATE withheld",
+    commits: true,
+    on: "giver",
+    pattern: "revoke create on schema",
+    when: "replied",
+  },
+  {
+    name: "doubt recorded",
+    commits: true,
+    on: "control",
+    following: '"in_doubt" = ',
+    pattern: COMMIT,
+    when: "replied",
+  },
+  { name: "transaction begun", on: "giver", pattern: "now()::text as started", when: "replied" },
+  { name: "timekeeper counting", on: "giver", pattern: "select reshard.bound_pause(", when: "replied" },
+  { name: "gate taken", on: "giver", pattern: GATE, when: "replied" },
+  {
+    name: "marker emitted",
+    commits: true,
+    on: "giver",
+    once: GATE,
+    pattern: "pg_logical_emit_message",
+    when: "replied",
+  },
+  {
+    name: "last look for DDL",
+    on: "giver",
+    following: GATE,
+    pattern: "select from pg_locks",
+    when: "replied",
+  },
+];
+
+const PAST_COMMIT: Step[] = [
+  { name: "COMMIT in flight", on: "giver", pattern: GIVE, when: "before" },
+  { name: "committed", commits: true, on: "giver", pattern: GIVE, when: "replied" },
+  { name: "COMMIT's reply lost", on: "giver", pattern: GIVE, when: "replied", dropReply: true },
+  { name: "open_shards in flight", on: "taker", pattern: OPEN, when: "before" },
+  { name: "shards opened", commits: true, on: "taker", pattern: OPEN, when: "replied" },
+  { name: "map half written", on: "control", pattern: PUBLISH, when: "replied" },
+  {
+    name: "map published",
+    commits: true,
+    on: "control",
+    following: PUBLISH,
+    pattern: COMMIT,
+    when: "replied",
+  },
+];
+
+/** Every step of the cutover, in order. */
+export const STEPS: Step[] = [...BEFORE_COMMIT, ...PAST_COMMIT.map((step) => ({ ...step, committed: true }))];
+
+export function aimAt(proxy: FaultyProxy, point: Point & Pick<Step, "once">, strike: () => unknown): void {
+  const { pattern, following, when, dropReply, once } = point;
+  const arm = () => void proxy.on(pattern, { following, dropReply, [when]: strike });
+  if (once) void proxy.on(once, { before: arm });
+  else arm();
+}
+
+/** A statement that changes a node, carries rows, or makes or reads a slot. */
+export const WORK =
+  /(?<!\w)commit\0|reshard\.check_(attempt|receiver)\(|copy .*std(in|out)|_replication[_ ]/i;
+
+/** Calls `each` for every piece of work that passes the proxy, until it is disarmed. */
+export function countWork(proxy: FaultyProxy, each: () => void): void {
+  const before = () => {
+    countWork(proxy, each);
+    each();
+  };
+  void proxy.on(WORK, { before });
+}
