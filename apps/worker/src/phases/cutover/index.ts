@@ -9,7 +9,7 @@ import type { Applier } from "../catch-up/applier.ts";
 import { confirmMovable } from "../prepare/index.ts";
 import { Handover } from "./handover.ts";
 import { refreshViews } from "./views.ts";
-import { prepareWayBack } from "./way-back.ts";
+import { prepareWayBack, recordGivenBack } from "./way-back.ts";
 
 /** How long the first try may keep writers queued while it waits for the gate. */
 const FIRST_PATIENCE_MS = 30;
@@ -21,7 +21,7 @@ export async function cutover(leg: Leg, shape: Shape, applier: Applier): Promise
   await leg.enter("cutover");
   const readyTaker = async () => {
     await refreshViews(leg);
-    if (leg.kind === "forward") await prepareWayBack(leg);
+    await (leg.kind === "forward" ? prepareWayBack(leg) : recordGivenBack(leg));
   };
   const [obstacles] = await Promise.all([findObstacles(leg, shape), buildTombstones(leg), readyTaker()]);
   using handover = await Handover.open(leg, shape, applier, obstacles.creators);

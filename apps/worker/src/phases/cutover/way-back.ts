@@ -25,3 +25,10 @@ export async function prepareWayBack(leg: Leg): Promise<void> {
     insert into reshard.streams (move, built_for) values (${id}, ${literal(fingerprint)})
       on conflict (move) do update set built_for = excluded.built_for`);
 }
+
+/** Cleanup drops only what is on record, and DDL since the cutover may have added to the giver's shards. */
+export async function recordGivenBack(leg: Leg): Promise<void> {
+  await leg.giver.change(
+    `${forgetObjectsSql(leg, "all")}; ${recordObjectsSql(leg, await readRecorded(leg))}`,
+  );
+}
