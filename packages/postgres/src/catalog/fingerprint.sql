@@ -1,5 +1,5 @@
 -- Two sums over the definitions in the schemas $1, which change with any DDL there. A row's xmin is
--- used where its content would not tell: ALTER TYPE … USING can change every value and no definition.
+-- used where its content would not tell: ALTER COLUMN TYPE can change every value and no definition.
 -- `lockable` is what cannot change while the tables are locked SHARE UPDATE EXCLUSIVE; it is skipped
 -- unless $3. $2 is the move's publication.
 with
