@@ -50,6 +50,7 @@ CREATE TABLE "reshard_control"."map_versions" (
 	"reason" text NOT NULL,
 	"move" uuid,
 	"nodes" json,
+	"layout" json,
 	CONSTRAINT "map_versions_keyspace_version_pk" PRIMARY KEY("keyspace","version")
 );
 --> statement-breakpoint

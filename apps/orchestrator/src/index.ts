@@ -8,6 +8,8 @@ import { keyspaceRoutes } from "./keyspaces/routes.ts";
 import { moveRoutes } from "./moves/routes.ts";
 import { nodeRoutes } from "./nodes/routes.ts";
 
+export type { ReferenceView } from "./keyspaces/references.ts";
+export type { Rehearsal } from "./keyspaces/register.ts";
 export type { DryRun, MoveView } from "./moves/routes.ts";
 
 export interface OrchestratorSettings extends Tokens {

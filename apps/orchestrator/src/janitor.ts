@@ -6,7 +6,7 @@ import type { Logger } from "pino";
 const workersFirstMs = 400;
 const settleWithinMs = 15_000;
 
-/** Does for a move that no worker holds the two things that cannot wait for one. */
+/** Does for a move that no worker holds the two things that cannot wait for one, and starts and ends feeds. */
 export function startJanitor(control: Control, log: Logger): Closable {
   // One task per move, so that an unreachable node holds up no other.
   const tasks = new Map<string, Promise<void>>();
@@ -44,9 +44,13 @@ export function startJanitor(control: Control, log: Logger): Closable {
     }
   });
 
+  const feeds = repeat("the upkeep of reference feeds", 250, log, async () => {
+    if (await control.feeds.areOutOfStep()) await control.exclusively(() => control.feeds.align());
+  });
+
   return {
     async close() {
-      await Promise.all([doubts.close(), slots.close()]);
+      await Promise.all([doubts.close(), slots.close(), feeds.close()]);
       await Promise.all(tasks.values());
     },
   };

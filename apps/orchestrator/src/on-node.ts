@@ -19,5 +19,12 @@ export function onNode<T>(node: NodeAddress, use: (client: Client) => Promise<T>
   return withClient(node, use).catch(blame(node.name));
 }
 
+const longWorkMs = 3_600_000;
+
+/** For work that reads or locks every table. */
+export function atLength<T>(node: NodeAddress, use: (client: Client) => Promise<T>): Promise<T> {
+  return withClient(node, use, { signal: AbortSignal.timeout(longWorkMs) }).catch(blame(node.name));
+}
+
 export const cannotConnect = (error: unknown): boolean =>
   error instanceof ReshardError && (error.code === "node-unreachable" || error.code === "node-login-refused");

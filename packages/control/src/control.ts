@@ -2,6 +2,7 @@ import { ReshardError } from "@reshard/shardmap";
 import { and, eq } from "drizzle-orm";
 import type { Logger } from "pino";
 import { Database, driverError } from "./database.ts";
+import { Feeds } from "./feeds.ts";
 import { IdempotencyKeys } from "./idempotency.ts";
 import { Keyspaces } from "./keyspaces.ts";
 import { Lease } from "./lease.ts";
@@ -25,6 +26,7 @@ export class Control {
   readonly nodes: Nodes;
   readonly keyspaces: Keyspaces;
   readonly moves: Moves;
+  readonly feeds: Feeds;
   readonly idempotencyKeys: IdempotencyKeys;
   readonly #db: Database;
   readonly #queue: MoveQueue;
@@ -35,6 +37,7 @@ export class Control {
     this.nodes = new Nodes(db, secrets);
     this.keyspaces = new Keyspaces(db);
     this.moves = new Moves(db, queue);
+    this.feeds = new Feeds(db, queue, this.keyspaces, this.moves);
     this.idempotencyKeys = new IdempotencyKeys(db, secrets);
   }
 

@@ -94,7 +94,9 @@ export class Database {
       this.transaction(async (tx) => {
         await tx.execute(sql`set local idle_in_transaction_session_timeout = '5min'`);
         await tx.execute(sql`select pg_advisory_xact_lock(hashtextextended('reshard fleet', 0))`);
-        return use();
+        // Checking a keyspace's rows can take longer than that, and only a frozen process should lose the lock.
+        const pulse = setInterval(() => tx.execute(sql`select`).catch(() => {}), 60_000);
+        return use().finally(() => clearInterval(pulse));
       }),
     );
     this.#turn = result.catch(() => {});

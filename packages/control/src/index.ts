@@ -1,5 +1,6 @@
 export { type Control, type ControlSettings, openControl } from "./control.ts";
 export { driverError } from "./database.ts";
+export type { Feed } from "./feeds.ts";
 export type { Claim } from "./idempotency.ts";
 export type { Lease } from "./lease.ts";
 export type { Keyspace, Placement } from "./maps.ts";

@@ -1,4 +1,4 @@
-import { type ShardMap, shardOf } from "@reshard/shardmap";
+import { keyTypesOf, type Layout, type ShardMap, shardOf } from "@reshard/shardmap";
 import { eq, gt, sql } from "drizzle-orm";
 import { type Database, only } from "./database.ts";
 import { MapListener } from "./map-listener.ts";
@@ -46,10 +46,15 @@ export class Keyspaces {
       await publishMap(tx, keyspace.name, {
         reason: "keyspace registered",
         shards,
+        layout: keyspace.layout,
         nodes: await fleetAddresses(tx),
       });
       return getKeyspace(tx, keyspace.name);
     });
+  }
+
+  setLayout(name: string, layout: Layout): Promise<void> {
+    return this.#db.transaction((tx) => publishMap(tx, name, { reason: "layout changed", layout }));
   }
 
   async describe(name: string, description: string | null): Promise<Keyspace> {
@@ -81,7 +86,7 @@ export class Keyspaces {
 
   async route(name: string, key: string): Promise<{ shard: number; node: string; version: number }> {
     const keyspace = await this.get(name);
-    const shard = shardOf(keyspace.routing, key);
+    const shard = shardOf(keyspace.routing, key, keyTypesOf(keyspace.layout));
     const { node } = only(await placementsAt(this.#db.sql, keyspace, shard));
     return { shard, node, version: keyspace.version };
   }

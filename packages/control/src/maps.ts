@@ -1,5 +1,5 @@
 import { ReshardError, type ShardMap } from "@reshard/shardmap";
-import { and, desc, eq, gte, isNotNull, lt, lte, sql } from "drizzle-orm";
+import { type AnyColumn, and, desc, eq, gte, isNotNull, lt, lte, sql } from "drizzle-orm";
 import { batches, only, type Sql } from "./database.ts";
 import { addressOf } from "./node-url.ts";
 import { keyspaces, mapVersions, nodes, placements } from "./schema.ts";
@@ -53,15 +53,23 @@ export async function readMap(db: Sql, name: string, wanted?: number): Promise<S
     );
   }
   const shards = await placementsAt(db, { name, version });
-  const fleet = await db
-    .select({ nodes: mapVersions.nodes })
-    .from(mapVersions)
-    .where(
-      and(eq(mapVersions.keyspace, name), lte(mapVersions.version, version), isNotNull(mapVersions.nodes)),
-    )
-    .orderBy(desc(mapVersions.version))
-    .limit(1);
-  return { keyspace: name, version, layout, routing, shards, nodes: only(fleet).nodes ?? [] };
+  const lastSet = async (column: AnyColumn) =>
+    only(
+      await db
+        .select()
+        .from(mapVersions)
+        .where(and(eq(mapVersions.keyspace, name), lte(mapVersions.version, version), isNotNull(column)))
+        .orderBy(desc(mapVersions.version))
+        .limit(1),
+    );
+  return {
+    keyspace: name,
+    version,
+    layout: version === latest ? layout : ((await lastSet(mapVersions.layout)).layout ?? layout),
+    routing,
+    shards,
+    nodes: (await lastSet(mapVersions.nodes)).nodes ?? [],
+  };
 }
 
 /** Newest first, each version with the shards that it changed. */
@@ -111,6 +119,7 @@ export interface MapChange {
   move?: string;
   shards?: Placement[];
   nodes?: ShardMap["nodes"];
+  layout?: ShardMap["layout"];
 }
 
 /** Makes the next version, inside the caller's transaction. It never lowers a shard's epoch. */
@@ -122,7 +131,7 @@ export async function publishMap(
   const { version } = only(
     await tx
       .update(keyspaces)
-      .set({ version: sql`${keyspaces.version} + 1` })
+      .set({ version: sql`${keyspaces.version} + 1`, layout: change.layout })
       .where(eq(keyspaces.name, name))
       .returning({ version: keyspaces.version }),
   );

@@ -23,6 +23,8 @@ export const takeable = and(
   sql`coalesce(${moves.notBefore} <= clock_timestamp(), true)`,
 );
 
+export const movesShards = eq(moves.kind, "shards");
+
 export const noLease = { leaseKey: null, leaseUntil: null };
 
 export async function notifyHolder(db: Sql, id: string): Promise<void> {

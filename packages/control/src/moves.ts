@@ -11,6 +11,7 @@ import {
   type LeanRow,
   leanColumns,
   type MoveRow,
+  movesShards,
   noLease,
   notifyHolder,
   readLedger,
@@ -61,17 +62,26 @@ export class Moves {
     return this.#db.sql
       .select()
       .from(moves)
-      .where(and(keyspace ? eq(moves.keyspace, keyspace) : undefined, state && eq(moves.state, state)))
+      .where(
+        and(
+          movesShards,
+          keyspace ? eq(moves.keyspace, keyspace) : undefined,
+          state && eq(moves.state, state),
+        ),
+      )
       .orderBy(desc(moves.createdAt), moves.id)
       .limit(limit)
       .offset(offset);
   }
 
   unfinished(): Promise<LeanRow[]> {
-    return this.#db.sql.select(leanColumns).from(moves).where(isNull(moves.finishedAt));
+    return this.#db.sql
+      .select(leanColumns)
+      .from(moves)
+      .where(and(movesShards, isNull(moves.finishedAt)));
   }
 
-  /** The unfinished moves with no live lease. */
+  /** The unfinished moves and feeds with no live lease. */
   unattended({ onlyInDoubt = false } = {}): Promise<LeanRow[]> {
     return this.#db.sql
       .select(leanColumns)
@@ -145,6 +155,13 @@ export class Moves {
       const mine = withId(id);
       const [locked] = await tx.select({ move: moves, held }).from(moves).where(mine).for("no key update");
       const { move, held: isHeld } = found(id, locked);
+      if (move.kind === "reference") {
+        throw new ReshardError(
+          "wrong-state",
+          `${verb} is not possible for ${id}, which keeps reference tables current and is no move`,
+          "It ends by itself once its node has no shards.",
+        );
+      }
       if (mayWait && awaitsOutcome(verb, move)) return null;
       const change = applyVerb(verb, move, isHeld);
       if (!change) return move;

@@ -15,7 +15,8 @@ const schema = "reshard_queue";
 // The lease keeps a move to one worker. These only decide how soon a job that died before its lease is freed.
 const workerOptions = {
   autorun: false,
-  concurrency: 64,
+  // Feeds and retained moves keep their jobs for days, so any limit that is reached would starve new moves.
+  concurrency: 100_000,
   lockDuration: 2000,
   stalledInterval: 500,
   maxStalledCount: 1_000_000,

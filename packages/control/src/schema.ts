@@ -80,6 +80,8 @@ export const mapVersions = control.table(
     move: uuid("move"),
     /** null when the nodes are those of the version before. */
     nodes: json<ShardMap["nodes"]>("nodes"),
+    /** null when the layout is that of the version before. */
+    layout: json<Layout>("layout"),
   },
   (table) => [primaryKey({ columns: [table.keyspace, table.version] })],
 );

@@ -1,4 +1,5 @@
 export * from "./error.ts";
+export * from "./hashes.ts";
 export * from "./key.ts";
 export * from "./layout.ts";
 export * from "./map.ts";

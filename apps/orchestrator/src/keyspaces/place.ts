@@ -1,11 +1,12 @@
 import type { Placement } from "@reshard/control";
-import type { findSchemas, readOwnership } from "@reshard/postgres";
+import type { findSchemas, Membership, readOwnership } from "@reshard/postgres";
 import { type Finding, refuse } from "@reshard/shardmap";
 
 export interface Survey {
   node: string;
   schemas: Awaited<ReturnType<typeof findSchemas>>;
   ownership: Awaited<ReturnType<typeof readOwnership>>;
+  memberships: Membership[];
 }
 
 /** What one node has under one schema name. */
@@ -19,7 +20,12 @@ type Verdict = { node: string; epoch: number } | Omit<Finding, "object">;
 
 /** Says where each shard is, given its schema's name. It never assigns a shard away from its data. */
 export function placeShards(keyspace: string, names: string[], surveys: Survey[]): Placement[] {
-  refuse(surveys.flatMap((survey) => otherLayout(keyspace, names, survey)));
+  refuse(
+    surveys.flatMap((survey) => [
+      ...otherLayout(keyspace, names, survey),
+      ...sharedTables(keyspace, names, survey),
+    ]),
+  );
   const indexed = surveys.map(({ node, schemas, ownership }) => ({
     node,
     schemas: new Map(schemas.map((schema) => [schema.name, schema])),
@@ -49,11 +55,33 @@ function otherLayout(keyspace: string, names: string[], { node, ownership }: Sur
     .filter((row) => row.keyspace === keyspace && names[row.shard] !== row.schema)
     .map(({ shard, schema }) => ({
       code: "layout-mismatch",
-      object: schema,
-      message: `Node ${node} already knows schema ${schema} as shard ${shard} of ${keyspace}, and this layout does not`,
+      object: schema ?? keyspace,
+      message: `Node ${node} already knows ${schema === null ? "shared tables' rows" : `schema ${schema}`} as shard ${shard} of ${keyspace}, and this layout does not`,
       hint: "Register the keyspace with the layout that it had before.",
     }));
 }
+
+/** The schemas in which another keyspace, of the `rows` layout, has its tables. */
+export function sharedTables(
+  keyspace: string,
+  names: string[],
+  { node, memberships }: Pick<Survey, "node" | "memberships">,
+): Finding[] {
+  return memberships
+    .filter((other) => other.keyspace.name !== keyspace)
+    .flatMap((other) =>
+      other.schemas
+        .filter((name) => names.includes(name))
+        .map((name) => schemaTaken(name, node, other.keyspace.name)),
+    );
+}
+
+export const schemaTaken = (schema: string, node: string, keyspace: string): Finding => ({
+  code: "schema-taken",
+  object: schema,
+  message: `Schema ${schema} on node ${node} belongs to keyspace ${keyspace}`,
+  hint: "A schema can be in only one keyspace. Use other schemas, or remove that keyspace first.",
+});
 
 function followRows(name: string, recorded: Sighting[]): Verdict {
   const epoch = Math.max(...recorded.map(({ row }) => row?.epoch ?? 0));

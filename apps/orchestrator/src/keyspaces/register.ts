@@ -1,16 +1,39 @@
 import type { Control, Keyspace } from "@reshard/control";
-import { adoptShards, findSchemas, forgetKeyspace, type NodeAddress, readOwnership } from "@reshard/postgres";
-import { ReshardError, refuse, schemaOf, validateLayout } from "@reshard/shardmap";
-import { onNode } from "../on-node.ts";
-import { placeShards, type Survey } from "./place.ts";
-import type { KeyspaceRequest } from "./routes.ts";
+import { type Finding, ReshardError } from "@reshard/shardmap";
+import type { Adoption } from "./adoption.ts";
+import type { KeyspaceRequest } from "./request.ts";
+import { planRows } from "./rows/plan.ts";
+import { planSchemas } from "./schemas.ts";
 
-export async function register(
-  control: Control,
-  { nodes: wanted, ...keyspace }: KeyspaceRequest,
-): Promise<Keyspace> {
-  const { name, layout, routing } = keyspace;
-  refuse(validateLayout(layout, routing));
+export type Rehearsal = Awaited<ReturnType<typeof rehearse>>;
+
+const maxFindings = 1000;
+
+export async function register(control: Control, request: KeyspaceRequest): Promise<Keyspace> {
+  const { name, routing, description } = request;
+  const { layout, placements, carryOut } = await plan(control, request);
+  await carryOut();
+  // If this fails, the nodes keep their ownership rows, which the next try follows.
+  const keyspace = await control.keyspaces.create({ name, layout, routing, description }, placements);
+  await control.feeds.align();
+  return keyspace;
+}
+
+/** What registration would do, or what stands in its way. */
+export async function rehearse(control: Control, request: KeyspaceRequest) {
+  let findings: Finding[] = [];
+  const adoption = await plan(control, request).catch((error) => {
+    if (!(error instanceof ReshardError && error.findings)) throw error;
+    findings = error.findings.slice(0, maxFindings);
+  });
+  const { layout = request.layout, placements = [], blocks = [], warnings = [] } = adoption ?? {};
+  const byNode = [...Map.groupBy(placements, ({ node }) => node)];
+  const placement = Object.fromEntries(byNode.map(([node, shards]) => [node, shards.map(({ id }) => id)]));
+  return { name: request.name, layout, routing: request.routing, placement, blocks, findings, warnings };
+}
+
+async function plan(control: Control, request: KeyspaceRequest): Promise<Adoption> {
+  const { name, layout, nodes: wanted } = request;
   if ((await control.keyspaces.list()).some((other) => other.name === name)) {
     throw new ReshardError(
       "keyspace-exists",
@@ -27,34 +50,5 @@ export async function register(
       "No node is registered",
       "Add the nodes first, with `reshard node add`.",
     );
-
-  const names = Array.from({ length: routing.shards }, (_, shard) => schemaOf(layout, shard));
-  const surveys = await Promise.all(nodes.map((node) => survey(node, names)));
-  const placements = placeShards(name, names, surveys);
-
-  const known = surveys.some(({ ownership }) => ownership.some((row) => row.keyspace === name));
-  const adopted: NodeAddress[] = [];
-  try {
-    for (const node of nodes) {
-      const shards = placements
-        .filter((shard) => shard.node === node.name)
-        .map(({ id, epoch }) => ({ id, epoch, schema: schemaOf(layout, id) }));
-      if (shards.length === 0) continue;
-      await onNode(node, (client) => adoptShards(client, name, node.name, shards));
-      adopted.push(node);
-    }
-  } catch (error) {
-    if (!known)
-      await Promise.allSettled(adopted.map((node) => onNode(node, (client) => forgetKeyspace(client, name))));
-    throw error;
-  }
-  return control.keyspaces.create(keyspace, placements);
-}
-
-function survey(node: NodeAddress, names: string[]): Promise<Survey> {
-  return onNode(node, async (client) => ({
-    node: node.name,
-    schemas: await findSchemas(client, names),
-    ownership: await readOwnership(client),
-  }));
+  return layout.kind === "rows" ? planRows(request, layout, nodes) : planSchemas(request, layout, nodes);
 }

@@ -1,30 +1,14 @@
 import type { Control } from "@reshard/control";
-import { layoutSchema, routingSchema } from "@reshard/shardmap";
 import { z } from "zod";
 import type { Api } from "../http/api.ts";
-import {
-  countSchema,
-  distinct,
-  limitSchema,
-  named,
-  namePage,
-  nameSchema,
-  textSchema,
-} from "../http/shapes.ts";
-import { register } from "./register.ts";
+import { countSchema, limitSchema, named, namePage } from "../http/shapes.ts";
+import { showReferences } from "./references.ts";
+import { register, rehearse } from "./register.ts";
+import { keyspaceChange, keyspaceRequest } from "./request.ts";
+import { changeLayout } from "./rows/change.ts";
 import { unregister } from "./unregister.ts";
 
 const longPollMs = 25_000;
-
-const description = textSchema(1000).nullable();
-const creation = z.strictObject({
-  name: nameSchema,
-  layout: layoutSchema,
-  routing: routingSchema,
-  description: description.optional(),
-  nodes: distinct(nameSchema, 1000).optional(),
-});
-export type KeyspaceRequest = z.infer<typeof creation>;
 
 const mapQuery = z
   .strictObject({ version: countSchema(1).optional(), after: countSchema(0).optional() })
@@ -40,7 +24,8 @@ export function keyspaceRoutes(api: Api, control: Control, closing: AbortSignal)
   const { keyspaces } = control;
   const params = named;
 
-  api.post("/keyspaces", { schema: { body: creation } }, async ({ body }, reply) => {
+  api.post("/keyspaces", { schema: { body: keyspaceRequest } }, async ({ body }, reply) => {
+    if (body.dryRun) return rehearse(control, body);
     const keyspace = await control.exclusively(() => register(control, body));
     reply.status(201);
     return keyspace;
@@ -50,8 +35,15 @@ export function keyspaceRoutes(api: Api, control: Control, closing: AbortSignal)
 
   api.get("/keyspaces/:name", { schema: { params } }, (request) => keyspaces.get(request.params.name));
 
-  api.patch("/keyspaces/:name", { schema: { params, body: z.strictObject({ description }) } }, (request) =>
-    keyspaces.describe(request.params.name, request.body.description),
+  api.patch("/keyspaces/:name", { schema: { params, body: keyspaceChange } }, async (request) => {
+    const { name } = request.params;
+    const { layout, description } = request.body;
+    if (layout) await control.exclusively(() => changeLayout(control, name, layout));
+    return description === undefined ? keyspaces.get(name) : keyspaces.describe(name, description);
+  });
+
+  api.get("/keyspaces/:name/references", { schema: { params } }, (request) =>
+    showReferences(control, request.params.name),
   );
 
   api.delete("/keyspaces/:name", { schema: { params, querystring: removalQuery } }, (request) =>

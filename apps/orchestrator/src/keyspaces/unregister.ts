@@ -1,9 +1,10 @@
 import type { Control, Keyspace } from "@reshard/control";
 import { forgetKeyspace, readOwnership } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
-import { cannotConnect, onNode } from "../on-node.ts";
+import { atLength, cannotConnect, onNode } from "../on-node.ts";
+import { endFeeds } from "./end-feeds.ts";
 
-/** Removes what reshard keeps about a keyspace. The shards' schemas stay where they are. */
+/** Removes what reshard keeps about a keyspace. The shards' data stays where it is. */
 export async function unregister(control: Control, name: string, force: boolean): Promise<Keyspace> {
   const keyspace = await control.keyspaces.get(name);
   const move = (await control.moves.unfinished()).find((move) => move.keyspace === name);
@@ -31,7 +32,8 @@ export async function unregister(control: Control, name: string, force: boolean)
       ),
     ),
   );
-  for (const node of involved.flat()) await onNode(node, (client) => forgetKeyspace(client, name));
+  await endFeeds(control, (feed) => feed.keyspace === name, force);
+  for (const node of involved.flat()) await atLength(node, (client) => forgetKeyspace(client, name));
   await control.keyspaces.remove(name);
   return keyspace;
 }

@@ -42,8 +42,8 @@ function show(move: MoveRow) {
 }
 
 async function dryRun(control: Control, request: MoveRequest) {
-  const { move, findings, estimate } = await propose(control, request);
-  return { ...move, shards: move.shards.map((shard) => shard.id), findings, estimate };
+  const { move, findings, warnings, estimate } = await propose(control, request);
+  return { ...move, shards: move.shards.map((shard) => shard.id), findings, warnings, estimate };
 }
 
 async function start(control: Control, id: string, request: MoveRequest): Promise<MoveRow> {
@@ -53,7 +53,9 @@ async function start(control: Control, id: string, request: MoveRequest): Promis
   refuse(findings);
   return control.exclusively(async () => {
     await control.nodes.get(move.to);
-    return control.moves.create({ id, ...move });
+    const created = await control.moves.create({ id, ...move });
+    await control.feeds.align();
+    return created;
   });
 }
 

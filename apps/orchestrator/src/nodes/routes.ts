@@ -4,6 +4,7 @@ import { z } from "zod";
 import type { Api } from "../http/api.ts";
 import { named, namePage, nameSchema, textSchema } from "../http/shapes.ts";
 import { admit } from "./admit.ts";
+import { release } from "./release.ts";
 import { readUse, refuseInUse, refuseStranger } from "./use.ts";
 
 const maxNodes = 1000;
@@ -62,6 +63,7 @@ export function nodeRoutes(api: Api, control: Control): void {
     control.exclusively(async () => {
       const node = await nodes.get(name);
       refuseInUse(name, await readUse(control, name));
+      await release(control, name);
       await nodes.remove(name);
       return node;
     }),

@@ -6,6 +6,8 @@ import { onNode } from "../on-node.ts";
 interface Use {
   shards: (Placement & { keyspace: string })[];
   moves: string[];
+  /** The keyspaces whose reference tables are written on it. */
+  homeOf: string[];
 }
 
 export async function readUse(control: Control, node: string): Promise<Use> {
@@ -16,13 +18,23 @@ export async function readUse(control: Control, node: string): Promise<Use> {
   );
   return {
     moves: moves.map(({ id }) => id),
+    homeOf: maps.flatMap(({ keyspace, layout }) =>
+      layout.kind === "rows" && layout.home === node ? keyspace : [],
+    ),
     shards: maps.flatMap(({ keyspace, shards }) =>
       shards.filter((shard) => shard.node === node).map((shard) => ({ ...shard, keyspace })),
     ),
   };
 }
 
-export function refuseInUse(node: string, { shards, moves: [move] }: Use): void {
+export function refuseInUse(node: string, { shards, moves: [move], homeOf }: Use): void {
+  if (homeOf.length > 0) {
+    throw new ReshardError(
+      "node-in-use",
+      `Node ${node} is the home of ${homeOf.join(", ")}`,
+      "A keyspace's home holds its reference and local tables, and stays until the keyspace is removed.",
+    );
+  }
   if (move)
     throw new ReshardError(
       "node-in-use",

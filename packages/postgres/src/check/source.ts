@@ -9,7 +9,7 @@ export async function checkPrivileges(
   client: Queryable,
   node: string,
   schemas: string[],
-  only?: Table[],
+  only?: Pick<Table, "oid">[],
 ): Promise<Finding[]> {
   const found = await rows<{ object: string; fault: "owner" | "rows" | "policy"; owner: string }>(
     client,

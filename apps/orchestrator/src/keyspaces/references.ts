@@ -1,0 +1,20 @@
+import type { Control } from "@reshard/control";
+
+export type ReferenceView = Awaited<ReturnType<typeof showReferences>>[number];
+
+/** How each node's copy of the reference tables stands. */
+export async function showReferences(control: Control, keyspace: string) {
+  await control.keyspaces.get(keyspace);
+  return (await control.feeds.list())
+    .filter((feed) => feed.keyspace === keyspace)
+    .map(({ id, from, to, goal, phase, held, progress, error }) => ({
+      id,
+      home: from,
+      node: to,
+      current: held && goal === "move" && phase === "catch-up" && !error,
+      ending: goal === "cancel",
+      lagBytes: (held && progress?.lagBytes) || null,
+      waitingFor: held ? (progress?.waitingFor ?? null) : "a worker",
+      error,
+    }));
+}

@@ -1,0 +1,85 @@
+import type { Control } from "@reshard/control";
+import { labelOf, type RowsKeyspace } from "@reshard/postgres";
+import { type Finding, ReshardError, type RowsLayout, refuse } from "@reshard/shardmap";
+import { cannotConnect } from "../../on-node.ts";
+import { planAdoption } from "./adopt.ts";
+import { checkDefinitions } from "./check.ts";
+import { compareClasses, type Site, settled, surveySite, unguarded } from "./site.ts";
+
+/** Gives a keyspace a new layout, as after a migration. Call it inside `Control.exclusively`. */
+export async function changeLayout(control: Control, name: string, wanted: RowsLayout): Promise<void> {
+  const moves = (await control.moves.unfinished()).filter((move) => move.keyspace === name);
+  const { layout, routing, shards } = await control.keyspaces.map(name);
+  if (layout.kind !== "rows") {
+    const hint = "Only a keyspace of the rows layout takes a new one.";
+    throw new ReshardError("layout-fixed", `Keyspace ${name} has the schemas layout`, hint);
+  }
+  if (wanted.home && wanted.home !== layout.home) {
+    const hint = 'Leave "home" out. To change it, remove the keyspace and register it with its placement.';
+    throw new ReshardError("layout-fixed", `The home of ${name} is ${layout.home}, and cannot change`, hint);
+  }
+
+  const published = { name, routing, layout };
+  const needed = new Set([
+    layout.home,
+    ...shards.map(({ node }) => node),
+    ...moves.flatMap(({ from, to }) => [from, to]),
+  ]);
+  const found = await surveyMembers(control, { ...published, layout: wanted }, published, needed);
+  const { keyTypes } = found.find(({ node }) => node.name === layout.home)?.sharding ?? {};
+  const keyspace = { name, routing, layout: { ...wanted, home: layout.home, keyTypes } };
+  const sites = found.map((site) => settled(site, keyspace));
+  const home = sites.find(({ node }) => node.name === layout.home);
+  if (!home) {
+    throw new ReshardError(
+      "ownership-mismatch",
+      `Node ${layout.home} has no record of keyspace ${name}`,
+      "Run reshard doctor.",
+    );
+  }
+
+  refuse([
+    ...(await checkDefinitions(sites, home)),
+    ...checkDropped(home),
+    ...(moves[0] ? checkSteady(home, moves[0].id) : []),
+  ]);
+  await (await planAdoption(sites, home, shards, unguarded)).carryOut();
+  await control.keyspaces.setLayout(name, keyspace.layout);
+  await control.feeds.align();
+}
+
+/** A node that is being founded gets its tables and fence from its move. */
+async function surveyMembers(
+  control: Control,
+  keyspace: RowsKeyspace,
+  published: RowsKeyspace,
+  needed: Set<string | undefined>,
+): Promise<Site[]> {
+  const surveys = (await control.nodes.addresses()).map((node) =>
+    surveySite(node, keyspace, published).catch((error) =>
+      cannotConnect(error) && !needed.has(node.name) ? [] : Promise.reject(error),
+    ),
+  );
+  return (await Promise.all(surveys)).flat().filter(({ member }) => member && !member.founder);
+}
+
+/** A schema that left the layout would keep its fence, with nothing to say so. */
+function checkDropped({ sharding, before }: Site): Finding[] {
+  return (before?.tables ?? [])
+    .filter((table) => table.class.kind !== "local" && !sharding.schemas.includes(table.schema))
+    .map((table) => ({
+      code: "unclassified-table",
+      object: labelOf(table),
+      message: `Table ${labelOf(table)} is in the keyspace, and not in the new layout.`,
+      hint: 'Drop the table first, or list it under "local".',
+    }));
+}
+
+function checkSteady(home: Site, move: string): Finding[] {
+  return compareClasses(home).changed.map((table) => ({
+    code: "keyspace-in-use",
+    object: labelOf(table),
+    message: `The class of ${labelOf(table)} cannot change while move ${move} is unfinished.`,
+    hint: "Finish or cancel that move first.",
+  }));
+}

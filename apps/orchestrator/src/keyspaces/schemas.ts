@@ -1,0 +1,55 @@
+import type { Placement } from "@reshard/control";
+import {
+  adoptShards,
+  findSchemas,
+  forgetKeyspace,
+  type NodeAddress,
+  readMemberships,
+  readOwnership,
+  schemaShards,
+} from "@reshard/postgres";
+import { refuse, type SchemasLayout, schemaOf, validateLayout } from "@reshard/shardmap";
+import { onNode } from "../on-node.ts";
+import type { Adoption } from "./adoption.ts";
+import { placeShards, type Survey } from "./place.ts";
+import type { KeyspaceRequest } from "./request.ts";
+
+export async function planSchemas(
+  { name, routing }: KeyspaceRequest,
+  layout: SchemasLayout,
+  nodes: NodeAddress[],
+): Promise<Adoption> {
+  refuse(validateLayout(layout, routing));
+  const names = Array.from({ length: routing.shards }, (_, shard) => schemaOf(layout, shard));
+  const surveys = await Promise.all(nodes.map((node) => survey(node, names)));
+  const placements = placeShards(name, names, surveys);
+  const known = surveys.some(({ ownership }) => ownership.some((row) => row.keyspace === name));
+
+  async function carryOut() {
+    const adopted: NodeAddress[] = [];
+    try {
+      for (const node of nodes) {
+        const own: Placement[] = placements.filter((shard) => shard.node === node.name);
+        if (own.length === 0) continue;
+        await onNode(node, (client) => adoptShards(client, name, node.name, schemaShards(layout, own)));
+        adopted.push(node);
+      }
+    } catch (error) {
+      if (!known)
+        await Promise.allSettled(
+          adopted.map((node) => onNode(node, (client) => forgetKeyspace(client, name))),
+        );
+      throw error;
+    }
+  }
+  return { layout, placements, blocks: [], warnings: [], carryOut };
+}
+
+function survey(node: NodeAddress, names: string[]): Promise<Survey> {
+  return onNode(node, async (client) => ({
+    node: node.name,
+    schemas: await findSchemas(client, names),
+    ownership: await readOwnership(client),
+    memberships: await readMemberships(client),
+  }));
+}

@@ -1,0 +1,122 @@
+import { randomUUID } from "node:crypto";
+import { and, eq, getTableColumns, isNull, sql } from "drizzle-orm";
+import { type Database, only } from "./database.ts";
+import type { Keyspaces } from "./keyspaces.ts";
+import type { Keyspace } from "./maps.ts";
+import type { Move, MoveOptions } from "./move.ts";
+import { addEvent, held, type MoveRow, noLease, notifyHolder } from "./move-rows.ts";
+import type { Moves } from "./moves.ts";
+import type { MoveQueue } from "./queue.ts";
+import { moves } from "./schema.ts";
+
+/** Keeps a keyspace's reference tables current on one node. Workers run it like a move that never ends. */
+export type Feed = MoveRow & { held: boolean };
+type Route = Pick<Move, "keyspace" | "from" | "to">;
+
+const options: MoveOptions = {
+  cutover: "manual",
+  maxPauseMs: 500,
+  retainMs: null,
+  maxRetainedWal: String(16 * 2 ** 30),
+  maxSnapshotAgeMs: 600_000,
+  connections: 1,
+  acknowledge: [],
+};
+
+const same = (a: Route, b: Route) => a.keyspace === b.keyspace && a.to === b.to;
+
+export class Feeds {
+  readonly #db: Database;
+  readonly #queue: MoveQueue;
+  readonly #keyspaces: Keyspaces;
+  readonly #moves: Moves;
+  readonly #owners = new Map<string, { edition: string; nodes: string[] }>();
+
+  constructor(db: Database, queue: MoveQueue, keyspaces: Keyspaces, moves: Moves) {
+    this.#db = db;
+    this.#queue = queue;
+    this.#keyspaces = keyspaces;
+    this.#moves = moves;
+  }
+
+  /** Those that have not ended. */
+  list(): Promise<Feed[]> {
+    return this.#db.sql
+      .select({ ...getTableColumns(moves), held })
+      .from(moves)
+      .where(and(eq(moves.kind, "reference"), isNull(moves.finishedAt)))
+      .orderBy(moves.keyspace, moves.to);
+  }
+
+  async areOutOfStep(): Promise<boolean> {
+    const { missing, spare } = await this.#compare();
+    return missing.length + spare.length > 0;
+  }
+
+  /** Starts the feeds that are missing and ends the spare ones. Call it inside `Control.exclusively`. */
+  async align(): Promise<void> {
+    const { missing, spare } = await this.#compare();
+    for (const route of missing) {
+      const feed = { ...route, id: randomUUID(), kind: "reference" as const, shards: [], options };
+      this.#queue.wake(only(await this.#db.sql.insert(moves).values(feed).returning()));
+    }
+    for (const { id } of spare) await this.end(id);
+  }
+
+  /** Asks a worker to take the feed off its nodes. One that never ran has put nothing there. */
+  async end(id: string): Promise<void> {
+    await this.#db.transaction(async (tx) => {
+      const [feed] = await tx
+        .update(moves)
+        .set({ goal: "cancel", state: "running", notBefore: null, retries: 0 })
+        .where(and(eq(moves.id, id), isNull(moves.finishedAt)))
+        .returning({ attempt: moves.attempt });
+      if (feed?.attempt === 0) await tx.update(moves).set(cancelled).where(eq(moves.id, id));
+      await notifyHolder(tx, id);
+    });
+  }
+
+  /** Ends the feed without a worker's cleanup, and deposes any that holds it. */
+  abandon(id: string): Promise<void> {
+    return this.#db.transaction(async (tx) => {
+      await tx.update(moves).set(cancelled).where(eq(moves.id, id));
+      await addEvent(tx, id, "state", "abandoned");
+      await notifyHolder(tx, id);
+    });
+  }
+
+  async #compare(): Promise<{ missing: Route[]; spare: Feed[] }> {
+    const [wanted, feeds] = [await this.#wanted(), await this.list()];
+    return {
+      // A feed that is still ending has no successor until it has ended.
+      missing: wanted.filter((route) => !feeds.some((feed) => same(feed, route))),
+      spare: feeds.filter((feed) => feed.goal !== "cancel" && !wanted.some((route) => same(feed, route))),
+    };
+  }
+
+  async #wanted(): Promise<Route[]> {
+    // Moves first: one that ends between the two reads has put its shards in the map by then.
+    const moving = await this.#moves.unfinished();
+    const routes: Route[] = [];
+    for (const keyspace of await this.#keyspaces.list()) {
+      const { name, layout } = keyspace;
+      if (layout.kind !== "rows" || !layout.home || !layout.reference?.length) continue;
+      const ends = moving.flatMap((move) => (move.keyspace === name ? [move.from, move.to] : []));
+      for (const to of new Set([...(await this.#ownersOf(keyspace)), ...ends])) {
+        if (to !== layout.home) routes.push({ keyspace: name, from: layout.home, to });
+      }
+    }
+    return routes;
+  }
+
+  async #ownersOf({ name, version, createdAt }: Keyspace): Promise<string[]> {
+    const edition = `${createdAt.getTime()} ${version}`;
+    const known = this.#owners.get(name);
+    if (known?.edition === edition) return known.nodes;
+    const nodes = [...new Set((await this.#keyspaces.map(name, version)).shards.map(({ node }) => node))];
+    this.#owners.set(name, { edition, nodes });
+    return nodes;
+  }
+}
+
+const cancelled = { state: "cancelled", finishedAt: sql`clock_timestamp()`, ...noLease } as const;
