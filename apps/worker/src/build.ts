@@ -1,5 +1,5 @@
 import { literal, messageOf, type SchemaObject, sqlState } from "@reshard/postgres";
-import { placeCopiesSql } from "./layout/copies.ts";
+import { placeCopiesSql } from "./layout/schemas/copies.ts";
 import { beginReceiving, condemn } from "./receiver.ts";
 import { classify, Setback } from "./runtime/faults.ts";
 import type { Leg } from "./runtime/leg.ts";
@@ -14,6 +14,20 @@ export async function defineOnTaker(leg: Leg, sql: string): Promise<void> {
       ? [placeCopiesSql(leg.attempt, "shown"), placeCopiesSql(leg.attempt, "hidden")]
       : ["", ""];
   await leg.taker.rows(`${beginReceiving(leg, { durable: false })}; ${show}; ${sql}\n; ${hide}; commit`);
+}
+
+/** The objects' DROP statements, a transaction's worth at a time. Each takes its dependents along, so some find nothing. */
+export function dropSql(objects: SchemaObject[]): string[] {
+  const drops = objects
+    .filter((object) => object.drop)
+    .map(
+      ({ drop }) =>
+        `do ${literal(`begin ${drop} cascade; exception
+       when undefined_table or undefined_object or undefined_function or undefined_column then null; end`)};`,
+    );
+  const batches: string[] = [];
+  while (drops.length > 0) batches.push(drops.splice(0, OBJECTS_PER_TRANSACTION).join(""));
+  return batches;
 }
 
 export function recordObjectsSql(leg: Leg, objects: SchemaObject[]): string {

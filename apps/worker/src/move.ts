@@ -3,6 +3,7 @@ import { catchUp } from "./phases/catch-up/index.ts";
 import { check } from "./phases/check/index.ts";
 import { cleanup } from "./phases/cleanup/index.ts";
 import { copy } from "./phases/copy/index.ts";
+import { merge } from "./phases/copy/merge.ts";
 import { cutover } from "./phases/cutover/index.ts";
 import { recover } from "./phases/cutover/recover.ts";
 import { index } from "./phases/index/index.ts";
@@ -12,6 +13,7 @@ import { awaitApproval } from "./phases/verify/approval.ts";
 import { verify } from "./phases/verify/index.ts";
 import type { Attempt } from "./runtime/attempt.ts";
 import type { Leg } from "./runtime/leg.ts";
+import { Bell } from "./runtime/time.ts";
 
 /**
  * The whole move. Every attempt starts here: each phase finds on the nodes what is already done, and
@@ -20,6 +22,7 @@ import type { Leg } from "./runtime/leg.ts";
 export async function runMove(attempt: Attempt): Promise<FinishedState> {
   await recover(attempt);
   attempt.obeyOperator();
+  if (heading(attempt.move) === "feed") await attempt.leg("forward", feed);
   if (heading(attempt.move) === "switch") await attempt.leg("forward", check, transfer);
   if (heading(attempt.move) === "retain") await attempt.leg("retained", (leg) => retain(leg, follow));
   if (heading(attempt.move) === "switch back") await attempt.leg("rollback", transfer);
@@ -35,14 +38,21 @@ async function transfer(leg: Leg): Promise<void> {
 }
 
 /** Makes the other node's copy current, and keeps it so for as long as the leg lasts. */
-async function follow(leg: Leg) {
+async function follow(leg: Leg, fill = copy) {
   const shape = await prepare(leg);
-  await copy(leg, shape);
+  await fill(leg, shape);
   await index(leg, shape);
   return { shape, applier: await catchUp(leg, shape) };
 }
 
-function heading({ goal, switchedAt, rolledBackAt }: Move) {
+/** Keeps a node's reference tables current, until it no longer needs them. */
+async function feed(leg: Leg): Promise<void> {
+  await follow(leg, merge);
+  await new Bell(leg.signal).until(() => false);
+}
+
+function heading({ kind, goal, switchedAt, rolledBackAt }: Move) {
+  if (goal === "move" && kind === "reference") return "feed";
   if (goal === "move") return switchedAt ? "retain" : "switch";
   return goal === "rollback" && !rolledBackAt ? "switch back" : "cleanup";
 }

@@ -1,19 +1,23 @@
 import { formatLsn, ident, type Lsn, literal, parseLsn } from "@reshard/postgres";
+import type { Versioned } from "./phases/prepare/difference.ts";
 import type { Leg } from "./runtime/leg.ts";
-import type { MovingTable } from "./shape.ts";
+import type { NodeLink } from "./runtime/node-link.ts";
+import type { MovingTable } from "./table.ts";
 
 /** What the taker has recorded about its copy as a whole. */
 export interface ReceiverState {
   position: Lsn | null;
   builtFor: string | null;
   condemned: boolean;
+  needsRefresh: boolean;
 }
 
 export async function readReceiver(leg: Leg): Promise<ReceiverState> {
   const [row] = await leg.taker.rows<Omit<ReceiverState, "position"> & { position: string | null }>(
-    `select position, built_for as "builtFor", condemned from reshard.streams where move = ${leg.id}`,
+    `select position, built_for as "builtFor", condemned, needs_refresh as "needsRefresh"
+     from reshard.streams where move = ${leg.id}`,
   );
-  if (!row) return { position: null, builtFor: null, condemned: true };
+  if (!row) return { position: null, builtFor: null, condemned: true, needsRefresh: false };
   return { ...row, position: row.position === null ? null : parseLsn(row.position) };
 }
 
@@ -70,4 +74,17 @@ export function hush({ replicaHooks, onTaker }: MovingTable): { before: string; 
     before: alter(() => "disable"),
     after: alter((always) => `enable ${always ? "always" : "replica"}`),
   };
+}
+
+/** The objects that a node has on record for the move whose id is the literal `id`, in the order in which they were made. */
+export async function readRecorded(node: NodeLink, id: string): Promise<Versioned[]> {
+  const found = await node.rows<{ definition: Versioned; version: string | null }>(
+    `select definition, version from reshard.objects where move = ${id} order by made`,
+  );
+  return found.map(({ definition, version }) => ({ ...definition, version }));
+}
+
+/** Has the next `copy` bring the whole copy up to a new snapshot. */
+export async function demandRefresh(leg: Leg): Promise<void> {
+  await leg.taker.change(`update reshard.streams set needs_refresh = true where move = ${leg.id}`);
 }

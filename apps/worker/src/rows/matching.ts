@@ -1,9 +1,14 @@
-import { type Column, ident } from "@reshard/postgres";
-import type { MovingTable, Placed } from "../shape.ts";
+import { type Column, ident, type RowValues } from "@reshard/postgres";
+import type { MovingTable, Placed } from "../table.ts";
 import { identityColumns } from "./records.ts";
 
 export function columnsOf(alias: string, columns: Column[]): string[] {
   return columns.map(({ name }) => `${alias}.${ident(name)}`);
+}
+
+/** Looks a column's value up in `values`, which are in the order of `columns`. */
+export function byName(columns: Column[], values: string[]): RowValues {
+  return (name) => `(${values[columns.findIndex((column) => column.name === name)]})`;
 }
 
 /** "(a, b)", or nothing for a table that has no column to list. */

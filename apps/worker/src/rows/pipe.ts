@@ -1,10 +1,11 @@
 import { pipeline } from "node:stream/promises";
 import type pg from "pg";
 import { from as copyFrom, to as copyTo } from "pg-copy-streams";
-import type { MovingTable } from "../shape.ts";
+import type { MovingTable } from "../table.ts";
+import { asCollision } from "./collision.ts";
 import { columnList, columnsOf } from "./matching.ts";
 
-/** Pipes the giver's rows `t` that meet `condition` into the taker's table, and returns how many there were. */
+/** Pipes the moving rows `t` that meet `condition` into the taker's table, and returns how many there were. */
 export async function pipeRows(
   giver: pg.Client,
   taker: pg.Client,
@@ -12,10 +13,12 @@ export async function pipeRows(
   condition: string,
 ): Promise<number> {
   const format = `(format ${table.binary ? "binary" : "text"})`;
-  const select = `select ${columnsOf("t", table.stored)} from only ${table.onGiver.name} t where ${condition}`;
+  const select = `select ${columnsOf("t", table.stored)} from only ${table.onGiver.name} t where ${table.onGiver.moving(condition)}`;
   const sink = taker.query(
     copyFrom(`copy ${table.onTaker.name} ${columnList(table.stored)} from stdin ${format}`),
   );
-  await pipeline(giver.query(copyTo(`copy (${select}) to stdout ${format}`)), sink);
+  await pipeline(giver.query(copyTo(`copy (${select}) to stdout ${format}`)), sink).catch((error) =>
+    Promise.reject(asCollision(table, error) ?? error),
+  );
   return sink.rowCount;
 }

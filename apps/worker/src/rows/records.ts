@@ -1,6 +1,6 @@
 import { type Column, ident } from "@reshard/postgres";
-import type { MovingTable, Placed } from "../shape.ts";
 import type { Field, Tuple } from "../stream/pgoutput.ts";
+import type { MovingTable, Placed } from "../table.ts";
 
 /** array_recv and record_recv check a type's OID only if it is a built-in one, as others differ between nodes. */
 const ANY_TYPE = 0xffffffff;

@@ -1,6 +1,8 @@
 import { setMaxListeners } from "node:events";
-import type { Lease, Move, Progress as Report } from "@reshard/control";
+import type { Keyspace, Lease, Move, Progress as Report } from "@reshard/control";
 import { type MoveNames, moveNames, type NodeAddress } from "@reshard/postgres";
+import { layoutFor } from "../layout/index.ts";
+import type { Layout } from "../layout/layout.ts";
 import { type History, Restart } from "./faults.ts";
 import { Leg, type LegKind } from "./leg.ts";
 import { NodeLink } from "./node-link.ts";
@@ -10,6 +12,7 @@ import { Progress } from "./progress.ts";
 const SHIELD_GRACE_MS = 5000;
 
 interface Setting {
+  keyspace: Keyspace;
   source: NodeAddress;
   target: NodeAddress;
   /** As the last attempt left it. */
@@ -19,6 +22,8 @@ interface Setting {
 /** One worker's turn at a move. Ending it cuts all its connections, so every wait in it ends too. */
 export class Attempt {
   readonly lease: Lease;
+  readonly keyspace: Keyspace;
+  readonly layout: Layout;
   readonly history: History;
   readonly names: MoveNames;
   readonly source: NodeLink;
@@ -29,6 +34,8 @@ export class Attempt {
 
   constructor(lease: Lease, setting: Setting, history: History, stop: AbortSignal) {
     this.lease = lease;
+    this.keyspace = setting.keyspace;
+    this.layout = layoutFor(lease.move, setting.keyspace);
     this.history = history;
     this.names = moveNames(lease.move.id);
     setMaxListeners(0, this.signal, stop);

@@ -20,6 +20,9 @@ const PASSING_CODES = [
   "pg-dump-interrupted",
   "deposed",
   "control-unavailable",
+  // A migration has reached one node, and the other node or the layout is yet to follow.
+  "tables-differ",
+  "unclassified-table",
 ];
 /** Connections, rollbacks, shutdowns, busy locks and slots, a server out of connections, and a superseded attempt. */
 const PASSING_STATES = /^(08|40|57P0|25P0[34]|55P03|55006|53300|53400|RS002)/;

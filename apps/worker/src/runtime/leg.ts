@@ -21,7 +21,6 @@ export class Leg {
   readonly progress: Progress;
   /** With the epochs that they have on the giver. */
   readonly shards: MovingShard[];
-  readonly schemas: string[];
   /** The name of the publication and of the slot. */
   readonly stream: string;
   /** The move's id as a SQL literal. */
@@ -39,7 +38,6 @@ export class Leg {
     this.names = attempt.names;
     this.progress = attempt.progress;
     this.shards = beforeCutover(move.shards, this.direction);
-    this.schemas = move.shards.map((shard) => shard.schema);
     this.stream = this.names.stream(this.direction);
     this.id = literal(move.id);
     this.signal = AbortSignal.any([attempt.signal, this.#over.signal]);

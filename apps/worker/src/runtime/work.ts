@@ -25,12 +25,13 @@ export async function work(control: Control, id: string, stop: AbortSignal, log:
   const history = historyOf(id);
   let attempt: Attempt | undefined;
   try {
-    const [source, target, { progress }] = await Promise.all([
+    const [keyspace, source, target, { progress }] = await Promise.all([
+      control.keyspaces.get(lease.move.keyspace),
       control.nodeAddress(lease.move.from),
       control.nodeAddress(lease.move.to),
       control.moves.get(id),
     ]);
-    attempt = new Attempt(lease, { source, target, progress }, history, stop);
+    attempt = new Attempt(lease, { keyspace, source, target, progress }, history, stop);
     await lease.finish(await runMove(attempt));
     histories.delete(id);
   } catch (thrown) {
@@ -56,7 +57,12 @@ async function conclude(lease: Lease, reason: unknown, history: History, log: Lo
   const { kind, error } = classify(reason);
   const stack = error.code === "internal" ? (reason as Error).stack : undefined;
   log.warn({ attempt, phase, code: error.code, reason: error.message, stack }, "attempt failed");
-  if (kind === "passing" || (kind === "doubtful" && !history.strikesOut(error))) {
+  // Nobody waits on a stream of reference tables to resume it, so it never gives up.
+  if (
+    lease.move.kind === "reference" ||
+    kind === "passing" ||
+    (kind === "doubtful" && !history.strikesOut(error))
+  ) {
     return lease.move.pauseRequested ? lease.suspend() : lease.retryLater(error);
   }
   // The new owner is well without its old copy, so that move is not failed. The next attempt reports it.

@@ -1,16 +1,17 @@
-import { dropSlot, ident, literal, type Table } from "@reshard/postgres";
+import { dropSlot, ident, literal, needsFullIdentity, type Table } from "@reshard/postgres";
 import type { Attempt } from "../runtime/attempt.ts";
 import { changeTables } from "../runtime/locks.ts";
 import type { NodeLink } from "../runtime/node-link.ts";
 
 const TABLES_PER_TRANSACTION = 100;
 
-/** Makes the publication hold exactly the leaf tables. They must have their replica identities already. */
+/** Makes the publication hold exactly the leaf tables. Each must have a replica identity, or get it from `alongside`. */
 export async function publish(
   attempt: Attempt,
   node: NodeLink,
   name: string,
   tables: Table[],
+  alongside: (table: Table) => string = () => "",
 ): Promise<void> {
   const leaves = tables.filter((table) => table.leaf);
   const [found] = await node.rows<{
@@ -29,20 +30,28 @@ export async function publish(
     const generated = found && found.version >= 18 ? "with (publish_generated_columns = stored)" : "";
     await node.change(`create publication ${ident(name)} ${generated}`);
   }
-  const alter = (action: string, some: { oid: number; name: string }[]) =>
+  const alter = (action: string, some: { oid: number; name: string; also?: string }[]) =>
     changeTables(
       attempt,
       node,
       "publish the tables",
       some.map((table) => table.oid),
-      `alter publication ${ident(name)} ${action} table ${some.map((table) => `only ${table.name}`)}`,
+      `alter publication ${ident(name)} ${action} table ${some.map((table) => `only ${table.name}`)};
+       ${some.map((table) => table.also ?? "").join("")}`,
     );
   for (const stray of found?.strays ?? [])
     await alter("drop", [{ oid: Number(stray.oid), name: stray.name }]);
   const missing = leaves
     .filter((t) => !t.published)
-    .map((t) => ({ oid: t.oid, name: ident(t.schema, t.name) }));
-  while (missing.length > 0) await alter("add", missing.splice(0, TABLES_PER_TRANSACTION));
+    .map((t) => ({ oid: t.oid, name: ident(t.schema, t.name), also: alongside(t) }));
+  // DDL may have taken the identity of a table that is published already.
+  for (const table of leaves.filter((t) => t.published && needsFullIdentity(t) && alongside(t))) {
+    await changeTables(attempt, node, "publish the tables", [table.oid], alongside(table));
+  }
+  // A new identity locks out the table's readers, so no other table's lock may be waited for meanwhile.
+  for (const table of missing.filter(({ also }) => also)) await alter("add", [table]);
+  const plain = missing.filter(({ also }) => !also);
+  while (plain.length > 0) await alter("add", plain.splice(0, TABLES_PER_TRANSACTION));
 }
 
 /**

@@ -1,4 +1,4 @@
-import type { MovingTable } from "../shape.ts";
+import type { MovingTable } from "../table.ts";
 import type { Relation, RowChange, Tuple } from "./pgoutput.ts";
 
 /** The stream describes a table otherwise than the catalog did, so DDL came in between. */

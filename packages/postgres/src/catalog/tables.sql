@@ -58,6 +58,7 @@ select c.oid, n.nspname as schema, c.relname as name, c.relkind = 'r' as leaf, c
        coalesce(pg_partition_root(c.oid)::oid, c.oid) as root, c.relhasrules as "hasRules",
        exists (select from pg_policy where polrelid = c.oid and polname = 'reshard_owns') as "hasOwnPolicy",
        fence.tgenabled as "fenceState", fence.tgargs as "fenceArguments", published.oid is not null as published,
+       concat_ws(' ', c.oid, d.version) as stamp,
        concat_ws(' ', c.oid, d.version, published.oid, c.relreplident, key.columns) as version
 from tables c
 join pg_namespace n on n.oid = c.relnamespace

@@ -47,6 +47,8 @@ export interface Table {
   fenceState: string | null;
   fenceArguments: Buffer | null;
   published: boolean;
+  /** Changes when the table is replaced or a column is altered. */
+  stamp: string;
   /** Changes whenever the rows may have changed in a way that the stream does not carry. */
   version: string;
 }

@@ -5,7 +5,7 @@ import { readTables } from "../catalog/tables.ts";
 import { readOwnership } from "../node/ownership.ts";
 import { areDisjoint, carve } from "../rows/blocks.ts";
 import { checkParting, looseKeys } from "../rows/crossings.ts";
-import { scanInShards } from "../rows/expressions.ts";
+import { isAmong } from "../rows/expressions.ts";
 import { checkSameTables, checkSharding } from "../rows/fit.ts";
 import { fromItem } from "../rows/foreign-keys.ts";
 import { readMemberships } from "../rows/membership.ts";
@@ -24,8 +24,10 @@ export async function surveyRows(exam: Examination, layout: RowsLayout): Promise
   const tables = sharding.tables.filter((table) => table.class.kind !== "local");
   const shards = request.shards.map(({ id }) => id);
   const owned = await countOwned(source, request.keyspace);
+  // In this order, tables that another move has just made are known to be its own.
+  const present = await readTables(target, schemas);
   const member = (await readMemberships(target)).find(({ keyspace }) => keyspace.name === request.keyspace);
-  const isEmpty = !member && (await readTables(target, schemas)).length === 0;
+  const isEmpty = !member && present.length === 0;
   const uniques = (await findLooseUniques(source, sharding)).filter((unique) => !unique.generated);
   const { crossings } = await readDependencies(source, schemas);
 
@@ -65,8 +67,9 @@ async function checkExistingTables(
 ): Promise<Finding[]> {
   const { request, source, target } = exam;
   const { name } = request.target;
+  const differences = await compareTables(source, target, ours, theirs, name);
   const unfit = [
-    ...(await compareTables(source, target, ours, theirs, name)),
+    ...(differences.length > 0 ? differences : checkSharding(theirs)),
     ...(await checkPrivileges(target, name, theirs.schemas, theirs.tables)),
   ];
   const shards = request.shards.map(({ id }) => id);
@@ -82,11 +85,10 @@ export async function compareTables(
   theirs: Sharding,
   name: string,
 ) {
-  const differences = checkSameTables(
+  return checkSameTables(
     { sharding: ours, outline: await readOutline(giver, ours.schemas, "original") },
     { sharding: theirs, outline: await readOutline(taker, ours.schemas, "original"), name },
   );
-  return differences.length > 0 ? differences : checkSharding(theirs);
 }
 
 /** A node that is new to the keyspace must hold no rows that would travel, and a member none of these shards. */
@@ -99,7 +101,7 @@ export async function checkNoRows(
   const findings: Finding[] = [];
   for (const table of sharding.tables.filter(isRoot)) {
     if (shards === "any" ? table.class.kind === "local" : table.class.kind !== "keyed") continue;
-    const condition = shards === "any" ? "true" : scanInShards(sharding.keyspace.routing, shards, table);
+    const condition = shards === "any" ? "true" : isAmong(sharding.keyspace.routing, shards, table);
     if ((await rows(client, `select from ${fromItem(table)} t where ${condition} limit 1`)).length === 0)
       continue;
     findings.push({

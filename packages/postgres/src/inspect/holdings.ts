@@ -1,5 +1,5 @@
 import type { Finding } from "@reshard/shardmap";
-import { decidingColumns, keyText, rowAt, scanInShards, shardOfText } from "../rows/expressions.ts";
+import { decidingColumns, isAmong, keyText, rowAt, shardOfText } from "../rows/expressions.ts";
 import { fromItem } from "../rows/foreign-keys.ts";
 import { type ClassedTable, labelOf, type RowsKeyspace } from "../rows/sharding.ts";
 import { ident, literal, one, type Queryable, rows } from "../sql.ts";
@@ -29,7 +29,7 @@ export async function findMisplacedRows(
     client,
     `select ${literal(`(${naming.join(", ")})=`)} || row(${naming.map(row)})::text as row,
             ${text} as key, ${shardOfText(routing, text)} as shard
-     from ${fromItem(table)} t where ${scanInShards(routing, foreign, table, scope)} limit ${EXAMPLES}`,
+     from ${fromItem(table)} t where ${scope} and ${isAmong(routing, foreign, table, scope)} limit ${EXAMPLES}`,
   );
   return found.map(({ row, key, shard }) => ({
     code: "misplaced-row",

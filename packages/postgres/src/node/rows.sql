@@ -6,8 +6,11 @@ create table reshard.members (
   hash text not null,
   shards integer not null,
   schemas text[] not null,
-  -- The move that is still making the tables here. Until it opens them they are its own.
-  founder uuid
+  -- The move that brought the keyspace here and has not opened its shards yet. Till then the tables are its own.
+  founder uuid,
+  -- What a cancel needs to know: whether it makes the tables, and how their schemas were before.
+  makes_tables boolean not null,
+  earlier_access jsonb not null
 );
 
 -- The replica identity that a table had before it was given FULL for a publication.

@@ -15,14 +15,15 @@ export function decidingColumns(table: ClassedTable): string[] {
   return "columns" in table.class ? table.class.columns : [];
 }
 
-/** The condition that the row `alias` of a via table's parent is the one that `row` follows. */
-export function isParentOf(table: ClassedTable, row: RowValues, alias: string): string {
+/** The condition that `row` of a via table follows the parent whose key has the values `parentKey`. */
+export function matchesParentKey(table: ClassedTable, row: RowValues, parentKey: string[]): string {
   const key = (table.class.kind === "via" && table.class.parent.key) || [];
-  return decidingColumns(table)
-    .map((column, i) => {
-      const { name = "", operatorSchema = "", operator } = key[i] ?? {};
-      return `${alias}.${ident(name)} operator(${ident(operatorSchema)}.${operator}) ${row(column)}`;
-    })
+  const columns = decidingColumns(table);
+  return key
+    .map(
+      ({ operatorSchema, operator }, i) =>
+        `${parentKey[i]} operator(${ident(operatorSchema)}.${operator}) ${row(columns[i] ?? "")}`,
+    )
     .join(" and ");
 }
 
@@ -38,8 +39,9 @@ export function keyText(table: ClassedTable, row: RowValues): string {
   }
   const { parent } = table.class;
   const alias = `parent_${parent.depth}`;
+  const parentKey = parent.key?.map(({ name }) => rowAt(alias)(name)) ?? [];
   return `(case when ${values.map((value) => `${value} is null`).join(" or ")} then '' else (
-    select ${keyText(parent, rowAt(alias))} from ${fromItem(parent)} ${alias} where ${isParentOf(table, row, alias)}) end)`;
+    select ${keyText(parent, rowAt(alias))} from ${fromItem(parent)} ${alias} where ${matchesParentKey(table, row, parentKey)}) end)`;
 }
 
 export function shardOfText({ hash, shards }: Routing, text: string): string {
@@ -53,17 +55,12 @@ export function textInShards(routing: Routing, shards: number[], text: string): 
   return `(get_bit(decode('${bits.toString("hex")}', 'hex'), ${shardOfText(routing, text)}) = 1)`;
 }
 
-/** The condition that the row `t` meets `scope` and is in one of `shards`, for a scan of many rows. */
-export function scanInShards(
-  routing: Routing,
-  shards: number[],
-  table: ClassedTable,
-  scope = "true",
-): string {
+/** The condition that the row `t` is in one of `shards`, for a scan of the many rows that meet `scope`. */
+export function isAmong(routing: Routing, shards: number[], table: ClassedTable, scope = "true"): string {
   const text = keyText(table, rowAt("t"));
-  if (routing.hash === "hashtext") return `${scope} and ${textInShards(routing, shards, text)} is true`;
+  if (routing.hash === "hashtext") return `${textInShards(routing, shards, text)} is true`;
   // A hash in PL/pgSQL is worth computing only once for each key. OFFSET keeps the planner from moving it
   // below the DISTINCT, and IS TRUE from making a nested loop of what should be a hashed lookup.
   const keys = `select distinct ${text} as key from ${fromItem(table)} t where ${scope} offset 0`;
-  return `${scope} and (${text} in (select key from (${keys}) keys where ${textInShards(routing, shards, "key")})) is true`;
+  return `(${text} in (select key from (${keys}) keys where ${textInShards(routing, shards, "key")})) is true`;
 }

@@ -1,3 +1,4 @@
+import type { SchemaAccess } from "../catalog/access.ts";
 import { RELATIONS } from "../catalog/schemas.ts";
 import { lockBriefly } from "../locks.ts";
 import { isInstalled } from "../node/install.ts";
@@ -13,24 +14,37 @@ import {
   type Sharding,
 } from "./sharding.ts";
 
-export interface Membership {
+export interface Founding {
+  /** The move that brought the keyspace to this node and has not opened its shards yet. */
+  founder: string | null;
+  makesTables: boolean;
+  /** Of the layout's schemas that were there before it. */
+  earlierAccess: SchemaAccess[];
+}
+
+export interface Membership extends Founding {
   keyspace: RowsKeyspace;
   schemas: string[];
-  /** The move that is still making the tables on this node. */
-  founder: string | null;
 }
+
+const ADOPTED: Founding = { founder: null, makesTables: false, earlierAccess: [] };
 
 export async function readMemberships(client: Queryable): Promise<Membership[]> {
   if (!(await isInstalled(client))) return [];
-  return rows(client, "select definition as keyspace, schemas, founder from reshard.members order by 1");
+  return rows(
+    client,
+    `select definition as keyspace, schemas, founder, makes_tables as "makesTables", earlier_access as "earlierAccess"
+     from reshard.members m order by m.keyspace`,
+  );
 }
 
 /** Records the keyspace on a node, with the functions that its fence calls. An existing founder stays. */
-export function joinSql(sharding: Sharding, founder: string | null = null): string {
+export function joinSql(sharding: Sharding, { founder, makesTables, earlierAccess } = ADOPTED): string {
   const { keyspace, schemas } = sharding;
   const values = [keyspace.name, JSON.stringify(keyspace), keyspace.routing.hash, keyspace.routing.shards];
   return `insert into reshard.members as m
-    values (${values.map(literal)}, array[${schemas.map(literal)}]::text[], ${founder ? literal(founder) : "null"})
+    values (${values.map(literal)}, array[${schemas.map(literal)}]::text[], ${founder ? literal(founder) : "null"},
+            ${makesTables}, ${literal(JSON.stringify(earlierAccess))})
     on conflict (keyspace) do update set definition = excluded.definition, schemas = excluded.schemas;
     ${lookupsSql(sharding)}`;
 }

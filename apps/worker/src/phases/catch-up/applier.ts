@@ -1,10 +1,10 @@
 import type { Lsn } from "@reshard/postgres";
 import type { Leg } from "../../runtime/leg.ts";
 import { Bell } from "../../runtime/time.ts";
-import type { MovingTable } from "../../shape.ts";
 import { emitMarker } from "../../stream/marker.ts";
 import type { StreamReader } from "../../stream/reader.ts";
 import { Relations } from "../../stream/relations.ts";
+import type { MovingTable } from "../../table.ts";
 import { Batch } from "./batch.ts";
 import type { ApplySession } from "./session.ts";
 
@@ -27,6 +27,7 @@ export class Applier {
   #reached: Lsn;
   #awaited: Lsn = 0n;
   #limit: Lsn | null = null;
+  #fault: { error: unknown } | undefined;
 
   constructor(leg: Leg, tables: MovingTable[], reader: StreamReader, session: ApplySession) {
     this.position = this.#reached = reader.acknowledged;
@@ -46,7 +47,15 @@ export class Applier {
   async reach(position: Lsn): Promise<void> {
     if (position > this.#awaited) this.#awaited = position;
     this.#bell.ring();
-    await this.#bell.until(() => this.position >= position);
+    await this.#bell.until(() => this.position >= position || this.#fault !== undefined);
+    if (this.#fault) throw this.#fault.error;
+  }
+
+  /** Ends every wait for the stream with `error`, so that no pause goes on for a stream that has stopped. */
+  fail(error: unknown): never {
+    this.#fault = { error };
+    this.#bell.ring();
+    throw error;
   }
 
   /** Waits for all that the giver has committed so far, and returns how many milliseconds that took. */
@@ -79,7 +88,11 @@ export class Applier {
           case "commit":
             inTransaction = false;
             this.#advance(event.lsn);
-            if (this.#session.isOpen || (this.#isAwaited && this.#reached >= this.#awaited))
+            if (
+              this.#session.isOpen ||
+              this.#batch.isHalfFull ||
+              (this.#isAwaited && this.#reached >= this.#awaited)
+            )
               await this.#commit();
             break;
           case "keepalive":

@@ -1,7 +1,7 @@
 import { identityPlaces, imageOf } from "../../rows/records.ts";
-import type { MovingTable } from "../../shape.ts";
 import { type RowChange, type Tuple, UNCHANGED } from "../../stream/pgoutput.ts";
 import { OVERHEAD } from "../../stream/reader.ts";
+import type { MovingTable } from "../../table.ts";
 
 /** What a batch's changes to one key come to. */
 export interface KeyChange {
@@ -85,6 +85,11 @@ export class Batch {
 
   get isFull(): boolean {
     return this.#weight > MAX_WEIGHT;
+  }
+
+  /** Ending a batch here, between transactions, means that only a huge one is ever split. */
+  get isHalfFull(): boolean {
+    return this.#weight > MAX_WEIGHT / 2;
   }
 
   of(table: MovingTable): TableBatch {

@@ -1,6 +1,6 @@
 import { parseLsn } from "@reshard/postgres";
-import { distrust, readReceiver } from "../../receiver.ts";
-import { Setback } from "../../runtime/faults.ts";
+import { demandRefresh, distrust, readReceiver } from "../../receiver.ts";
+import { Restart, Setback } from "../../runtime/faults.ts";
 import type { Leg } from "../../runtime/leg.ts";
 import { every } from "../../runtime/time.ts";
 import { confirmShape, type Shape } from "../../shape.ts";
@@ -9,7 +9,7 @@ import { streamsInBinary } from "../../stream/relations.ts";
 import { startTableOver } from "../copy/refresh.ts";
 import { reportMismatches } from "../verify/report.ts";
 import { Applier } from "./applier.ts";
-import { ApplySession, Divergence } from "./session.ts";
+import { ApplySession, Divergence, NeedsRefresh } from "./session.ts";
 
 /** Near enough that verify will not hold its snapshot for long while the stream gets there. */
 const CAUGHT_UP_MS = 1000;
@@ -28,15 +28,20 @@ export async function catchUp(leg: Leg, shape: Shape): Promise<Applier> {
   // A shard without tables has had no snapshot, and position 0 means wherever the slot is.
   const reader = new StreamReader(leg, position ?? 0n, binary);
   const applier = new Applier(leg, shape.tables, reader, new ApplySession(leg, client, binary));
+  const giveWay = async (error: unknown) => {
+    if (signal.aborted) throw error;
+    // Its transaction may hold locks that what follows needs.
+    taker.close(client);
+    if (error instanceof Divergence) return startDivergedTableOver(leg, shape, error);
+    if (!(error instanceof NeedsRefresh)) return startTableOver(leg, error);
+    await demandRefresh(leg);
+    throw new Restart(error.message);
+  };
   leg.background(
-    applier.run().catch((error) => {
-      if (signal.aborted) throw error;
-      // Its transaction may hold locks that what follows needs.
-      taker.close(client);
-      return error instanceof Divergence
-        ? startDivergedTableOver(leg, shape, error)
-        : startTableOver(leg, error);
-    }),
+    applier
+      .run()
+      .catch(giveWay)
+      .catch((error) => applier.fail(error)),
   );
 
   const measureLag = async () => {

@@ -1,9 +1,9 @@
-import { ident } from "@reshard/postgres";
+import { ident, literal } from "@reshard/postgres";
 import type pg from "pg";
-import { columnList, sameRow } from "../../rows/matching.ts";
+import { byName, columnList, sameRow } from "../../rows/matching.ts";
 import { encodeRecords, identityColumns, identityPlaces, pick, staging } from "../../rows/records.ts";
-import type { MovingTable } from "../../shape.ts";
 import { type Tuple, UNCHANGED } from "../../stream/pgoutput.ts";
+import type { MovingTable } from "../../table.ts";
 import type { KeyChange, TableBatch } from "./batch.ts";
 import { demandHits, type TableWriter } from "./writer.ts";
 
@@ -12,40 +12,67 @@ import { demandHits, type TableWriter } from "./writer.ts";
  * final rows, so no state in between can break a unique index. UPDATE serves where nothing could.
  */
 export function keyedWriter(table: MovingTable, binary: boolean): TableWriter {
-  const { onTaker, stored, oid } = table;
+  const { onTaker, stored, oid, scope } = table;
   const places = identityPlaces(table);
   const [rowType, keyType] = [`pg_temp.row_${oid}`, `pg_temp.key_${oid}`];
   const row = staging(stored, "c", onTaker, binary);
   const key = staging(identityColumns(table), "k", onTaker, binary);
   const values = row.values("s");
-  const is = (alias: string, named: string[]) => sameRow(table, onTaker, alias, named);
+  const is = (alias: string, named: string[]) =>
+    `${sameRow(table, onTaker, alias, named)} and ${scope?.guard(alias) ?? "true"}`;
   const unlessKept = (i: number, kept: string) =>
     `case when get_byte(s.kept, ${i}) = 1 then ${kept} else ${values[i]} end`;
 
-  const others = stored.map((column, i) => ({ ...column, i })).filter(({ i }) => !places.includes(i));
-  const canUpdate =
-    !table.hasOtherUniques && others.length > 0 && !others.some((column) => column.alwaysIdentity);
   const ownKey = places.map((place) => values[place] as string);
-  const update = `
-    with hit as (
-      update only ${onTaker.name} t
-      set ${others.map(({ name, i }) => `${ident(name)} = ${unlessKept(i, `t.${ident(name)}`)}`)}
-      from unnest($1::${rowType}[]) with ordinality s where ${is("t", ownKey)} returning s.ordinality)
-    ${demandHits(table, `$1::${rowType}[]`, ownKey, "$2")}`;
+  // A statement's snapshot still shows the rows that it deletes, which is where UNCHANGED values come from.
+  const origin = (what: string) =>
+    `(select ${what} from only ${onTaker.name} o where ${is("o", key.values("s"))})`;
+  const final = stored.map(({ name }, i) => unlessKept(i, origin(`o.${ident(name)}`)));
+  const moves = scope?.admits(byName(stored, final)) ?? "true";
+  const insert = `${columnList(stored)} overriding system value`;
 
-  // The statement's snapshot still shows the deleted rows, which is where UNCHANGED values come from. Counting
-  // the deleted rows first makes sure that they are gone before any row is inserted.
-  const earlier = (name: string) =>
-    `(select o.${ident(name)} from only ${onTaker.name} o where ${is("o", key.values("s"))})`;
+  // Counting the deleted rows first makes sure that they are gone before any row is inserted.
   const replace = `
     with hit as (
       delete from only ${onTaker.name} t using unnest($1::${keyType}[]) with ordinality s
       where ${is("t", key.values("s"))} returning s.ordinality),
     added as (
-      insert into ${onTaker.name} ${columnList(stored)} overriding system value
-      select ${stored.map(({ name }, i) => unlessKept(i, earlier(name)))} from unnest($3::${rowType}[]) s
-      where (select count(*) from hit) = $2)
+      insert into ${onTaker.name} ${insert} select ${final} from unnest($3::${rowType}[]) s
+      where (select count(*) from hit) ${scope ? ">= 0" : "= $2"} and ${moves})
     ${demandHits(table, `$1::${keyType}[]`, key.values("s"), "$2")}`;
+
+  const others = stored.map((column, i) => ({ ...column, i })).filter(({ i }) => !places.includes(i));
+  const canUpdate =
+    (table.inUse || !table.hasOtherUniques) &&
+    !(scope && table.hasRules) &&
+    others.length > 0 &&
+    !others.some((column) => column.alwaysIdentity);
+  const assignments = others.map(({ name, i }) => `${ident(name)} = ${unlessKept(i, `t.${ident(name)}`)}`);
+  // An update can take a row out of the shards or bring one in.
+  const merge = `
+    merge into only ${onTaker.name} t using (select s.*, ${moves} as moves from unnest($1::${rowType}[]) s) s
+    on ${is("t", ownKey)}
+    when matched and s.moves then update set ${assignments}
+    when matched then delete
+    when not matched and s.moves then insert ${insert} values (${values})`;
+  const update = `
+    with hit as (
+      update only ${onTaker.name} t set ${assignments}
+      from unnest($1::${rowType}[]) with ordinality s where ${is("t", ownKey)} returning s.ordinality)
+    ${demandHits(table, `$1::${rowType}[]`, ownKey, "$2")}`;
+
+  // The stream has neither the UNCHANGED values of a row that comes into the shards, nor its followers.
+  const demandRefresh = (what: string, condition: string) => `
+    select reshard.demand_refresh(${literal(`a row of ${table.label} ${what}`)})
+    from unnest($1::${rowType}[]) s where ${condition} limit 1`;
+  const incomplete = demandRefresh(
+    "came into the shards without its large values",
+    `${moves} and ${origin("true")} is null`,
+  );
+  const rehomed = demandRefresh(
+    "changed shards, and other rows follow it",
+    `(${moves}) <> ((select true from only ${onTaker.name} o where ${is("o", ownKey)}) is not null)`,
+  );
 
   const width = stored.length + 1 + places.length;
   function staged({ row, origin }: KeyChange): Tuple {
@@ -60,32 +87,36 @@ export function keyedWriter(table: MovingTable, binary: boolean): TableWriter {
     planning: "by index",
     statements({ keys }: TableBatch): pg.QueryConfig[] {
       const [updated, deleted, inserted]: [Tuple[], Tuple[], Tuple[]] = [[], [], []];
+      const [lacking, surviving]: [Tuple[], Tuple[]] = [[], []];
       for (const change of keys.values()) {
         const { existed, row, origin, named } = change;
-        if (canUpdate && existed && row && (origin === change || !row.includes(UNCHANGED))) {
-          updated.push(staged(change));
+        const record = row && staged(change);
+        if (record && scope && record !== row) lacking.push(record);
+        if (record && scope?.hasFollowers && existed) surviving.push(record);
+        if (record && canUpdate && existed && (origin === change || record === row)) {
+          updated.push(record);
           continue;
         }
         if (existed) deleted.push(pick(named, places));
-        if (row) inserted.push(staged(change));
+        if (record) inserted.push(record);
       }
       const statements: pg.QueryConfig[] = [];
-      // This goes first, as it may need values that the update overwrites.
+      const send = (name: string, text: string, ...values: unknown[]) =>
+        statements.push({ name: `${name}_${oid}`, text, values });
+      if (lacking.length > 0) send("incomplete", incomplete, encodeRecords(lacking, width));
+      if (surviving.length > 0) send("rehomed", rehomed, encodeRecords(surviving, width));
+      // This goes before the update, as it may need values that the update overwrites.
       if (deleted.length + inserted.length > 0) {
-        const values = [
+        send(
+          "replace",
+          replace,
           encodeRecords(deleted, places.length),
           deleted.length,
           encodeRecords(inserted, width),
-        ];
-        statements.push({ name: `replace_${oid}`, text: replace, values });
+        );
       }
-      if (updated.length > 0) {
-        statements.push({
-          name: `update_${oid}`,
-          text: update,
-          values: [encodeRecords(updated, width), updated.length],
-        });
-      }
+      if (updated.length > 0 && scope) send("merge", merge, encodeRecords(updated, width));
+      else if (updated.length > 0) send("update", update, encodeRecords(updated, width), updated.length);
       return statements;
     },
   };

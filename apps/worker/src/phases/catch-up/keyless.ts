@@ -1,27 +1,28 @@
 import type pg from "pg";
-import { columnList, sameRow } from "../../rows/matching.ts";
+import { byName, columnList, sameRow } from "../../rows/matching.ts";
 import { encodeRecords, staging } from "../../rows/records.ts";
-import type { MovingTable } from "../../shape.ts";
 import type { Tuple } from "../../stream/pgoutput.ts";
+import type { MovingTable } from "../../table.ts";
 import type { RowCount, TableBatch } from "./batch.ts";
 import { demandHits, type TableWriter } from "./writer.ts";
 
 /** Applies a batch to a table without a key, which is a bag of rows: each loses or gains a number of copies. */
 export function keylessWriter(table: MovingTable, binary: boolean): TableWriter {
-  const { onTaker, stored, oid } = table;
+  const { onTaker, stored, oid, scope } = table;
   const type = `pg_temp.row_${oid}`;
   const row = staging(stored, "c", onTaker, binary);
   const values = row.values("s");
 
   const insert = `
     insert into ${onTaker.name} ${columnList(stored)} overriding system value
-    select ${values} from unnest($1::${type}[]) s, generate_series(1, s.copies)`;
+    select ${values} from unnest($1::${type}[]) s, generate_series(1, s.copies)
+    where ${scope?.admits(byName(stored, values)) ?? "true"}`;
   const remove = (neverNull: number[]) => `
     with found as materialized (
       select * from (
         select t.ctid as place, s.ordinality, s.copies, row_number() over (partition by s.ordinality) as copy
         from unnest($1::${type}[]) with ordinality s
-        join only ${onTaker.name} t on ${sameRow(table, onTaker, "t", values, neverNull)}
+        join only ${onTaker.name} t on ${sameRow(table, onTaker, "t", values, neverNull)} and ${scope?.guard("t") ?? "true"}
       ) equal where copy <= copies),
     deleted as (delete from only ${onTaker.name} where ctid = any(array(select place from found))),
     hit as (select ordinality from found where copy = copies)

@@ -1,8 +1,9 @@
 import type { Lsn } from "@reshard/postgres";
 import pg from "pg";
 import { beginReceiving, hush, setPositionSql } from "../../receiver.ts";
+import { asCollision } from "../../rows/collision.ts";
 import type { Leg } from "../../runtime/leg.ts";
-import type { MovingTable } from "../../shape.ts";
+import { depthOf, type MovingTable } from "../../table.ts";
 import type { Batch } from "./batch.ts";
 import { keyedWriter } from "./keyed.ts";
 import { keylessWriter } from "./keyless.ts";
@@ -20,6 +21,10 @@ export class Divergence extends Error {
   }
 }
 
+/** The stream does not carry all that the taker needs. */
+export class NeedsRefresh extends Error {}
+
+const NEEDS_REFRESH = "RS005";
 const ROWS_MISSING = "RS004";
 const UNIQUE_VIOLATION = "23505";
 
@@ -40,6 +45,10 @@ export class ApplySession {
 
   /** With a position, which must lie between two of the giver's transactions, also commits. */
   async write(batch: Batch, position: Lsn | null): Promise<void> {
+    // In the middle of a transaction a row may have come and its parent not yet.
+    if (position === null && batch.tables.keys().some(({ scope }) => scope?.depth || scope?.hasFollowers)) {
+      throw new NeedsRefresh("a large transaction changed rows that follow others");
+    }
     const sent: Promise<unknown>[] = [];
     const send = (statement: string | pg.QueryConfig, table?: MovingTable) => {
       if (statement)
@@ -48,7 +57,7 @@ export class ApplySession {
     // The rest of a huge transaction may be a long time coming.
     if (!this.isOpen) send(`${beginReceiving(this.#leg)}; set local idle_in_transaction_session_timeout = 0`);
     let planning: string | undefined;
-    for (const [table, changes] of batch.tables) {
+    for (const [table, changes] of [...batch.tables].sort(([a], [b]) => depthOf(a) - depthOf(b))) {
       let writer = this.#writers.get(table);
       if (!writer) {
         writer = (table.key ? keyedWriter : keylessWriter)(table, this.#binary);
@@ -60,7 +69,8 @@ export class ApplySession {
       const { before, after } = hush(table);
       send(before);
       // TRUNCATE would empty the table for the snapshot that verify may be reading, too.
-      if (changes.truncated) send(`delete from only ${table.onTaker.name}`);
+      if (changes.truncated)
+        send(`delete from only ${table.onTaker.name} t where ${table.scope?.guard("t") ?? "true"}`);
       for (const statement of writer.statements(changes)) send(statement, table);
       send(after);
     }
@@ -74,6 +84,8 @@ export class ApplySession {
 function explain(error: unknown, table: MovingTable | undefined): unknown {
   if (!table || !(error instanceof pg.DatabaseError)) return error;
   if (error.code === ROWS_MISSING) return new Divergence(table, JSON.parse(error.detail ?? "[]"));
+  if (error.code === NEEDS_REFRESH) return new NeedsRefresh(error.message);
+  if (table.scope?.shared) return asCollision(table, error) ?? error;
   if (error.code === UNIQUE_VIOLATION)
     return new Divergence(table, /\(.*\)=\(.*\)/s.exec(error.detail ?? "")?.slice(0, 1) ?? []);
   return error;

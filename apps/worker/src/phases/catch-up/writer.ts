@@ -1,7 +1,7 @@
 import { literal } from "@reshard/postgres";
 import type pg from "pg";
 import { rowName } from "../../rows/matching.ts";
-import type { MovingTable } from "../../shape.ts";
+import type { MovingTable } from "../../table.ts";
 import type { TableBatch } from "./batch.ts";
 
 export interface TableWriter {
@@ -26,6 +26,8 @@ export function demandHits(
   identity: string[],
   expected: string,
 ): string {
+  // The stream does not say whose row a change was to, so it may rightly hit none.
+  if (table.scope) return `select count(*), ${expected}::bigint from hit`;
   const { prefix, sql } = rowName(table, identity);
   return `select reshard.diverge(${literal(table.label)}, array(
       select ${literal(prefix)} || ${sql} from unnest(${records}) with ordinality s

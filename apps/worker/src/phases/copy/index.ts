@@ -1,10 +1,11 @@
 import { literal, readFingerprint } from "@reshard/postgres";
 import pMap from "p-map";
-import { beginReceiving, hush } from "../../receiver.ts";
+import { beginReceiving, hush, readReceiver } from "../../receiver.ts";
 import { pipeRows } from "../../rows/pipe.ts";
 import type { Leg } from "../../runtime/leg.ts";
-import { type MovingTable, type Shape, schemaChanged } from "../../shape.ts";
+import { type Shape, schemaChanged } from "../../shape.ts";
 import { OUT_OF_TIME, type Snapshot, snapshotGiver, snapshotTooShort } from "../../stream/snapshot.ts";
+import { depthOf, type MovingTable, parentsFirst } from "../../table.ts";
 import { type Chunk, chunkBytes, type DoneChunk, planChunks, readChunks, readSizes } from "./plan.ts";
 import { gaps, inRange } from "./ranges.ts";
 import { refresh } from "./refresh.ts";
@@ -15,8 +16,8 @@ import { refresh } from "./refresh.ts";
  */
 export async function copy(leg: Leg, shape: Shape): Promise<void> {
   for (let round = 0; ; round++) {
-    const done = await readChunks(leg);
-    if (shape.tables.every((table) => gaps(done.get(table.id) ?? []).length === 0)) {
+    const [done, { needsRefresh }] = await Promise.all([readChunks(leg), readReceiver(leg)]);
+    if (!needsRefresh && shape.tables.every((table) => gaps(done.get(table.id) ?? []).length === 0)) {
       if (leg.kind === "forward" && !leg.progress.tables) showProgress(leg, shape, done, []);
       return;
     }
@@ -30,26 +31,31 @@ async function copyRound(leg: Leg, shape: Shape, before: Map<string, DoneChunk[]
   const { connections } = leg.move.options;
   using snapshot = await snapshotGiver(leg);
   const sizes = await snapshot.read(async (client) => {
-    if ((await readFingerprint(client, leg.schemas, leg.stream)) !== shape.fingerprint) throw schemaChanged();
+    if ((await readFingerprint(client, shape.subject)) !== shape.fingerprint) throw schemaChanged();
     return readSizes(client, shape.tables);
   });
   if (sizes === OUT_OF_TIME) throw snapshotTooShort("Reading the tables' sizes");
   const done = await refresh(leg, shape, snapshot, before, sizes);
 
   const targetBytes = chunkBytes([...sizes.values()], connections);
-  const work = shape.tables.flatMap((table) => {
+  const work = parentsFirst(shape.tables).flatMap((table) => {
     const size = sizes.get(table.oid);
     const chunks = size ? planChunks(table, size, done.get(table.id) ?? [], targetBytes) : [];
     return chunks.map((chunk) => ({ table, chunk }));
   });
   showProgress(leg, shape, done, work);
-  const outcomes = await pMap(
-    work,
-    ({ table, chunk }, i) =>
-      snapshot.isAging && i > 0 ? OUT_OF_TIME : copyChunk(leg, snapshot, table, chunk),
-    { concurrency: connections },
-  );
-  if (outcomes.every((outcome) => outcome === OUT_OF_TIME)) throw snapshotTooShort("Copying one chunk");
+  // A row is copied only after its parent, as nothing else on the taker tells whose it is.
+  for (const level of Map.groupBy(work, ({ table }) => depthOf(table)).values()) {
+    const outcomes = await pMap(
+      level,
+      (item) =>
+        snapshot.isAging && item !== work[0] ? OUT_OF_TIME : copyChunk(leg, snapshot, item.table, item.chunk),
+      { concurrency: connections },
+    );
+    if (level[0] === work[0] && outcomes.every((outcome) => outcome === OUT_OF_TIME))
+      throw snapshotTooShort("Copying one chunk");
+    if (outcomes.some((outcome) => outcome !== undefined)) return;
+  }
 }
 
 function copyChunk(leg: Leg, snapshot: Snapshot, table: MovingTable, chunk: Chunk) {

@@ -1,6 +1,6 @@
 import { type Queryable, rows } from "@reshard/postgres";
 import type { Leg } from "../../runtime/leg.ts";
-import type { MovingTable } from "../../shape.ts";
+import type { MovingTable } from "../../table.ts";
 import { cut, gaps, type Range } from "./ranges.ts";
 
 export interface Chunk extends Range {

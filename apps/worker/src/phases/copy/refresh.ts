@@ -8,14 +8,15 @@ import {
   readReceiver,
   setPositionSql,
 } from "../../receiver.ts";
-import { pipeRows } from "../../rows/pipe.ts";
+import { copyRows, deleteRows } from "../../rows/replace.ts";
 import { Restart } from "../../runtime/faults.ts";
 import type { Leg } from "../../runtime/leg.ts";
-import type { MovingTable, Shape } from "../../shape.ts";
+import type { Shape } from "../../shape.ts";
 import { emitMarker } from "../../stream/marker.ts";
 import { StreamReader } from "../../stream/reader.ts";
 import { streamsInBinary, TableChanged } from "../../stream/relations.ts";
-import { isIntact, OUT_OF_TIME, type Snapshot, snapshotTooShort } from "../../stream/snapshot.ts";
+import { OUT_OF_TIME, type Snapshot, snapshotTooShort } from "../../stream/snapshot.ts";
+import { type MovingTable, withFollowers } from "../../table.ts";
 import type { DoneChunk, TableSize } from "./plan.ts";
 import { gaps, inRange } from "./ranges.ts";
 import { TouchedKeys } from "./touched.ts";
@@ -36,7 +37,7 @@ export async function refresh(
   const { position } = await readReceiver(leg);
   const started = shape.tables.filter((table) => done.has(table.id));
   if (started.length === 0 || position === null) {
-    await leg.taker.rows(`${leg.taker.receiverGuard}; ${setPositionSql(leg, snapshot.position)}`);
+    await leg.taker.rows(`${leg.taker.receiverGuard}; ${arriveSql(leg, snapshot.position)}`);
     return done;
   }
   const chunksOf = (table: MovingTable) => done.get(table.id) ?? [];
@@ -53,17 +54,24 @@ export async function refresh(
     await taker.query(`${beginReceiving(leg)}; set local idle_in_transaction_session_timeout = 0`);
     const touched = new TouchedKeys({ giver, taker }, binary);
     await touched.gather(reader, started, snapshot.position);
-    const emptied = new Set([...rearranged, ...touched.truncated]);
-    for (const table of touched.tables.difference(emptied)) {
-      const finished = gaps(chunksOf(table)).map((gap) => ` and not (${inRange(gap)})`);
-      const conditions = {
-        onTaker: touched.condition(table, table.onTaker),
-        onGiver: touched.condition(table, table.onGiver) + finished.join(""),
-      };
-      if (!(await replaceRows(giver, taker, table, conditions))) emptied.add(table);
-    }
+    const emptied = new Set(withFollowers(started, [...rearranged, ...touched.truncated]));
+    const changed = withFollowers(started, touched.tables).filter((table) => !emptied.has(table));
+    // Followers come first in both lists, as their rows are found through their parents'.
     for (const table of emptied) await empty(leg, taker, table);
-    await taker.query(`${touched.dropSql()} ${setPositionSql(leg, snapshot.position)}; commit`);
+    for (const table of changed) {
+      await deleteRows(taker, table, touched.conditions(table, "onTaker").map(table.onTaker.moving));
+    }
+    for (const table of changed) {
+      const finished = gaps(chunksOf(table)).map((gap) => ` and not (${inRange(gap)})`);
+      const conditions = touched
+        .conditions(table, "onGiver")
+        .map((condition) => condition + finished.join(""));
+      if (await copyRows(giver, taker, table, conditions)) continue;
+      if (table.scope?.hasFollowers) throw new Restart(`${table.label} was rewritten`);
+      await empty(leg, taker, table);
+      emptied.add(table);
+    }
+    await taker.query(`${touched.dropSql()} ${arriveSql(leg, snapshot.position)}; commit`);
     return emptied;
   };
   const emptied = await snapshot
@@ -76,24 +84,8 @@ export async function refresh(
   return new Map(kept.map((table) => [table.id, chunksOf(table)]));
 }
 
-/** Replaces some of the taker's rows with the snapshot's. False if the table has been rewritten since the snapshot. */
-export async function replaceRows(
-  giver: pg.Client,
-  taker: pg.Client,
-  table: MovingTable,
-  conditions: { onGiver: string; onTaker: string },
-): Promise<boolean> {
-  // Rolling back to the savepoint lets go of the table's lock.
-  await giver.query("savepoint reading");
-  const intact = await isIntact(giver, table.onGiver.name);
-  if (intact) {
-    const { before, after } = hush(table);
-    await taker.query(`${before} delete from only ${table.onTaker.name} t where ${conditions.onTaker}`);
-    await pipeRows(giver, taker, table, conditions.onGiver);
-    await taker.query(after);
-  }
-  await giver.query("rollback to reading; release reading");
-  return intact;
+function arriveSql(leg: Leg, position: Lsn): string {
+  return `${setPositionSql(leg, position)}; update reshard.streams set needs_refresh = false where move = ${leg.id}`;
 }
 
 async function empty(leg: Leg, taker: pg.Client, table: MovingTable): Promise<void> {
@@ -103,7 +95,10 @@ async function empty(leg: Leg, taker: pg.Client, table: MovingTable): Promise<vo
     taker,
     `select exists (select from pg_constraint where confrelid = ${literal(name)}::regclass) as referenced`,
   );
-  const remove = referenced ? `delete from only ${name}` : `truncate only ${name}`;
+  const remove =
+    referenced || table.scope
+      ? `delete from only ${name} t where ${table.onTaker.moving("true")}`
+      : `truncate only ${name}`;
   await taker.query(`${before} ${remove}; ${after} ${forgetRowsSql(leg, [table.id])}`);
 }
 

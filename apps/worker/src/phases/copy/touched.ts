@@ -1,6 +1,6 @@
-import type { Lsn } from "@reshard/postgres";
+import { type Lsn, rowAt } from "@reshard/postgres";
 import type pg from "pg";
-import { sameRow } from "../../rows/matching.ts";
+import { columnsOf, sameRow } from "../../rows/matching.ts";
 import {
   encodeRecords,
   identityColumns,
@@ -9,10 +9,12 @@ import {
   pick,
   staging,
 } from "../../rows/records.ts";
-import type { MovingTable, Placed } from "../../shape.ts";
 import type { Tuple } from "../../stream/pgoutput.ts";
 import { OVERHEAD, type StreamReader } from "../../stream/reader.ts";
 import { Relations } from "../../stream/relations.ts";
+import type { MovingTable, Placed } from "../../table.ts";
+
+type Side = "onGiver" | "onTaker";
 
 const MAX_HELD = 16 * 1024 * 1024;
 
@@ -51,10 +53,28 @@ export class TouchedKeys {
     }
   }
 
-  /** The condition that the row `t` was touched. */
-  condition(table: MovingTable, side: Placed): string {
-    const values = staging(identityColumns(table), "k", side, this.#binary).values("s");
-    return `exists (select from ${nameOf(table)} s where ${sameRow(table, side, "t", values)})`;
+  /**
+   * Conditions on the row `t`, of which exactly one holds if it was touched or follows a row that was.
+   * They are kept apart because the planner can make a join of each, but not of their disjunction.
+   */
+  conditions(table: MovingTable, side: Side): string[] {
+    const overlapping = this.#reasons(table, side, "t");
+    return overlapping.map((reason, i) =>
+      [reason, ...overlapping.slice(0, i).map((earlier) => `not ${earlier}`)].join(" and "),
+    );
+  }
+
+  #reasons(table: MovingTable, side: Side, alias: string): string[] {
+    const values = staging(identityColumns(table), "k", table[side], this.#binary).values("s");
+    const own = `exists (select from ${nameOf(table)} s where ${sameRow(table, table[side], alias, values)})`;
+    const inherited = (table.scope?.parents ?? []).flatMap((parent) => {
+      const above = `${alias}_up`;
+      const link = table.scope?.follows(rowAt(alias), columnsOf(above, identityColumns(parent)));
+      return this.#reasons(parent, side, above).map(
+        (reason) => `exists (select from only ${parent[side].name} ${above} where ${link} and ${reason})`,
+      );
+    });
+    return [...(this.tables.has(table) ? [own] : []), ...inherited];
   }
 
   dropSql(): string {

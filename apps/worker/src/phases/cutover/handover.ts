@@ -2,6 +2,8 @@ import { once } from "node:events";
 import {
   giveShards,
   ident,
+  isLockTimeout,
+  OTHERS_LOCKS,
   one,
   openShardsSql,
   readFingerprint,
@@ -9,9 +11,8 @@ import {
   stillMatches,
 } from "@reshard/postgres";
 import type pg from "pg";
-import { placeCopiesSql } from "../../layout/copies.ts";
+import type { Retirement } from "../../layout/layout.ts";
 import type { Leg } from "../../runtime/leg.ts";
-import { isLockTimeout } from "../../runtime/locks.ts";
 import { backendOf } from "../../runtime/node-link.ts";
 import { within } from "../../runtime/time.ts";
 import { type Shape, schemaChanged } from "../../shape.ts";
@@ -41,22 +42,18 @@ export class Handover {
   readonly #leg: Leg;
   readonly #shape: Shape;
   readonly #applier: Applier;
-  readonly #creators: string;
+  readonly #retirement: Retirement;
   readonly #sessions: Sessions;
-  /** The copies' names inside the transaction, which has renamed them. */
-  readonly #retired: string[];
 
-  constructor(leg: Leg, shape: Shape, applier: Applier, creators: string, sessions: Sessions) {
+  constructor(leg: Leg, shape: Shape, applier: Applier, retirement: Retirement, sessions: Sessions) {
     this.#leg = leg;
     this.#shape = shape;
     this.#applier = applier;
-    this.#creators = creators;
+    this.#retirement = retirement;
     this.#sessions = sessions;
-    this.#retired = leg.shards.map(({ id }) => leg.names.retired(id));
   }
 
-  /** `creators` finds in pg_locks the transactions that are making something in the shards' schemas. */
-  static async open(leg: Leg, shape: Shape, applier: Applier, creators: string): Promise<Handover> {
+  static async open(leg: Leg, shape: Shape, applier: Applier, retirement: Retirement): Promise<Handover> {
     const { giver, taker } = leg;
     const [main, timekeeper, side, opener] = await Promise.all([
       giver.borrow(),
@@ -64,7 +61,7 @@ export class Handover {
       giver.borrow(),
       taker.borrow(),
     ]);
-    return new Handover(leg, shape, applier, creators, { main, timekeeper, side, opener });
+    return new Handover(leg, shape, applier, retirement, { main, timekeeper, side, opener });
   }
 
   /** Opens the taker and rolls that back. There is no way back after the commit point, so it must be known to work. */
@@ -100,9 +97,9 @@ export class Handover {
     this.#leg.taker.close(opener);
   }
 
-  /** Shuts out DDL and swaps in the tombstones, none of which a writer can feel yet. Returns the transaction's start. */
+  /** Shuts out DDL and retires the giver's copy, none of which a writer can feel yet. Returns the transaction's start. */
   async #begin(patienceMs: number): Promise<string> {
-    const { giver, attempt, move, stream } = this.#leg;
+    const { giver, move } = this.#leg;
     const { main } = this.#sessions;
     const tables = this.#shape.allTables.map(({ schema, name }) => `only ${ident(schema, name)}`);
     const { started } = await one<{ started: string }>(
@@ -112,10 +109,10 @@ export class Handover {
        set local idle_in_transaction_session_timeout = ${Math.max(move.options.maxPauseMs, 1000)};
        set local plan_cache_mode = force_generic_plan;
        ${tables.length > 0 ? `lock table ${tables} in share update exclusive mode` : ""};
-       ${placeCopiesSql(attempt, "hidden")};
+       ${this.#retirement.sql};
        select now()::text as started`,
     );
-    if ((await readFingerprint(main, this.#retired, stream)) !== this.#shape.fingerprint)
+    if ((await readFingerprint(main, this.#retirement.subject)) !== this.#shape.fingerprint)
       throw schemaChanged();
     return started;
   }
@@ -152,10 +149,9 @@ export class Handover {
   /** In this order, DDL that commits between the two looks is seen by the second. */
   async #confirmNoDdl(): Promise<void> {
     const { main } = this.#sessions;
-    const others = `select from pg_locks where ${this.#creators} and pid is distinct from pg_backend_pid()
-      and database = (select oid from pg_database where datname = current_database())`;
-    if ((await main.query(others)).rowCount) throw new NotNow();
-    if (!(await stillMatches(main, this.#retired, this.#shape.fingerprint))) throw schemaChanged();
+    const creators = `select from ${OTHERS_LOCKS} and ${this.#retirement.creators}`;
+    if ((await main.query(creators)).rowCount) throw new NotNow();
+    if (!(await stillMatches(main, this.#retirement.subject, this.#shape.fingerprint))) throw schemaChanged();
   }
 
   #openSql(sequences: string): string {

@@ -1,5 +1,5 @@
 import { askGiver, type Direction, openShardsSql } from "@reshard/postgres";
-import { restoreCreate } from "../../layout/creation.ts";
+import { restoreCreate } from "../../layout/schemas/creation.ts";
 import type { Attempt } from "../../runtime/attempt.ts";
 
 /**

@@ -4,7 +4,7 @@ import type { Leg } from "../../runtime/leg.ts";
 const NOT_POPULATED = "55000";
 
 /** A materialized view can be neither written to nor streamed, so the taker computes those that the giver has filled. */
-export async function refreshViews({ giver, taker, schemas }: Leg): Promise<void> {
+export async function refreshViews({ giver, taker }: Leg, schemas: string[]): Promise<void> {
   const filled = await giver.rows<{ name: string }>(
     `select oid::regclass::text as name from (${RELATIONS}) c where relkind = 'm' and relispopulated order by oid`,
     [schemas],

@@ -1,10 +1,14 @@
-import { ident, literal, type SchemaObject } from "@reshard/postgres";
+import { literal, type SchemaObject } from "@reshard/postgres";
 import pMap from "p-map";
+import pg from "pg";
 import { build, orStartOver } from "../../build.ts";
-import { readReceiver } from "../../receiver.ts";
+import { demandRefresh, readReceiver } from "../../receiver.ts";
+import { Setback } from "../../runtime/faults.ts";
 import type { Leg } from "../../runtime/leg.ts";
-import { type Shape, takerSchemas } from "../../shape.ts";
-import { readChunks } from "../copy/plan.ts";
+import type { Shape } from "../../shape.ts";
+import { type DoneChunk, readChunks } from "../copy/plan.ts";
+
+const FOREIGN_KEY_VIOLATION = "23503";
 
 /** Below this, building each index in a transaction of its own costs more than a crash could lose. */
 const SMALL_TABLE_BYTES = 1024 * 1024;
@@ -31,25 +35,34 @@ export async function index(leg: Leg, shape: Shape): Promise<void> {
       for (const step of steps) await build(leg, step);
     };
     await pMap(biggestFirst, indexTable, { concurrency });
-    await build(leg, rest);
+    await build(leg, rest).catch(async (error) => {
+      if (!(error instanceof pg.DatabaseError && error.code === FOREIGN_KEY_VIOLATION)) throw error;
+      // Once the row has been corrected on the giver, only a newer snapshot can bring that here.
+      await demandRefresh(leg);
+      const hint =
+        "Correct the row, move the shards of both rows together, or drop the foreign key. Then resume.";
+      throw new Setback("foreign-key-crosses", `${error.message}: ${error.detail}`, hint);
+    });
   });
-  await analyze(leg, shape);
+  await analyze(leg, shape, chunks);
   await leg.taker.change(
     `update reshard.streams set built_for = ${literal(shape.fingerprint)} where move = ${leg.id}`,
   );
 }
 
 /** The new owner must not meet its first queries without statistics. */
-async function analyze(leg: Leg, shape: Shape): Promise<void> {
-  const schemaOf = takerSchemas(leg);
-  const names = shape.allTables.map((table) => ident(schemaOf(table.schema), table.name));
+async function analyze(leg: Leg, shape: Shape, chunks: Map<string, DoneChunk[]>): Promise<void> {
+  const copied = shape.tables.map(
+    ({ id }) => chunks.get(id)?.reduce((sum, chunk) => sum + chunk.rows, 0) ?? 0,
+  );
   // Analyzing a partitioned table analyzes its partitions too.
   const fresh = await leg.taker.rows<{ name: string }>(
-    `select name from unnest($1::text[]) name join pg_class c on c.oid = name::regclass
-     where pg_stat_get_last_analyze_time(c.oid) is null
-       and not (relispartition and pg_stat_get_last_analyze_time(pg_partition_root(c.oid)) is null)
-     order by pg_relation_size(c.oid) desc`,
-    [names],
+    `select case when relispartition and pg_stat_get_last_analyze_time(pg_partition_root(oid)) is null
+              then pg_partition_root(oid) else oid::regclass end::text as name
+     from unnest($1::text[], $2::float8[]) t (name, copied) join pg_class on oid = name::regclass
+     where pg_stat_get_last_analyze_time(oid) is null or reltuples < copied / 2
+     group by 1 order by sum(copied) desc`,
+    [shape.tables.map((table) => table.onTaker.name), copied],
   );
   await pMap(fresh, ({ name }) => leg.taker.change(`set local synchronous_commit = off; analyze ${name}`), {
     concurrency: leg.move.options.connections,

@@ -3,6 +3,7 @@ import { rows } from "@reshard/postgres";
 import { columnsOf, rowName } from "../../rows/matching.ts";
 import { identityColumns } from "../../rows/records.ts";
 import { OUT_OF_TIME, REWRITTEN, type Snapshot } from "../../stream/snapshot.ts";
+import type { Placed } from "../../table.ts";
 import { MAX_NAMED_ROWS } from "../catch-up/writer.ts";
 import { hashOf } from "./checksum.ts";
 import type { Part } from "./parts.ts";
@@ -63,17 +64,17 @@ export async function compare(views: Views, part: Part): Promise<Comparison> {
 }
 
 async function tallyBoth(views: Views, { table, condition }: Part, group: string | null) {
-  const tally = (view: Snapshot, name: string) =>
+  const tally = (view: Snapshot, { name, moving }: Placed) =>
     view.readTable(name, (client) =>
       rows<Tally>(
         client,
         `select ${group ?? "''"} as label, count(*), sum(${hashOf(table.columns, views.sameEncoding)})
-         from only ${name} t where ${condition} ${group ? "group by 1" : ""}`,
+         from only ${name} t where ${moving(condition)} ${group ? "group by 1" : ""}`,
       ),
     );
   const [giver, taker] = await Promise.all([
-    tally(views.giver, table.onGiver.name),
-    tally(views.taker, table.onTaker.name),
+    tally(views.giver, table.onGiver),
+    tally(views.taker, table.onTaker),
   ]);
   if (giver === REWRITTEN || taker === REWRITTEN) return REWRITTEN;
   return giver === OUT_OF_TIME || taker === OUT_OF_TIME ? OUT_OF_TIME : { giver, taker };

@@ -9,8 +9,8 @@ import { reportMismatches } from "./report.ts";
 /** Equal rows are not enough: the copy must also have the same columns, indexes, constraints and triggers. */
 export async function compareDefinitions(leg: Leg, shape: Shape): Promise<void> {
   const [original, copy] = await Promise.all([
-    leg.giver.use((client) => readOutline(client, leg.schemas, "original")),
-    leg.taker.use((client) => readOutline(client, leg.schemas, "copy")),
+    leg.giver.use((client) => readOutline(client, shape.subject.schemas, "original")),
+    leg.taker.use((client) => readOutline(client, shape.subject.schemas, "copy")),
   ]);
   const differences = [...absent(original, copy, "lacks"), ...absent(copy, original, "has an extra")];
   if (differences.length === 0) return;

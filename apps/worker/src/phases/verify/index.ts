@@ -1,10 +1,10 @@
 import { type Lsn, literal } from "@reshard/postgres";
 import pMap from "p-map";
-import { arm } from "../../layout/fence.ts";
 import { beginReceiving } from "../../receiver.ts";
+import { copyRows, deleteRows } from "../../rows/replace.ts";
 import { Setback } from "../../runtime/faults.ts";
 import type { Leg } from "../../runtime/leg.ts";
-import { confirmShape, type MovingTable, readShardTables, type Shape } from "../../shape.ts";
+import { confirmShape, type Shape } from "../../shape.ts";
 import { emitMarker } from "../../stream/marker.ts";
 import {
   OUT_OF_TIME,
@@ -13,8 +13,8 @@ import {
   snapshotTaker,
   snapshotTooShort,
 } from "../../stream/snapshot.ts";
+import { depthOf, type MovingTable } from "../../table.ts";
 import type { Applier } from "../catch-up/applier.ts";
-import { replaceRows } from "../copy/refresh.ts";
 import { compare, type Flaw } from "./compare.ts";
 import { compareDefinitions } from "./definition.ts";
 import { halve, type Part } from "./parts.ts";
@@ -34,7 +34,7 @@ interface Task extends Part {
 /** Proves that the copies are equal, table by table, in as many rounds as the snapshots' age limit needs. */
 export async function verify(leg: Leg, shape: Shape, applier: Applier): Promise<void> {
   const [proved, sameEncoding] = await Promise.all([
-    keptProofs(leg),
+    keptProofs(leg, shape),
     haveSameEncoding(leg),
     leg.enter("verify"),
   ]);
@@ -45,7 +45,7 @@ export async function verify(leg: Leg, shape: Shape, applier: Applier): Promise<
     tasks = await verifyRound(leg, shape, applier, tasks, tallies, sameEncoding);
     await recordProofs(leg, tallies, new Set(tasks.map((task) => task.table)));
   }
-  await compareDefinitions(leg, shape);
+  if (shape.builder) await compareDefinitions(leg, shape);
   await reportAgreement(leg, applier.position);
 }
 
@@ -65,12 +65,13 @@ async function verifyRound(
   applier.holdAt(0n);
   using giver = await snapshotGiver(leg);
   await stopAt(leg, applier, giver.position);
-  for (const { table, flaw } of tasks) {
+  for (const { table, flaw } of tasks.toSorted((a, b) => depthOf(a.table) - depthOf(b.table))) {
     if (!flaw) continue;
     const repaired = await giver.read((source) =>
       leg.taker.use(async (target) => {
         await target.query(beginReceiving(leg));
-        await replaceRows(source, target, table, { onGiver: flaw.condition, onTaker: flaw.condition });
+        await deleteRows(target, table, [`${flaw.condition} and ${table.scope?.guard("t") ?? "true"}`]);
+        await copyRows(source, target, table, [flaw.condition]);
         await target.query("commit");
       }),
     );
@@ -119,8 +120,8 @@ async function reportFlaws(leg: Leg, shape: Shape, tasks: Task[]): Promise<void>
 }
 
 /** A copy whose fence was found open may have been written to, so nothing proved of it counts. */
-async function keptProofs(leg: Leg): Promise<Set<string>> {
-  const wasOpen = await arm(leg.attempt, leg.taker, await readShardTables(leg, leg.taker));
+async function keptProofs(leg: Leg, shape: Shape): Promise<Set<string>> {
+  const wasOpen = await shape.fenceTaker();
   const own = `reshard.proofs where move = ${leg.id}`;
   const kept = await leg.taker.rows<{ key: string }>(
     `${leg.taker.guard};

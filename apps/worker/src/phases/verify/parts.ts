@@ -1,7 +1,7 @@
 import { literal, type Queryable, rows } from "@reshard/postgres";
 import { columnsOf, isBuiltIn } from "../../rows/matching.ts";
 import { identityColumns } from "../../rows/records.ts";
-import type { MovingTable } from "../../shape.ts";
+import type { MovingTable } from "../../table.ts";
 import { hashOf } from "./checksum.ts";
 
 /** Rows of a table that can be compared within one snapshot's life. `condition` means the same on both nodes. */

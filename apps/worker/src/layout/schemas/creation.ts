@@ -7,10 +7,11 @@ import {
   type SchemaAccess,
   type SchemaGrant,
 } from "@reshard/postgres";
-import type { Attempt } from "../runtime/attempt.ts";
-import type { Leg } from "../runtime/leg.ts";
-import type { NodeLink } from "../runtime/node-link.ts";
+import type { Attempt } from "../../runtime/attempt.ts";
+import type { Leg } from "../../runtime/leg.ts";
+import type { NodeLink } from "../../runtime/node-link.ts";
 import { readCopies } from "./copies.ts";
+import { schemasOf, shardsOf } from "./shards.ts";
 
 type Withheld = { shard: number; grants: SchemaGrant[] }[];
 
@@ -19,10 +20,10 @@ type Withheld = { shard: number; grants: SchemaGrant[] }[];
  * the moments of a try nobody may create there. The taker's schemas get the grants as they were.
  */
 export async function withholdCreate(leg: Leg): Promise<LedgerEntry> {
-  const read = (node: NodeLink) => node.use((client) => readAccess(client, leg.schemas));
+  const read = (node: NodeLink) => node.use((client) => readAccess(client, schemasOf(leg.attempt)));
   const [wanted, current] = await Promise.all([read(leg.giver), read(leg.taker)]);
   const creators = (access: SchemaAccess) => access.grants.filter((grant) => grant.privilege === "CREATE");
-  const detail: Withheld = leg.shards.map(({ id, schema }) => ({
+  const detail: Withheld = shardsOf(leg.attempt).map(({ id, schema }) => ({
     shard: id,
     grants: wanted.filter((access) => access.schema === schema).flatMap(creators),
   }));

@@ -13,13 +13,15 @@ import {
   transaction,
 } from "@reshard/postgres";
 import { type Finding, refuse } from "@reshard/shardmap";
-import type { Attempt } from "../runtime/attempt.ts";
-import type { Leg } from "../runtime/leg.ts";
-import type { NodeLink } from "../runtime/node-link.ts";
+import type { Attempt } from "../../runtime/attempt.ts";
+import type { Leg } from "../../runtime/leg.ts";
+import type { NodeLink } from "../../runtime/node-link.ts";
+import { shardsOf } from "./shards.ts";
 
 /** Records that the shards' schemas on a node are the move's copies there. Routers take the gate from then on. */
-export function enlistSql({ move, names }: Attempt): string {
-  const values = move.shards.map(({ id, schema }) =>
+export function enlistSql(attempt: Attempt): string {
+  const { move, names } = attempt;
+  const values = shardsOf(attempt).map(({ id, schema }) =>
     [move.keyspace, id, move.id, names.gate, schema, names.retired(id), names.aside(id)].map(literal),
   );
   return `insert into reshard.copies values ${values.map((row) => `(${row})`)} on conflict do nothing`;
@@ -37,7 +39,8 @@ export async function readCopies({ move }: Attempt, client: Queryable): Promise<
 }
 
 /** Makes the empty schemas on the target. A tombstone or an empty schema that has the name steps aside. */
-export function foundCopies({ attempt, taker, giver, move, shards, names, id }: Leg): Promise<void> {
+export function foundCopies({ attempt, taker, giver, move, names, id }: Leg): Promise<void> {
+  const shards = shardsOf(attempt);
   return taker.use((client) =>
     transaction(
       client,
@@ -64,7 +67,7 @@ export function foundCopies({ attempt, taker, giver, move, shards, names, id }: 
 export async function confirmDisposable(attempt: Attempt, node: NodeLink, client: Queryable): Promise<void> {
   const copies = await readCopies(attempt, client);
   const names = [...copies.values()];
-  const ownNames = new Map(attempt.move.shards.map(({ id, schema }) => [copies.get(id), schema]));
+  const ownNames = new Map(shardsOf(attempt).map(({ id, schema }) => [copies.get(id), schema]));
   const recorded = await rows<{ schema: string; name: string }>(
     client,
     `select definition ->> 'schema' as schema, definition ->> 'name' as name from reshard.objects where move = $1`,

@@ -1,7 +1,8 @@
 import { ident, literal, needsFullIdentity, rows, type Table } from "@reshard/postgres";
-import type { Attempt } from "../runtime/attempt.ts";
-import { changeTables } from "../runtime/locks.ts";
-import type { NodeLink } from "../runtime/node-link.ts";
+import type { Attempt } from "../../runtime/attempt.ts";
+import { changeTables } from "../../runtime/locks.ts";
+import type { NodeLink } from "../../runtime/node-link.ts";
+import { shardsOf } from "./shards.ts";
 
 const ALWAYS = "A";
 
@@ -25,7 +26,7 @@ export function isArmed(table: Table): boolean {
 /** Statement triggers fire only on the table that a statement names, so partitions get their own. */
 export function fenceSql(attempt: Attempt, table: Table): string {
   const { move, names } = attempt;
-  const shard = move.shards.find(({ schema }) => schema === table.schema)?.id ?? -1;
+  const shard = shardsOf(attempt).find(({ schema }) => schema === table.schema)?.id ?? -1;
   const [name, trigger] = [ident(table.schema, table.name), ident(names.fence)];
   const parameters = [move.keyspace, shard, names.gate, identityToRestore(table)].map(literal);
   return `create or replace trigger ${trigger} before insert or update or delete or truncate on ${name}

@@ -3,13 +3,14 @@ import {
   grantSql,
   ident,
   literal,
-  type MovingShard,
   readAccess,
   type SchemaAccess,
+  type SchemaShard,
   TOMBSTONE_COMMENT,
 } from "@reshard/postgres";
-import type { Leg } from "../runtime/leg.ts";
+import type { Leg } from "../../runtime/leg.ts";
 import { dropAsides } from "./copies.ts";
+import { schemasOf, shardsOf } from "./shards.ts";
 
 interface Original {
   kind: "relation" | "type" | "function" | "procedure";
@@ -30,9 +31,9 @@ const STAND_INS_PER_TRANSACTION = 200;
  */
 export async function buildTombstones(leg: Leg): Promise<void> {
   await dropAsides(leg.attempt, leg.giver);
-  const access = await leg.giver.use((client) => readAccess(client, leg.schemas));
-  for (const shard of leg.shards) {
-    const originals = await leg.giver.rows<Original>(ORIGINALS, [[shard.schema], leg.schemas]);
+  const access = await leg.giver.use((client) => readAccess(client, schemasOf(leg.attempt)));
+  for (const shard of shardsOf(leg.attempt)) {
+    const originals = await leg.giver.rows<Original>(ORIGINALS, [[shard.schema], schemasOf(leg.attempt)]);
     // Overloads that differ only in the shard's own types have one stand-in between them.
     const distinct = new Map(
       originals.map((o) => [JSON.stringify([o.kind === "type", o.name, o.signature]), o]),
@@ -57,7 +58,7 @@ function schemaSql(name: string, access: SchemaAccess | undefined): string {
     ${grantSql(name, usage)}`;
 }
 
-function standInSql({ move, names }: Leg, shard: MovingShard, original: Original, number: number): string {
+function standInSql({ move, names }: Leg, shard: SchemaShard, original: Original, number: number): string {
   const { kind, parts, signature, result } = original;
   const name = ident(names.aside(shard.id), original.name);
   const gone = `reshard.gone(${literal(move.keyspace)}, ${shard.id})`;

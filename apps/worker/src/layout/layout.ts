@@ -1,0 +1,64 @@
+import type { LedgerEntry } from "@reshard/control";
+import type { Extension, Fingerprinted, SchemaObject, Table } from "@reshard/postgres";
+import type { Attempt } from "../runtime/attempt.ts";
+import type { Leg } from "../runtime/leg.ts";
+import type { NodeLink } from "../runtime/node-link.ts";
+import type { MovingTable } from "../table.ts";
+
+export type Undo = (attempt: Attempt, node: NodeLink, entry: LedgerEntry) => Promise<void>;
+
+/** The few answers in which the layouts differ. Copy, stream, verify and cutover are the same for all. */
+export interface Layout {
+  /** Records the move on both nodes, so that the giver's writers take the gate and the taker can receive. */
+  enlist(leg: Leg): Promise<void>;
+  /** Reads the giver's tables, and refuses what cannot move. */
+  survey(leg: Leg): Promise<Survey>;
+  /** How to undo the ledger entries that only this layout makes, or that mean something of their own here. */
+  undo: Partial<Record<LedgerEntry["kind"], Undo>>;
+}
+
+/** The giver's tables as they were when read, and what the layout does with them. */
+export interface Survey {
+  subject: Fingerprinted;
+  /** Those whose rows travel, with the partitioned tables above them. */
+  allTables: Table[];
+  tables: MovingTable[];
+  /** Every table is fenced and published. */
+  isArmed: boolean;
+  arm(): Promise<void>;
+  /** Null if the taker has tables of its own. */
+  builder: Builder | null;
+  /** Mends the fence of the taker's copy, and says whether it had been open. */
+  fenceTaker(): Promise<boolean>;
+  /** Does all that the cutover needs and that needs no pause. */
+  readyCutover(): Promise<Retirement>;
+}
+
+/** How a layout has the taker's tables made from the giver's definition. */
+export interface Builder {
+  extensions: Extension[];
+  /** The object as the taker is to have it. */
+  adapt(object: SchemaObject): SchemaObject;
+  /** What is made in one transaction with the object. */
+  fenceSql(object: SchemaObject): string;
+  /** Refuses if dropping a part of the copy could take along something that is not the move's. */
+  confirmDisposable(): Promise<void>;
+  /** Drops all that was built. Can be run again. */
+  clear(): Promise<void>;
+}
+
+/** How the giver lets go of the shards. */
+export interface Retirement {
+  /** A condition on pg_locks for transactions, beyond the writers, that should end before a try. */
+  obstacles: string;
+  /** One for those that are making something which no lock keeps out. A try fails if it meets any. */
+  creators: string;
+  /** Runs in the cutover's transaction, before the pause. */
+  sql: string;
+  /** The giver's schemas as that transaction then knows them. */
+  subject: Fingerprinted;
+  /** Refuses or restarts if something outside the fingerprint has changed. */
+  confirm(): Promise<void>;
+  /** Runs just before each try, and returns what is to run after it. */
+  beforeTry(): Promise<() => Promise<void>>;
+}

@@ -1,0 +1,69 @@
+import { isDeepStrictEqual } from "node:util";
+import { checkShape, literal, type RowsKeyspace } from "@reshard/postgres";
+import { refuse } from "@reshard/shardmap";
+import { Restart } from "../../runtime/faults.ts";
+import type { Leg } from "../../runtime/leg.ts";
+import { waitUntil } from "../../runtime/locks.ts";
+import { every } from "../../runtime/time.ts";
+import { publish } from "../../stream/publication.ts";
+import { wholeTable } from "../../table.ts";
+import type { Layout } from "../layout.ts";
+import { isPublished, restoreIdentities, widenIdentitySql } from "../rows/identities.ts";
+import { readTwins } from "../rows/index.ts";
+import { readMember, readTablesOn } from "../rows/member.ts";
+import { byKey, versionOf } from "../rows/tables.ts";
+
+const LOOK_EVERY_MS = 1000;
+
+/** A keyspace's reference tables, streamed for good from their home to another member. There is never a cutover. */
+export function referenceLayout(keyspace: RowsKeyspace): Layout {
+  const noCutover = () => Promise.reject(new Error("reference tables have no cutover"));
+  return {
+    enlist: (leg) => enlist(leg, keyspace),
+    async survey(leg) {
+      const { attempt, giver, stream } = leg;
+      const whole = await readTablesOn(giver, keyspace, stream);
+      // What is wrong with the other tables must not hold these up.
+      const allTables = whole.tables.filter((table) => table.class.kind === "reference");
+      const twins = byKey(await readTwins(leg, { ...whole, tables: allTables }));
+      refuse(checkShape(allTables, []));
+      return {
+        subject: { schemas: whole.schemas, publication: stream, blocks: true },
+        allTables,
+        tables: allTables
+          .filter((table) => table.leaf)
+          .map((table) => ({ ...wholeTable({ ...table, version: versionOf(table, twins) }), inUse: true })),
+        isArmed: allTables.every(isPublished),
+        arm: () => publish(attempt, giver, stream, allTables, widenIdentitySql),
+        builder: null,
+        fenceTaker: noCutover,
+        readyCutover: noCutover,
+      };
+    },
+    undo: { identity: restoreIdentities },
+  };
+}
+
+async function enlist(leg: Leg, keyspace: RowsKeyspace): Promise<void> {
+  const { attempt, giver, taker, names, id } = leg;
+  const name = literal(keyspace.name);
+  await Promise.all([
+    leg.record(giver, { identity: names.prefix }),
+    leg.record(taker, { copy: names.prefix }),
+  ]);
+  await waitUntil(attempt, `a move to finish setting up ${taker.name}`, async () => {
+    const earlier = await taker.rows(`select from reshard.streams where feeds = ${name} and move <> ${id}`);
+    return earlier.length === 0 && (await readMember(taker, keyspace.name))?.founder === null;
+  });
+  await taker.change(
+    `insert into reshard.streams (move, feeds) values (${id}, ${name}) on conflict do nothing`,
+  );
+  // A table can become a reference table with no DDL on its home.
+  leg.background(
+    every(LOOK_EVERY_MS, leg.signal, async () => {
+      const now = await readMember(giver, keyspace.name);
+      if (!isDeepStrictEqual(now?.keyspace.layout.reference, keyspace.layout.reference))
+        throw new Restart("the layout changed");
+    }),
+  );
+}

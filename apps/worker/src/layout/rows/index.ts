@@ -1,0 +1,117 @@
+import {
+  checkShape,
+  checkSharding,
+  compareTables,
+  ident,
+  isFenced,
+  joinSql,
+  type RowsKeyspace,
+  readDependencies,
+  rootsFirst,
+  rowsFenceSql,
+  type SchemaObject,
+  type Sharding,
+} from "@reshard/postgres";
+import { refuse } from "@reshard/shardmap";
+import type { Leg } from "../../runtime/leg.ts";
+import { changeTables } from "../../runtime/locks.ts";
+import type { NodeLink } from "../../runtime/node-link.ts";
+import { publish } from "../../stream/publication.ts";
+import type { Builder, Layout, Survey } from "../layout.ts";
+import { enlist } from "./enlist.ts";
+import { isPublished, readIdentities, restoreIdentities, widenIdentitySql } from "./identities.ts";
+import { readFitting, readMember, readTablesOn } from "./member.ts";
+import { readyCutover } from "./retirement.ts";
+import { returnBlocks } from "./sequences.ts";
+import { byKey, movingTables, travelling } from "./tables.ts";
+import { dropBuilt, dropRows } from "./undo.ts";
+
+/** A shard is the rows of shared tables whose key routes to it. The fence is there before the move, and stays. */
+export function rowsLayout(keyspace: RowsKeyspace): Layout {
+  return {
+    enlist: (leg) => enlist(leg, keyspace),
+    survey: (leg) => survey(leg, keyspace),
+    undo: {
+      identity: restoreIdentities,
+      sequence: returnBlocks,
+      copy: (attempt, node) => dropRows(attempt, node, keyspace),
+    },
+  };
+}
+
+async function survey(leg: Leg, keyspace: RowsKeyspace): Promise<Survey> {
+  const { attempt, giver, taker, stream } = leg;
+  const [sharding, member] = await Promise.all([
+    readFitting(giver, keyspace, stream),
+    readMember(taker, keyspace.name),
+  ]);
+  const shared = member?.founder !== leg.move.id;
+  const twins = shared || !member.makesTables ? await readTwins(leg, sharding) : undefined;
+  if (twins) refuse(checkSharding(twins));
+  const allTables = travelling(sharding, shared);
+  refuse(checkShape(allTables, []));
+  const travel = { shards: leg.shards.map(({ id }) => id), shared, twins };
+  const subject = { schemas: sharding.schemas, publication: stream, blocks: true };
+
+  return {
+    subject,
+    allTables,
+    tables: movingTables(sharding, travel),
+    isArmed: allTables.every((table) => isFenced(keyspace, giver.name, table) && isPublished(table)),
+    async arm() {
+      await mendFence(leg, giver, sharding);
+      await publish(attempt, giver, stream, allTables, widenIdentitySql);
+    },
+    builder: twins ? null : await builderFor(leg, sharding),
+    fenceTaker: async () => mendFence(leg, taker, await readTablesOn(taker, keyspace)),
+    readyCutover: () => readyCutover(leg, sharding, travel, subject),
+  };
+}
+
+/** The taker's own tables, which must be like the giver's. */
+export async function readTwins({ giver, taker }: Leg, sharding: Sharding): Promise<Sharding> {
+  const twins = await readTablesOn(taker, sharding.keyspace);
+  refuse(
+    await giver.use((ours) =>
+      taker.use((theirs) => compareTables(ours, theirs, sharding, twins, taker.name)),
+    ),
+  );
+  return twins;
+}
+
+/** Arms what lacks its triggers, such as a new partition, and says whether there was any. */
+async function mendFence({ attempt }: Leg, node: NodeLink, { keyspace, tables }: Sharding): Promise<boolean> {
+  const open = rootsFirst(tables.filter((table) => !isFenced(keyspace, node.name, table)));
+  for (const table of open) {
+    const purpose = `arm the fence on ${ident(table.schema, table.name)}`;
+    await changeTables(attempt, node, purpose, [table.oid], rowsFenceSql(keyspace, node.name, table));
+  }
+  return open.length > 0;
+}
+
+const SEQUENCE_BOUNDS = /^ {4}(START WITH|MINVALUE|MAXVALUE) -?\d+\n|^ {4}NO (MINVALUE|MAXVALUE)\n/gm;
+
+async function builderFor({ giver, taker, id }: Leg, sharding: Sharding): Promise<Builder> {
+  const { extensions } = await giver.use((client) => readDependencies(client, sharding.schemas));
+  const identities = await readIdentities(giver);
+  const tables = byKey(sharding);
+  // The layout may have gained tables since the node joined.
+  await taker.change(joinSql(sharding));
+  return {
+    extensions,
+    // The taker gets a block of its own at the cutover.
+    adapt: (object: SchemaObject) =>
+      object.type === "SEQUENCE" ? { ...object, create: object.create.replace(SEQUENCE_BOUNDS, "") } : object,
+    fenceSql({ key }) {
+      const table = tables.get(key);
+      if (!table) return "";
+      return (
+        rowsFenceSql(sharding.keyspace, taker.name, { ...table, ownTriggers: {} }) +
+        (identities.get(key) ?? "")
+      );
+    },
+    // Only recorded objects are dropped, one by one.
+    confirmDisposable: async () => {},
+    clear: () => dropBuilt(taker, id),
+  };
+}

@@ -1,0 +1,104 @@
+import {
+  checkParting,
+  type Fingerprinted,
+  literal,
+  looseKeys,
+  matchAccessSql,
+  readAccess,
+  type Sharding,
+  tableKey,
+} from "@reshard/postgres";
+import { refuse } from "@reshard/shardmap";
+import { refreshViews } from "../../phases/cutover/views.ts";
+import { prepareWayBack } from "../../phases/cutover/way-back.ts";
+import { asRecord } from "../../phases/prepare/reuse.ts";
+import type { Attempt } from "../../runtime/attempt.ts";
+import { Restart } from "../../runtime/faults.ts";
+import type { Leg } from "../../runtime/leg.ts";
+import { waitUntil } from "../../runtime/locks.ts";
+import type { NodeLink } from "../../runtime/node-link.ts";
+import { publish } from "../../stream/publication.ts";
+import type { Retirement } from "../layout.ts";
+import { widenIdentitySql } from "./identities.ts";
+import { readTablesOn } from "./member.ts";
+import { shareSequences } from "./sequences.ts";
+import { byKey, movingTables, type Travel, travelling } from "./tables.ts";
+
+/** The commit point changes only the ownership rows: the giver's tables stay, and its fence refuses the shards. */
+export async function readyCutover(
+  leg: Leg,
+  ours: Sharding,
+  travel: Travel,
+  subject: Fingerprinted,
+): Promise<Retirement> {
+  const { attempt, giver, taker } = leg;
+  const { keyspace } = ours;
+  if (travel.shared) await awaitReferences(leg, ours);
+  if (!travel.twins) await finishSchemas(leg, ours.schemas);
+  const theirs = await readTablesOn(taker, keyspace);
+  await shareSequences(leg, ours, theirs, travel);
+  if (leg.kind === "forward") {
+    await prepareWayBack(leg, subject, {
+      publish: async (name) =>
+        publish(
+          attempt,
+          taker,
+          name,
+          travelling(await readTablesOn(taker, keyspace, name), true),
+          widenIdentitySql,
+        ),
+      describe: async (name) =>
+        movingTables(await readTablesOn(taker, keyspace, name), { ...travel, shared: true, twins: ours }).map(
+          asRecord,
+        ),
+    });
+  }
+  // This comes last, so that little can be written between it and the commit point.
+  await confirmUnparted(attempt, giver, ours);
+
+  const stamps = byKey(travel.twins ?? theirs);
+  return {
+    obstacles: "false",
+    creators: "false",
+    sql: "",
+    subject,
+    async confirm() {
+      const now = travelling(await readTablesOn(taker, keyspace), travel.shared);
+      if (now.some((table) => table.stamp !== stamps.get(tableKey(table))?.stamp)) {
+        throw new Restart(`the tables on ${taker.name} changed`);
+      }
+    },
+    beforeTry: async () => async () => {},
+  };
+}
+
+/** Refuses if a foreign key ties a row of the moving shards to one that stays. */
+export function confirmUnparted({ move }: Attempt, node: NodeLink, sharding: Sharding): Promise<void> {
+  const shards = move.shards.map(({ id }) => id);
+  return node.use(async (client) => {
+    for (const loose of looseKeys(sharding)) {
+      await client.query(`begin; set local statement_timeout = ${move.options.maxSnapshotAgeMs}`);
+      const findings = await checkParting(client, sharding, loose, shards);
+      await client.query("commit");
+      refuse(findings);
+    }
+  });
+}
+
+/** The shards' rows refer to the reference tables, which another stream keeps on the taker. */
+async function awaitReferences({ attempt, taker }: Leg, { keyspace, tables }: Sharding): Promise<void> {
+  if (taker.name === keyspace.layout.home || !tables.some((table) => table.class.kind === "reference"))
+    return;
+  const current = `select from reshard.streams where feeds = ${literal(keyspace.name)} and built_for is not null`;
+  await waitUntil(
+    attempt,
+    `the reference tables to reach ${taker.name}`,
+    async () => (await taker.rows(current)).length > 0,
+  );
+}
+
+async function finishSchemas(leg: Leg, schemas: string[]): Promise<void> {
+  const read = (node: NodeLink) => node.use((client) => readAccess(client, schemas));
+  const [wanted, current] = await Promise.all([read(leg.giver), read(leg.taker), refreshViews(leg, schemas)]);
+  await leg.taker.change(current.map((access, i) => matchAccessSql(access, wanted[i] ?? access)).join(""));
+}

@@ -1,0 +1,52 @@
+import { type Fingerprinted, NAMESPACES, onRelations, RELATIONS } from "@reshard/postgres";
+import { recordObjectsSql } from "../../build.ts";
+import { refreshViews } from "../../phases/cutover/views.ts";
+import { prepareWayBack } from "../../phases/cutover/way-back.ts";
+import { withVersions } from "../../phases/prepare/define.ts";
+import { forgetObjectsSql, readRecorded } from "../../receiver.ts";
+import type { Leg } from "../../runtime/leg.ts";
+import { publish } from "../../stream/publication.ts";
+import type { Retirement } from "../layout.ts";
+import { placeCopiesSql } from "./copies.ts";
+import { restoreCreate, withholdCreate } from "./creation.ts";
+import { readShardTables } from "./shards.ts";
+import { buildTombstones } from "./tombstone.ts";
+
+/** The commit point renames the shards' schemas away, and puts tombstones in their place. */
+export async function readyCutover(leg: Leg, subject: Fingerprinted): Promise<Omit<Retirement, "confirm">> {
+  const { attempt, giver } = leg;
+  const [[found]] = await Promise.all([
+    giver.rows<{ namespaces: number[]; sequences: number[] }>(
+      `select ${NAMESPACES} as namespaces, array(select oid from (${RELATIONS}) c where relkind = 'S') as sequences`,
+      [subject.schemas],
+    ),
+    buildTombstones(leg),
+    readyTaker(leg, subject),
+  ]);
+  return {
+    // A transaction that has drawn from a sequence might go on drawing from the old one.
+    obstacles: `(${onRelations(found?.sequences ?? [])} and mode <> 'AccessShareLock')`,
+    // Creating a relation locks its schema until the transaction ends.
+    creators: `(locktype = 'object' and classid = 'pg_namespace'::regclass and objid = any('{${found?.namespaces}}'))`,
+    sql: placeCopiesSql(attempt, "hidden"),
+    subject: { ...subject, schemas: leg.shards.map(({ id }) => leg.names.retired(id)) },
+    async beforeTry() {
+      const withheld = await withholdCreate(leg);
+      return () => restoreCreate(attempt, giver, withheld);
+    },
+  };
+}
+
+async function readyTaker(leg: Leg, subject: Fingerprinted): Promise<void> {
+  const { attempt, giver, taker } = leg;
+  await refreshViews(leg, subject.schemas);
+  const objects = await readRecorded(taker, leg.id);
+  if (leg.kind === "rollback") {
+    // Cleanup drops only what is on record, and DDL since the cutover may have added to the giver's shards.
+    return giver.change(`${forgetObjectsSql(leg, "all")}; ${recordObjectsSql(leg, objects)}`);
+  }
+  await prepareWayBack(leg, subject, {
+    publish: async (name) => publish(attempt, taker, name, await readShardTables(attempt, taker, name)),
+    describe: async (name) => withVersions(objects, await readShardTables(attempt, taker, name)),
+  });
+}

@@ -1,0 +1,36 @@
+import { dropSchema, findSchemas, isLockTimeout, literal } from "@reshard/postgres";
+import type { Attempt } from "../../runtime/attempt.ts";
+import type { NodeLink } from "../../runtime/node-link.ts";
+import { sleep } from "../../runtime/time.ts";
+import { confirmDisposable, placeCopiesSql, readCopies } from "./copies.ts";
+import { schemasOf } from "./shards.ts";
+
+export async function dropCopies(attempt: Attempt, node: NodeLink): Promise<void> {
+  if (node === attempt.owner) return;
+  await node.rows(`${node.receiverGuard}; ${placeCopiesSql(attempt, "hidden")}`);
+  for (;;) {
+    try {
+      await node.use(async (client) => {
+        await confirmDisposable(attempt, node, client);
+        for (const name of (await readCopies(attempt, client)).values())
+          await dropSchema(client, name, node.receiverGuard);
+      });
+      return attempt.progress.waitFor("readers", null);
+    } catch (error) {
+      if (!isLockTimeout(error)) throw error;
+      attempt.progress.waitFor("readers", `transactions that still use the old copy on ${node.name}`);
+      await sleep(200, attempt.signal);
+    }
+  }
+}
+
+/** Removes the ownership rows of shards that the node does not own. A tombstone keeps its row, to name the owner. */
+export async function forgetShards(attempt: Attempt, node: NodeLink): Promise<void> {
+  const schemas = schemasOf(attempt);
+  const marked = (await node.use((client) => findSchemas(client, schemas))).filter(
+    (schema) => schema.tombstone,
+  );
+  const unmarked = schemas.filter((schema) => !marked.some(({ name }) => name === schema));
+  await node.change(`delete from reshard.ownership where keyspace = ${literal(attempt.move.keyspace)} and not owned
+    and schema_name = any(array[${unmarked.map(literal)}]::text[])`);
+}
