@@ -17,6 +17,7 @@ import { condemn, forgetObjectsSql, readReceiver } from "../../receiver.ts";
 import type { Leg } from "../../runtime/leg.ts";
 import { confirmShape, type Shape, takerSchemas } from "../../shape.ts";
 import { withdraw } from "../../stream/publication.ts";
+import { compareDefinitions } from "../verify/definition.ts";
 import { describe, difference, type Versioned } from "./difference.ts";
 
 interface Original {
@@ -30,7 +31,11 @@ const DROPS_PER_TRANSACTION = 100;
 /** Brings the taker's definition into line with the giver's, up to what has to wait for the rows. */
 export async function define(leg: Leg, original: Original): Promise<Pick<Shape, "unbuilt" | "partlyBuilt">> {
   const state = await readReceiver(leg);
-  if (state.builtFor === original.fingerprint && !state.condemned) return { unbuilt: [], partlyBuilt: true };
+  if (state.builtFor === original.fingerprint && !state.condemned) {
+    // A copy that has lost a table or a column would fail every attempt before it got as far as verify.
+    if (leg.kind !== "retained") await compareDefinitions(leg, original);
+    return { unbuilt: [], partlyBuilt: true };
+  }
 
   const [want, recorded] = await Promise.all([readWanted(leg, original), readRecorded(leg)]);
   // The way back is set up for a finished copy, and its publication would refuse deletes from unfinished tables.

@@ -7,7 +7,7 @@ import { MAX_NAMED_ROWS } from "../catch-up/writer.ts";
 import { reportMismatches } from "./report.ts";
 
 /** Equal rows are not enough: the copy must also have the same columns, indexes, constraints and triggers. */
-export async function compareDefinitions(leg: Leg, shape: Shape): Promise<void> {
+export async function compareDefinitions(leg: Leg, shape: Pick<Shape, "fingerprint">): Promise<void> {
   const [original, copy] = await Promise.all([
     leg.giver.use((client) => readOutline(client, leg.schemas, "original")),
     leg.taker.use((client) => readOutline(client, leg.schemas, "copy")),
