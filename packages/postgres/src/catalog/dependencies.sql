@@ -22,7 +22,7 @@ outward as (
   select d.classid, d.objid, d.refclassid, d.refobjid
   from inside i join pg_depend d on d.classid = i.classid and d.objid = i.objid
   where d.refclassid = 'pg_class'::regclass and d.classid <> 'pg_trigger'::regclass
-    and not exists (select from inside o where o.classid = d.refclassid and o.objid = d.refobjid)
+    and not exists (select from reached o where o.classid = d.refclassid and o.objid = d.refobjid)
 ),
 crossing as (
   select 'dependent' as kind, * from inward

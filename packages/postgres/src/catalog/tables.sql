@@ -26,12 +26,14 @@ types as materialized (
          max(t.typname::text) filter (where bare and t.typtype <> 'd') as name,
          -- The binary form of a reg* value is an OID, which means something else on another node.
          bool_and(t.typsend <> 0 and t.typreceive <> 0
-                  and not (n.nspname = 'pg_catalog' and t.typname like 'reg%')) as portable
+                  and not (n.nspname = 'pg_catalog' and t.typname like 'reg%')) as portable,
+         bool_or(t.oid = 'oid'::regtype) as holds_oid
   from parts p join pg_type t on t.oid = p.part join pg_namespace n on n.oid = t.typnamespace
   group by top
 ),
 described as materialized (
   select a.attrelid, sum(a.version::text::bigint) as version, bool_or(a.attgenerated = 'v') as virtual,
+         bool_or(t.holds_oid) as holds_oid,
          json_agg(json_build_object(
            'name', a.attname, 'type', json_build_object('schema', t.schema, 'name', t.name),
            'portable', t.portable, 'generated', a.attgenerated <> '', 'alwaysIdentity', a.attidentity = 'a'
@@ -42,6 +44,7 @@ described as materialized (
 select c.oid, n.nspname as schema, c.relname as name, c.relkind = 'r' as leaf, c.relpersistence = 'u' as unlogged,
        pg_get_userbyid(c.relowner) as owner, c.relreplident as "replicaIdentity",
        coalesce(d.columns, '[]') as columns, coalesce(d.virtual, false) as "hasVirtualColumn",
+       coalesce(d.holds_oid, false) as "holdsOid",
        key.columns as key, coalesce(key.is_identity, false) as "keyIsIdentity",
        (select relname from pg_index i join pg_class on oid = indexrelid
         where indrelid = c.oid and indisreplident) as "identityIndex",

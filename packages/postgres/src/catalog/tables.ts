@@ -29,6 +29,8 @@ export interface Table {
   /** Without virtual generated columns, which store nothing. */
   columns: Column[];
   hasVirtualColumn: boolean;
+  /** A column is or contains an oid, which may name a large object. */
+  holdsOid: boolean;
   /** Null if nothing but the whole row identifies a row. */
   key: KeyColumn[] | null;
   keyIsIdentity: boolean;

@@ -67,7 +67,7 @@ export async function checkPublications(
 }
 
 export async function checkLargeObjects(client: Queryable, tables: Table[]): Promise<Finding[]> {
-  const suspects = tables.filter((table) => table.columns.some(({ type }) => /^_?oid$/.test(type.name)));
+  const suspects = tables.filter((table) => table.holdsOid);
   if (suspects.length === 0) return [];
   const { any } = await one<{ any: boolean }>(
     client,
