@@ -32,18 +32,18 @@ const PUBLISH = 'insert into "reshard_control"."map_versions"';
 
 const BEFORE_COMMIT: Step[] = [
   {
-    name: "CREATE withheld",
-    commits: true,
-    on: "giver",
-    pattern: "revoke create on schema",
-    when: "replied",
-  },
-  {
     name: "doubt recorded",
     commits: true,
     on: "control",
     following: '"in_doubt" = ',
     pattern: COMMIT,
+    when: "replied",
+  },
+  {
+    name: "CREATE withheld",
+    commits: true,
+    on: "giver",
+    pattern: "revoke create on schema",
     when: "replied",
   },
   { name: "transaction begun", on: "giver", pattern: "now()::text as started", when: "replied" },
@@ -86,11 +86,15 @@ const PAST_COMMIT: Step[] = [
 /** Every step of the cutover, in order. */
 export const STEPS: Step[] = [...BEFORE_COMMIT, ...PAST_COMMIT.map((step) => ({ ...step, committed: true }))];
 
-export function aimAt(proxy: FaultyProxy, point: Point & Pick<Step, "once">, strike: () => unknown): void {
+/** Resolves once `strike` has run. */
+export function aimAt(
+  proxy: FaultyProxy,
+  point: Point & Pick<Step, "once">,
+  strike: () => unknown,
+): Promise<void> {
   const { pattern, following, when, dropReply, once } = point;
-  const arm = () => void proxy.on(pattern, { following, dropReply, [when]: strike });
-  if (once) void proxy.on(once, { before: arm });
-  else arm();
+  const arm = () => proxy.on(pattern, { following, dropReply, [when]: strike });
+  return once ? new Promise((resolve) => proxy.on(once, { before: () => resolve(arm()) })) : arm();
 }
 
 /** A statement that changes a node, carries rows, or makes or reads a slot. */

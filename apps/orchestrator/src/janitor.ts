@@ -1,5 +1,12 @@
-import { type Closable, type Control, driverError, type Move, repeat } from "@reshard/control";
-import { dropOverfullSlots, settleCutover } from "@reshard/postgres";
+import { type Closable, type Control, driverError, type Lease, type Move, repeat } from "@reshard/control";
+import {
+  dropOverfullSlots,
+  type NodeAddress,
+  restoreWithheld,
+  settleCutover,
+  type Withheld,
+  withClient,
+} from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import type { Logger } from "pino";
 
@@ -64,7 +71,8 @@ async function settle(control: Control, id: string, closing: AbortSignal): Promi
     const [giver, taker] = direction === "forward" ? [from, to] : [to, from];
     const signal = AbortSignal.any([closing, lease.lost, AbortSignal.timeout(settleWithinMs)]);
     const switched = await settleCutover(move, giver, taker, direction, signal);
-    await (switched ? lease.publishSwitch(direction, null) : lease.endCutover());
+    if (switched) await lease.publishSwitch(direction, null);
+    else await callOff(lease, giver, signal);
     await lease.event(
       "settled",
       `the orchestrator found that the cutover had ${switched ? "" : "not "}committed`,
@@ -79,6 +87,18 @@ async function settle(control: Control, id: string, closing: AbortSignal): Promi
   } finally {
     await lease.release();
   }
+}
+
+/** The giver stays the owner, and must not go without CREATE until a worker comes. */
+async function callOff(lease: Lease, giver: NodeAddress, signal: AbortSignal): Promise<void> {
+  for (const entry of await lease.ledger.list()) {
+    if (entry.kind !== "access" || entry.node !== giver.name) continue;
+    await withClient(giver, (client) => restoreWithheld(client, lease.move, entry.detail as Withheld), {
+      signal,
+    });
+    await lease.ledger.remove(entry);
+  }
+  await lease.endCutover();
 }
 
 async function boundWal(control: Control, move: Move, node: string): Promise<void> {

@@ -19,4 +19,5 @@ export * from "./node/identity.ts";
 export * from "./node/install.ts";
 export * from "./node/ownership.ts";
 export * from "./node/slots.ts";
+export * from "./node/withheld.ts";
 export * from "./sql.ts";

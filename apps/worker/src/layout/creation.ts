@@ -1,18 +1,15 @@
 import type { LedgerEntry } from "@reshard/control";
 import {
-  grantSql,
   matchAccessSql,
   readAccess,
+  restoreWithheld,
   revokeSql,
   type SchemaAccess,
-  type SchemaGrant,
+  type Withheld,
 } from "@reshard/postgres";
 import type { Attempt } from "../runtime/attempt.ts";
 import type { Leg } from "../runtime/leg.ts";
 import type { NodeLink } from "../runtime/node-link.ts";
-import { readCopies } from "./copies.ts";
-
-type Withheld = { shard: number; grants: SchemaGrant[] }[];
 
 /**
  * No lock keeps a new table out of a schema, and one made at the commit point would stay behind. So for
@@ -46,11 +43,6 @@ export async function withholdCreate(leg: Leg): Promise<LedgerEntry> {
 }
 
 export async function restoreCreate(attempt: Attempt, node: NodeLink, entry: LedgerEntry): Promise<void> {
-  const copies = await node.use((client) => readCopies(attempt, client));
-  const grants = (entry.detail as Withheld).map(({ shard, grants }) => {
-    const schema = copies.get(shard);
-    return schema ? grantSql(schema, grants) : "";
-  });
-  await node.change(grants.join(""));
+  await node.use((client) => restoreWithheld(client, attempt.move, entry.detail as Withheld));
   await attempt.lease.ledger.remove(entry);
 }

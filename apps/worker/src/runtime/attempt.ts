@@ -80,11 +80,12 @@ export class Attempt {
     }
   }
 
-  /** From now on, a pause or a new goal ends the attempt. */
+  /** From now on, a pause or a new goal ends the attempt. A failed move was taken only to settle its cutover. */
   obeyOperator(): void {
     const { goal } = this.move;
     const obey = () => {
       if (this.move.pauseRequested) this.interrupt(new Restart("paused"));
+      else if (this.move.state === "failed") this.interrupt(new Restart("the move waits to be resumed"));
       else if (this.move.goal !== goal) this.interrupt(new Restart(`the goal is now ${this.move.goal}`));
     };
     this.lease.onChange(obey);

@@ -41,13 +41,17 @@ export async function cutover(leg: Leg, shape: Shape, applier: Applier): Promise
     if (!(await drain(leg, applier))) return false;
     await handover.rehearse();
     return attempt.shielded(async () => {
-      const withheld = await withholdCreate(leg);
+      // The owner lacks CREATE only while the move is in doubt, as such a move is taken up even if paused or failed.
       if (!(await lease.beginCutover(direction))) throw new Restart("the operator has changed the plan");
+      const withheld = await withholdCreate(leg);
       const pauseMs = await handover.try(patienceMs);
-      // What watches the giver would take the commit point for DDL.
-      if (pauseMs !== null) leg.end();
-      await (pauseMs === null ? lease.endCutover() : lease.publishSwitch(direction, pauseMs));
+      if (pauseMs !== null) {
+        // What watches the giver would take the commit point for DDL.
+        leg.end();
+        await lease.publishSwitch(direction, pauseMs);
+      }
       await restoreCreate(attempt, giver, withheld);
+      if (pauseMs === null) await lease.endCutover();
       return pauseMs !== null;
     });
   });

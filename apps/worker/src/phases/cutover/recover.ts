@@ -16,7 +16,7 @@ export async function recover(attempt: Attempt): Promise<void> {
     if (sequences !== null) {
       await taker.rows(openShardsSql(move, direction, taker.name, sequences));
       await lease.publishSwitch(direction, null);
-    } else if (move.inDoubt) await lease.endCutover();
+    }
   }
   for (const entry of await lease.ledger.list()) {
     if (entry.kind !== "access") continue;
@@ -24,4 +24,5 @@ export async function recover(attempt: Attempt): Promise<void> {
     // On a node that has given the shards up, it can wait until that node is needed.
     if (node === attempt.owner || attempt.move.goal !== "cleanup") await restoreCreate(attempt, node, entry);
   }
+  if (attempt.move.inDoubt) await lease.endCutover();
 }
