@@ -23,6 +23,7 @@ export * from "./node/identity.ts";
 export * from "./node/install.ts";
 export * from "./node/ownership.ts";
 export * from "./node/slots.ts";
+export * from "./node/withheld.ts";
 export * from "./rows/blocks.ts";
 export * from "./rows/classes.ts";
 export * from "./rows/crossings.ts";

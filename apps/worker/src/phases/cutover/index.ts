@@ -38,13 +38,17 @@ export async function cutover(leg: Leg, shape: Shape, applier: Applier): Promise
     if (!(await drain(leg, applier))) return false;
     await handover.rehearse();
     return attempt.shielded(async () => {
-      const afterTry = await retirement.beforeTry();
+      // A try changes the giver only while the move is in doubt, as such a move is taken up even if paused or failed.
       if (!(await lease.beginCutover(direction))) throw new Restart("the operator has changed the plan");
+      const afterTry = await retirement.beforeTry();
       const pauseMs = await handover.try(patienceMs);
-      // What watches the giver would take the commit point for DDL.
-      if (pauseMs !== null) leg.end();
-      await (pauseMs === null ? lease.endCutover() : lease.publishSwitch(direction, pauseMs));
+      if (pauseMs !== null) {
+        // What watches the giver would take the commit point for DDL.
+        leg.end();
+        await lease.publishSwitch(direction, pauseMs);
+      }
       await afterTry();
+      if (pauseMs === null) await lease.endCutover();
       return pauseMs !== null;
     });
   });

@@ -12,6 +12,7 @@ import { condemn, forgetObjectsSql, readReceiver, readRecorded } from "../../rec
 import type { Leg } from "../../runtime/leg.ts";
 import { confirmShape, type Shape } from "../../shape.ts";
 import { withdraw } from "../../stream/publication.ts";
+import { compareDefinitions } from "../verify/definition.ts";
 import { describe, difference, type Versioned } from "./difference.ts";
 
 type Original = Pick<Shape, "fingerprint" | "subject" | "tables">;
@@ -23,7 +24,11 @@ export async function define(
   builder: Builder,
 ): Promise<Pick<Shape, "unbuilt" | "partlyBuilt">> {
   const state = await readReceiver(leg);
-  if (state.builtFor === original.fingerprint && !state.condemned) return { unbuilt: [], partlyBuilt: true };
+  if (state.builtFor === original.fingerprint && !state.condemned) {
+    // A copy that has lost a table or a column would fail every attempt before it got as far as verify.
+    if (leg.kind !== "retained") await compareDefinitions(leg, original);
+    return { unbuilt: [], partlyBuilt: true };
+  }
 
   const [want, recorded] = await Promise.all([
     readWanted(leg, original, builder),
