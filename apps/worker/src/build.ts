@@ -22,7 +22,7 @@ export function dropSql(objects: SchemaObject[]): string[] {
     .filter((object) => object.drop)
     .map(
       ({ drop }) =>
-        `do ${literal(`begin ${drop} cascade; exception
+        `do ${literal(`begin ${drop} ${drop.endsWith(" DROP DEFAULT") ? "" : "cascade"}; exception
        when undefined_table or undefined_object or undefined_function or undefined_column then null; end`)};`,
     );
   const batches: string[] = [];

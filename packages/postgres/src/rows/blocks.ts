@@ -35,9 +35,13 @@ export function areDisjoint(a: Sequence, b: Sequence): boolean {
 }
 
 /** How many more values the sequence can give. */
-function roomOf({ min, max, increment, reached, widest }: Sequence): bigint {
+export function roomOf({ min, max, increment, reached, widest }: Sequence): bigint {
   const sign = increment > 0n ? 1n : -1n;
-  const limits = [sign > 0n ? max : -min, widest, ...(sign * reached < MAX_SAFE / 2n ? [MAX_SAFE] : [])];
+  const limits = [
+    sign > 0n ? max : -min,
+    widest,
+    ...(MAX_SAFE - sign * reached > 2n ** 32n ? [MAX_SAFE] : []),
+  ];
   return (limits.reduce((a, b) => (a < b ? a : b)) - sign * reached) / (sign * increment);
 }
 
