@@ -18,7 +18,7 @@ import type { Leg } from "../../runtime/leg.ts";
 import { confirmShape, type Shape, takerSchemas } from "../../shape.ts";
 import { withdraw } from "../../stream/publication.ts";
 import { compareDefinitions } from "../verify/definition.ts";
-import { describe, difference, type Versioned } from "./difference.ts";
+import { describe, difference, inDropOrder, type Versioned } from "./difference.ts";
 
 interface Original {
   fingerprint: string;
@@ -27,6 +27,8 @@ interface Original {
 }
 
 const DROPS_PER_TRANSACTION = 100;
+/** Not so DROP DEFAULT, for one. */
+const TAKES_CASCADE = /^DROP |" DROP CONSTRAINT "/;
 
 /** Brings the taker's definition into line with the giver's, up to what has to wait for the rows. */
 export async function define(leg: Leg, original: Original): Promise<Pick<Shape, "unbuilt" | "partlyBuilt">> {
@@ -110,9 +112,9 @@ async function dropOutdated(
 /** A drop takes its dependents along, so until the last batch the records say more than is there. */
 async function dropObjects(leg: Leg, doomed: Versioned[]): Promise<void> {
   const tolerant = (drop: string) =>
-    `do ${literal(`begin ${drop} cascade; exception
+    `do ${literal(`begin ${drop}${TAKES_CASCADE.test(drop) ? " cascade" : ""}; exception
        when undefined_table or undefined_object or undefined_function or undefined_column then null; end`)};`;
-  const drops = doomed.filter((object) => object.drop).map((object) => tolerant(object.drop));
+  const drops = inDropOrder(doomed).map((object) => tolerant(object.drop));
   const condemned = (flag: boolean) =>
     `update reshard.streams set condemned = ${flag} where move = ${leg.id};`;
   while (drops.length > DROPS_PER_TRANSACTION) {

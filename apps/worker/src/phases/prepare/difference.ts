@@ -46,11 +46,30 @@ export function difference(have: Versioned[], want: Versioned[]): Difference {
     // What has no DROP of its own is undone by dropping the thing that it is about.
     const needs = object.needs.flatMap((key) => held.get(key) ?? []);
     const subject =
-      now && canRestate(object, now) ? object : (needs.find(({ name }) => name === object.name) ?? needs[0]);
+      now && canRestate(object, now) ? object : (needs.find((need) => isSubject(object, need)) ?? needs[0]);
     if (!subject || (subject !== object && !subject.drop)) return { changed, doomed: null };
     doom(subject);
   }
   return { changed, doomed: have.filter((object) => doomed.has(object)) };
+}
+
+/** Those that have a DROP. A partition's index cannot be dropped while it is attached, so it comes after its parent. */
+export function inDropOrder(doomed: Versioned[]): Versioned[] {
+  const byKey = new Map(doomed.map((object) => [object.key, object]));
+  const attached = new Set(
+    doomed
+      .filter(({ type }) => type === "INDEX ATTACH")
+      .flatMap((attach) => attach.needs.filter((key) => isSubject(attach, byKey.get(key)))),
+  );
+  const rank = ({ key }: Versioned) => Number(attached.has(key));
+  return doomed.filter((object) => object.drop).sort((a, b) => rank(a) - rank(b));
+}
+
+/** An ATTACH has the name of what it attaches. A constraint's name is its table's and then its index's. */
+function isSubject(attach: Versioned, object: Versioned | undefined): boolean {
+  return (
+    object?.name === attach.name || (object?.type === "CONSTRAINT" && object.name.endsWith(` ${attach.name}`))
+  );
 }
 
 const LISTED = 12;
