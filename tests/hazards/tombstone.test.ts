@@ -1,7 +1,8 @@
-import { startFleet } from "@reshard/testkit";
+import { type Fleet, startFleet } from "@reshard/testkit";
+import type pg from "pg";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { outcomeOf, rowsOf } from "../support/judge.ts";
-import { createShard, startMove } from "../support/shard.ts";
+import { createShard, startMove, type TestMove } from "../support/shard.ts";
 
 const SHARD = `create type mood as enum ('sad'); create domain score as integer; create type pair as (a mood, b score);
   create table t (id serial primary key, m mood, s score, p pair[]); insert into t default values; create table bare ();
@@ -15,10 +16,10 @@ const SHARD = `create type mood as enum ('sad'); create domain score as integer;
   create procedure p(inout a integer) language sql as 'select 1';
   grant usage on schema shard to pg_monitor; grant all on t to pg_monitor`;
 
-let fleet;
-let session;
-let move;
-let keyspace;
+let fleet: Fleet;
+let session: pg.Client;
+let move: TestMove;
+let keyspace: string;
 beforeAll(async () => {
   fleet = await startFleet();
   const [source] = fleet.nodes;

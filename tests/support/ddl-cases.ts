@@ -72,6 +72,12 @@ export const DDL_CASES: Record<string, DdlCase> = {
     named: "joined_3",
     affected: ["joined_3"],
   },
+  "a dropped unique constraint on a partitioned table": {
+    setup: `${partitioned("eased")} alter table eased add constraint eased_once unique (id, kind)`,
+    ddl: ["alter table eased drop constraint eased_once"],
+    named: "eased_once",
+    affected: [],
+  },
   "a revoked grant, another owner and a removed comment": {
     setup: `${table("private")} ${table("sold")} ${table("unsaid")} grant all on private to pg_monitor; comment on table unsaid is 'said'`,
     ddl: [

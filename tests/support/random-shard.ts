@@ -45,6 +45,7 @@ const change = fc.record({
     "truncate",
     "vacuum full",
     "index",
+    "alter",
   ),
   table: fc.nat(),
   column: fc.nat(),
@@ -85,6 +86,7 @@ function changeSql(tables, { verb, table, column, modulus }, n: number): string 
     vacuum: `vacuum ${name}`,
     truncate: `truncate ${name}; insert into ${name} ${rowsOf(types, 0, modulus)}`,
     "vacuum full": `vacuum full ${name}`,
+    alter: `alter table ${name} add extra_${n} integer default ${n}, alter c${c} type ${types[c]} using ${value(types[c], `abs(id) + ${n}`)}`,
     index: `create index by_${n} on ${name} (grp)`,
   }[verb];
 }
