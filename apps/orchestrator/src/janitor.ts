@@ -13,7 +13,7 @@ import type { Logger } from "pino";
 const workersFirstMs = 400;
 const settleWithinMs = 15_000;
 
-/** Does for a move that no worker holds the two things that cannot wait for one. */
+/** Does the two things for a move that cannot wait for a worker. */
 export function startJanitor(control: Control, log: Logger): Closable {
   // One task per move, so that an unreachable node holds up no other.
   const tasks = new Map<string, Promise<void>>();
@@ -44,7 +44,8 @@ export function startJanitor(control: Control, log: Logger): Closable {
   });
 
   const slots = repeat("the search for overfull slots", 2000, log, async () => {
-    for (const move of await control.moves.unattended()) {
+    // A worker watches only the slot that it reads, and not while it waits to get that far.
+    for (const move of await control.moves.unfinished()) {
       if (move.attempt === 0) continue;
       for (const node of [move.from, move.to])
         spawn(`bounding WAL on ${node}`, move, () => boundWal(control, move, node));
