@@ -1,0 +1,22 @@
+import { randomInt } from "node:crypto";
+import { expect, test } from "vitest";
+import { KINDS } from "./kinds.ts";
+import { format } from "./report.ts";
+import { runFaults } from "./run.ts";
+import { STEPS } from "./steps.ts";
+
+const seed = randomInt(1e9);
+const count = Object.keys(KINDS).length + STEPS.length;
+
+test(`each kind of fault, and one at each step of the cutover, harms no write and no move (--count ${count} --seed ${seed})`, {
+  timeout: 600_000,
+}, async ({ annotate }) => {
+  const report = await runFaults({ count, seed });
+  await annotate(format(report));
+
+  expect(report.problems).toEqual([]);
+  expect(Object.keys(report.faults)).toEqual(Object.keys(KINDS).sort());
+  expect(Object.keys(report.steps)).toHaveLength(STEPS.length);
+  expect(report.probes).toBeGreaterThan(100);
+  expect(report.afterKill.ms).toBeLessThan(15_000);
+});

@@ -1,0 +1,40 @@
+import { readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { startStage } from "../support/stage.ts";
+
+/** The kernel's high-water mark, in MB. It counts buffers too, which the heap's limit does not. */
+const peakMemory = (pid) =>
+  Math.round(/VmHWM:\s*(\d+) kB/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1] / 1024);
+
+const { RESHARD_TEST_FULL_SIZE } = process.env;
+const ROWS = RESHARD_TEST_FULL_SIZE ? 5_000_000 : 500_000;
+
+test.skipIf(process.platform !== "linux")(
+  `a transaction of ${ROWS} rows streams whole through a worker that stays under 512 MB`,
+  { timeout: 600_000 },
+  async ({ annotate }) => {
+    await using stage = await startStage(
+      { max_wal_size: "4GB" },
+      { NODE_OPTIONS: "--max-old-space-size=256" },
+    );
+    const { source, target } = stage;
+    await using scene = await stage.openBank();
+    const notes = `${scene.schema}.notes`;
+    await source.query(`create table ${notes} (id integer primary key, body text)`);
+    const move = await scene.move({ cutover: "manual" });
+    const { attempt } = await move.reach("ready");
+    await source.query(`insert into ${notes} select n, md5(n::text) from generate_series(1, ${ROWS}) n`);
+
+    await move.reach(({ progress }) => Number(progress.changesApplied) >= ROWS, 500_000);
+    const arrived =
+      await target.query(`select count(*)::integer as rows, count(distinct xmin::text)::integer as transactions
+    from ${notes} where body = md5(id::text)`);
+    expect(arrived).toEqual([{ rows: ROWS, transactions: 1 }]);
+    expect((await move.read()).attempt).toBe(attempt);
+    const megabytes = peakMemory(stage.worker.pid);
+    await annotate(`The worker's peak resident memory was ${megabytes} MB`);
+    expect(megabytes).toBeLessThan(512);
+    await move.ask("cancel");
+    await scene.expectCleanEnd();
+  },
+);

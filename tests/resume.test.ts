@@ -1,0 +1,238 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { afterAll, describe, expect, test } from "vitest";
+import { aimAt } from "./faults/steps.ts";
+import { countOf, startStage, untilCount } from "./support/stage.ts";
+
+const stage = await startStage();
+const { fleet, source, target, openBank } = stage;
+afterAll(() => stage[Symbol.asyncDispose]());
+
+const ROWS = 40_000;
+const CHUNK_DONE = "insert into reshard.chunks";
+
+/** About 20 chunks, in the table that is copied last. */
+async function addBigTable({ schema }) {
+  await source.query(`create table ${schema}.wide (id integer primary key, version integer, body text);
+    insert into ${schema}.wide select n, 0, repeat(md5(n::text), 30) from generate_series(1, ${ROWS}) n`);
+  return `${schema}.wide`;
+}
+
+const digestOf = (node, table) =>
+  node.query(`select count(*), md5(string_agg(md5(t::text), '' order by id)) from ${table} t`);
+
+/** Calls `check` as each chunk is about to commit, until it returns true. */
+async function atEachChunk(check) {
+  const done = Promise.withResolvers();
+  const arm = () =>
+    target.proxy
+      .on(CHUNK_DONE, { before: async () => ((await check()) ? done.resolve() : void arm()) })
+      .catch(done.reject);
+  arm();
+  return done.promise;
+}
+
+describe("the copy", () => {
+  test("killed at 90% copies no finished chunk again, and is exact though rows changed and moved meanwhile", async () => {
+    await using scene = await openBank();
+    const wide = await addBigTable(scene);
+    await scene.load();
+    const killed = atEachChunk(async () => {
+      if ((await countOf(target, wide)) < ROWS * 0.9) return false;
+      await stage.worker.stop("SIGKILL");
+      target.proxy.cut();
+      return true;
+    });
+    const move = await scene.move({ connections: 1, cutover: "manual" });
+    await killed;
+    const versions = async () =>
+      (await target.query(`select id, xmin::text from ${wide} where id % 100 > 2`)).map(
+        ({ id, xmin }) => `${id}@${xmin}`,
+      );
+    const before = await versions();
+    expect(await countOf(target, wide)).toBeLessThan(ROWS);
+
+    // The updates take rows out of finished ranges. After the vacuum, others land in the space that they left.
+    await source.query(
+      `update ${wide} set version = 1 where id % 100 = 0; delete from ${wide} where id % 100 = 1`,
+    );
+    await source.query(`vacuum ${wide}`);
+    await source.query(`update ${wide} set id = id + ${ROWS} where id % 100 = 2`);
+    await stage.replaceWorker();
+    await move.reach("ready");
+
+    const after = new Set(await versions());
+    expect(before.length).toBeGreaterThan(ROWS * 0.85);
+    expect(before.filter((version) => !after.has(version))).toEqual([]);
+    expect(await digestOf(target, wide)).toEqual(await digestOf(source, wide));
+    await move.ask("cutover", "switched");
+    await scene.expectCleanEnd();
+  });
+
+  test("that outlasts maxSnapshotAge takes new snapshots, and shows rows, bytes, rate and time left", async () => {
+    await using scene = await openBank();
+    const wide = await addBigTable(scene);
+    await scene.load();
+    const [reports, snapshots] = [[], new Set()];
+    let oldest = 0;
+    const slowed = atEachChunk(async () => {
+      await sleep(120);
+      const held = await source.query(`select pid, extract(epoch from now() - backend_start)::float8 as age
+        from pg_stat_activity where application_name like '% snapshot'`);
+      for (const { pid, age } of held) {
+        snapshots.add(pid);
+        oldest = Math.max(oldest, age);
+      }
+      reports.push((await (await starting).read()).progress);
+      return (await countOf(target, wide)) > ROWS * 0.9;
+    });
+    const starting = scene.move({ connections: 1, cutover: "manual", maxSnapshotAge: "2s" });
+    const move = await starting;
+    await slowed;
+
+    expect(snapshots.size).toBeGreaterThan(1);
+    expect(oldest).toBeLessThan(3);
+    const midway = reports.find((report) => report?.rows > ROWS / 3);
+    expect(Number(midway.bytes)).toBeGreaterThan(10e6);
+    expect(Number(midway.totalBytes)).toBeGreaterThan(Number(midway.bytes));
+    expect(midway.bytesPerSecond).toBeGreaterThan(0);
+    expect(midway.secondsLeft).toBeGreaterThan(0);
+    expect(midway.tables.filter(({ done }) => !done)).toMatchObject([
+      { table: expect.stringContaining("wide") },
+    ]);
+
+    const { progress } = await move.reach("ready");
+    expect(progress).toMatchObject({
+      bytes: progress.totalBytes,
+      waitingFor: "the operator to ask for cutover",
+    });
+    const blocker = await scene.begin(target, `lock table ${wide} in share mode`);
+    await source.query(`update ${wide} set version = 1 where id <= 2000`);
+    await move.reach(
+      ({ progress }) => progress.lagBytes > 1e6 && progress.waitingFor.includes(`pid ${blocker.pid}`),
+    );
+    await blocker.query("rollback");
+    await move.reach(({ progress }) => progress.lagBytes < 1e6 && progress.changesApplied >= 2000);
+    await move.ask("cutover", "switched");
+    await scene.expectCleanEnd();
+  });
+});
+
+/** A statement that each phase must send. The check builds indexes too, as a rehearsal. */
+const LANDMARKS = {
+  prepare: [source, "create publication"],
+  copy: [target, CHUNK_DONE],
+  index: [target, "CREATE INDEX", CHUNK_DONE],
+  "catch-up": [source, /START_REPLICATION/],
+  verify: [target, "pg_export_snapshot"],
+  cutover: [target, "pg_create_logical_replication_slot"],
+};
+
+/** Gives the verb in the phase, and holds the statement back until the move is in the state. */
+function askIn(phase, getMove, verb, state) {
+  const [{ proxy }, pattern, once] = LANDMARKS[phase];
+  const ask = async () => {
+    const move = await getMove();
+    // The refresh reads the stream too.
+    if (phase === "catch-up") await move.reach((now) => now.phase === phase);
+    expect((await move.ask(verb)).phase).toBe(phase);
+    await move.reach(state);
+  };
+  return aimAt(proxy, { pattern, once, when: "before" }, ask);
+}
+
+const NO_SESSIONS = "pg_stat_activity where application_name like 'reshard\\_%'";
+
+describe("the operator", () => {
+  test("pauses and resumes a move in each phase, and a paused move holds no session", async () => {
+    await using scene = await openBank();
+    const workload = await scene.load();
+    await stage.worker.stop();
+    const move = await scene.move();
+    expect(await move.ask("pause")).toMatchObject({ state: "paused", phase: "check" });
+    await stage.replaceWorker();
+    for (const phase of Object.keys(LANDMARKS)) {
+      const paused = askIn(phase, () => move, "pause", "paused");
+      await move.ask("resume");
+      await paused;
+      await workload.advance(3);
+      for (const node of [source, target]) await untilCount(node, NO_SESSIONS, 0);
+      expect(await move.read()).toMatchObject({ state: "paused", phase });
+    }
+    await move.ask("resume", "switched");
+
+    const paused = source.proxy.on("pg_export_snapshot", { before: () => move.ask("pause", "paused") });
+    await move.ask("rollback");
+    await paused;
+    await workload.advance(3);
+    expect(await scene.owners()).toEqual(["pg2", "pg1"]);
+    await move.ask("resume", "rolled-back");
+    await scene.expectCleanEnd();
+  });
+
+  test.each(Object.keys(LANDMARKS))("cancels a move in %s, and nothing of it stays", async (phase) => {
+    await using scene = await openBank();
+    await scene.load();
+    const cancelled = askIn(phase, () => starting, "cancel", "cancelled");
+    const starting = scene.move();
+    await cancelled;
+    await scene.expectCleanEnd();
+    expect(await scene.owners()).toEqual(["pg1", "pg1"]);
+    expect(await target.query("select to_regnamespace($1) as found", [scene.schema])).toEqual([
+      { found: null },
+    ]);
+  });
+
+  test("gives up a rollback with cleanup, and the new owner stays", async () => {
+    await using scene = await openBank();
+    await scene.load();
+    const move = await scene.move();
+    await move.reach("switched");
+    const givenUp = source.proxy.on("pg_export_snapshot", { before: () => move.ask("cleanup", "done") });
+    await move.ask("rollback");
+    await givenUp;
+    await scene.expectCleanEnd();
+    expect(await scene.owners()).toEqual(["pg2", "pg1"]);
+    await expect(source.query(`table ${scene.schema}.accounts`)).rejects.toMatchObject({ code: "RS001" });
+  });
+
+  test("gets a remedy for a lasting fault, and `resume` goes on with what was copied", async () => {
+    await using scene = await openBank();
+    await source.query(`create table ${scene.schema}.still as select 1 as id`);
+    const workload = await scene.load();
+    const move = await scene.move({ cutover: "manual" });
+    await move.reach("ready");
+    const version = () => target.query(`select xmin::text from ${scene.schema}.still`);
+    const before = await version();
+    await source.query(`create unlogged table ${scene.schema}.scratch ()`);
+
+    const { error } = await move.reach("failed");
+    expect(error).toMatchObject({
+      message: expect.stringContaining("scratch"),
+      hint: expect.stringContaining("SET LOGGED"),
+    });
+    await workload.advance();
+    await source.query(`alter table ${scene.schema}.scratch set logged`);
+    expect((await move.ask("resume", "ready")).error).toBeNull();
+    expect(await version()).toEqual(before);
+    await move.ask("cutover", "switched");
+    await scene.expectCleanEnd();
+  });
+});
+
+test("SIGTERM hands a move over with no fault, even in the middle of a statement", async () => {
+  await using scene = await openBank();
+  await scene.load();
+  const first = stage.worker;
+  const stopped = target.proxy.on(CHUNK_DONE, {
+    async before() {
+      stage.worker = await fleet.startWorker();
+      expect(await first.stop("SIGTERM")).toMatchObject({ code: 0 });
+    },
+  });
+  const move = await scene.move();
+  await stopped;
+
+  expect(await move.reach("switched")).toMatchObject({ attempt: 2, error: null });
+  expect(await move.events("retry")).toEqual([]);
+  await scene.expectCleanEnd();
+});
