@@ -1,11 +1,14 @@
 import { literal, messageOf, type SchemaObject, sqlState } from "@reshard/postgres";
 import { placeCopiesSql } from "./layout/schemas/copies.ts";
+import { inDropOrder, type Versioned } from "./phases/prepare/difference.ts";
 import { beginReceiving, condemn } from "./receiver.ts";
 import { classify, Setback } from "./runtime/faults.ts";
 import type { Leg } from "./runtime/leg.ts";
 
 /** Each object takes a few entries of the server's lock table until its transaction ends. */
 const OBJECTS_PER_TRANSACTION = 100;
+/** Not so DROP DEFAULT, for one. */
+const TAKES_CASCADE = /^DROP |" DROP CONSTRAINT "/;
 
 /** Runs DDL on the copy. It is written for the shards' own names, which a hidden copy takes for just this transaction. */
 export async function defineOnTaker(leg: Leg, sql: string): Promise<void> {
@@ -17,14 +20,12 @@ export async function defineOnTaker(leg: Leg, sql: string): Promise<void> {
 }
 
 /** The objects' DROP statements, a transaction's worth at a time. Each takes its dependents along, so some find nothing. */
-export function dropSql(objects: SchemaObject[]): string[] {
-  const drops = objects
-    .filter((object) => object.drop)
-    .map(
-      ({ drop }) =>
-        `do ${literal(`begin ${drop} ${drop.endsWith(" DROP DEFAULT") ? "" : "cascade"}; exception
+export function dropSql(objects: Versioned[]): string[] {
+  const drops = inDropOrder(objects).map(
+    ({ drop }) =>
+      `do ${literal(`begin ${drop}${TAKES_CASCADE.test(drop) ? " cascade" : ""}; exception
        when undefined_table or undefined_object or undefined_function or undefined_column then null; end`)};`,
-    );
+  );
   const batches: string[] = [];
   while (drops.length > 0) batches.push(drops.splice(0, OBJECTS_PER_TRANSACTION).join(""));
   return batches;
