@@ -1,4 +1,4 @@
-import { type ShardKey, type ShardMap, shardOf } from "@reshard/shardmap";
+import { keyTypesOf, type ShardKey, type ShardMap, shardOf } from "@reshard/shardmap";
 
 type Placement = ShardMap["shards"][number];
 
@@ -38,7 +38,7 @@ export class Directory {
 
   locate(key: ShardKey): Placement {
     // validateMap has shown that every shard is placed.
-    return this.#placements.get(shardOf(this.#map.routing, key)) as Placement;
+    return this.#placements.get(shardOf(this.#map.routing, key, keyTypesOf(this.#map.layout))) as Placement;
   }
 
   addressOf(node: string): string | undefined {

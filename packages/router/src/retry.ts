@@ -3,14 +3,15 @@ import pg from "pg";
 import { z } from "zod";
 import { parseJson } from "./fetch-map.ts";
 import type { Session } from "./session.ts";
-import { enterSql, type Target } from "./target.ts";
+import { enterSql, subjectOf, type Target } from "./target.ts";
 
 const NOT_OWNER = "RS001";
 const CONFLICTS = ["40001", "40P01"];
 
 const detailSchema = z.object({
   keyspace: z.string(),
-  shard: z.int(),
+  /** Null for a write to a reference table away from its home. */
+  shard: z.int().nullable(),
   owner: z.string().nullable(),
   epoch: z.int().nullable(),
 });
@@ -46,7 +47,19 @@ export async function abandon(session: Session, target: Target, error: unknown):
     if (!(await session.rejected(answer))) session.discard(answer as Error);
     if (isPassing(answer, target)) return new Retry(answer as Error);
   }
-  return failure && passing ? new Retry(failure) : error;
+  return failure && passing ? new Retry(failure) : explained(error, target);
+}
+
+/** In shared tables, a refusal that names another shard means that the transaction strayed from its key. */
+function explained(error: unknown, target: Target): unknown {
+  const refusal = refusalOf(error);
+  if (target.schema !== null || refusal?.keyspace !== target.keyspace || refusal.shard === null) return error;
+  return new ReshardError(
+    "wrong-shard",
+    `The transaction on ${subjectOf(target)} wrote to a row of shard ${refusal.shard}, which is not on node ${target.node}`,
+    "Nothing was committed. Write each row in a transaction on that row's own key.",
+    { cause: error },
+  );
 }
 
 /** What to throw when a request that commits has failed. */
@@ -55,7 +68,7 @@ export async function failedCommit(session: Session, target: Target, error: unkn
   session.discard(error as Error);
   return new ReshardError(
     "outcome-unknown",
-    `Node ${target.node} did not say whether the transaction on shard ${target.shard} committed: ${(error as Error).message}`,
+    `Node ${target.node} did not say whether the transaction on ${subjectOf(target)} committed: ${(error as Error).message}`,
     "Look for its effect before you run it again, or make it idempotent.",
     { cause: error },
   );
@@ -64,7 +77,7 @@ export async function failedCommit(session: Session, target: Target, error: unkn
 function isPassing(error: unknown, target: Target): boolean {
   if (!(error instanceof pg.DatabaseError)) return false;
   if (error.code !== NOT_OWNER) return CONFLICTS.includes(error.code ?? "");
-  // A statement that names another shard's schema is refused however often it is tried.
+  // A statement that writes to another shard or to a reference table is refused however often it is tried.
   const { keyspace, shard } = refusalOf(error) ?? target;
-  return keyspace === target.keyspace && shard === target.shard;
+  return keyspace === target.keyspace && shard !== null && shard === target.shard;
 }

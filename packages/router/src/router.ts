@@ -8,8 +8,10 @@ import { checkOptions, type RouterOptions } from "./options.ts";
 import { Pools } from "./pools.ts";
 import { queryAttempt, type Statement } from "./query.ts";
 import { Retry, refusalOf } from "./retry.ts";
-import type { Target } from "./target.ts";
+import { subjectOf, type Target } from "./target.ts";
 import { type Attempt, type TransactionOptions, transactionAttempt } from "./transaction.ts";
+
+type Destination = Target & { epoch: number };
 
 /** Resolves once the router has a map. It connects to a node when a call first needs it. */
 export async function createRouter(options: RouterOptions): Promise<Router> {
@@ -43,7 +45,15 @@ export class Router implements AsyncDisposable {
     use: (client: pg.ClientBase) => T,
     options?: TransactionOptions,
   ): Promise<Awaited<T>> {
-    return await this.#call(key, transactionAttempt(use, options));
+    return await this.#call(() => this.#onShard(key), transactionAttempt(use, options));
+  }
+
+  /** Runs `use` in a transaction on the home node of a `rows` keyspace, where its reference tables are written. */
+  async homeTransaction<T>(
+    use: (client: pg.ClientBase) => T,
+    options?: TransactionOptions,
+  ): Promise<Awaited<T>> {
+    return await this.#call(() => this.#atHome(), transactionAttempt(use, options));
   }
 
   /** Runs one statement on the key's shard, in a transaction of its own. */
@@ -52,7 +62,7 @@ export class Router implements AsyncDisposable {
     sql: string | Statement,
     values?: unknown[],
   ): Promise<pg.QueryResult<Row>> {
-    return await this.#call(key, queryAttempt(sql, values));
+    return await this.#call(() => this.#onShard(key), queryAttempt(sql, values));
   }
 
   /** Where a call for this key would go now. */
@@ -78,10 +88,26 @@ export class Router implements AsyncDisposable {
     return this.close();
   }
 
-  async #call<T>(key: ShardKey, attempt: Attempt<T>): Promise<T> {
+  #onShard(key: ShardKey): Destination {
+    const { id, node, epoch } = this.#directory.locate(key);
+    const { layout } = this.#directory;
+    const schema = layout.kind === "schemas" ? schemaOf(layout, id) : null;
+    return { keyspace: this.#keyspace, shard: id, schema, node, epoch };
+  }
+
+  #atHome(): Destination {
+    const { layout } = this.#directory;
+    if (layout.kind === "rows" && layout.home) {
+      return { keyspace: this.#keyspace, shard: null, schema: null, node: layout.home, epoch: 0 };
+    }
+    const hint = "Only a keyspace of the rows layout has one. Use transaction with a key.";
+    throw new ReshardError("no-home", `Keyspace ${this.#keyspace} has no home node`, hint);
+  }
+
+  async #call<T>(locate: () => Destination, attempt: Attempt<T>): Promise<T> {
     if (this.#closing)
       throw new ReshardError("router-closed", "The router is closed", "Create a new router.");
-    const call = this.#retrying(key, attempt);
+    const call = this.#retrying(locate, attempt);
     this.#calls.add(call);
     try {
       return await call;
@@ -90,17 +116,11 @@ export class Router implements AsyncDisposable {
     }
   }
 
-  async #retrying<T>(key: ShardKey, attempt: Attempt<T>): Promise<T> {
+  async #retrying<T>(locate: () => Destination, attempt: Attempt<T>): Promise<T> {
     const deadline = new Deadline(this.#deadlineMs);
     let cause: Error | undefined;
     for (;;) {
-      const { id, node, epoch } = this.#directory.locate(key);
-      const target = {
-        keyspace: this.#keyspace,
-        shard: id,
-        node,
-        schema: schemaOf(this.#directory.layout, id),
-      };
+      const target = locate();
       try {
         return await this.#tryOn(target, attempt, deadline);
       } catch (error) {
@@ -108,14 +128,14 @@ export class Router implements AsyncDisposable {
         // A last try that the deadline cut short says less than the one before it.
         if (!cause || deadline.left > 1) cause = error.cause;
         const refusal = refusalOf(error.cause);
-        if (refusal?.owner && refusal.epoch)
-          this.#directory.learn({ id, node: refusal.owner, epoch: refusal.epoch });
+        if (refusal?.owner && refusal.epoch && refusal.shard !== null)
+          this.#directory.learn({ id: refusal.shard, node: refusal.owner, epoch: refusal.epoch });
       }
-      if (this.#directory.locate(key).epoch === epoch) await deadline.backOff();
+      if (locate().epoch === target.epoch) await deadline.backOff();
       if (deadline.left > 0) continue;
       throw new ReshardError(
         "deadline-exceeded",
-        `Gave up on shard ${id} at node ${node} after ${this.#deadlineMs} ms: ${cause.message || String(cause)}`,
+        `Gave up on ${subjectOf(target)} at node ${target.node} after ${this.#deadlineMs} ms: ${cause.message || String(cause)}`,
         "Nothing was committed, so the call can be made again. Check the node, and any move of this shard.",
         { cause },
       );

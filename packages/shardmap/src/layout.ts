@@ -6,7 +6,7 @@ import { MAX_SHARDS } from "./routing.ts";
 const PATTERN = /^(?:[^%]|%%)*%(?:0[1-9]\d?)?d(?:[^%]|%%)*$/;
 
 // PostgreSQL's limit of 63 bytes is left to validateLayout, which can name the shard.
-const nameSchema = z
+export const nameSchema = z
   .string()
   .min(1)
   .max(255, { abort: true })
@@ -24,7 +24,7 @@ const schemasLayoutSchema = z
   })
   .refine(({ names, pattern }) => !names !== !pattern, 'must have either "names" (a list) or "pattern"');
 
-const columnsSchema = z.array(nameSchema).min(1).max(32);
+export const columnsSchema = z.array(nameSchema).min(1).max(32);
 const tablesSchema = z.array(nameSchema).max(MAX_TABLES);
 
 /** A table's key column or columns, or the table whose rows its own follow, through a foreign key on `columns`. */
@@ -51,6 +51,12 @@ export const rowsLayoutSchema = z.strictObject({
 });
 
 export const layoutSchema = z.discriminatedUnion("kind", [schemasLayoutSchema, rowsLayoutSchema]);
+
+/** A layout as a router reads it: a later release may add fields, and classes of tables that it need not know. */
+export const lenientLayoutSchema = z.discriminatedUnion("kind", [
+  schemasLayoutSchema.strip(),
+  rowsLayoutSchema.extend({ tables: z.record(nameSchema, z.custom<TableRule>()) }).strip(),
+]);
 export type SchemasLayout = z.infer<typeof schemasLayoutSchema>;
 export type RowsLayout = z.infer<typeof rowsLayoutSchema>;
 export type Layout = z.infer<typeof layoutSchema>;

@@ -1,16 +1,16 @@
 import { z } from "zod";
-import { layoutSchema } from "./layout.ts";
+import { lenientLayoutSchema } from "./layout.ts";
 import { MAX_SHARDS, routingSchema } from "./routing.ts";
 
 const name = z.string().min(1).max(255);
 
-/** The shape of a map. Whether its parts fit together is for validateMap. */
-export const shardMapSchema = z.strictObject({
+/** The shape of a map, less any fields that a later release adds. Whether its parts fit together is for validateMap. */
+export const shardMapSchema = z.object({
   keyspace: name,
   version: z.int().min(1),
-  layout: layoutSchema,
-  routing: routingSchema,
-  shards: z.array(z.strictObject({ id: z.int().min(0), node: name, epoch: z.int().min(1) })).max(MAX_SHARDS),
-  nodes: z.array(z.strictObject({ name, address: z.string().min(1).max(4096) })).max(MAX_SHARDS),
+  layout: lenientLayoutSchema,
+  routing: routingSchema.strip(),
+  shards: z.array(z.object({ id: z.int().min(0), node: name, epoch: z.int().min(1) })).max(MAX_SHARDS),
+  nodes: z.array(z.object({ name, address: z.string().min(1).max(4096) })).max(MAX_SHARDS),
 });
 export type ShardMap = z.infer<typeof shardMapSchema>;
