@@ -74,6 +74,9 @@ importers:
       '@reshard/orchestrator':
         specifier: workspace:*
         version: link:../orchestrator
+      '@reshard/postgres':
+        specifier: workspace:*
+        version: link:../../packages/postgres
       '@reshard/router':
         specifier: workspace:*
         version: link:../../packages/router
@@ -92,6 +95,9 @@ importers:
       pino:
         specifier: 'catalog:'
         version: 10.4.0
+      yaml:
+        specifier: ^2.9.1
+        version: 2.9.1
       zod:
         specifier: 'catalog:'
         version: 4.6.7

@@ -1,9 +1,11 @@
 import { randomBytes } from "node:crypto";
-import { leftovers, startFleet, until } from "@reshard/testkit";
+import { type Fleet, type FleetNode, leftovers, startFleet, until } from "@reshard/testkit";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { layout, routing, SHOP, shop, tenantsOn } from "./register-shop.ts";
 
-let fleet, pg1, pg2;
+let fleet: Fleet;
+let pg1: FleetNode;
+let pg2: FleetNode;
 const [[here], [there]] = [tenantsOn(0), tenantsOn(1)];
 
 beforeAll(async () => {

@@ -8,17 +8,19 @@ export const headline = (move: MoveView): string =>
   `${move.keyspace} shards ${ranges(move.shards)}: ${move.from} -> ${move.to}`;
 
 export function status({ state, phase, goal, finishedAt }: MoveView): string {
-  return finishedAt ? state : `${state}, ${phase}${goal === "move" ? "" : `, toward ${goal}`}`;
+  if (finishedAt) return state;
+  return goal === "move" || goal === phase ? `${state}, ${phase}` : `${state}, ${phase}, toward ${goal}`;
 }
 
 export function progressLine({ progress, phase, finishedAt, state }: MoveView): string {
   if (!progress || finishedAt || state === "paused" || state === "failed") return "";
-  const copying = phase === "copy";
+  // A copy has no figures until it has measured its tables.
+  const copying = phase === "copy" && progress.totalBytes !== "0";
   return [
     copying && `${count(progress.rows)} rows, ${size(progress.bytes)} of about ${size(progress.totalBytes)}`,
-    copying && `${size(progress.bytesPerSecond)}/s`,
+    copying && progress.bytesPerSecond > 0 && `${size(progress.bytesPerSecond)}/s`,
     copying && progress.secondsLeft !== null && `${duration(progress.secondsLeft)} left`,
-    !copying &&
+    phase !== "copy" &&
       progress.lagBytes !== null &&
       `${count(progress.changesApplied)} changes applied, lag ${size(progress.lagBytes)}`,
     progress.waitingFor && `waiting for ${progress.waitingFor}`,

@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { Command } from "commander";
 import manifest from "../package.json" with { type: "json" };
+import { addInspectCommand } from "./commands/inspect.ts";
 import { addKeyspaceCommands } from "./commands/keyspace.ts";
 import { addMoveCommands } from "./commands/move.ts";
 import { addNodeCommands } from "./commands/node.ts";
@@ -33,6 +34,7 @@ program
   .option("--keep", "leave everything running afterward", false)
   .action(async ({ keep }) => (await import("./demo/index.ts")).demo({ keep }));
 
+addInspectCommand(program.command("inspect"));
 addNodeCommands(program.command("node").description("the databases that hold shards"));
 addKeyspaceCommands(program.command("keyspace").description("sets of shards and their maps"));
 addMoveCommands(program.command("move").description("moves of shards from one node to another"));

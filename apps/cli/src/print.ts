@@ -52,6 +52,9 @@ export function duration(seconds: number): string {
 export const findingLines = (findings: Finding[]): string[] =>
   findings.flatMap(({ code, object, message, hint }) => [`- ${code} (${object}): ${message}`, `  ${hint}`]);
 
+export const warningLines = (warnings: Finding[]): string[] =>
+  warnings.length > 0 ? ["Warnings:", ...findingLines(warnings)] : [];
+
 export function errorLines({
   code,
   message,

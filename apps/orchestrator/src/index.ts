@@ -6,6 +6,7 @@ import type { Tokens } from "./http/tokens.ts";
 import { startJanitor } from "./janitor.ts";
 import { keyspaceRoutes } from "./keyspaces/routes.ts";
 import { moveRoutes } from "./moves/routes.ts";
+import { inspectRoute } from "./nodes/inspect.ts";
 import { nodeRoutes } from "./nodes/routes.ts";
 
 export type { ReferenceView } from "./keyspaces/references.ts";
@@ -29,6 +30,7 @@ export async function startOrchestrator(
   const closing = new AbortController();
   const api = createApi(control, settings, closing.signal, log);
   nodeRoutes(api, control);
+  inspectRoute(api, control);
   keyspaceRoutes(api, control, closing.signal);
   moveRoutes(api, control);
 

@@ -1,5 +1,6 @@
 export * from "./error.ts";
 export * from "./hashes.ts";
+export * from "./inspection.ts";
 export * from "./key.ts";
 export * from "./layout.ts";
 export * from "./map.ts";

@@ -1,24 +1,46 @@
 import type { Keyspace, Placement } from "@reshard/control";
-import type { ShardMap } from "@reshard/shardmap";
+import type { ReferenceView } from "@reshard/orchestrator";
+import type { Layout, ShardMap } from "@reshard/shardmap";
 import { ReshardError } from "@reshard/shardmap";
 import { type Command, Option } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";
-import { ranges, table } from "../print.ts";
+import { ranges, size, table } from "../print.ts";
 import { answer } from "./answer.ts";
+import { addFileCommands, create } from "./keyspace-files.ts";
 import { list, wholeNumber } from "./parse.ts";
 
 type Version = { version: number; at: string; reason: string; shards: Placement[] };
 
+function describeLayout(layout: Layout): string {
+  if (layout.kind === "rows")
+    return `rows of ${Object.keys(layout.tables).length} tables, home ${layout.home}`;
+  const { pattern, names = [] } = layout;
+  return `schemas ${pattern ?? names.slice(0, 3).join(",") + (names.length > 3 ? ",…" : "")}`;
+}
+
 const describeKeyspaces = (keyspaces: Keyspace[]) =>
   table([
-    ["NAME", "SHARDS", "HASH", "SCHEMAS", "VERSION", "DESCRIPTION"],
-    ...keyspaces.map(({ name, routing, layout, version, description }) => {
-      const schemas =
-        "pattern" in layout
-          ? layout.pattern
-          : layout.names.slice(0, 3).join(",") + (layout.names.length > 3 ? ",…" : "");
-      return [name, routing.shards, routing.hash, schemas, version, description];
-    }),
+    ["NAME", "SHARDS", "HASH", "LAYOUT", "VERSION", "DESCRIPTION"],
+    ...keyspaces.map(({ name, routing, layout, version, description }) => [
+      name,
+      routing.shards,
+      routing.hash,
+      describeLayout(layout),
+      version,
+      description,
+    ]),
+  ]);
+
+const describeReferences = (feeds: ReferenceView[]) =>
+  table([
+    ["NODE", "HOME", "CURRENT", "LAG", "NOTE"],
+    ...feeds.map(({ node, home, current, ending, lagBytes, waitingFor, error }) => [
+      node,
+      home,
+      current ? "yes" : "no",
+      lagBytes && size(lagBytes),
+      error?.message ?? (waitingFor ? `waiting for ${waitingFor}` : ending ? "ending" : null),
+    ]),
   ]);
 
 const byNode = (shards: Placement[]) =>
@@ -58,10 +80,11 @@ export function addKeyspaceCommands(keyspace: Command): void {
     )
     .option("--pattern <pattern>", "the schemas' names as a pattern, such as shard_%04d")
     .option("--shards <count>", "the number of shards; needed with --pattern", wholeNumber)
-    .option("--hash <name>", "murmur3 or fnv1a", "murmur3")
+    .option("--hash <name>", "hashtext, murmur3 or fnv1a", "murmur3")
     .option("--nodes <names>", "search only these nodes", list)
     .option("--description <text>", "a note for operators")
-    .action((name, { schemas, pattern, shards = schemas?.length, hash, nodes, description }) => {
+    .option("--dry-run", "only check, and show where the shards would be")
+    .action((name, { schemas, pattern, shards = schemas?.length, hash, nodes, description, dryRun }) => {
       if (!schemas && !(pattern && shards !== undefined)) {
         throw new ReshardError(
           "invalid-request",
@@ -73,11 +96,14 @@ export function addKeyspaceCommands(keyspace: Command): void {
         name,
         nodes,
         description,
+        dryRun,
         layout: { kind: "schemas", names: schemas, pattern },
         routing: { kind: "hash", hash, shards },
       };
-      return answer(keyspace, api().post<Keyspace>("/keyspaces", body), describe);
+      return create(keyspace, body, describe);
     });
+
+  addFileCommands(keyspace, describe);
 
   keyspace
     .command("list")
@@ -103,7 +129,7 @@ export function addKeyspaceCommands(keyspace: Command): void {
 
   keyspace
     .command("remove <name>")
-    .description("forget a keyspace; its data stays where it is")
+    .description("take a keyspace's fence off its nodes; its data stays where it is")
     .option("--force", "skip nodes that cannot be reached")
     .action((name, options) =>
       answer(keyspace, api().delete(path`/keyspaces/${name}`, options), () => [`removed keyspace ${name}`]),
@@ -124,6 +150,13 @@ export function addKeyspaceCommands(keyspace: Command): void {
     .option("--before <version>", "only versions before this one", wholeNumber)
     .action((name, options) =>
       answer(keyspace, api().get<Version[]>(path`/keyspaces/${name}/history`, options), describeHistory),
+    );
+
+  keyspace
+    .command("references <name>")
+    .description("show whether each node's reference tables are current")
+    .action((name) =>
+      answer(keyspace, api().get<ReferenceView[]>(path`/keyspaces/${name}/references`), describeReferences),
     );
 
   keyspace

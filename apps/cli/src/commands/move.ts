@@ -3,7 +3,7 @@ import type { DryRun, MoveView } from "@reshard/orchestrator";
 import { type Command, Option } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";
 import { describeMove, headline, nextSteps } from "../describe-move.ts";
-import { count, duration, findingLines, printLines, ranges, size, table } from "../print.ts";
+import { count, duration, findingLines, printLines, ranges, size, table, warningLines } from "../print.ts";
 import { watchMove } from "../watch.ts";
 import { answer, wantsJson } from "./answer.ts";
 import { list, shardList, wholeNumber } from "./parse.ts";
@@ -34,8 +34,9 @@ const describeMoves = (moves: MoveView[]) =>
     ]),
   ]);
 
-const describeDryRun = ({ from, to, findings, estimate }: DryRun) => [
+const describeDryRun = ({ from, to, findings, warnings, estimate }: DryRun) => [
   `${from} -> ${to}: ${estimate.tables} tables, about ${count(estimate.rows)} rows, ${size(estimate.bytes)} and ${duration(estimate.seconds)}`,
+  ...warningLines(warnings),
   findings.length ? "The move would be refused:" : "Nothing stands in the way.",
   ...findingLines(findings),
 ];

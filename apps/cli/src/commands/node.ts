@@ -1,22 +1,17 @@
-import { text } from "node:stream/consumers";
 import type { Node } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";
 import { table } from "../print.ts";
 import { answer } from "./answer.ts";
+import { howToGiveUrl, readUrl, type UrlOptions, withUrlOptions } from "./database-url.ts";
 import { decimal } from "./parse.ts";
 
-interface NodeOptions {
-  url?: string;
-  urlEnv?: string;
-  urlStdin?: boolean;
+interface NodeOptions extends UrlOptions {
   clientUrl?: string;
   region?: string;
   weight?: number;
 }
-
-const howToGiveUrl = "Pipe the URL in with --url-stdin, or name a variable that holds it with --url-env.";
 
 const describeNodes = (nodes: Node[]) =>
   table([
@@ -25,40 +20,10 @@ const describeNodes = (nodes: Node[]) =>
   ]);
 
 const withNodeOptions = (command: Command) =>
-  command
-    .addOption(
-      new Option("--url <url>", "the database's URL, if it has no password").conflicts([
-        "urlEnv",
-        "urlStdin",
-      ]),
-    )
-    .addOption(
-      new Option("--url-env <variable>", "read the URL from this environment variable").conflicts("urlStdin"),
-    )
-    .option("--url-stdin", "read the URL from standard input")
+  withUrlOptions(command)
     .option("--client-url <url>", "where applications reach the database, if not at its URL")
     .option("--region <name>", "a label for where the node is")
     .option("--weight <number>", "the node's capacity, relative to the others", decimal);
-
-async function readUrl({ url, urlEnv, urlStdin }: NodeOptions): Promise<string | undefined> {
-  if (urlStdin) return (await text(process.stdin)).trim();
-  if (urlEnv !== undefined) {
-    if (process.env[urlEnv]) return process.env[urlEnv];
-    throw new ReshardError(
-      "invalid-setting",
-      "The variable that --url-env names is not set",
-      "Give the variable's name, without a $, and export it.",
-    );
-  }
-  if (url && /^[^/]*\/\/[^/@]*:.*@|[?&]\w*password=/i.test(url)) {
-    throw new ReshardError(
-      "password-in-argument",
-      "--url has a password, which other users of this machine can see",
-      howToGiveUrl,
-    );
-  }
-  return url;
-}
 
 /** An empty value clears the field. */
 async function nodeFields(options: NodeOptions) {

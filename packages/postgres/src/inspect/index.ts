@@ -1,3 +1,4 @@
 export * from "./feed-remains.ts";
 export * from "./fitness.ts";
 export * from "./holdings.ts";
+export * from "./inspect.ts";

@@ -1,0 +1,45 @@
+import { text } from "node:stream/consumers";
+import { ReshardError } from "@reshard/shardmap";
+import { type Command, Option } from "commander";
+
+export interface UrlOptions {
+  url?: string;
+  urlEnv?: string;
+  urlStdin?: boolean;
+}
+
+export const howToGiveUrl =
+  "Pipe the URL in with --url-stdin, or name a variable that holds it with --url-env.";
+
+export const withUrlOptions = (command: Command) =>
+  command
+    .addOption(
+      new Option("--url <url>", "the database's URL, if it has no password").conflicts([
+        "urlEnv",
+        "urlStdin",
+      ]),
+    )
+    .addOption(
+      new Option("--url-env <variable>", "read the URL from this environment variable").conflicts("urlStdin"),
+    )
+    .option("--url-stdin", "read the URL from standard input");
+
+export async function readUrl({ url, urlEnv, urlStdin }: UrlOptions): Promise<string | undefined> {
+  if (urlStdin) return (await text(process.stdin)).trim();
+  if (urlEnv !== undefined) {
+    if (process.env[urlEnv]) return process.env[urlEnv];
+    throw new ReshardError(
+      "invalid-setting",
+      "The variable that --url-env names is not set",
+      "Give the variable's name, without a $, and export it.",
+    );
+  }
+  if (url && /^[^/]*\/\/[^/@]*:.*@|[?&]\w*password=/i.test(url)) {
+    throw new ReshardError(
+      "password-in-argument",
+      "--url has a password, which other users of this machine can see",
+      howToGiveUrl,
+    );
+  }
+  return url;
+}

@@ -1,0 +1,60 @@
+import { existsSync } from "node:fs";
+import type { Node } from "@reshard/control";
+import type { Inspection } from "@reshard/postgres";
+import { ReshardError } from "@reshard/shardmap";
+import { type Command, Option } from "commander";
+import { clientFromEnvironment as api, path } from "../client.ts";
+import { describeInspection } from "../describe-inspection.ts";
+import { answer } from "./answer.ts";
+import { readUrl, withUrlOptions } from "./database-url.ts";
+import { list, wholeNumber } from "./parse.ts";
+
+export function addInspectCommand(command: Command): void {
+  withUrlOptions(command)
+    .description("draft a rows layout for a live database, and report what sharding would break")
+    .requiredOption("--key <columns>", "the tenant column, or several for a compound key", list)
+    .addOption(
+      new Option("--node <name>", "the node to read, if there are several").conflicts([
+        "url",
+        "urlEnv",
+        "urlStdin",
+      ]),
+    )
+    .option("--schemas <names>", "read only these schemas", list)
+    .option("--shards <count>", "the number of shards (default 1024)", wholeNumber)
+    .option("--hash <name>", "hashtext (the default), murmur3 or fnv1a")
+    .option("--name <name>", "the keyspace's name in the draft (default app)")
+    .option("--out <file>", "write the draft there: YAML for .yaml and .yml, else JSON")
+    .option("--force", "replace that file if it exists")
+    .action(async ({ key, schemas, shards, hash, name, node, out, force, ...source }) => {
+      if (out && !force && existsSync(out)) {
+        throw new ReshardError(
+          "file-exists",
+          `${out} exists already`,
+          "Choose another --out, or add --force.",
+        );
+      }
+      const request = { key, schemas, shards, hash, name };
+      const url = await readUrl(source);
+      const inspection =
+        url === undefined
+          ? await api().post<Inspection>(path`/nodes/${node ?? (await onlyNode())}/inspect`, request)
+          : await (await import("../inspect-directly.ts")).inspectDirectly(url, request);
+      if (out) await (await import("../keyspace-file.ts")).writeKeyspaceFile(out, inspection.draft);
+      const next = out
+        ? `next: reshard keyspace create -f ${out} --dry-run`
+        : "Add --out <file> to keep the draft.";
+      await answer(command, inspection, () => [...describeInspection(inspection), "", next]);
+      if (inspection.findings.length > 0) process.exitCode = 1;
+    });
+}
+
+async function onlyNode(): Promise<string> {
+  const [node, another] = await api().get<Node[]>("/nodes");
+  if (node && !another) return node.name;
+  throw new ReshardError(
+    "invalid-request",
+    node ? "There are several nodes" : "No node is registered",
+    "Name a node with --node, or give a database's URL with --url-env or --url-stdin.",
+  );
+}

@@ -1,0 +1,85 @@
+import type { Keyspace } from "@reshard/control";
+import type { Rehearsal } from "@reshard/orchestrator";
+import { ReshardError, type Routing } from "@reshard/shardmap";
+import type { Command } from "commander";
+import { clientFromEnvironment as api, path } from "../client.ts";
+import { count, findingLines, ranges, table, warningLines } from "../print.ts";
+import { answer } from "./answer.ts";
+
+type Describe = (keyspace: Keyspace) => string[];
+
+const read = async (file: string) => (await import("../keyspace-file.ts")).readKeyspaceFile(file);
+
+const titled = (head: string[], rows: string[][]) => (rows.length > 0 ? table([head, ...rows]) : []);
+
+const describeRehearsal = ({ placement, blocks, findings, warnings }: Rehearsal) => [
+  ...titled(
+    ["NODE", "SHARDS"],
+    Object.entries(placement).map(([node, shards]) => [node, ranges(shards)]),
+  ),
+  ...titled(
+    ["SEQUENCE", "NODE", "FROM", "TO"],
+    blocks.map(({ sequence, node, min, max }) => [sequence, node, count(min), count(max)]),
+  ),
+  ...warningLines(warnings),
+  findings.length ? "The keyspace would be refused:" : "Nothing stands in the way.",
+  ...findingLines(findings),
+];
+
+/** Registers a keyspace, or with `dryRun` says what that would do. */
+export async function create(
+  command: Command,
+  body: Record<string, unknown>,
+  describe: Describe,
+): Promise<void> {
+  if (body.dryRun !== true) return answer(command, api().post<Keyspace>("/keyspaces", body), describe);
+  const rehearsal = await api().post<Rehearsal>("/keyspaces", body);
+  await answer(command, rehearsal, describeRehearsal);
+  if (rehearsal.findings.length > 0) process.exitCode = 1;
+}
+
+async function update({
+  name,
+  layout,
+  routing,
+  description,
+  nodes: _,
+  placement: __,
+  ...others
+}: Record<string, unknown>) {
+  if (typeof name !== "string" || !layout) {
+    throw new ReshardError(
+      "invalid-file",
+      'The file needs a "name" and a "layout"',
+      "Use the file that made the keyspace.",
+    );
+  }
+  const route = path`/keyspaces/${name}`;
+  const current = (await api().get<Keyspace>(route)).routing;
+  const { hash = current.hash, shards = current.shards } = (routing ?? {}) as Partial<Routing>;
+  if (hash !== current.hash || shards !== current.shards) {
+    const hint = `Keep it at ${current.shards} shards by ${current.hash}.`;
+    throw new ReshardError("routing-fixed", `The routing of ${name} cannot change`, hint);
+  }
+  // The API refuses any other field, such as a misspelt one.
+  return api().patch<Keyspace>(route, { layout, description, ...others });
+}
+
+export function addFileCommands(keyspace: Command, describe: Describe): void {
+  const fileOption = ["-f, --file <file>", "the keyspace as JSON or YAML; - for standard input"] as const;
+
+  keyspace
+    .command("create")
+    .description("register the keyspace that a file describes")
+    .requiredOption(...fileOption)
+    .option("--dry-run", "only check, and show what would be done")
+    .action(async ({ file, ...options }) =>
+      create(keyspace, { ...(await read(file)), ...options }, describe),
+    );
+
+  keyspace
+    .command("update")
+    .description("give a rows keyspace the layout in a file, as after a migration")
+    .requiredOption(...fileOption)
+    .action(async ({ file }) => answer(keyspace, update(await read(file)), describe));
+}

@@ -1,0 +1,24 @@
+import type { Control } from "@reshard/control";
+import { type Inspection, inspect, withClient } from "@reshard/postgres";
+import { inspectionSchema } from "@reshard/shardmap";
+import type { Api } from "../http/api.ts";
+import { named } from "../http/shapes.ts";
+import { blame } from "../on-node.ts";
+
+export function inspectRoute(api: Api, control: Control): void {
+  const schema = { params: named, body: inspectionSchema };
+  api.post(
+    "/nodes/:name/inspect",
+    { schema },
+    async ({ params: { name }, body }, reply): Promise<Inspection> => {
+      const gone = new AbortController();
+      reply.raw.once("close", () => gone.abort());
+      const node = await control.nodeAddress(name);
+      const found = await withClient(node, (client) => inspect(client, body), { signal: gone.signal }).catch(
+        blame(name),
+      );
+      const { name: keyspace, ...rest } = found.draft;
+      return { ...found, draft: { name: keyspace, nodes: [name], ...rest } };
+    },
+  );
+}
