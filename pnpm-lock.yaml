@@ -157,6 +157,18 @@ importers:
         specifier: ^1
         version: 1.2.5
 
+  bench:
+    dependencies:
+      '@reshard/router':
+        specifier: workspace:*
+        version: link:../packages/router
+      '@reshard/testkit':
+        specifier: workspace:*
+        version: link:../packages/testkit
+      pg:
+        specifier: 'catalog:'
+        version: 8.23.1
+
   packages/control:
     dependencies:
       '@reshard/shardmap':

@@ -1,6 +1,7 @@
 packages:
   - apps/*
   - packages/*
+  - bench
 
 catalog:
   pg: ^8.23.1

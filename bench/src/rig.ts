@@ -1,0 +1,143 @@
+import { readFileSync } from "node:fs";
+import {
+  type Database,
+  type Fleet,
+  type FleetNode,
+  type NodeOptions,
+  type PostgresServer,
+  startFleet,
+  startPostgres,
+  until,
+} from "@reshard/testkit";
+import type { Dataset } from "./data.ts";
+
+/** A source, a target and a control server with PostgreSQL's defaults, fsync on, and `reshard serve`. */
+export interface Rig extends AsyncDisposable {
+  fleet: Fleet;
+  source: PostgresServer;
+  target: PostgresServer;
+  runs: number;
+}
+
+export async function startRig(major: number, runs: number): Promise<Rig> {
+  await using stack = new AsyncDisposableStack();
+  // No run should meet a checkpoint that another's writes brought on.
+  const settings = { max_wal_size: "20GB", checkpoint_timeout: "1h", wal_retrieve_retry_interval: "10ms" };
+  const start = async () => stack.use(await startPostgres({ major, settings }));
+  const [source, target, control] = [await start(), await start(), await start()];
+  const fleet = stack.use(await startFleet({ nodes: 0, control }));
+  const owned = stack.move();
+  return { fleet, source, target, runs, [Symbol.asyncDispose]: () => owned.disposeAsync() };
+}
+
+export async function create(database: Database, schema: string, steps: string[]): Promise<void> {
+  const client = await database.connect();
+  await client.query(
+    `create schema if not exists ${schema}; set search_path = ${schema}; set synchronous_commit = off`,
+  );
+  for (const step of steps) await client.query(step);
+  await client.end();
+}
+
+/** A source node with the dataset in each of the schemas. */
+export async function loadSource(
+  rig: Rig,
+  dataset: Dataset,
+  schemas = ["shard"],
+  options: NodeOptions = {},
+): Promise<FleetNode> {
+  const node = await rig.fleet.addNode({ server: rig.source, ...options });
+  for (const schema of schemas)
+    await create(node, schema, [dataset.tables, dataset.rows, dataset.keys, dataset.indexes]);
+  await node.query("vacuum analyze");
+  return node;
+}
+
+export async function registerSchemas({ fleet }: Rig, node: FleetNode, names = ["shard"]): Promise<void> {
+  const routing = { kind: "hash", shards: names.length };
+  await fleet.must("POST", "/keyspaces", {
+    name: node.name,
+    nodes: [node.name],
+    layout: { kind: "schemas", names },
+    routing,
+  });
+}
+
+export async function discard({ fleet }: Rig, node: FleetNode): Promise<void> {
+  await fleet.api("DELETE", `/keyspaces/${node.name}?force=true`);
+  await fleet.removeNode(node);
+}
+
+/** Leaves nothing of an earlier run to be written during the next. */
+export async function settle(...databases: Database[]): Promise<void> {
+  for (const database of databases) await database.query("checkpoint");
+}
+
+export async function seconds(work: () => Promise<unknown>): Promise<number> {
+  const started = performance.now();
+  await work();
+  return (performance.now() - started) / 1000;
+}
+
+const LONG = { timeoutMs: 3_600_000 };
+
+export interface Moved {
+  /** From the POST to the moment at which the map names the target. */
+  seconds: number;
+  pauseMs: number;
+  /** Rolls back, so that the source can be moved again. */
+  undo(): Promise<void>;
+}
+
+/** Moves shards of the keyspace that has the source's name, through the HTTP API. */
+export async function move(
+  { fleet }: Rig,
+  source: FleetNode,
+  target: FleetNode,
+  shards = [0],
+): Promise<Moved> {
+  const started = Date.now();
+  const { id } = await fleet.must("POST", "/moves", { keyspace: source.name, shards, to: target.name });
+  // Asking more often would take time from the move.
+  const ended = async () => {
+    const view = await fleet.must("GET", `/moves/${id}`);
+    return ["switched", "ready", "failed"].includes(view.state) && view;
+  };
+  const view = await until(ended, { ...LONG, intervalMs: 200 });
+  if (view.state !== "switched" || !view.verification.ok) throw new Error(await fleet.describeMove(id));
+  if (process.env.BENCH_EVENTS) console.error(await fleet.describeMove(id));
+  return {
+    seconds: (Date.parse(view.switchedAt) - started) / 1000,
+    pauseMs: view.pauseMs,
+    async undo() {
+      await fleet.must("POST", `/moves/${id}/rollback`);
+      await fleet.waitForMove(id, "rolled-back", LONG);
+    },
+  };
+}
+
+/** Runs `use` with a fresh, registered target. */
+export async function withTarget<T>(
+  rig: Rig,
+  use: (target: FleetNode) => Promise<T>,
+  options: NodeOptions = {},
+): Promise<T> {
+  const target = await rig.fleet.addNode({ server: rig.target, ...options });
+  const result = await use(target);
+  await rig.fleet.removeNode(target);
+  return result;
+}
+
+export function timeMove(rig: Rig, source: FleetNode, shards?: number[]): Promise<number> {
+  return withTarget(rig, async (target) => {
+    await settle(source, target);
+    const moved = await move(rig, source, target, shards);
+    await moved.undo();
+    return moved.seconds;
+  });
+}
+
+/** The most memory that a process has had, in MB. Linux only. */
+export function peakMemory(pid: number): number {
+  return Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
+}
