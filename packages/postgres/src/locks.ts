@@ -76,18 +76,13 @@ export function findHolders(client: Queryable, condition: string): Promise<Holde
   );
 }
 
-/** The snapshots that cannot see all of a keyspace's rows in one of reshard's tables. */
-export function findOlderSnapshots(
-  client: Queryable,
-  table: "ownership" | "copies",
-  keyspace: string,
-  shards: number[],
-): Promise<Holder[]> {
+/** The snapshots that cannot see the shards' ownership rows. */
+export function findOlderSnapshots(client: Queryable, keyspace: string, shards: number[]): Promise<Holder[]> {
   return rows(
     client,
     `select pid || ' ' || backend_xmin as id, pid from pg_stat_activity
      where datname = current_database() and usesysid is not null and pid <> pg_backend_pid()
-       and age(backend_xmin) >= (select min(age(xmin)) from reshard.${table} where keyspace = $1 and shard = any($2))`,
+       and age(backend_xmin) >= (select min(age(xmin)) from reshard.ownership where keyspace = $1 and shard = any($2))`,
     [keyspace, shards],
   );
 }
@@ -106,4 +101,14 @@ export async function outlast(
     holders = holders.filter(({ id }) => present.has(id));
   }
   waiting(null);
+}
+
+/** Every other transaction that is open in this database, but autovacuum's and the workers'. */
+export function findTransactions(client: Queryable): Promise<Holder[]> {
+  return rows(
+    client,
+    `select virtualtransaction as id, pid from pg_locks join pg_stat_activity using (pid)
+     where locktype = 'virtualxid' and granted and datname = current_database()
+       and usesysid is not null and pid <> pg_backend_pid() and application_name !~ '^reshard_[0-9a-f]{12} '`,
+  );
 }

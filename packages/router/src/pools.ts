@@ -6,6 +6,9 @@ import type { Node, RouterOptions } from "./options.ts";
 import { Retry } from "./retry.ts";
 import { Session } from "./session.ts";
 
+/** Well within pg's default idle timeout. */
+const WARM_EVERY_MS = 3000;
+
 /** One bounded pool for each node, made on first use. */
 export class Pools {
   readonly #connection: RouterOptions["connection"];
@@ -14,6 +17,7 @@ export class Pools {
   // By address too: calls that wait in a pool are never served once it ends, so when a node's
   // address changes, its old pool is left to drain by idle timeout.
   readonly #pools = new Map<string, pg.Pool>();
+  readonly #warmedAt = new Map<string, number>();
 
   constructor(connection: RouterOptions["connection"], deadlineMs: number, report: (error: Error) => void) {
     this.#connection = connection;
@@ -36,6 +40,19 @@ export class Pools {
       );
       throw isMisconfiguration(error as Error) ? error : new Retry(error as Error);
     }
+  }
+
+  /** Opens as many connections to `node` as there are to `like`, and runs a statement on each. Faults don't matter yet. */
+  warm(node: Node, like: Node, statement: () => string): void {
+    if (performance.now() - (this.#warmedAt.get(node.name) ?? Number.NEGATIVE_INFINITY) < WARM_EVERY_MS)
+      return;
+    this.#warmedAt.set(node.name, performance.now());
+    const warmAll = async () => {
+      const pool = this.#poolOf(node);
+      const count = this.#poolOf(like).totalCount - (pool.totalCount - pool.idleCount);
+      await Promise.all(Array.from({ length: count }, () => pool.query(statement())));
+    };
+    warmAll().catch(() => {});
   }
 
   async close(): Promise<void> {

@@ -1,14 +1,14 @@
 import { ReshardError, type ShardKey, type ShardMap, schemaOf } from "@reshard/shardmap";
-import type pg from "pg";
+import pg from "pg";
 import { Deadline } from "./deadline.ts";
 import { Directory } from "./directory.ts";
 import { fetchFirstMap } from "./fetch-map.ts";
 import { Follower } from "./follower.ts";
-import { checkOptions, type RouterOptions } from "./options.ts";
+import { checkOptions, type Node, type RouterOptions } from "./options.ts";
 import { Pools } from "./pools.ts";
 import { queryAttempt, type Statement } from "./query.ts";
 import { Retry, refusalOf } from "./retry.ts";
-import { subjectOf, type Target } from "./target.ts";
+import { enterSql, subjectOf, type Target } from "./target.ts";
 import { type Attempt, type TransactionOptions, transactionAttempt } from "./transaction.ts";
 
 type Destination = Target & { epoch: number };
@@ -154,6 +154,16 @@ export class Router implements AsyncDisposable {
       return await attempt(session, target, deadline);
     } finally {
       session.release();
+      if (session.destination) this.#connectAhead({ name, address }, session.destination, target);
     }
+  }
+
+  /** Connections that had to be made at the cutover would be most of the pause. */
+  #connectAhead(owner: Node, name: string, target: Target): void {
+    const address = this.#directory.addressOf(name);
+    if (!address || this.#closing) return;
+    const rehearsal = () =>
+      `DO ${pg.escapeLiteral(`BEGIN EXECUTE ${pg.escapeLiteral(enterSql(target, { writer: false }))}; EXCEPTION WHEN OTHERS THEN END`)}`;
+    this.#pools.warm({ name, address }, owner, rehearsal);
   }
 }

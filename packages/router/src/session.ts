@@ -14,13 +14,21 @@ export class Session {
   failure: pg.DatabaseError | undefined;
   /** Whether the server has answered a COMMIT. */
   committed = false;
+  /** The node that the shard is on its way to, as `enter` told. */
+  destination: string | undefined;
   #status = "I";
+  #entered = false;
   #recovery: PromiseWithResolvers<void> | undefined;
 
   readonly #listeners = Object.entries({
     errorMessage: (error: pg.DatabaseError) => {
       if (error.code !== IN_FAILED_TRANSACTION) this.failure = error;
       this.#recovery ??= Promise.withResolvers();
+    },
+    // A try's first row is always the answer to `enter`, whose result is its last field.
+    dataRow: ({ fields }: { fields: (string | null)[] }) => {
+      if (!this.#entered) this.destination = fields.at(-1) ?? undefined;
+      this.#entered = true;
     },
     commandComplete: ({ text }: { text: string }) => {
       if (text === "COMMIT") this.committed = true;

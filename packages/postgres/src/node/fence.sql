@@ -40,15 +40,23 @@ begin
 end $$;
 
 -- Starts a client's transaction on a shard. A writer takes the gate here, before any row lock.
-create function reshard.enter(keyspace text, shard integer, writer boolean default true) returns void
+-- Returns the node that the shard is on its way to, if any, so that a client can connect ahead of time.
+create function reshard.enter(keyspace text, shard integer, writer boolean default true) returns text
 language plpgsql volatile security definer set search_path = pg_catalog, pg_temp as $$
 declare
+  owned boolean;
   gate integer;
+  destination text;
 begin
-  if writer and current_setting('transaction_read_only') = 'off' then
-    select c.gate into gate from reshard.copies c where c.keyspace = enter.keyspace and c.shard = enter.shard;
+  select o.owned, c.gate, c.destination into owned, gate, destination
+  from reshard.ownership o left join reshard.copies c on c.keyspace = enter.keyspace and c.shard = enter.shard
+  where o.keyspace = enter.keyspace and o.shard = enter.shard;
+  if gate is not null and writer and current_setting('transaction_read_only') = 'off' then
+    perform reshard.admit(keyspace, shard, gate);
+  elsif owned is not true then
+    perform reshard.refuse(keyspace, shard);
   end if;
-  perform reshard.admit(keyspace, shard, gate);
+  return destination;
 end $$;
 
 -- Arguments: keyspace, shard, gate, and the replica identity to restore when the trigger goes.

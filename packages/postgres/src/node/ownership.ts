@@ -96,8 +96,8 @@ export async function forgetKeyspace(client: Queryable, keyspace: string): Promi
   );
   for (const schema of schemas) if (schema.tombstone) await dropSchema(client, schema.name);
   await withInstalled(client, async () => {
-    await client.query("delete from reshard.ownership where keyspace = $1", [keyspace]);
     await client.query("delete from reshard.members where keyspace = $1", [keyspace]);
+    await client.query("delete from reshard.ownership where keyspace = $1", [keyspace]);
     const { used } = await one<{ used: boolean }>(
       client,
       "select exists (select from reshard.ownership) or exists (select from reshard.attempts) as used",

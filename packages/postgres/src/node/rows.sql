@@ -10,7 +10,10 @@ create table reshard.members (
   founder uuid,
   -- What a cancel needs to know: whether it makes the tables, and how their schemas were before.
   makes_tables boolean not null,
-  earlier_access jsonb not null
+  earlier_access jsonb not null,
+  -- The function that the keyed tables' triggers call, and the shards that it lets through with no lookup.
+  fence name not null,
+  settled bytea
 );
 
 -- The replica identity that a table had before it was given FULL for a publication.
@@ -48,6 +51,67 @@ begin
   end if;
   return false;
 end $$;
+
+-- A bit for each shard that this node owns and that is in no move.
+create function reshard.settled_shards(keyspace text, shards integer) returns bytea
+language sql volatile as $$
+  select string_agg(set_byte('\x00', 0, coalesce(bits, 0)), '' order by place)
+  from generate_series(0, (shards - 1) / 8) place left join (
+    select shard / 8, bit_or(1 << shard % 8) from reshard.ownership o
+    where o.keyspace = settled_shards.keyspace and owned
+      and not exists (select from reshard.copies c where (c.keyspace, c.shard) = (o.keyspace, o.shard))
+    group by 1) bytes (place, bits) using (place)
+$$;
+
+-- A lookup for every row written would cost the application a fifth of its throughput, so the settled
+-- shards are written into the fence's own code. A transaction may go on running the code that it has
+-- begun with, so whoever clears a bit must wait out all older transactions before relying on that.
+create function reshard.compile_fences() returns trigger
+language plpgsql volatile set search_path = pg_catalog, pg_temp as $$
+declare
+  m reshard.members;
+  shard_of text;
+begin
+  -- A cutover changes only shards that are in a move, and must not spend its pause here.
+  if tg_op = 'UPDATE' then
+    if not exists (select keyspace, shard from changed except select keyspace, shard from reshard.copies) then
+      return null;
+    end if;
+  end if;
+  for m in select * from reshard.members where settled is distinct from reshard.settled_shards(keyspace, shards)
+    order by keyspace for update
+  loop
+    update reshard.members set settled = reshard.settled_shards(keyspace, shards) where keyspace = m.keyspace
+    returning settled into m.settled;
+    shard_of := format('(reshard.%I(coalesce(%%s, '''')) operator(pg_catalog.%%%%) %s)::pg_catalog.int4', m.hash, m.shards);
+    execute format(
+      'create or replace function reshard.%I(old text, new text) returns boolean language plpgsql volatile as %L;
+       grant execute on function reshard.%1$I to public',
+      m.fence, format($body$
+        begin
+          if reshard.is_mover() then
+            return false;
+          end if;
+          if pg_catalog.get_bit(%4$L::pg_catalog.bytea, %2$s) operator(pg_catalog.=) 0 then
+            perform reshard.pass(%1$L, %2$s);
+          end if;
+          if coalesce(old, '') collate pg_catalog."C" operator(pg_catalog.<>) coalesce(new, '') then
+            perform reshard.pass(%1$L, %3$s);
+          end if;
+          return false;
+        end $body$, m.keyspace, format(shard_of, 'new'), format(shard_of, 'old'), m.settled));
+  end loop;
+  return null;
+end $$;
+
+create trigger compile_fences after insert on reshard.members execute function reshard.compile_fences();
+create trigger compile_fences after insert or delete on reshard.ownership execute function reshard.compile_fences();
+create trigger recompile_fences after update on reshard.ownership referencing new table as changed
+  execute function reshard.compile_fences();
+create trigger compile_fences after insert or delete on reshard.copies execute function reshard.compile_fences();
+alter table reshard.members enable always trigger compile_fences;
+alter table reshard.ownership enable always trigger compile_fences, enable always trigger recompile_fences;
+alter table reshard.copies enable always trigger compile_fences;
 
 -- The row triggers do their work in WHEN, which queues no event. This runs only for a row that has to be
 -- looked at again. Its argument is that expression, and it has no more rights than the writer.

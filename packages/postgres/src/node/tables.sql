@@ -34,6 +34,8 @@ create table reshard.copies (
   schema_name text,
   retired_name text,
   aside_name text,
+  -- The node that the shard is about to go to from here.
+  destination text,
   primary key (keyspace, shard)
 );
 

@@ -21,9 +21,14 @@ const NOT_MOVER = `(current_setting('session_replication_role') <> 'replica'
 
 const digest = (text: string) => createHash("sha256").update(text).digest("hex").slice(0, 16);
 
-/** The start of the names of a keyspace's lookup functions. */
+/** The start of the names of a keyspace's own functions. */
 export function lookupPrefix(keyspace: string): string {
-  return `via_${digest(keyspace)}_`;
+  return `keyspace_${digest(keyspace)}_`;
+}
+
+/** The function that `reshard.compile_fences` writes. It takes a keyed row's old and new key as text. */
+export function fenceFunction(keyspace: string): string {
+  return `${lookupPrefix(keyspace)}fence`;
 }
 
 /** The fence needs the latest parents, and a policy those of its statement's snapshot. */
@@ -99,21 +104,34 @@ function createTriggerSql(keyspace: RowsKeyspace, table: ClassedTable, trigger: 
     return `create trigger ${trigger} before insert or update or delete or truncate on ${name}
       execute function reshard.fence_reference(${space}, ${literal(keyspace.layout.home ?? "")});`;
   }
+  const event = trigger.slice("reshard_".length) as RowEvent;
+  if (table.class.kind === "keyed") {
+    return `create trigger ${trigger} after ${event} on ${name} for each row when (${keyedCondition(keyspace, table, event)})
+      execute function reshard.pass_again('false');`;
+  }
   const pass = (alias: string) => `reshard.pass(${space}, ${shardOfRow(keyspace, table, rowAt(alias))})`;
   const text = (alias: string) =>
     decidingColumns(table).map((column) => `${rowAt(alias)(column)}::text collate "C"`);
   // An old row whose parent is gone needs no second look: this transaction deleted the parent, and passed with it.
-  const [event, when] = {
-    reshard_insert: ["insert", pass("new")],
-    reshard_delete: ["delete", `${pass("old")} is null`],
-    reshard_update: [
-      "update",
-      `case when (${text("old")}) is not distinct from (${text("new")}) then ${pass("old")} is null
+  const when = {
+    insert: pass("new"),
+    delete: `${pass("old")} is null`,
+    update: `case when (${text("old")}) is not distinct from (${text("new")}) then ${pass("old")} is null
        else (${pass("old")} is not null) = ${pass("new")} end`,
-    ],
-  }[trigger as (typeof ROW_TRIGGERS)[number]];
-  const deferred = table.class.kind === "via" && event !== "delete";
+  }[event];
+  const deferred = event !== "delete";
   return `create ${deferred ? "constraint" : ""} trigger ${trigger} after ${event} on ${name}
     ${deferred ? "initially deferred" : ""} for each row when (${NOT_MOVER} and (${when}))
     execute function reshard.pass_again(${literal(pass("($1)"))});`;
+}
+
+type RowEvent = "insert" | "update" | "delete";
+
+/** Every part of it costs each statement time, so only an insert, which may be a copy's, has a short cut for the mover. */
+function keyedCondition(keyspace: RowsKeyspace, table: ClassedTable, event: RowEvent): string {
+  const [only, another] = decidingColumns(table);
+  const text = (alias: string) =>
+    another ? keyText(table, rowAt(alias)) : `${rowAt(alias)(only ?? "")}::text`;
+  const call = `${ident("reshard", fenceFunction(keyspace.name))}(${text(event === "insert" ? "new" : "old")}, ${text(event === "delete" ? "old" : "new")})`;
+  return event === "insert" ? `${NOT_MOVER} and ${call}` : call;
 }

@@ -3,7 +3,7 @@ import { RELATIONS } from "../catalog/schemas.ts";
 import { lockBriefly } from "../locks.ts";
 import { isInstalled } from "../node/install.ts";
 import { ident, literal, type Queryable, rows } from "../sql.ts";
-import { FENCE_TRIGGERS, lookupPrefix, lookupsSql, rowsFenceSql } from "./fence.ts";
+import { FENCE_TRIGGERS, fenceFunction, lookupPrefix, lookupsSql, rowsFenceSql } from "./fence.ts";
 import { addPolicySql, OWNS_POLICY, removePolicySql } from "./policy.ts";
 import {
   type ClassedTable,
@@ -44,8 +44,8 @@ export function joinSql(sharding: Sharding, { founder, makesTables, earlierAcces
   const values = [keyspace.name, JSON.stringify(keyspace), keyspace.routing.hash, keyspace.routing.shards];
   return `insert into reshard.members as m
     values (${values.map(literal)}, array[${schemas.map(literal)}]::text[], ${founder ? literal(founder) : "null"},
-            ${makesTables}, ${literal(JSON.stringify(earlierAccess))})
-    on conflict (keyspace) do update set definition = excluded.definition, schemas = excluded.schemas;
+            ${makesTables}, ${literal(JSON.stringify(earlierAccess))}, ${literal(fenceFunction(keyspace.name))})
+    on conflict (keyspace) do update set definition = excluded.definition, schemas = excluded.schemas, settled = null;
     ${lookupsSql(sharding)}`;
 }
 

@@ -87,7 +87,7 @@ async function join(
   let holder: string | null = null;
   const patience = AbortSignal.timeout(snapshotPatienceMs);
   await outlast(
-    () => findOlderSnapshots(client, "ownership", name, [0]),
+    () => findOlderSnapshots(client, name, [0]),
     patience,
     (who) => {
       holder = who;

@@ -1,7 +1,7 @@
 import {
   armTables,
   checkNoRows,
-  findHolders,
+  findTransactions,
   ident,
   joinSql,
   literal,
@@ -16,13 +16,9 @@ import {
   withInstalled,
 } from "@reshard/postgres";
 import { refuse } from "@reshard/shardmap";
-import { outlastOlderSnapshots } from "../../phases/prepare/older-snapshots.ts";
 import type { Leg } from "../../runtime/leg.ts";
 import { waitOut, waitUntil } from "../../runtime/locks.ts";
 import { readFitting, readMember } from "./member.ts";
-
-/** Transactions that have entered a shard or written a row hold a lock on this until they end. */
-export const ENTERED = "locktype = 'relation' and relation = 'reshard.ownership'::regclass";
 
 export async function enlist(leg: Leg, keyspace: RowsKeyspace): Promise<void> {
   const { attempt, giver, taker, names } = leg;
@@ -32,10 +28,9 @@ export async function enlist(leg: Leg, keyspace: RowsKeyspace): Promise<void> {
   const enlisted = await taker.rows(`select from reshard.copies where move = ${leg.id} limit 1`);
   if (enlisted.length > 0) return;
 
-  // Whoever has looked for a gate and found none must be gone before the gate can be relied on.
+  // Whoever may still take the shards for settled must be gone before the gate can be relied on.
   await giver.change(copiesSql(leg));
-  await outlastOlderSnapshots(leg, "copies");
-  await waitOut(attempt, giver, "arm the gate", (client) => findHolders(client, ENTERED));
+  await waitOut(attempt, giver, "arm the gate", findTransactions);
 
   const sharding = await readFitting(giver, keyspace);
   await waitUntil(attempt, `another move to finish setting up ${taker.name}`, () => join(leg, sharding));

@@ -14,11 +14,13 @@ import { removeRows } from "../../rows/remove.ts";
 import type { Attempt } from "../../runtime/attempt.ts";
 import { waitOut } from "../../runtime/locks.ts";
 import type { NodeLink } from "../../runtime/node-link.ts";
-import { ENTERED } from "./enlist.ts";
 import { restoreIdentities } from "./identities.ts";
 import { readFitting, readMember } from "./member.ts";
 import { confirmUnparted } from "./retirement.ts";
 import { movingTables } from "./tables.ts";
+
+/** Transactions that have entered a shard hold a lock on this until they end. */
+const ENTERED = "locktype = 'relation' and relation = 'reshard.ownership'::regclass";
 
 /** Takes the shards' rows off the node that does not own them. A node that the move was to found is left as it was. */
 export async function dropRows(attempt: Attempt, node: NodeLink, keyspace: RowsKeyspace): Promise<void> {
@@ -64,5 +66,5 @@ async function leave(
     return earlier ? matchAccessSql(current, earlier) : `do ${literal(drop)};`;
   });
   await node.change(`${restore.join("")}
-    delete from reshard.ownership where keyspace = ${name}; delete from reshard.members where keyspace = ${name}`);
+    delete from reshard.members where keyspace = ${name}; delete from reshard.ownership where keyspace = ${name}`);
 }

@@ -1,6 +1,7 @@
 import {
   checkShape,
   dropSchema,
+  findOlderSnapshots,
   ident,
   readDependencies,
   type Table,
@@ -8,8 +9,8 @@ import {
   unacknowledged,
 } from "@reshard/postgres";
 import { refuse } from "@reshard/shardmap";
-import { outlastOlderSnapshots } from "../../phases/prepare/older-snapshots.ts";
 import type { Leg } from "../../runtime/leg.ts";
+import { waitOut } from "../../runtime/locks.ts";
 import { publish } from "../../stream/publication.ts";
 import { wholeTable } from "../../table.ts";
 import type { Layout, Survey } from "../layout.ts";
@@ -29,7 +30,12 @@ export const schemasLayout: Layout = {
     await Promise.all([giver.change(enlistSql(attempt)), leg.kind === "forward" && foundCopies(leg)]);
     if (leg.kind === "rollback")
       await taker.rows(`${taker.receiverGuard}; ${placeCopiesSql(attempt, "shown")}`);
-    if (leg.kind === "forward") await outlastOlderSnapshots(leg, "ownership");
+    if (leg.kind !== "forward") return;
+    // The fence would refuse a transaction that cannot see the ownership rows.
+    const ids = leg.shards.map(({ id }) => id);
+    await waitOut(attempt, giver, "arm the fence", (client) =>
+      findOlderSnapshots(client, move.keyspace, ids),
+    );
   },
   survey,
   undo: {

@@ -1,4 +1,4 @@
-import { findUnowned, notOwned, readFingerprint } from "@reshard/postgres";
+import { findUnowned, literal, notOwned, readFingerprint } from "@reshard/postgres";
 import { refuse } from "@reshard/shardmap";
 import type { Leg } from "../../runtime/leg.ts";
 import { type Shape, schemaChanged } from "../../shape.ts";
@@ -21,6 +21,11 @@ export async function prepare(leg: Leg): Promise<Shape> {
     layout.survey(leg),
     leg.record(giver, { publication: leg.stream, slot: leg.stream }),
   ]);
+  if (leg.kind !== "retained") {
+    await giver.change(
+      `update reshard.copies set destination = ${literal(taker.name)} where move = ${leg.id}`,
+    );
+  }
   await first.arm();
   const fingerprint = await giver.use((client) => readFingerprint(client, first.subject));
   attempt.history.fingerprint = fingerprint;
