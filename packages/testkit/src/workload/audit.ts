@@ -21,7 +21,15 @@ export interface Audit extends Faults {
   problems: string[];
 }
 
-function checks(schema: string, accounts: number, epoch: number): Record<keyof Faults, string> {
+/** The shard's part of each table, as common table expressions. */
+function ownRows({ layout }: Bank, { schema, key }: BankShard): string {
+  const only = (condition: string) => (layout === "rows" ? `where ${condition}` : "");
+  return `accounts as (select * from ${schema}.accounts ${only(`tenant = '${key}'`)}),
+    appends as (select * from ${schema}.appends ${only(`tenant = '${key}'`)}),
+    transfers as (select * from ${schema}.transfers ${only("payer in (select id from accounts)")})`;
+}
+
+function checks(first: number, last: number, epoch: number): Record<keyof Faults, string> {
   return {
     lost: `
       select write from told where outcome = 'acknowledged'
@@ -32,11 +40,11 @@ function checks(schema: string, accounts: number, epoch: number): Record<keyof F
       where not exists (select from told where write = stored.write and outcome <> 'failed')`,
     unbalanced: `
       select 'account ' || id
-      from generate_series(1, ${accounts}) id
-      full join ${schema}.accounts using (id)
-      left join (select payer, sum(amount) from ${schema}.transfers group by 1) paid (id, total) using (id)
-      left join (select payee, sum(amount) from ${schema}.transfers group by 1) got (id, total) using (id)
-      where id not between 1 and ${accounts}
+      from generate_series(${first}, ${last}) id
+      full join accounts using (id)
+      left join (select payer, sum(amount) from transfers group by 1) paid (id, total) using (id)
+      left join (select payee, sum(amount) from transfers group by 1) got (id, total) using (id)
+      where id not between ${first} and ${last}
          or balance is distinct from ${OPENING_BALANCE} - coalesce(paid.total, 0) + coalesce(got.total, 0)`,
     repeatedIds: "select kind || ' ' || id from stored group by kind, id having count(distinct write) > 1",
     twoOwners: `
@@ -46,16 +54,18 @@ function checks(schema: string, accounts: number, epoch: number): Record<keyof F
   };
 }
 
-async function auditShard(bank: Bank, { id, schema }: BankShard, owner: Database, epoch: number) {
+async function auditShard(bank: Bank, own: BankShard, owner: Database, epoch: number) {
+  const { id, accountsAfter } = own;
   const told = bank.journal.writes.filter(({ shard }) => shard === id);
-  const found = Object.entries(checks(schema, bank.accounts, epoch)).map(
+  const found = Object.entries(checks(accountsAfter + 1, accountsAfter + bank.accounts, epoch)).map(
     ([kind, sql]) => `select '${kind}' as kind, fault from (${sql}) faults (fault)`,
   );
   return owner.query<{ kind: keyof Faults; fault: string }>(
     `with told as (select * from unnest($1::text[], $2::text[], $3::bigint[]) told (write, outcome, id)),
+     ${ownRows(bank, own)},
      stored as (
-       select 'transfers' as kind, id, write, accepted_by, accepted_at from ${schema}.transfers
-       union all select 'appends', id, write, accepted_by, accepted_at from ${schema}.appends)
+       select 'transfers' as kind, id, write, accepted_by, accepted_at from transfers
+       union all select 'appends', id, write, accepted_by, accepted_at from appends)
      ${found.join(" union all ")}`,
     [told.map(({ name }) => name), told.map(({ outcome }) => outcome), told.map((write) => write.id)],
   );

@@ -9,6 +9,8 @@ export const OPENING_BALANCE = 1000;
 
 export interface BankOptions {
   keyspace?: string;
+  /** A schema for each shard (the default), or shared tables with a tenant for each shard. */
+  layout?: Layout["kind"];
   shards?: number;
   /** In each shard. */
   accounts?: number;
@@ -22,11 +24,16 @@ export interface BankShard {
   schema: string;
   /** A key that routes to this shard. */
   key: string;
+  /** Its accounts' ids come after this one. */
+  accountsAfter: number;
+  /** Makes a transaction's unqualified tables, and their new rows, this shard's. */
+  settings: string;
 }
 
 export interface Bank {
   fleet: Fleet;
   keyspace: string;
+  layout: Layout["kind"];
   accounts: number;
   shards: BankShard[];
   /** What the clients of all its workloads were told. */
@@ -40,30 +47,41 @@ function keyOf(routing: Routing, shard: number): string {
   return `customer-${customer}`;
 }
 
-/** Makes a schema of accounts for each shard, and registers them as a keyspace. */
+const readSql = (file: string) => readFileSync(new URL(file, import.meta.url), "utf8");
+
+function layoutOf(kind: Layout["kind"], keyspace: string, ids: number[]): Layout {
+  if (kind === "schemas") return { kind, names: ids.map((id) => `${keyspace}_${id}`) };
+  const tables = {
+    [`${keyspace}.accounts`]: "tenant",
+    [`${keyspace}.appends`]: "tenant",
+    [`${keyspace}.transfers`]: { via: `${keyspace}.accounts`, columns: ["payer"] },
+  };
+  return { kind, tables, reference: [`${keyspace}.currencies`] };
+}
+
+/** Makes accounts for each shard, and registers them as a keyspace. */
 export async function createBank(fleet: Fleet, options: BankOptions = {}): Promise<Bank> {
   const { keyspace = "bank", shards: count = 2, accounts = 1000, nodes = fleet.nodes.slice(0, 1) } = options;
   const ids = Array.from({ length: count }, (_, id) => id);
-  const layout: Layout = { kind: "schemas", names: ids.map((id) => `${keyspace}_${id}`) };
+  const layout = layoutOf(options.layout ?? "schemas", keyspace, ids);
+  const shared = layout.kind === "rows";
   const routing: Routing = { kind: "hash", hash: "murmur3", shards: count };
-  const shards = ids.map((id) => ({
-    id,
-    schema: pg.escapeIdentifier(schemaOf(layout, id)),
-    key: keyOf(routing, id),
-  }));
+  const shards = ids.map((id) => {
+    const schema = pg.escapeIdentifier(shared ? keyspace : schemaOf(layout, id));
+    const key = keyOf(routing, id);
+    const settings = `set local search_path = ${schema}${shared ? `; set local bank.tenant = '${key}'` : ""}`;
+    return { id, schema, key, accountsAfter: shared ? id * accounts : 0, settings };
+  });
 
-  const tables = readFileSync(new URL("bank.sql", import.meta.url), "utf8");
-  await Promise.all(
-    shards.map(({ id, schema }) =>
-      (nodes[id % nodes.length] as FleetNode).query(`
-        create schema ${schema};
-        set local search_path = ${schema};
-        ${tables}
-        insert into accounts select generate_series(1, ${accounts}), ${OPENING_BALANCE};
-        analyze accounts`),
-    ),
-  );
-  await fleet.must("POST", "/keyspaces", { name: keyspace, layout, routing });
+  const tables = readSql("bank.sql") + (shared ? readSql("bank-rows.sql") : "");
+  const open = ({ id, schema, settings, accountsAfter }: BankShard) => `
+    ${shared && id >= nodes.length ? settings : `create schema ${schema}; ${settings}; ${tables}`};
+    insert into accounts select ${accountsAfter} + generate_series(1, ${accounts}), ${OPENING_BALANCE};
+    analyze accounts;`;
+  const placed = Map.groupBy(shards, ({ id }) => nodes[id % nodes.length] as FleetNode);
+  await Promise.all([...placed].map(([node, own]) => node.query(own.map(open).join(""))));
+  const placement = shared && { nodes: [...placed.keys()].map(({ name }) => name), placement: "round-robin" };
+  await fleet.must("POST", "/keyspaces", { name: keyspace, layout, routing, ...placement });
   const map = () => fleet.must("GET", `/keyspaces/${keyspace}/map`);
-  return { fleet, keyspace, accounts, shards, journal: new Journal(), map };
+  return { fleet, keyspace, layout: layout.kind, accounts, shards, journal: new Journal(), map };
 }

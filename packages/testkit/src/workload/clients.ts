@@ -11,7 +11,10 @@ export interface Transport extends AsyncDisposable {
   transaction<T>(shard: BankShard, isolation: Isolation, work: (session: Session) => Promise<T>): Promise<T>;
 }
 
-export async function throughRouter({ fleet, keyspace }: Bank, deadlineMs: number): Promise<Transport> {
+export async function throughRouter(
+  { fleet, keyspace, layout }: Bank,
+  deadlineMs: number,
+): Promise<Transport> {
   const router = await createRouter({
     url: fleet.url,
     token: fleet.readToken,
@@ -23,7 +26,12 @@ export async function throughRouter({ fleet, keyspace }: Bank, deadlineMs: numbe
     },
   });
   return {
-    transaction: ({ key }, isolation, work) => router.transaction(key, work, { isolation }),
+    transaction({ key, settings }, isolation, work) {
+      // The router sets the search path only where a shard is a schema.
+      const use = (session: Session) =>
+        layout === "rows" ? session.query(settings).then(() => work(session)) : work(session);
+      return router.transaction(key, use, { isolation });
+    },
     [Symbol.asyncDispose]: () => router.close(),
   };
 }
@@ -43,11 +51,11 @@ export async function directly(bank: Bank, deadlineMs: number): Promise<Transpor
     return pool.connect();
   }
 
-  const once: Transport["transaction"] = async ({ id, schema }, isolation, work) => {
+  const once: Transport["transaction"] = async ({ id, settings }, isolation, work) => {
     const client = await connect(owners.get(id) as string);
     let broken: Error | undefined;
     try {
-      await client.query(`begin isolation level ${isolation}; set local search_path = ${schema}`);
+      await client.query(`begin isolation level ${isolation}; ${settings}`);
       const result = await work(client);
       await client.query("commit");
       return result;

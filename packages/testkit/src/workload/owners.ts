@@ -14,9 +14,9 @@ export interface OwnerWatch extends AsyncDisposable {
 const REST_MS = 15;
 
 /** Leaves the write's transaction open. */
-function accepts(client: pg.ClientBase, { schema }: BankShard): Promise<boolean> {
+function accepts(client: pg.ClientBase, { settings }: BankShard): Promise<boolean> {
   return client
-    .query(`begin; set local search_path = ${schema}; set local lock_timeout = 10`)
+    .query(`begin; ${settings}; set local lock_timeout = 10`)
     .then(() => append(client, "probe"))
     .then(
       () => true,

@@ -7,15 +7,21 @@ import type { Write } from "./journal.ts";
 const RETURNING = "returning id, accepted_by";
 const SERIALIZATION_TRIES = 100;
 
-async function transfer(session: Session, name: string, accounts: number) {
-  const [payer, payee, amount] = [randomInt(accounts) + 1, randomInt(accounts) + 1, randomInt(1, 100)];
+async function transfer(session: Session, name: string, { keyspace, accounts }: Bank, shard: BankShard) {
+  const account = () => shard.accountsAfter + randomInt(accounts) + 1;
+  const [payer, payee, amount] = [account(), account(), randomInt(1, 100)];
   const changes = [
     { id: payer, change: -amount },
     { id: payee, change: amount },
   ];
   // In one order, so that any deadlock is reshard's doing.
   for (const { id, change } of changes.sort((a, b) => a.id - b.id)) {
-    await session.query("update accounts set balance = balance + $1 where id = $2", [change, id]);
+    const { rowCount } = await session.query("update accounts set balance = balance + $1 where id = $2", [
+      change,
+      id,
+    ]);
+    // In a shared table, no trigger sees a write to a row that has left the node.
+    if (rowCount === 0) await session.query("select reshard.enter($1, $2)", [keyspace, shard.id]);
   }
   const insert = `insert into transfers (write, payer, payee, amount) values ($1, $2, $3, $4) ${RETURNING}`;
   return session.query(insert, [name, payer, payee, amount]);
@@ -50,7 +56,7 @@ export async function write(bank: Bank, transport: Transport, order: Order): Pro
         committing = false;
         const { rows } = await (table === "appends"
           ? append(session, name)
-          : transfer(session, name, bank.accounts));
+          : transfer(session, name, bank, shard));
         committing = true;
         return rows[0];
       });

@@ -86,6 +86,9 @@ export class Handover {
       if (error instanceof NotNow || isLockTimeout(error)) return null;
       throw error;
     }
+    // Other shards' changes go on arriving, which the opened taker would refuse. And what watches
+    // the giver would take the commit point for DDL.
+    this.#leg.end();
     const sequences = await giveShards(main, move, direction, taker.name);
     await opener.query(this.#openSql(sequences));
     return performance.now() - pausedAt;

@@ -42,11 +42,7 @@ export async function cutover(leg: Leg, shape: Shape, applier: Applier): Promise
       if (!(await lease.beginCutover(direction))) throw new Restart("the operator has changed the plan");
       const afterTry = await retirement.beforeTry();
       const pauseMs = await handover.try(patienceMs);
-      if (pauseMs !== null) {
-        // What watches the giver would take the commit point for DDL.
-        leg.end();
-        await lease.publishSwitch(direction, pauseMs);
-      }
+      if (pauseMs !== null) await lease.publishSwitch(direction, pauseMs);
       await afterTry();
       if (pauseMs === null) await lease.endCutover();
       return pauseMs !== null;
