@@ -276,6 +276,13 @@ describe("the reverse stream", () => {
     return { workload, move };
   }
 
+  test("is the only one left, so the old owner holds back no WAL", async () => {
+    await using scene = await openBank();
+    await retainedMove(scene);
+    expect(await slotsOf(source)).toEqual([]);
+    await scene.expectCleanEnd();
+  });
+
   test("can lose its slot, and a rollback still has every write", async () => {
     await using scene = await openBank();
     const { workload, move } = await retainedMove(scene);

@@ -1,4 +1,4 @@
-import { literal, readSlots } from "@reshard/postgres";
+import { dropSlot, literal, readSlots } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import { distrust, readReceiver } from "../../receiver.ts";
 import type { Leg } from "../../runtime/leg.ts";
@@ -19,7 +19,9 @@ export async function ensureSlot(leg: Leg): Promise<void> {
 }
 
 /** The old copy is exactly what the new owner held when it was opened, so the reverse stream starts there. */
-export async function joinReverseStream({ giver, taker, id }: Leg): Promise<void> {
+export async function joinReverseStream({ giver, taker, id, names }: Leg): Promise<void> {
+  // Nothing reads the forward slot again, and it would hold the old owner's WAL until cleanup.
+  await taker.use((client) => dropSlot(client, names.stream("forward"), taker.receiverGuard));
   const [opened] = await giver.rows<{ at: string | null }>(
     `select opened_at as at from reshard.streams where move = ${id}`,
   );
