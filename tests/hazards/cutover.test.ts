@@ -137,6 +137,24 @@ describe("writers go on", () => {
     await scene.expectCleanEnd();
   });
 
+  test("when the connection that opens the target goes half-open, sooner than a stall would be noticed", async () => {
+    await using scene = await openBank();
+    const workload = await scene.load();
+    const move = await scene.move({ cutover: "manual" });
+    await move.reach("ready");
+    const silence = () => target.proxy.halfOpen({ spareNew: true });
+    aimAt(
+      target.proxy,
+      STEPS.find(({ name }) => name === "open_shards in flight"),
+      silence,
+    );
+
+    await move.ask("cutover", "switched");
+    await workload.advance();
+    expect((await move.events("retry")).at(-1).message).toContain("handover");
+    await scene.expectCleanEnd();
+  });
+
   test("when the only worker dies just after the commit point", async () => {
     await using scene = await openBank();
     const workload = await scene.load();

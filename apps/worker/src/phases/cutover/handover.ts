@@ -10,6 +10,7 @@ import {
 } from "@reshard/postgres";
 import type pg from "pg";
 import { placeCopiesSql } from "../../layout/copies.ts";
+import { connectionLost } from "../../runtime/faults.ts";
 import type { Leg } from "../../runtime/leg.ts";
 import { isLockTimeout } from "../../runtime/locks.ts";
 import { backendOf } from "../../runtime/node-link.ts";
@@ -21,6 +22,8 @@ import type { Applier } from "../catch-up/applier.ts";
 /** Shares of the pause budget. The worker gives up first; the database ends the pause if it does not. */
 const WORKER_SHARE = 0.75;
 const DATABASE_SHARE = 0.9;
+/** Past the commit point nobody can write until the taker opens, so a silent connection is soon given up for a new one. */
+const HANDOVER_GRACE_MS = 1500;
 
 /** This try cannot go on, and has changed nothing. */
 class NotNow extends Error {}
@@ -75,7 +78,7 @@ export class Handover {
 
   /** Returns the length of the pause, or null if the giver is surely still the owner. On an error that is unknown. */
   async try(patienceMs: number): Promise<number | null> {
-    const { move, direction, taker } = this.#leg;
+    const { attempt, move, direction, taker } = this.#leg;
     const { main, opener } = this.#sessions;
     await using timekeeping = new AsyncDisposableStack();
     let pausedAt: number;
@@ -89,6 +92,8 @@ export class Handover {
       if (error instanceof NotNow || isLockTimeout(error)) return null;
       throw error;
     }
+    const silence = () => attempt.end(connectionLost("A node did not answer during the handover."));
+    using _overdue = setTimeout(silence, move.options.maxPauseMs + HANDOVER_GRACE_MS);
     const sequences = await giveShards(main, move, direction, taker.name);
     await opener.query(this.#openSql(sequences));
     return performance.now() - pausedAt;
