@@ -54,7 +54,11 @@ export async function startRig(options: RigOptions) {
     await fleet.node("pg1").query(`grant usage, create on schema ${schema} to teller`);
   const crew = new Crew(fleet, records);
   await Promise.all([crew.hire(), crew.hire()]);
-  const workload = stack.use(await startWorkload(bank, { paceMs: 15 }));
+  const clients = stack.use(new AsyncDisposableStack());
+  const { advance } = clients.use(await startWorkload(bank, { paceMs: 30 }));
+  // Those take the shards in turn, so a gap in one shard's writes would include their time at the others.
+  for (const shard of MOVING_SHARDS)
+    clients.use(await startWorkload(bank, { routed: 0, direct: 1, shards: [shard], paceMs: 15 }));
   stack.defer(() => {
     for (const { proxy } of sites) proxy.heal();
   });
@@ -63,7 +67,7 @@ export async function startRig(options: RigOptions) {
   return {
     fleet,
     bank,
-    workload,
+    workload: { advance, stop: () => clients.disposeAsync() },
     crew,
     redis,
     control,
