@@ -119,3 +119,25 @@ test.skipIf(!(await hasPostgres(18)))(
     await expectExactJourney(own, [...TABLE_CASES, ...CASES_FROM_18]);
   },
 );
+
+test("the target's default privileges give nobody a right that the original did not", async () => {
+  const { schema, keyspace } = await rig.twinned(
+    "create table t (id serial); create view v as select id from t; grant insert on t to pg_monitor",
+  );
+  const defaults = (verb, preposition) =>
+    rig.target.query(`alter default privileges ${verb} select on tables ${preposition} public, pg_monitor;
+      alter default privileges ${verb} usage on sequences ${preposition} public`);
+  await defaults("grant", "to");
+  await moveForGood(keyspace).finally(() => defaults("revoke", "from"));
+  expect(await definitionOf(rig.target, schema)).toBe(await definitionOf(rig.twin, schema));
+});
+
+test("an extension outside the shard is installed on the target for the roles that could use it", async () => {
+  await rig.source.query(
+    "create schema tools; create extension citext schema tools; grant usage on schema tools to pg_monitor",
+  );
+  const { keyspace } = await createShard(rig.fleet, rig.source, "create table t (name tools.citext)");
+  await moveForGood(keyspace);
+  const equal = "set local role pg_monitor; set local search_path = tools; select 'a'::citext = 'A' as equal";
+  expect(await rig.target.query(equal)).toEqual([{ equal: true }]);
+});

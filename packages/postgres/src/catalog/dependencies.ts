@@ -1,4 +1,5 @@
 import { type Queryable, rows } from "../sql.ts";
+import { readAccess, type SchemaGrant } from "./access.ts";
 import { catalogQuery } from "./query.ts";
 
 export interface Crossing {
@@ -11,6 +12,8 @@ export interface Crossing {
 export interface Extension {
   name: string;
   schema: string;
+  /** Who may use its schema, if that is not one of the moving ones. */
+  usage: SchemaGrant[];
 }
 
 export interface Dependencies {
@@ -24,10 +27,14 @@ const QUERY = catalogQuery(new URL("dependencies.sql", import.meta.url));
 export async function readDependencies(client: Queryable, schemas: string[]): Promise<Dependencies> {
   type Row = Crossing | { kind: "extension"; object: string; needs: string };
   const found = await rows<Row>(client, QUERY, [schemas]);
+  const extensions = found.filter((row) => row.kind === "extension");
+  const homes = extensions.map((row) => row.needs).filter((schema) => !schemas.includes(schema));
+  const access = homes.length > 0 ? await readAccess(client, homes) : [];
+  const usageOf = (home: string) =>
+    access.find(({ schema }) => schema === home)?.grants.filter(({ privilege }) => privilege === "USAGE") ??
+    [];
   return {
     crossings: found.filter((row) => row.kind !== "extension"),
-    extensions: found
-      .filter((row) => row.kind === "extension")
-      .map((row) => ({ name: row.object, schema: row.needs })),
+    extensions: extensions.map((row) => ({ name: row.object, schema: row.needs, usage: usageOf(row.needs) })),
   };
 }

@@ -1,6 +1,6 @@
 import { grantSql } from "../catalog/access.ts";
 import type { Extension } from "../catalog/dependencies.ts";
-import { ident, type Queryable, rows } from "../sql.ts";
+import { ident, literal, type Queryable, rows } from "../sql.ts";
 import type { SchemaObject } from "./objects.ts";
 
 export async function findMissingExtensions(client: Queryable, needed: Extension[]): Promise<Extension[]> {
@@ -11,11 +11,21 @@ export async function findMissingExtensions(client: Queryable, needed: Extension
 
 export function createExtensionsSql(extensions: Extension[]): string {
   return extensions
-    .map(({ name, schema }) => {
-      const home = schema === "pg_catalog" ? "" : `create schema if not exists ${ident(schema)};`;
+    .map((extension) => {
+      const { name, schema } = extension;
+      const home = schema === "pg_catalog" ? "" : createHomeSql(extension);
       return `${home}create extension if not exists ${ident(name)} schema ${ident(schema)} cascade;`;
     })
     .join("");
+}
+
+/** A role that may not use the schema would silently get other operators. A schema that exists keeps its grants. */
+function createHomeSql({ schema, usage }: Extension): string {
+  const grants = usage.map(
+    (grant) => `begin ${grantSql(schema, [grant])} exception when undefined_object then null; end;`,
+  );
+  const body = `begin create schema ${ident(schema)}; ${grants.join("")} exception when duplicate_schema then null; end`;
+  return `do ${literal(body)};`;
 }
 
 /**

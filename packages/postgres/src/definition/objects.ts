@@ -24,6 +24,8 @@ export interface SchemaObject {
 const OWNED =
   /^(AGGREGATE|COLLATION|CONVERSION|DOMAIN|FUNCTION|PROCEDURE|OPERATOR.*|(FOREIGN )?TABLE|TYPE|(MATERIALIZED )?VIEW|SEQUENCE|STATISTICS|TEXT SEARCH (DICTIONARY|CONFIGURATION))$/;
 
+const RELATION = /^((FOREIGN )?TABLE|(MATERIALIZED )?VIEW|SEQUENCE)$/;
+
 /** The objects of the schemas, in an order in which they can be made, without the schemas themselves or fences. */
 export async function readDefinition(
   node: NodeAddress,
@@ -82,7 +84,18 @@ function createSql(entry: ArchiveEntry, drop: string): string {
     entry.create,
     accessMethod && partitioned && `alter ${subject} set access method ${ident(accessMethod)};`,
     drop && entry.owner && OWNED.test(entry.type) && `alter ${subject} owner to ${ident(entry.owner)};`,
+    RELATION.test(entry.type) && revokeDefaultsSql(ident(entry.schema, entry.tag)),
   ]
     .filter(Boolean)
     .join("\n");
+}
+
+/** pg_dump's grants assume that a new relation has none, but the node's default privileges may have given it some. */
+function revokeDefaultsSql(relation: string): string {
+  const body = `declare statement text; begin
+    for statement in
+      select distinct format('revoke all on %s from %s', oid::regclass, case grantee when 0 then 'public' else grantee::regrole::text end)
+      from pg_class, aclexplode(relacl) where oid = ${literal(relation)}::regclass and grantee <> relowner
+    loop execute statement; end loop; end`;
+  return `do ${literal(body)};`;
 }
