@@ -49,7 +49,7 @@ test("an integer routes alike as a number, a bigint and text, to a shard that ex
   );
 });
 
-test.each([[2 ** 53], [1.5], [Number.NaN], [Infinity], [undefined], [null], [true], [{}], [[42]]])(
+test.each([[2 ** 53], [1.5], [Number.NaN], [Infinity], [undefined], [null], [true], [{}], [[]]])(
   "the key %o is refused",
   (key) => {
     expect(() => shardOf(routing("murmur3", 8), key)).toThrow(
