@@ -2,6 +2,7 @@ import { type Closable, type Control, driverError, type Lease, type Move, repeat
 import {
   dropOverfullSlots,
   type NodeAddress,
+  relieveNode,
   restoreWithheld,
   settleCutover,
   type Withheld,
@@ -13,7 +14,7 @@ import type { Logger } from "pino";
 const workersFirstMs = 400;
 const settleWithinMs = 15_000;
 
-/** Does the two things for a move that cannot wait for a worker, and starts and ends feeds. */
+/** Does for a move what cannot wait for a worker, and starts and ends feeds. */
 export function startJanitor(control: Control, log: Logger): Closable {
   // One task per move, so that an unreachable node holds up no other.
   const tasks = new Map<string, Promise<void>>();
@@ -52,13 +53,21 @@ export function startJanitor(control: Control, log: Logger): Closable {
     }
   });
 
+  const abandoned = repeat("the search for moves without a worker", 1000, log, async () => {
+    for (const move of await control.moves.unattended()) {
+      if (move.attempt === 0) continue;
+      for (const node of [move.from, move.to])
+        spawn(`relieving ${node}`, move, () => relieve(control, move, node));
+    }
+  });
+
   const feeds = repeat("the upkeep of reference feeds", 250, log, async () => {
     if (await control.feeds.areOutOfStep()) await control.exclusively(() => control.feeds.align());
   });
 
   return {
     async close() {
-      await Promise.all([doubts.close(), slots.close(), feeds.close()]);
+      await Promise.all([doubts.close(), slots.close(), abandoned.close(), feeds.close()]);
       await Promise.all(tasks.values());
     },
   };
@@ -116,6 +125,16 @@ async function boundWal(control: Control, move: Move, node: string): Promise<voi
       id,
       "slot-dropped",
       `slot ${slot} on ${node} held more than ${options.maxRetainedWal} bytes of WAL and was dropped`,
+    );
+  }
+}
+
+async function relieve(control: Control, move: Move, node: string): Promise<void> {
+  for (const table of await relieveNode(await control.nodeAddress(node), move)) {
+    await control.moves.addEvent(
+      move.id,
+      "schema-changed",
+      `${table} on ${node} has lost its key, and will be copied again`,
     );
   }
 }

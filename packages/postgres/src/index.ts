@@ -22,6 +22,7 @@ export * from "./node/handover.ts";
 export * from "./node/identity.ts";
 export * from "./node/install.ts";
 export * from "./node/ownership.ts";
+export * from "./node/relief.ts";
 export * from "./node/slots.ts";
 export * from "./node/withheld.ts";
 export * from "./rows/blocks.ts";

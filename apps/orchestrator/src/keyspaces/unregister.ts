@@ -1,5 +1,5 @@
 import type { Control, Keyspace } from "@reshard/control";
-import { forgetKeyspace, readOwnership } from "@reshard/postgres";
+import { confirmUnneeded, forgetKeyspace, readOwnership } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import { atLength, cannotConnect, onNode } from "../on-node.ts";
 import { endFeeds } from "./end-feeds.ts";
@@ -32,6 +32,7 @@ export async function unregister(control: Control, name: string, force: boolean)
       ),
     ),
   );
+  for (const node of involved.flat()) await onNode(node, (client) => confirmUnneeded(client, name));
   await endFeeds(control, (feed) => feed.keyspace === name, force);
   for (const node of involved.flat()) await atLength(node, (client) => forgetKeyspace(client, name));
   await control.keyspaces.remove(name);

@@ -28,8 +28,8 @@ export interface Survey {
   arm(): Promise<void>;
   /** Null if the taker has tables of its own. */
   builder: Builder | null;
-  /** Mends the fence of the taker's copy, and says whether it had been open. */
-  fenceTaker(): Promise<boolean>;
+  /** Mends the fence of the taker's copy. If it is open, `first` runs before that. */
+  fenceTaker(first: () => Promise<void>): Promise<void>;
   /** Does all that the cutover needs and that needs no pause. */
   readyCutover(): Promise<Retirement>;
 }

@@ -13,6 +13,7 @@ const SHIELD_GRACE_MS = 5000;
 
 interface Setting {
   keyspace: Keyspace;
+  addressOf(node: string): Promise<NodeAddress>;
   source: NodeAddress;
   target: NodeAddress;
   /** As the last attempt left it. */
@@ -24,6 +25,7 @@ export class Attempt {
   readonly lease: Lease;
   readonly keyspace: Keyspace;
   readonly layout: Layout;
+  readonly addressOf: Setting["addressOf"];
   readonly history: History;
   readonly names: MoveNames;
   readonly source: NodeLink;
@@ -36,6 +38,7 @@ export class Attempt {
     this.lease = lease;
     this.keyspace = setting.keyspace;
     this.layout = layoutFor(lease.move, setting.keyspace);
+    this.addressOf = setting.addressOf;
     this.history = history;
     this.names = moveNames(lease.move.id);
     setMaxListeners(0, this.signal, stop);

@@ -19,6 +19,7 @@ const PASSING_CODES = [
   "connection-lost",
   "pg-dump-interrupted",
   "deposed",
+  "refreshing",
   "control-unavailable",
   // A migration has reached one node, and the other node or the layout is yet to follow.
   "tables-differ",
@@ -73,7 +74,7 @@ export class History {
   readonly #strikes = new Map<string, number[]>();
 
   /** Counts a doubtful fault, and says whether it has come too often with the schema unchanged. */
-  strikesOut({ code }: MoveError): boolean {
+  strikesOut({ code }: Pick<MoveError, "code">): boolean {
     const key = `${code} ${this.fingerprint}`;
     const recent = (this.#strikes.get(key) ?? []).filter((at) => Date.now() - at < STRIKES_LAPSE_MS);
     this.#strikes.set(key, [...recent, Date.now()]);

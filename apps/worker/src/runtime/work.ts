@@ -31,7 +31,8 @@ export async function work(control: Control, id: string, stop: AbortSignal, log:
       control.nodeAddress(lease.move.to),
       control.moves.get(id),
     ]);
-    attempt = new Attempt(lease, { keyspace, source, target, progress }, history, stop);
+    const addressOf = (node: string) => control.nodeAddress(node);
+    attempt = new Attempt(lease, { keyspace, addressOf, source, target, progress }, history, stop);
     await lease.finish(await runMove(attempt));
     histories.delete(id);
   } catch (thrown) {

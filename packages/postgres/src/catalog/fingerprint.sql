@@ -4,28 +4,29 @@
 -- unless $3. $2 is the move's publication. With $4, sequences' bounds don't count.
 with
 members as materialized (:MEMBERS),
-relations as materialized (:RELATIONS),
 ids (relations, types) as materialized (
-  select array(select oid from relations), array(select objid from members where classid = 'pg_type'::regclass)
+  select array(select objid from members where classid = 'pg_class'::regclass),
+         array(select objid from members where classid = 'pg_type'::regclass)
 ),
-loose (item) as (
-  select unnest(:NAMESPACES)::text
-  union all select m::text from members m where classid <> 'pg_publication_namespace'::regclass
+-- `changer` is the transaction, if any, that has updated or deleted the catalog row.
+loose (item, changer) as (
+  select unnest(:NAMESPACES)::text, null::xid
+  union all select m::text, null from members m where classid <> 'pg_publication_namespace'::regclass
   union all select row(oid, relname, relowner, relacl, reloptions, relpersistence, relrowsecurity,
-                       relforcerowsecurity, relreplident, relispartition, relispopulated, reltablespace, relam)::text
-            from relations
-  union all select row(attrelid, attnum, a.xmin)::text
+                       relforcerowsecurity, relreplident, relispartition, relispopulated, reltablespace, relam)::text, c.xmax
+            from ids, pg_class c where oid = any(relations)
+  union all select row(attrelid, attnum, a.xmin)::text, a.xmax
             from ids, pg_attribute a where attrelid = any(relations) and attnum > 0
-  union all select row(oid, p.xmin)::text from pg_proc p
+  union all select row(oid, p.xmin)::text, p.xmax from pg_proc p
             where oid = any(array(select objid from members where classid = 'pg_proc'::regclass))
-  union all select row(oid, p.xmin)::text from pg_default_acl p where defaclnamespace = any(:NAMESPACES)
-  union all select row(oid, t.xmin, (select sum(xmin::text::bigint) from pg_attribute where attrelid = t.typrelid))::text
+  union all select row(oid, p.xmin)::text, p.xmax from pg_default_acl p where defaclnamespace = any(:NAMESPACES)
+  union all select row(oid, t.xmin, (select sum(xmin::text::bigint) from pg_attribute where attrelid = t.typrelid))::text, t.xmax
             from ids, pg_type t where oid = any(types)
-  union all select e::text from ids, pg_enum e where enumtypid = any(types)
-  union all select row(oid, c.xmin)::text from ids, pg_constraint c where contypid = any(types)
-  union all select row(seqrelid, seqtypid, seqincrement, seqcache, seqcycle, case when not $4 then s end)::text
+  union all select e::text, e.xmax from ids, pg_enum e where enumtypid = any(types)
+  union all select row(oid, c.xmin)::text, c.xmax from ids, pg_constraint c where contypid = any(types)
+  union all select row(seqrelid, seqtypid, seqincrement, seqcache, seqcycle, case when not $4 then s end)::text, s.xmax
             from ids, pg_sequence s where seqrelid = any(relations)
-  union all select row(oid, ev_enabled, case when ev_type = '1' then r.xmin end)::text
+  union all select row(oid, ev_enabled, case when ev_type = '1' then r.xmin end)::text, r.xmax
             from ids, pg_rewrite r where ev_class = any(relations)
 ),
 lockable (item) as (
@@ -41,5 +42,9 @@ lockable (item) as (
   union all select row(p, r.oid)::text
             from pg_publication p left join pg_publication_rel r on r.prpubid = p.oid where p.pubname = $2
 )
-select (select sum(hashtextextended(item collate "C", 0))::text from loose) as loose,
-       (select sum(hashtextextended(item collate "C", 0))::text from lockable where $3) as lockable
+select sum(hashtextextended(item collate "C", 0))::text as loose,
+       (select sum(hashtextextended(item collate "C", 0))::text from lockable where $3) as lockable,
+       -- age() counts back from this transaction's own id, which gives the other's its epoch.
+       count(*) filter (where case when not $3 and changer <> '0' then
+         pg_xact_status((pg_current_xact_id()::text::bigint - age(changer))::text::xid8) = 'in progress' end) > 0 as changing
+from loose

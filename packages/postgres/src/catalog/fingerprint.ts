@@ -13,7 +13,7 @@ const QUERY = catalogQuery(new URL("fingerprint.sql", import.meta.url));
 async function sums(client: Queryable, { schemas, publication, blocks }: Fingerprinted, whole: boolean) {
   const values = [schemas, publication, whole, blocks];
   const { rows } = await client.query({ name: "reshard_fingerprint", text: QUERY, values });
-  return rows[0] as { loose: string; lockable: string | null };
+  return rows[0] as { loose: string; lockable: string | null; changing: boolean };
 }
 
 /** Changes with any DDL in the schemas, but not with their names. It means something only on its own node. */
@@ -22,11 +22,16 @@ export async function readFingerprint(client: Queryable, subject: Fingerprinted)
   return `${loose}/${lockable}`;
 }
 
-/** Compares only the part that can change while the tables are locked, which is quicker. */
-export async function stillMatches(
+/**
+ * Compares only the part that can change while the tables are locked, which is quicker. `changing` means
+ * that DDL is under way and has not committed. Call it in a transaction that has written.
+ */
+export async function compareUnlocked(
   client: Queryable,
   subject: Fingerprinted,
   fingerprint: string,
-): Promise<boolean> {
-  return fingerprint.startsWith(`${(await sums(client, subject, false)).loose}/`);
+): Promise<"same" | "changing" | "changed"> {
+  const { loose, changing } = await sums(client, subject, false);
+  if (!fingerprint.startsWith(`${loose}/`)) return "changed";
+  return changing ? "changing" : "same";
 }

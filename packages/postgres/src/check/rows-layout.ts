@@ -3,7 +3,7 @@ import { readDependencies } from "../catalog/dependencies.ts";
 import { readOutline } from "../catalog/outline.ts";
 import { readTables } from "../catalog/tables.ts";
 import { readOwnership } from "../node/ownership.ts";
-import { areDisjoint, carve } from "../rows/blocks.ts";
+import { areDisjoint, carve, lieApart } from "../rows/blocks.ts";
 import { checkParting, looseKeys } from "../rows/crossings.ts";
 import { isAmong } from "../rows/expressions.ts";
 import { checkSameTables, checkSharding } from "../rows/fit.ts";
@@ -134,7 +134,8 @@ export async function planBlocks(
   const [owned, serving] = [await countOwned(giver, name), (await countOwned(taker, name)) > 0];
   const outcomes = sequences.flatMap((sequence) => {
     const twin = twins.get(sequence.name);
-    if (!sequence.shared || (twin ? areDisjoint(sequence, twin) : theirs)) return [];
+    // That a newcomer's values happen to fall between the giver's says nothing of a third node's.
+    if (!sequence.shared || (twin ? (serving ? areDisjoint : lieApart)(sequence, twin) : theirs)) return [];
     return { sequence, outcome: serving ? overlap(sequence.name) : carve(sequence, moving, owned) };
   });
   return {

@@ -55,7 +55,12 @@ export async function dumpSchemas(
   url.password = "";
   // URLSearchParams would write a space as +, which libpq does not read back.
   const parameters = url.search.slice(1).split("&");
-  url.search = parameters.filter((pair) => !/^(password|application_name)=/.test(pair)).join("&");
+  url.search = parameters
+    .filter(
+      (pair) =>
+        ![...new URLSearchParams(pair).keys()].some((key) => /password|^application_name$/i.test(key)),
+    )
+    .join("&");
   const args = [
     ...["--format=custom", "--schema-only", "--encoding=UTF8", "--quote-all-identifiers", "--strict-names"],
     ...["--no-publications", "--no-subscriptions", "--no-password", "--lock-wait-timeout=2000"],

@@ -123,6 +123,7 @@ function canFollow({ key, child, parent }: Link): boolean {
   const primary = parent.key?.map(({ name }) => name) ?? [];
   return (
     key.validated &&
+    key.resets.length === 0 &&
     key.child.oid === child.oid &&
     key.parent.oid === parent.oid &&
     primary.length === key.parent.columns.length &&

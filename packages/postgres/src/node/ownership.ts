@@ -1,7 +1,7 @@
-import { ReshardError } from "@reshard/shardmap";
+import { ReshardError, refuse } from "@reshard/shardmap";
 import { dropSchema, findSchemas } from "../catalog/schemas.ts";
 import type { MovingShard, SchemaShard } from "../names.ts";
-import { removeFence } from "../rows/membership.ts";
+import { readMemberships, removeFence } from "../rows/membership.ts";
 import { ident, one, type Queryable, rows } from "../sql.ts";
 import { isInstalled, withInstalled } from "./install.ts";
 
@@ -86,8 +86,32 @@ export function adoptShards(
   });
 }
 
+/** The application's views, policies and the like that call reshard's functions. */
+const DEPENDENTS = `
+  select distinct pg_describe_object(classid, objid, 0) as object from pg_depend
+  where refclassid = 'pg_proc'::regclass and deptype = 'n'
+    and refobjid in (select oid from pg_proc where pronamespace = 'reshard'::regnamespace and proname in ('owns', 'enter'))
+    and (pg_identify_object(classid, objid, 0)).schema is distinct from 'reshard'`;
+
+/** `reshard.owns` fails for a keyspace that the node does not have, and a policy that is dropped with it hides nothing. */
+export async function confirmUnneeded(client: Queryable, keyspace: string): Promise<void> {
+  const members = await readMemberships(client);
+  if (members.length === 0 || members.some((member) => member.keyspace.name !== keyspace)) return;
+  const found = await rows<{ object: string }>(client, DEPENDENTS);
+  const hint = "Change or drop it, and send the request again.";
+  refuse(
+    found.map(({ object }) => ({
+      code: "outside-dependent",
+      object,
+      message: `${object} calls reshard's functions.`,
+      hint,
+    })),
+  );
+}
+
 export async function forgetKeyspace(client: Queryable, keyspace: string): Promise<void> {
   if (!(await isInstalled(client))) return;
+  await confirmUnneeded(client, keyspace);
   await removeFence(client, keyspace);
   const known = (await readOwnership(client)).filter((row) => row.keyspace === keyspace);
   const schemas = await findSchemas(
@@ -100,7 +124,8 @@ export async function forgetKeyspace(client: Queryable, keyspace: string): Promi
     await client.query("delete from reshard.ownership where keyspace = $1", [keyspace]);
     const { used } = await one<{ used: boolean }>(
       client,
-      "select exists (select from reshard.ownership) or exists (select from reshard.attempts) as used",
+      `select exists (select from reshard.ownership) or exists (select from reshard.attempts)
+              or exists (${DEPENDENTS}) as used`,
     );
     if (!used) await client.query("drop schema reshard cascade");
   });

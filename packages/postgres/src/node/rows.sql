@@ -41,6 +41,10 @@ declare
   gate integer;
 begin
   if shard is null then
+    -- A node that is being founded may not have the foreign key yet that would refuse an orphan.
+    if exists (select from reshard.members m where m.keyspace = pass.keyspace and founder is not null) then
+      perform reshard.refuse(keyspace, shard);
+    end if;
     return true;
   end if;
   select o.owned, c.gate into owned, gate

@@ -39,17 +39,21 @@ function lookupName(keyspace: RowsKeyspace, table: ClassedTable, volatility: Vol
 }
 
 /**
- * The functions that find a via row's shard, as WHEN may hold no subquery. They take a record, so
- * that they depend on none of the application's types.
+ * The functions that find a via row's shard, as WHEN may hold no subquery. They run with
+ * reshard's rights, so they take text: a value of the caller's own type could bring its code along in a cast.
  */
 export function lookupsSql({ keyspace, tables }: Sharding): string {
   return tables
     .filter((table) => table.class.kind === "via" && isRoot(table))
     .flatMap((table) => {
-      const field: RowValues = (column) => `reshard_row.f${decidingColumns(table).indexOf(column) + 1}`;
+      const field: RowValues = (name) => {
+        const { schema = "", name: type = "" } =
+          table.columns.find((column) => column.name === name)?.type ?? {};
+        return `($1[${decidingColumns(table).indexOf(name) + 1}])::${ident(schema, type)}`;
+      };
       const body = `begin return ${shardOfText(keyspace.routing, keyText(table, field))}; end`;
       return (["volatile", "stable"] as const).map((volatility) => {
-        const name = `${lookupName(keyspace, table, volatility)}(reshard_row record)`;
+        const name = `${lookupName(keyspace, table, volatility)}(text[])`;
         return `create or replace function ${name} returns integer language plpgsql ${volatility} security definer
             set search_path = pg_catalog, pg_temp set row_security = off as ${literal(body)};
           grant execute on function ${name} to public;`;
@@ -65,7 +69,7 @@ export function shardOfRow(
   volatility: Volatility = "volatile",
 ): string {
   if (table.class.kind !== "via") return shardOfText(keyspace.routing, keyText(table, row));
-  return `${lookupName(keyspace, table, volatility)}(row(${decidingColumns(table).map(row)}))`;
+  return `${lookupName(keyspace, table, volatility)}(array[${decidingColumns(table).map((column) => `${row(column)}::text`)}])`;
 }
 
 /** The triggers that a table must have on a node. */

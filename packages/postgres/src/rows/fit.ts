@@ -1,12 +1,34 @@
 import type { Finding } from "@reshard/shardmap";
 import type { OutlinePart } from "../catalog/outline.ts";
 import { checkForeignKeyClasses } from "./crossings.ts";
+import { decidingColumns } from "./expressions.ts";
 import { type ClassedTable, labelOf, type Sharding } from "./sharding.ts";
 
 /** What keeps a layout from working on a node's tables, whatever rows they hold. */
 export function checkSharding(sharding: Sharding): Finding[] {
   const travelling = sharding.tables.filter((table) => table.class.kind !== "local");
-  return [...sharding.findings, ...checkForeignKeyClasses(sharding), ...travelling.flatMap(checkHooks)];
+  return [
+    ...sharding.findings,
+    ...checkForeignKeyClasses(sharding),
+    ...checkResets(sharding),
+    ...travelling.flatMap(checkHooks),
+  ];
+}
+
+/** Such an action would send the row to another shard, which the node that runs it may not own. */
+function checkResets({ tables, foreignKeys }: Sharding): Finding[] {
+  const byOid = new Map(tables.map((table) => [table.oid, table]));
+  return foreignKeys.flatMap(({ name, child, resets }) => {
+    const table = byOid.get(child.oid);
+    const column = table && decidingColumns(table).find((deciding) => resets.includes(deciding));
+    if (!column) return [];
+    return {
+      code: "foreign-key-resets-key",
+      object: labelOf(child),
+      message: `Foreign key ${name} on ${labelOf(child)} can reset ${column}, which decides the row's shard.`,
+      hint: "Make its action CASCADE or RESTRICT, leave that column out of SET NULL, or shard the table by another column.",
+    };
+  });
 }
 
 /** In a shard's own schema a move turns these off while it writes. In a shared table that would block every writer. */

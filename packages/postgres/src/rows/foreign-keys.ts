@@ -13,6 +13,8 @@ export interface KeyEnd {
 export interface ForeignKey {
   name: string;
   validated: boolean;
+  /** The child's columns that it sets to NULL or their defaults when the parent goes or changes. */
+  resets: string[];
   child: KeyEnd;
   parent: KeyEnd;
   /** For each pair of columns, the operator by which the parent's equals the child's. */
@@ -30,6 +32,9 @@ export function readForeignKeys(client: Queryable, tables: Table[]): Promise<For
   return rows(
     client,
     `select conname as name, convalidated as validated,
+            array(select attname::text from pg_attribute where attrelid = conrelid and attnum = any(case
+              when confupdtype in ('n', 'd') then conkey
+              when confdeltype in ('n', 'd') then coalesce(confdelsetcols, conkey) end)) as resets,
             ${end("conrelid", "conkey")} as child, ${end("confrelid", "confkey")} as parent,
             array(select format('operator(%I.%s)', nspname, oprname)
                   from unnest(conpfeqop) with ordinality u (operator, place)

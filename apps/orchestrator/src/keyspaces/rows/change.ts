@@ -75,11 +75,13 @@ function checkDropped({ sharding, before }: Site): Finding[] {
     }));
 }
 
+/** An unfinished move has planned with the classes and schemas as they were, and its cleanup would go by the new. */
 function checkSteady(home: Site, move: string): Finding[] {
-  return compareClasses(home).changed.map((table) => ({
+  const newcomers = home.sharding.tables.filter(({ schema }) => !home.before?.schemas.includes(schema));
+  return [...compareClasses(home).changed, ...newcomers].map((table) => ({
     code: "keyspace-in-use",
     object: labelOf(table),
-    message: `The class of ${labelOf(table)} cannot change while move ${move} is unfinished.`,
+    message: `${labelOf(table)} cannot change its class, or bring a new schema, while move ${move} is unfinished.`,
     hint: "Finish or cancel that move first.",
   }));
 }

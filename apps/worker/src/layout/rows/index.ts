@@ -63,7 +63,7 @@ async function survey(leg: Leg, keyspace: RowsKeyspace): Promise<Survey> {
       await publish(attempt, giver, stream, allTables, widenIdentitySql);
     },
     builder: twins ? null : await builderFor(leg, sharding),
-    fenceTaker: async () => mendFence(leg, taker, await readTablesOn(taker, keyspace)),
+    fenceTaker: async (first) => mendFence(leg, taker, await readTablesOn(taker, keyspace), first),
     readyCutover: () => readyCutover(leg, sharding, travel, subject),
   };
 }
@@ -79,14 +79,19 @@ export async function readTwins({ giver, taker }: Leg, sharding: Sharding): Prom
   return twins;
 }
 
-/** Arms what lacks its triggers, such as a new partition, and says whether there was any. */
-async function mendFence({ attempt }: Leg, node: NodeLink, { keyspace, tables }: Sharding): Promise<boolean> {
+/** Arms what lacks its triggers, such as a new partition. */
+async function mendFence(
+  { attempt }: Leg,
+  node: NodeLink,
+  { keyspace, tables }: Sharding,
+  first?: () => Promise<void>,
+): Promise<void> {
   const open = rootsFirst(tables.filter((table) => !isFenced(keyspace, node.name, table)));
+  if (open.length > 0) await first?.();
   for (const table of open) {
     const purpose = `arm the fence on ${ident(table.schema, table.name)}`;
     await changeTables(attempt, node, purpose, [table.oid], rowsFenceSql(keyspace, node.name, table));
   }
-  return open.length > 0;
 }
 
 const SEQUENCE_BOUNDS = /^ {4}(START WITH|MINVALUE|MAXVALUE) -?\d+\n|^ {4}NO (MINVALUE|MAXVALUE)\n/gm;
@@ -99,9 +104,14 @@ async function builderFor({ giver, taker, id }: Leg, sharding: Sharding): Promis
   await taker.change(joinSql(sharding));
   return {
     extensions,
-    // The taker gets a block of its own at the cutover.
-    adapt: (object: SchemaObject) =>
-      object.type === "SEQUENCE" ? { ...object, create: object.create.replace(SEQUENCE_BOUNDS, "") } : object,
+    adapt(object: SchemaObject) {
+      // The taker gets a block of its own at the cutover.
+      if (object.type === "SEQUENCE")
+        return { ...object, create: object.create.replace(SEQUENCE_BOUNDS, "") };
+      const hides =
+        object.type === "ROW SECURITY" || (object.type === "POLICY" && / reshard_\w+$/.test(object.name));
+      return hides && sharding.keyspace.layout.policy ? { ...object, afterData: false } : object;
+    },
     fenceSql({ key }) {
       const table = tables.get(key);
       if (!table) return "";

@@ -1,7 +1,7 @@
 import {
   checkParting,
   type Fingerprinted,
-  literal,
+  findTransactions,
   looseKeys,
   matchAccessSql,
   readAccess,
@@ -15,14 +15,17 @@ import { asRecord } from "../../phases/prepare/reuse.ts";
 import type { Attempt } from "../../runtime/attempt.ts";
 import { Restart } from "../../runtime/faults.ts";
 import type { Leg } from "../../runtime/leg.ts";
-import { waitUntil } from "../../runtime/locks.ts";
+import { waitOut } from "../../runtime/locks.ts";
 import type { NodeLink } from "../../runtime/node-link.ts";
 import { publish } from "../../stream/publication.ts";
 import type { Retirement } from "../layout.ts";
 import { widenIdentitySql } from "./identities.ts";
 import { readTablesOn } from "./member.ts";
+import { awaitReferences } from "./references.ts";
 import { shareSequences } from "./sequences.ts";
 import { byKey, movingTables, type Travel, travelling } from "./tables.ts";
+
+const PARTING_REST = 5;
 
 /** The commit point changes only the ownership rows: the giver's tables stay, and its fence refuses the shards. */
 export async function readyCutover(
@@ -53,18 +56,27 @@ export async function readyCutover(
         ),
     });
   }
-  // This comes last, so that little can be written between it and the commit point.
-  await confirmUnparted(attempt, giver, ours);
+  // An older snapshot may show a parent in a shard that it has since left, and its writer would take no gate.
+  if (ours.tables.some((table) => table.class.kind === "via"))
+    await waitOut(attempt, giver, "pause writes", findTransactions);
 
   const stamps = byKey(travel.twins ?? theirs);
+  let partingTrustedUntil = 0;
   return {
     obstacles: "false",
     creators: "false",
     sql: "",
     subject,
     async confirm() {
-      const now = travelling(await readTablesOn(taker, keyspace), travel.shared);
-      if (now.some((table) => table.stamp !== stamps.get(tableKey(table))?.stamp)) {
+      if (performance.now() > partingTrustedUntil) {
+        const started = performance.now();
+        await confirmUnparted(attempt, giver, ours);
+        // A slow check cannot be run before every try, as the gap that was found would be over.
+        partingTrustedUntil = performance.now() + (performance.now() - started) * PARTING_REST;
+      }
+      const now = byKey(await readTablesOn(taker, keyspace));
+      const keys = travelling(ours, travel.shared).map(tableKey);
+      if (keys.some((key) => now.get(key)?.stamp !== stamps.get(key)?.stamp)) {
         throw new Restart(`the tables on ${taker.name} changed`);
       }
     },
@@ -83,18 +95,6 @@ export function confirmUnparted({ move }: Attempt, node: NodeLink, sharding: Sha
       refuse(findings);
     }
   });
-}
-
-/** The shards' rows refer to the reference tables, which another stream keeps on the taker. */
-async function awaitReferences({ attempt, taker }: Leg, { keyspace, tables }: Sharding): Promise<void> {
-  if (taker.name === keyspace.layout.home || !tables.some((table) => table.class.kind === "reference"))
-    return;
-  const current = `select from reshard.streams where feeds = ${literal(keyspace.name)} and built_for is not null`;
-  await waitUntil(
-    attempt,
-    `the reference tables to reach ${taker.name}`,
-    async () => (await taker.rows(current)).length > 0,
-  );
 }
 
 async function finishSchemas(leg: Leg, schemas: string[]): Promise<void> {

@@ -4,8 +4,8 @@ import {
   findSchemas,
   ident,
   literal,
+  MEMBERS,
   type Queryable,
-  RELATIONS,
   readDependencies,
   recordOwner,
   rows,
@@ -73,12 +73,22 @@ export async function confirmDisposable(attempt: Attempt, node: NodeLink, client
     `select definition ->> 'schema' as schema, definition ->> 'name' as name from reshard.objects where move = $1`,
     [attempt.move.id],
   );
-  const known = new Set(recorded.map(tableKey));
+  // A routine is on record with its arguments.
+  const known = new Set(
+    recorded.flatMap(({ schema, name }) =>
+      [name, ...beforeEachParenthesis(name)].map((name) => tableKey({ schema, name })),
+    ),
+  );
   const present = await rows<{ schema: string; name: string }>(
     client,
-    `select nspname as schema, relname as name from (${RELATIONS}) c join pg_namespace n on n.oid = relnamespace
-     where relkind in ('r', 'm')
-       and not exists (select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e')`,
+    `select nspname as schema, coalesce(relname, proname, typname) as name
+     from (${MEMBERS}) m
+     left join pg_class c on classid = 'pg_class'::regclass and c.oid = objid
+     left join pg_proc p on classid = 'pg_proc'::regclass and p.oid = objid
+     left join pg_type t on classid = 'pg_type'::regclass and t.oid = objid
+     join pg_namespace n on n.oid = coalesce(relnamespace, pronamespace, typnamespace)
+     where not exists (select from pg_depend d where (d.classid, d.objid) = (m.classid, m.objid) and d.objsubid = 0
+                       and deptype in ('e', 'i') and (d.refclassid, d.refobjid) <> (m.classid, m.objid))`,
     [names],
   );
   const strangers = present.filter(
@@ -91,6 +101,10 @@ export async function confirmDisposable(attempt: Attempt, node: NodeLink, client
       .filter(({ kind }) => kind === "dependent")
       .map(({ object }) => notOurs(node, object, "depends on the move's copy")),
   ]);
+}
+
+function beforeEachParenthesis(name: string): string[] {
+  return [...name.matchAll(/\(/g)].map(({ index }) => name.slice(0, index));
 }
 
 /** Drops what stands aside on a node, which must be a tombstone or empty. */

@@ -37,8 +37,8 @@ export function fenceSql(attempt: Attempt, table: Table): string {
 /** Writers queue until each of these transactions ends, so they don't wait for the disk. A later commit does. */
 const QUICKLY = "set local synchronous_commit = off;";
 
-/** Arms one table at a time, and says whether any needed it. */
-export async function arm(attempt: Attempt, node: NodeLink, tables: Table[]): Promise<boolean> {
+/** Arms one table at a time. */
+export async function arm(attempt: Attempt, node: NodeLink, tables: Table[]): Promise<void> {
   const unarmed = tables.filter((table) => !isArmed(table));
   for (const table of unarmed) {
     const name = ident(table.schema, table.name);
@@ -52,7 +52,6 @@ export async function arm(attempt: Attempt, node: NodeLink, tables: Table[]): Pr
       QUICKLY + identity + fenceSql(attempt, table),
     );
   }
-  return unarmed.length > 0;
 }
 
 interface Fenced {

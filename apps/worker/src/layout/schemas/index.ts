@@ -84,7 +84,11 @@ async function survey(leg: Leg): Promise<Survey> {
         }
       },
     },
-    fenceTaker: async () => arm(attempt, taker, await readShardTables(attempt, taker)),
+    async fenceTaker(first) {
+      const tables = await readShardTables(attempt, taker);
+      if (!tables.every(isArmed)) await first();
+      await arm(attempt, taker, tables);
+    },
     readyCutover: async () => ({
       ...(await readyCutover(leg, subject)),
       confirm: () => confirmMovable(leg, allTables).then(() => {}),

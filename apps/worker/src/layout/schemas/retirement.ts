@@ -1,4 +1,4 @@
-import { type Fingerprinted, NAMESPACES, onRelations, RELATIONS } from "@reshard/postgres";
+import { type Fingerprinted, MEMBERS, NAMESPACES, onRelations, RELATIONS } from "@reshard/postgres";
 import { recordObjectsSql } from "../../build.ts";
 import { refreshViews } from "../../phases/cutover/views.ts";
 import { prepareWayBack } from "../../phases/cutover/way-back.ts";
@@ -16,8 +16,9 @@ import { buildTombstones } from "./tombstone.ts";
 export async function readyCutover(leg: Leg, subject: Fingerprinted): Promise<Omit<Retirement, "confirm">> {
   const { attempt, giver } = leg;
   const [[found]] = await Promise.all([
-    giver.rows<{ namespaces: number[]; sequences: number[] }>(
-      `select ${NAMESPACES} as namespaces, array(select oid from (${RELATIONS}) c where relkind = 'S') as sequences`,
+    giver.rows<{ lockables: number[]; sequences: number[] }>(
+      `select ${NAMESPACES} || array(select objid from (${MEMBERS}) m where classid = 'pg_type'::regclass) as lockables,
+              array(select oid from (${RELATIONS}) c where relkind = 'S') as sequences`,
       [subject.schemas],
     ),
     buildTombstones(leg),
@@ -26,8 +27,8 @@ export async function readyCutover(leg: Leg, subject: Fingerprinted): Promise<Om
   return {
     // A transaction that has drawn from a sequence might go on drawing from the old one.
     obstacles: `(${onRelations(found?.sequences ?? [])} and mode <> 'AccessShareLock')`,
-    // Creating a relation locks its schema until the transaction ends.
-    creators: `(locktype = 'object' and classid = 'pg_namespace'::regclass and objid = any('{${found?.namespaces}}'))`,
+    // Creating a relation locks its schema until the transaction ends, and adding an enum value its type.
+    creators: `(locktype = 'object' and classid in ('pg_namespace'::regclass, 'pg_type'::regclass) and objid = any('{${found?.lockables}}'))`,
     sql: placeCopiesSql(attempt, "hidden"),
     subject: { ...subject, schemas: leg.shards.map(({ id }) => leg.names.retired(id)) },
     async beforeTry() {

@@ -21,7 +21,7 @@ members as materialized (
     select from pg_depend e where e.classid = m.classid and e.objid = m.objid and e.deptype = 'e')
 )
 select 'relation' as kind, relname as name, null as result,
-       array(select format('%I %s', attname, coalesce(s.name, format_type(atttypid, atttypmod)))
+       array(select coalesce(s.name, format_type(atttypid, atttypmod))
              from pg_attribute left join stand_ins s on s.oid = atttypid
              where attrelid = c.oid and attnum > 0 and not attisdropped order by attnum) as parts,
        array(select quote_ident(attname) from pg_attribute

@@ -16,7 +16,7 @@ interface Original {
   kind: "relation" | "type" | "function" | "procedure";
   name: string;
   result: string;
-  /** Columns or arguments, with their types. */
+  /** A relation's column types, or a routine's arguments. */
   parts: string[];
   /** A relation's column names, or a routine's input types. */
   signature: string[];
@@ -69,7 +69,9 @@ function standInSql({ move, names }: Leg, shard: SchemaShard, original: Original
   }
   // A view takes writes only if it lies on a table. A partitioned table with no partitions has no files.
   const empty = ident(names.aside(shard.id), `reshard_empty_${number}`);
-  return `create table ${empty} (${["reshard_nothing integer", ...parts]}) partition by list (reshard_nothing);
-    create view ${name} as select ${signature} from ${empty} where ${gone} ${parts.length > 0 ? "with check option" : ""};
+  // A view may call a column xmin, which a table may not.
+  const columns = parts.map((type, i) => `c${i} ${type}`);
+  return `create table ${empty} (${["nothing integer", ...columns]}) partition by list (nothing);
+    create view ${name} as select ${signature.map((column, i) => `c${i} as ${column}`)} from ${empty} where ${gone} ${parts.length > 0 ? "with check option" : ""};
     grant select, insert, update, delete on ${name} to public;`;
 }

@@ -109,6 +109,7 @@ export class Applier {
       }
       if (inTransaction) continue;
       await this.#commit();
+      if (!this.eager) this.#reader.acknowledge();
       if (!behind) await this.#linger();
     }
   }

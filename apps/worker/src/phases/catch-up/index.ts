@@ -1,4 +1,5 @@
 import { parseLsn } from "@reshard/postgres";
+import { ReshardError } from "@reshard/shardmap";
 import { demandRefresh, distrust, readReceiver } from "../../receiver.ts";
 import { Restart, Setback } from "../../runtime/faults.ts";
 import type { Leg } from "../../runtime/leg.ts";
@@ -35,7 +36,10 @@ export async function catchUp(leg: Leg, shape: Shape): Promise<Applier> {
     if (error instanceof Divergence) return startDivergedTableOver(leg, shape, error);
     if (!(error instanceof NeedsRefresh)) return startTableOver(leg, error);
     await demandRefresh(leg);
-    throw new Restart(error.message);
+    if (!leg.attempt.history.strikesOut({ code: "refreshing" })) throw new Restart(error.message);
+    const hint =
+      "The move goes on by itself, and can cut over once a few seconds pass without such a change.";
+    throw new ReshardError("refreshing", `The copy keeps having to be refreshed: ${error.message}.`, hint);
   };
   leg.background(
     applier

@@ -41,10 +41,12 @@ export async function refresh(
     return done;
   }
   const chunksOf = (table: MovingTable) => done.get(table.id) ?? [];
-  // A finished table has no ranges that a rewrite could upset.
+  const isUnfinished = (table: MovingTable) => gaps(chunksOf(table)).length > 0;
+  // A rewrite upsets the ranges of an unfinished table. And a parent that is being copied again may bring other followers.
   const rearranged = started.filter(
     (table) =>
-      gaps(chunksOf(table)).length > 0 && chunksOf(table)[0]?.filenode !== sizes.get(table.oid)?.filenode,
+      (isUnfinished(table) && chunksOf(table)[0]?.filenode !== sizes.get(table.oid)?.filenode) ||
+      table.scope?.parents.some(isUnfinished),
   );
   const binary = streamsInBinary(shape.tables);
   using reader = new StreamReader(leg, position, binary);

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import {
+  compareUnlocked,
   giveShards,
   ident,
   isLockTimeout,
@@ -8,7 +9,6 @@ import {
   openShardsSql,
   readFingerprint,
   readSequences,
-  stillMatches,
 } from "@reshard/postgres";
 import type pg from "pg";
 import type { Retirement } from "../../layout/layout.ts";
@@ -159,7 +159,8 @@ export class Handover {
     const { main } = this.#sessions;
     const creators = `select from ${OTHERS_LOCKS} and ${this.#retirement.creators}`;
     if ((await main.query(creators)).rowCount) throw new NotNow();
-    if (!(await stillMatches(main, this.#retirement.subject, this.#shape.fingerprint))) throw schemaChanged();
+    const found = await compareUnlocked(main, this.#retirement.subject, this.#shape.fingerprint);
+    if (found !== "same") throw found === "changed" ? schemaChanged() : new NotNow();
   }
 
   #openSql(sequences: string): string {

@@ -2,7 +2,7 @@ import { type Column, ident } from "@reshard/postgres";
 import { isBuiltIn } from "../../rows/matching.ts";
 
 /** Types whose own hash tells all their values apart and is the same on every node. */
-const HASHED_EXACTLY = ["bool", "int2", "int4", "date", "time", "timestamp", "timestamptz", "uuid", "bytea"];
+const HASHED_EXACTLY = ["bool", "int2", "int4", "date", "uuid", "bytea"];
 
 /**
  * A column's value in a form whose hash is exact. A type's own hash follows its equality, which may ignore
@@ -11,9 +11,10 @@ const HASHED_EXACTLY = ["bool", "int2", "int4", "date", "time", "timestamp", "ti
 function exactly(column: Column, sameEncoding: boolean): string {
   const value = `t.${ident(column.name)}`;
   if (isBuiltIn(column, HASHED_EXACTLY)) return value;
-  // A bigint's own hash first folds its two halves into one, which makes -1 and 4294967295 alike.
+  // A bigint's own hash first folds its two halves into one, which makes -1 and 4294967295 alike. So does a time's.
   if (isBuiltIn(column, ["int8"])) return `hashint8extended(${value}, ${value} >> 32)`;
-  if (isBuiltIn(column, ["numeric"])) return `numeric_send(${value})`;
+  if (isBuiltIn(column, ["numeric", "time", "timestamp", "timestamptz"]))
+    return `${column.type.name}_send(${value})`;
   // A cast to text can lose something (char(n) does), but a record prints each field with its output function.
   const text = isBuiltIn(column, ["text", "varchar", "json", "jsonb"])
     ? `${value}::text`

@@ -121,11 +121,11 @@ async function reportFlaws(leg: Leg, shape: Shape, tasks: Task[]): Promise<void>
 
 /** A copy whose fence was found open may have been written to, so nothing proved of it counts. */
 async function keptProofs(leg: Leg, shape: Shape): Promise<Set<string>> {
-  const wasOpen = await shape.fenceTaker();
   const own = `reshard.proofs where move = ${leg.id}`;
+  await shape.fenceTaker(() => leg.taker.change(`delete from ${own}`));
   const kept = await leg.taker.rows<{ key: string }>(
     `${leg.taker.guard};
-     delete from ${own} and (${wasOpen} or (select sum(took_ms) from ${own}) < ${CHEAP_PROOF_MS});
+     delete from ${own} and (select sum(took_ms) from ${own}) < ${CHEAP_PROOF_MS};
      select key from ${own}`,
   );
   return new Set(kept.map(({ key }) => key));
