@@ -1,0 +1,71 @@
+import { dropSchema, findSchemas, RELATIONS } from "../catalog/schemas.ts";
+import { type NodeAddress, withClient } from "../connection.ts";
+import { removeFeed } from "../inspect/feed-remains.ts";
+import { lockBriefly } from "../locks.ts";
+import { moveNames } from "../names.ts";
+import { raiseAttempt } from "../node/attempt.ts";
+import { isInstalled } from "../node/install.ts";
+import { type Ownership, recordOwner } from "../node/ownership.ts";
+import { ident, literal, type Queryable, rows, sqlState, transaction } from "../sql.ts";
+
+const SUPERSEDED = "RS002";
+
+/** Shuts out every worker of an earlier attempt. A node that has seen a later one has done so already. */
+export async function shutOut(client: Queryable, id: string, attempt: number): Promise<void> {
+  if (!(await isInstalled(client))) return;
+  await raiseAttempt(client, { id, attempt }).catch((error) => {
+    if (sqlState(error) !== SUPERSEDED) throw error;
+  });
+}
+
+/** Removes what holds no data of a move that has neither a copy nor a fence on the node. */
+export async function sweep(node: NodeAddress, id: string, schemas: string[]): Promise<void> {
+  await withClient(node, async (client) => {
+    for (const { name, holdsObjects, tombstone } of await findSchemas(client, schemas)) {
+      if (tombstone || !holdsObjects) await dropSchema(client, name);
+    }
+    const publications = (["forward", "backward"] as const).map((way) => ident(moveNames(id).stream(way)));
+    await client.query(`set lock_timeout = '1s'; drop publication if exists ${publications}`);
+    if (!(await isInstalled(client))) return;
+    await client.query("delete from reshard.blocks where move = $1", [id]);
+    const widened = await rows<{ oid: number; name: string }>(
+      client,
+      `select c.oid, c.oid::regclass::text as name
+       from reshard.identities join pg_class c on c.oid = to_regclass(format('%I.%I', schema_name, table_name))
+       where not exists (select from pg_publication_rel where prrelid = c.oid)`,
+    );
+    for (const table of widened)
+      await lockBriefly(client, table, `select reshard.restore_identity(${table.oid})`);
+  });
+  await removeFeed(node, id);
+}
+
+/** Makes a node refuse writes to a shard that another owns at a later epoch. Its data stays. */
+export async function depose(
+  client: Queryable,
+  stale: Ownership,
+  owner: string,
+  epoch: number,
+): Promise<void> {
+  const { keyspace, shard, schema } = stale;
+  // Outside a move, a shard's schema has no triggers. They come first, so a run that is cut short is repeated.
+  const tables = await rows<{ oid: number; name: string }>(
+    client,
+    `select oid, oid::regclass::text as name from (${RELATIONS}) c where relkind in ('r', 'p')`,
+    [schema === null ? [] : [schema]],
+  );
+  for (const table of tables) {
+    await lockBriefly(
+      client,
+      table,
+      `create or replace trigger reshard_deposed before insert or update or delete or truncate on ${table.name}
+         for each statement execute function reshard.fence(${[keyspace, shard, 0].map(literal)});
+       alter table only ${table.name} enable always trigger reshard_deposed`,
+    );
+  }
+  await transaction(client, async () => {
+    await recordOwner(client, keyspace, [{ id: shard, epoch }], { owner, owned: false });
+    // It may hold writes that the owner lacks, so no move's cleanup may take it for its copy.
+    await client.query("delete from reshard.copies where keyspace = $1 and shard = $2", [keyspace, shard]);
+  });
+}
