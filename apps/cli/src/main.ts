@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { Command } from "commander";
 import manifest from "../package.json" with { type: "json" };
+import { addDoctorCommand } from "./commands/doctor.ts";
 import { addInspectCommand } from "./commands/inspect.ts";
 import { addKeyspaceCommands } from "./commands/keyspace.ts";
 import { addMoveCommands } from "./commands/move.ts";
@@ -38,6 +39,7 @@ addInspectCommand(program.command("inspect"));
 addNodeCommands(program.command("node").description("the databases that hold shards"));
 addKeyspaceCommands(program.command("keyspace").description("sets of shards and their maps"));
 addMoveCommands(program.command("move").description("moves of shards from one node to another"));
+addDoctorCommand(program.command("doctor"));
 
 // A reader such as `head` may close the pipe early.
 process.stdout.on("error", (error) => process.exit(error.code === "EPIPE" ? undefined : 1));

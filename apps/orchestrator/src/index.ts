@@ -1,6 +1,7 @@
 import type { Control } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
 import type { Logger } from "pino";
+import { doctorRoutes } from "./doctor/routes.ts";
 import { createApi } from "./http/api.ts";
 import type { Tokens } from "./http/tokens.ts";
 import { startJanitor } from "./janitor.ts";
@@ -9,6 +10,7 @@ import { moveRoutes } from "./moves/routes.ts";
 import { inspectRoute } from "./nodes/inspect.ts";
 import { nodeRoutes } from "./nodes/routes.ts";
 
+export type { Diagnosis, DoctorReport } from "./doctor/routes.ts";
 export type { ReferenceView } from "./keyspaces/references.ts";
 export type { Rehearsal } from "./keyspaces/register.ts";
 export type { DryRun, MoveView } from "./moves/routes.ts";
@@ -33,6 +35,7 @@ export async function startOrchestrator(
   inspectRoute(api, control);
   keyspaceRoutes(api, control, closing.signal);
   moveRoutes(api, control);
+  doctorRoutes(api, control);
 
   const { host = "127.0.0.1", port } = settings;
   await api.ready();

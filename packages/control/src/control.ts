@@ -12,6 +12,7 @@ import { Moves } from "./moves.ts";
 import { Nodes } from "./nodes.ts";
 import { MoveQueue } from "./queue.ts";
 import { queueBackend } from "./queue-backend.ts";
+import { Recovery } from "./recovery.ts";
 import { type Closable, repeat } from "./repeat.ts";
 import { moves } from "./schema.ts";
 import { Secrets } from "./secrets.ts";
@@ -27,6 +28,7 @@ export class Control {
   readonly keyspaces: Keyspaces;
   readonly moves: Moves;
   readonly feeds: Feeds;
+  readonly recovery: Recovery;
   readonly idempotencyKeys: IdempotencyKeys;
   readonly #db: Database;
   readonly #queue: MoveQueue;
@@ -38,6 +40,7 @@ export class Control {
     this.keyspaces = new Keyspaces(db);
     this.moves = new Moves(db, queue);
     this.feeds = new Feeds(db, queue, this.keyspaces, this.moves);
+    this.recovery = new Recovery(db);
     this.idempotencyKeys = new IdempotencyKeys(db, secrets);
   }
 

@@ -9,5 +9,6 @@ export type { MoveRow } from "./move-rows.ts";
 export type { NewMove } from "./moves.ts";
 export { nodeUrlSchema } from "./node-url.ts";
 export type { Node } from "./nodes.ts";
+export type { MoveRecord, RevivedMove } from "./recovery.ts";
 export { type Closable, repeat } from "./repeat.ts";
 export { type Verb, verbs } from "./state-machine.ts";

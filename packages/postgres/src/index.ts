@@ -13,6 +13,8 @@ export * from "./check/target.ts";
 export * from "./connection.ts";
 export * from "./definition/foundation.ts";
 export * from "./definition/objects.ts";
+export * from "./doctor/mend.ts";
+export * from "./doctor/traces.ts";
 export * from "./inspect/index.ts";
 export * from "./locks.ts";
 export * from "./lsn.ts";
