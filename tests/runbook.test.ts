@@ -1,0 +1,32 @@
+import { globSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+
+const root = join(import.meta.dirname, "..");
+const read = (file) => readFileSync(join(root, file), "utf8");
+
+// Codes reach their errors through many helpers, so any kebab-case string counts as one unless it is listed here.
+const NOT_CODES =
+  `aes-256-gcm utf-8 content-type idempotency-key idempotent-replayed www-authenticate reshard-router
+  pre-data post-data round-robin catch-up rolled-back switched-back slot-dropped`.split(/\s+/);
+const KEBAB = /(?<!from )"([a-z][a-z0-9]*(?:-[a-z0-9]+)+)"/g;
+const ONE_WORD = /(?:code: |(?:ReshardError|Setback)\(\s*|fault\(\s*"\w+",\s*)"([a-z]+)"/g;
+
+test("the runbook answers for every code that the source can raise", () => {
+  const files = globSync("{apps,packages}/*/src/**/*.ts", { cwd: root }).filter(
+    (file) => !file.endsWith(".test.ts") && !file.includes("testkit"),
+  );
+  const codes = files.flatMap((file) =>
+    [KEBAB, ONE_WORD].flatMap((pattern) =>
+      [...read(file).matchAll(pattern)].map(([, code]) => ({ code, file })),
+    ),
+  );
+  expect(codes.map(({ code }) => code)).toEqual(
+    expect.arrayContaining(["wal-level", "deposed", "interrupted"]),
+  );
+
+  const [runbook, routerManual] = [read("docs/runbook.md"), read("docs/router.md")];
+  const isAnswered = ({ code, file }) =>
+    (file.startsWith("packages/router") ? runbook + routerManual : runbook).includes(`\`${code}\``);
+  expect(codes.filter((found) => !NOT_CODES.includes(found.code) && !isAnswered(found))).toEqual([]);
+});
