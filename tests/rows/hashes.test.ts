@@ -30,7 +30,7 @@ describe.each(["UTF8", "LATIN1"])("in a %s database", (encoding) => {
     "each hash of any text is the same in SQL and TypeScript, on server %i",
     async (server) => {
       await using database = await installed(sharedNodes().at(-server), encoding);
-      const keys = ["", ...sample(TEXTS[encoding])];
+      const keys = ["", ...(await sample(TEXTS[encoding]))];
       for (const hash of HASHES) {
         const { rows } = await database.client.query(
           `select reshard.${hash}(key) as hash from unnest($1::text[]) key`,
@@ -62,7 +62,7 @@ describe.each(["UTF8", "LATIN1"])("in a %s database", (encoding) => {
     };
     for (const types of [...Object.keys(values).map((type) => [type]), ["uuid", "text", "bigint"]]) {
       const columns = types.map((_, i) => `c${i}`);
-      const keys = sample(fc.tuple(...types.map((type) => fc.option(values[type], { freq: 20 }))), 100);
+      const keys = await sample(fc.tuple(...types.map((type) => fc.option(values[type], { freq: 20 }))), 100);
       await client.query(
         `drop table if exists t; create table t (n serial, ${columns.map((name, i) => `${name} ${types[i]}`)})`,
       );
