@@ -1,5 +1,6 @@
 import { parseLsn } from "@reshard/postgres";
 import { demandRefresh, distrust, readReceiver } from "../../receiver.ts";
+import { Collision } from "../../rows/collision.ts";
 import { Restart, Setback } from "../../runtime/faults.ts";
 import type { Leg } from "../../runtime/leg.ts";
 import { every } from "../../runtime/time.ts";
@@ -33,9 +34,10 @@ export async function catchUp(leg: Leg, shape: Shape): Promise<Applier> {
     // Its transaction may hold locks that what follows needs.
     taker.close(client);
     if (error instanceof Divergence) return startDivergedTableOver(leg, shape, error);
-    if (!(error instanceof NeedsRefresh)) return startTableOver(leg, error);
+    if (!(error instanceof NeedsRefresh || error instanceof Collision)) return startTableOver(leg, error);
+    // The stream would meet a colliding row again before it got to the row's correction.
     await demandRefresh(leg);
-    throw new Restart(error.message);
+    throw error instanceof Collision ? error : new Restart(error.message);
   };
   leg.background(
     applier

@@ -46,6 +46,10 @@ export async function refresh(
     (table) =>
       gaps(chunksOf(table)).length > 0 && chunksOf(table)[0]?.filenode !== sizes.get(table.oid)?.filenode,
   );
+  // Nothing would tell which of their parents changed shards, as those are to be copied again.
+  const orphaned = started.filter(({ scope }) =>
+    scope?.parents.some((parent) => gaps(chunksOf(parent)).length > 0),
+  );
   const binary = streamsInBinary(shape.tables);
   using reader = new StreamReader(leg, position, binary);
   await leg.giver.use(emitMarker);
@@ -54,7 +58,7 @@ export async function refresh(
     await taker.query(`${beginReceiving(leg)}; set local idle_in_transaction_session_timeout = 0`);
     const touched = new TouchedKeys({ giver, taker }, binary);
     await touched.gather(reader, started, snapshot.position);
-    const emptied = new Set(withFollowers(started, [...rearranged, ...touched.truncated]));
+    const emptied = new Set(withFollowers(started, [...rearranged, ...orphaned, ...touched.truncated]));
     const changed = withFollowers(started, touched.tables).filter((table) => !emptied.has(table));
     // Followers come first in both lists, as their rows are found through their parents'.
     for (const table of emptied) await empty(leg, taker, table);
