@@ -26,7 +26,7 @@ export function inferCourse(picture: Picture, move: Case, keyspace: string): Cou
   if (!owner || owners.length < move.shards.length || owners.some(({ site }) => site !== owner))
     return "No one node confirms that it owns the move's shards, so this may be their only copy. Mend the other findings first.";
   const [other, third] = move.sightings.filter(({ site }) => site !== owner);
-  if (third || (other?.fences.length && !hasCopy(other)))
+  if (third || (other?.fences.some(({ alone }) => alone) && !hasCopy(other)))
     return "A node has data of these shards that cannot be shown to be the move's copy. Save what you need and drop it by hand.";
   if (!other && picture.silent.length > 0)
     return "Its other node may be one that does not answer. Bring that back first.";

@@ -12,8 +12,8 @@ export interface Trace {
   publications: string[];
   /** Retired copies, and what stands aside. */
   schemas: string[];
-  /** The shards whose tables have the move's trigger. */
-  fences: { keyspace: string; shard: number }[];
+  /** The shards whose tables have the move's trigger. `alone`: the doctor has not fenced them too. */
+  fences: { keyspace: string; shard: number; alone: boolean }[];
   /** `shown`: a schema under the shard's own name. */
   copies: { keyspace: string; shard: number; shown: boolean }[];
   /** The tables of the `reshard` schema that have rows of the move. */
@@ -27,13 +27,15 @@ export const tagOf = (id: string): string => moveNames(id).prefix.replace("resha
 const RECORD_TABLES = ["attempts", "copies", "streams", "objects", "chunks", "proofs", "blocks"];
 
 const NAMED = `
-  select kind, name, arguments, substring(name from '^reshard_([0-9a-f]{12})') as tag from (
-    select 'slots', slot_name::text, null::bytea from pg_replication_slots
+  select kind, name, arguments, alone, substring(name from '^reshard_([0-9a-f]{12})') as tag from (
+    select 'slots', slot_name::text, null::bytea, null::boolean from pg_replication_slots
     where database = current_database() and not temporary
-    union select 'publications', pubname, null from pg_publication
-    union select 'schemas', nspname, null from pg_namespace
-    union select 'fences', tgname, tgargs from pg_trigger
-  ) things (kind, name, arguments)
+    union select 'publications', pubname, null, null from pg_publication
+    union select 'schemas', nspname, null, null from pg_namespace
+    union select 'fences', tgname, tgargs,
+      not exists (select from pg_trigger d where d.tgrelid = t.tgrelid and d.tgname = 'reshard_deposed')
+    from pg_trigger t
+  ) things (kind, name, arguments, alone)
   where name ~ ('^reshard_[0-9a-f]{12}' || case kind
     when 'fences' then '$' when 'schemas' then '_(retired|aside)_\\d+$' else '_(forward|backward)$' end)
   order by name`;
@@ -53,6 +55,7 @@ interface Named {
   kind: "slots" | "publications" | "schemas" | "fences";
   name: string;
   arguments: Buffer | null;
+  alone: boolean;
   tag: string;
 }
 
@@ -66,7 +69,8 @@ export async function readTraces(client: Queryable): Promise<Trace[]> {
   }
   for (const thing of await rows<Named>(client, NAMED)) {
     const [keyspace = "", shard] = String(thing.arguments).split("\0");
-    if (thing.kind === "fences") traceOf(thing.tag).fences.push({ keyspace, shard: Number(shard) });
+    if (thing.kind === "fences")
+      traceOf(thing.tag).fences.push({ keyspace, shard: Number(shard), alone: thing.alone });
     else traceOf(thing.tag)[thing.kind].push(thing.name);
   }
   for (const record of (await isInstalled(client)) ? await rows<{ id: string }>(client, RECORDED) : []) {
