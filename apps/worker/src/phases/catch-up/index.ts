@@ -1,6 +1,7 @@
 import { parseLsn } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import { demandRefresh, distrust, readReceiver } from "../../receiver.ts";
+import { Collision } from "../../rows/collision.ts";
 import { Restart, Setback } from "../../runtime/faults.ts";
 import type { Leg } from "../../runtime/leg.ts";
 import { every } from "../../runtime/time.ts";
@@ -34,8 +35,10 @@ export async function catchUp(leg: Leg, shape: Shape): Promise<Applier> {
     // Its transaction may hold locks that what follows needs.
     taker.close(client);
     if (error instanceof Divergence) return startDivergedTableOver(leg, shape, error);
-    if (!(error instanceof NeedsRefresh)) return startTableOver(leg, error);
+    if (!(error instanceof NeedsRefresh || error instanceof Collision)) return startTableOver(leg, error);
+    // The stream would meet a colliding row again before it got to the row's correction.
     await demandRefresh(leg);
+    if (error instanceof Collision) throw error;
     if (!leg.attempt.history.strikesOut({ code: "refreshing" })) throw new Restart(error.message);
     const hint =
       "The move goes on by itself, and can cut over once a few seconds pass without such a change.";
