@@ -31,7 +31,7 @@ async function cutOverBeside(ddl) {
     `${TABLE} grant select on t to public; create type e as enum ('x'); create function f() returns int return 1`,
   );
   const open = await source.connect();
-  const begun = proxy.on("reshard.open_shards", {
+  const begun = proxy.on("begin; select reshard.open_shards", {
     before: () => open.query(`begin; set local search_path = ${schema}; ${ddl}`),
   });
   const move = await startMove(fleet, keyspace);
