@@ -3,7 +3,7 @@ import { readDependencies } from "../catalog/dependencies.ts";
 import { readOutline } from "../catalog/outline.ts";
 import { readTables } from "../catalog/tables.ts";
 import { readOwnership } from "../node/ownership.ts";
-import { areDisjoint, carve } from "../rows/blocks.ts";
+import { areApart, areDisjoint, carve } from "../rows/blocks.ts";
 import { checkParting, looseKeys } from "../rows/crossings.ts";
 import { isAmong } from "../rows/expressions.ts";
 import { checkSameTables, checkSharding } from "../rows/fit.ts";
@@ -118,7 +118,7 @@ async function countOwned(client: Queryable, keyspace: string): Promise<number> 
   return (await readOwnership(client)).filter((row) => row.keyspace === keyspace && row.owned).length;
 }
 
-/** The blocks that the taker must be given. `theirs` is undefined while it has no tables. */
+/** The blocks that the taker must be given. `theirs` is undefined unless it has tables of its own. */
 export async function planBlocks(
   giver: Queryable,
   taker: Queryable,
@@ -132,9 +132,11 @@ export async function planBlocks(
     (theirs ? await readSequenceStates(taker, theirs) : []).map((twin) => [twin.name, twin]),
   );
   const [owned, serving] = [await countOwned(giver, name), (await countOwned(taker, name)) > 0];
+  // On a node that has served nothing, a sequence is out of step by chance, and has yet to pass the values in use.
+  const isSafe = serving ? areDisjoint : areApart;
   const outcomes = sequences.flatMap((sequence) => {
     const twin = twins.get(sequence.name);
-    if (!sequence.shared || (twin ? areDisjoint(sequence, twin) : theirs)) return [];
+    if (!sequence.shared || (twin ? isSafe(sequence, twin) : theirs)) return [];
     return { sequence, outcome: serving ? overlap(sequence.name) : carve(sequence, moving, owned) };
   });
   return {

@@ -28,9 +28,13 @@ const MAX_SAFE = BigInt(Number.MAX_SAFE_INTEGER);
 /** What a sequence may hand out between being read and being altered. */
 const HEADROOM = 10_000n;
 
+export function areApart(a: Sequence, b: Sequence): boolean {
+  return a.max < b.min || b.max < a.min;
+}
+
 /** Whether the nodes can never hand out the same value: their ranges are apart, or they are interleaved. */
 export function areDisjoint(a: Sequence, b: Sequence): boolean {
-  if (a.max < b.min || b.max < a.min) return true;
+  if (areApart(a, b)) return true;
   return a.increment === b.increment && (a.reached - b.reached) % a.increment !== 0n;
 }
 

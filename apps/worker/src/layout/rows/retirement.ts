@@ -36,7 +36,7 @@ export async function readyCutover(
   if (travel.shared) await awaitReferences(leg, ours);
   if (!travel.twins) await finishSchemas(leg, ours.schemas);
   const theirs = await readTablesOn(taker, keyspace);
-  await shareSequences(leg, ours, theirs, travel);
+  await shareSequences(leg, ours, travel);
   if (leg.kind === "forward") {
     await prepareWayBack(leg, subject, {
       publish: async (name) =>

@@ -35,15 +35,10 @@ function reboundSql({ name }: Sequence, from: Bounds, to: Bounds, also = ""): st
 }
 
 /** Gives the taker a block of each sequence for which it has none, from the far end of the giver's. */
-export async function shareSequences(
-  leg: Leg,
-  ours: Sharding,
-  theirs: Sharding,
-  travel: Travel,
-): Promise<void> {
+export async function shareSequences(leg: Leg, ours: Sharding, travel: Travel): Promise<void> {
   const { attempt, giver, taker, id } = leg;
   const { sequences, findings, blocks } = await giver.use((source) =>
-    taker.use((target) => planBlocks(source, target, ours, theirs, travel.shards.length)),
+    taker.use((target) => planBlocks(source, target, ours, travel.twins, travel.shards.length)),
   );
   const readParted = async () => {
     const found = await giver.rows<{ sequence: string; block: Parting }>(
