@@ -1,5 +1,6 @@
 import { ident, literal } from "@reshard/postgres";
 import type pg from "pg";
+import { holdReferrersSql } from "../../receiver.ts";
 import { byName, columnList, sameRow } from "../../rows/matching.ts";
 import { encodeRecords, identityColumns, identityPlaces, pick, staging } from "../../rows/records.ts";
 import { type Tuple, UNCHANGED } from "../../stream/pgoutput.ts";
@@ -105,6 +106,8 @@ export function keyedWriter(table: MovingTable, binary: boolean): TableWriter {
         statements.push({ name: `${name}_${oid}`, text, values });
       if (lacking.length > 0) send("incomplete", incomplete, encodeRecords(lacking, width));
       if (surviving.length > 0) send("rehomed", rehomed, encodeRecords(surviving, width));
+      if (table.inUse && deleted.length > 0 && inserted.length > 0)
+        statements.push({ text: holdReferrersSql(table) });
       // This goes before the update, as it may need values that the update overwrites.
       if (deleted.length + inserted.length > 0) {
         send(

@@ -1,6 +1,6 @@
 import type { Lsn } from "@reshard/postgres";
 import pg from "pg";
-import { beginReceiving, hush, setPositionSql } from "../../receiver.ts";
+import { beginReceiving, holdReferrersSql, hush, setPositionSql } from "../../receiver.ts";
 import { asCollision } from "../../rows/collision.ts";
 import type { Leg } from "../../runtime/leg.ts";
 import { depthOf, type MovingTable } from "../../table.ts";
@@ -68,6 +68,7 @@ export class ApplySession {
       planning = writer.planning;
       const { before, after } = hush(table);
       send(before);
+      if (changes.truncated || !table.key) send(holdReferrersSql(table));
       // TRUNCATE would empty the table for the snapshot that verify may be reading, too.
       if (changes.truncated)
         send(`delete from only ${table.onTaker.name} t where ${table.scope?.guard("t") ?? "true"}`);

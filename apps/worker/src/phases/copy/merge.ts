@@ -1,6 +1,12 @@
 import { ident, literal, sqlState } from "@reshard/postgres";
 import type pg from "pg";
-import { beginReceiving, forgetRowsSql, readReceiver, setPositionSql } from "../../receiver.ts";
+import {
+  beginReceiving,
+  forgetRowsSql,
+  holdReferrersSql,
+  readReceiver,
+  setPositionSql,
+} from "../../receiver.ts";
 import { CONFLICTS } from "../../rows/collision.ts";
 import { columnList, columnsOf, sameRow } from "../../rows/matching.ts";
 import { pipeRows } from "../../rows/pipe.ts";
@@ -46,7 +52,7 @@ async function mergeTable(giver: pg.Client, taker: pg.Client, table: MovingTable
   const rows = await pipeRows(giver, taker, { ...table, onTaker: { ...onTaker, name: INCOMING } }, "true");
 
   const insert = `insert into ${onTaker.name} ${columnList(stored)} overriding system value select ${theirs} from ${INCOMING} s`;
-  const replace = `delete from only ${onTaker.name}; ${insert}`;
+  const replace = `${holdReferrersSql(table)} delete from only ${onTaker.name}; ${insert}`;
   const same = sameRow(table, onTaker, "t", columnsOf("s", identityColumns(table)));
   const settable = stored.filter((column) => !column.alwaysIdentity);
   const fixed = stored.filter((column) => column.alwaysIdentity);
