@@ -5,7 +5,8 @@ import type pg from "pg";
 const HOLDER = `
   select application_name as name from reshard_control.moves
   join pg_locks on locktype = 'advisory' and mode = 'ExclusiveLock' and lease_key = (classid::bigint << 32 | objid::bigint)
-  join pg_stat_activity using (pid)`;
+  join pg_stat_activity using (pid)
+  where kind = 'shards'`;
 
 /** The workers, each of which gives its name to its sessions on the control database. */
 export class Crew {

@@ -20,3 +20,13 @@ test(`each kind of fault, and one at each step of the cutover, harms no write an
   expect(report.probes).toBeGreaterThan(100);
   expect(report.afterKill.ms).toBeLessThan(15_000);
 });
+
+const kinds = Object.keys(KINDS).sort();
+
+test(`each kind of fault harms nothing in shared tables (--layout rows --count ${kinds.length} --seed ${seed})`, {
+  timeout: 600_000,
+}, async () => {
+  const report = await runFaults({ count: kinds.length, seed, bank: { layout: "rows" } });
+  expect(report.problems).toEqual([]);
+  expect(Object.keys(report.faults)).toEqual(kinds);
+});

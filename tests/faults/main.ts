@@ -9,18 +9,22 @@ function readOptions() {
       count: { type: "string", default: "300" },
       seed: { type: "string", default: String(randomInt(1e9)) },
       queue: { type: "string", default: "postgres" },
+      layout: { type: "string", default: "schemas" },
     },
   });
-  const { count, seed, queue } = values;
+  const { count, seed, queue, layout } = values;
   if (!/^[1-9]\d{0,4}$/.test(count)) throw new Error("--count must be from 1 to 99999");
   if (!/^\d{1,15}$/.test(seed)) throw new Error("--seed must be a whole number");
   if (queue !== "postgres" && queue !== "redis") throw new Error("--queue must be postgres or redis");
-  return { count: Number(count), seed: Number(seed), queue } as const;
+  if (layout !== "schemas" && layout !== "rows") throw new Error("--layout must be schemas or rows");
+  return { count: Number(count), seed: Number(seed), queue, bank: { layout } } as const;
 }
 
 try {
   const options = readOptions();
-  console.log(`pnpm faults --count ${options.count} --seed ${options.seed} --queue ${options.queue}`);
+  console.log(
+    `pnpm faults --count ${options.count} --seed ${options.seed} --queue ${options.queue} --layout ${options.bank.layout}`,
+  );
   const log = (line: string) => console.log(`${process.uptime().toFixed(1).padStart(6)} s  ${line}`);
   const report = await runFaults({ ...options, log });
   const problems = [...report.problems, ...missedBounds(report)];

@@ -6,7 +6,7 @@ import { type Report, summarize } from "./report.ts";
 import { findResidue, readGrants } from "./residue.ts";
 import { type Rig, type RigOptions, startRig } from "./rig.ts";
 import { type Fault, schedule } from "./schedule.ts";
-import { countWork } from "./steps.ts";
+import { countWork, stepsOf } from "./steps.ts";
 
 export interface RunOptions extends RigOptions {
   count: number;
@@ -38,7 +38,7 @@ class Run {
     this.#rig = rig;
     this.#grants = grants;
     this.#dice = new Dice(seed);
-    this.#pending = schedule(count, this.#dice);
+    this.#pending = schedule(count, this.#dice, stepsOf(rig.bank.layout));
     this.operator = new Operator(rig, this.#dice);
     this.#log = log;
   }
@@ -110,10 +110,11 @@ class Run {
     await workload.advance(2);
     if (crew.running !== 2 || !fleet.orchestrator.running) throw new Error("A process ended by itself");
     if (this.operator.isRetained) return;
+    if (bank.layout === "rows") await fleet.node("pg1").query("update bank.currencies set rate = rate + 1");
     // A dead worker's temporary slot goes only when its server has noticed.
     let residue: string[] = [];
     await until(async () => {
-      residue = await findResidue(bank, this.#grants);
+      residue = await findResidue(this.#rig, this.#grants);
       return residue.length === 0;
     }).catch((error) => Promise.reject(new Error(`Left behind: ${residue.join(", ") || error.message}`)));
   }

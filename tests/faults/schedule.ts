@@ -1,6 +1,6 @@
 import type { Dice } from "./dice.ts";
 import { KINDS, type Kind } from "./kinds.ts";
-import { STEPS, type Step } from "./steps.ts";
+import type { Step } from "./steps.ts";
 
 export interface Fault {
   kind: Kind;
@@ -20,7 +20,7 @@ const LASTING_SHARE = 0.15;
 const AIMED_SHARE = 0.25;
 
 /** The first `count` of these, shuffled: each kind once, a kill at every step, a freeze at every step, and more by chance. */
-export function schedule(count: number, dice: Dice): Fault[] {
+export function schedule(count: number, dice: Dice, allSteps: Step[]): Fault[] {
   const make = (kind: Kind, aim?: Fault["aim"]): Fault => ({
     kind,
     aim,
@@ -31,7 +31,7 @@ export function schedule(count: number, dice: Dice): Fault[] {
   });
   // A step's two directions are a whole round apart, so that the shortest run still meets every step.
   const round = (kind: Kind, turn: number) =>
-    STEPS.map((step, i) => make(kind, { step, action: ACTIONS[(i + turn) % 2] as "move" }));
+    allSteps.map((step, i) => make(kind, { step, action: ACTIONS[(i + turn) % 2] as "move" }));
   const faults = [
     ...ALL_KINDS.map((kind) => make(kind)),
     ...round("kill -9 of a worker", 0),
@@ -41,7 +41,7 @@ export function schedule(count: number, dice: Dice): Fault[] {
   ];
   while (faults.length < count) {
     const kind = dice.pick(ALL_KINDS);
-    const steps = STEPS.filter((step) => kind !== "lost COMMIT reply" || step.commits);
+    const steps = allSteps.filter((step) => kind !== "lost COMMIT reply" || step.commits);
     const aimed = dice.fraction() < AIMED_SHARE;
     faults.push(make(kind, aimed ? { step: dice.pick(steps), action: dice.pick(ACTIONS) } : undefined));
   }

@@ -1,4 +1,4 @@
-import type { FaultyProxy } from "@reshard/testkit";
+import type { Bank, FaultyProxy } from "@reshard/testkit";
 
 type Pattern = string | RegExp;
 
@@ -21,6 +21,8 @@ export interface Step extends Point {
   committed?: boolean;
   /** The reply that is held is that of a commit. */
   commits?: boolean;
+  /** The only layout whose cutover has this step. */
+  layout?: Bank["layout"];
 }
 
 export const COMMIT = /(?<!\w)commit\0/;
@@ -41,6 +43,7 @@ const BEFORE_COMMIT: Step[] = [
   },
   {
     name: "CREATE withheld",
+    layout: "schemas",
     commits: true,
     on: "giver",
     pattern: "revoke create on schema",
@@ -85,6 +88,9 @@ const PAST_COMMIT: Step[] = [
 
 /** Every step of the cutover, in order. */
 export const STEPS: Step[] = [...BEFORE_COMMIT, ...PAST_COMMIT.map((step) => ({ ...step, committed: true }))];
+
+export const stepsOf = (layout: Bank["layout"] = "schemas") =>
+  STEPS.filter((step) => (step.layout ?? layout) === layout);
 
 /** Resolves once `strike` has run. */
 export function aimAt(
