@@ -81,6 +81,7 @@ async function expectExactJourney(
   const starting = app.start([0], "pg2", options);
   const move = await starting;
   await Promise.race([held, move.reach("ready")]);
+  expect(await move.read()).toMatchObject({ state: "paused", phase: "copy" });
   await change(source);
   await move.ask("resume", "ready");
   await expectExact("refresh", target);

@@ -84,6 +84,7 @@ test.each([
     const starting = app.start(shop.shards);
     const move = await starting;
     await Promise.race([held, move.reach("ready")]);
+    expect(await move.read()).toMatchObject({ state: "paused", phase: "copy" });
     await app.run(
       source,
       ...Object.values(keyChanges(shop, 4)),
@@ -182,7 +183,7 @@ test("a collision stops the move, names the row and overwrites nothing, in the c
 });
 
 test("corrupted rows are found, named and repaired, and the target's own are left alone", async () => {
-  const { app, target, a, shards, expectFollowed } = await openShop("hashtext", true);
+  const { app, target, a, own, shards, expectFollowed } = await openShop("hashtext", true);
   const move = await app.start(shards);
   await move.reach("ready");
   await app.run(
@@ -200,6 +201,7 @@ test("corrupted rows are found, named and repaired, and the target's own are lef
   expect(named("lines")).toEqual(expect.arrayContaining(["(id)=(2)", "(id)=(80)"]));
   await expectFollowed("repair");
   await move.ask("cancel", "cancelled");
+  expect(await shopRows(app, target)).toEqual(own);
 });
 
 test("followers catch up with a parent that changes shards while DDL has its table copied again", async () => {
@@ -215,4 +217,24 @@ test("followers catch up with a parent that changes shards while DDL has its tab
   await expectUnrepaired(move);
   await expectFollowed("DDL");
   await move.ask("cancel", "cancelled");
+});
+
+test("a row that comes to refer to another shard's stops the cutover until it is corrected", async () => {
+  const [source, target] = stage.fleet.nodes;
+  const [moving, staying] = tenantsOf();
+  const ddl = `create table people (id integer primary key, tenant integer, friend integer references people);
+    insert into people values (1, ${moving}), (2, ${staying})`;
+  const app = await createApp(stage.fleet, ddl, { tables: { people: "tenant" } });
+  const move = await app.start([0]);
+  await move.reach("ready");
+  await app.run(source, "update people set friend = 1");
+  const { error } = await move.ask("cutover", "failed");
+  expect(error).toMatchObject({ code: "foreign-key-crosses", message: expect.stringContaining("(id)=(2)") });
+  await app.run(source, "update people set friend = id");
+  await move.ask("resume", "switched");
+  await move.ask("cleanup", "done");
+  expect([await app.rows(target), await app.rows(source)]).toEqual([
+    { people: [`(1,1,${moving})`] },
+    { people: [`(2,2,${staying})`] },
+  ]);
 });
