@@ -11,8 +11,8 @@ import {
   stillMatches,
 } from "@reshard/postgres";
 import type pg from "pg";
-import { connectionLost } from "../../runtime/faults.ts";
 import type { Retirement } from "../../layout/layout.ts";
+import { connectionLost } from "../../runtime/faults.ts";
 import type { Leg } from "../../runtime/leg.ts";
 import { backendOf } from "../../runtime/node-link.ts";
 import { within } from "../../runtime/time.ts";
