@@ -46,7 +46,7 @@ export function startJanitor(control: Control, log: Logger): Closable {
 
   const slots = repeat("the search for overfull slots", 2000, log, async () => {
     // A worker watches only the slot that it reads, and not while it waits to get that far.
-    for (const move of await control.moves.unfinished()) {
+    for (const move of await control.recovery.unfinished()) {
       if (move.attempt === 0) continue;
       for (const node of [move.from, move.to])
         spawn(`bounding WAL on ${node}`, move, () => boundWal(control, move, node));
