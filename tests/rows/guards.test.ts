@@ -120,7 +120,7 @@ test("a node that is being founded refuses followers and hides rows before it ha
     seen.copied = (await count(pg2, `${app.name}.orders`)) > 0;
     seen.visible = await app.query(pg2, `set local role ${reader}; select id from orders`);
   };
-  const looked = stage.proxy.on("PRIMARY KEY", { following: "reshard.chunks", before: look });
+  const looked = stage.proxy.on(/PRIMARY KEY.*insert into reshard\.objects/s, { before: look });
   const move = await app.start([0, 1]);
   await looked;
   expect(seen).toEqual({ write: "RS001", copied: true, visible: [] });
