@@ -20,7 +20,7 @@ import { decode, type Message } from "./pgoutput.ts";
 export type Event = Message | { kind: "keepalive"; lsn: Lsn };
 
 /** How much memory may wait to be taken before the socket is paused. */
-const MAX_QUEUED = 24 * 1024 * 1024;
+const MAX_QUEUED = 8 * 1024 * 1024;
 const ACKNOWLEDGE_EVERY_MS = 500;
 
 /** Roughly the heap that a decoded field or message takes beyond its bytes. */

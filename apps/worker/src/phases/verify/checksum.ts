@@ -28,5 +28,5 @@ function exactly(column: Column, sameEncoding: boolean): string {
  */
 export function hashOf(columns: Column[], sameEncoding: boolean): string {
   const record = `row(${columns.map((column) => exactly(column, sameEncoding))})`;
-  return `hash_record_extended(row(int8send(hash_record_extended(${record}, 0))), 0)`;
+  return `hashtextextended(to_hex(hash_record_extended(${record}, 0)) collate "C", 0)`;
 }
