@@ -27,6 +27,7 @@ export class Leg {
   readonly id: string;
   readonly signal: AbortSignal;
   readonly #over = new AbortController();
+  #heedless = false;
 
   constructor(attempt: Attempt, kind: LegKind) {
     const { source, target, move } = attempt;
@@ -65,16 +66,16 @@ export class Leg {
 
   /** Lets work run beside the phases. If it fails before the leg is over, the attempt ends. */
   background(work: Promise<unknown>): void {
-    work.catch((error) => this.signal.aborted || this.attempt.interrupt(error));
+    work.catch((error) => this.#heedless || this.signal.aborted || this.attempt.interrupt(error));
   }
 
-  /** Stops the background work. */
-  end(): void {
-    this.#over.abort(new Restart("the leg is over"));
+  /** From now on, a failure of the background work no longer ends the attempt. */
+  ignoreBackground(): void {
+    this.#heedless = true;
   }
 
   [Symbol.dispose](): void {
-    this.end();
+    this.#over.abort(new Restart("the leg is over"));
     this.progress.stream = undefined;
     this.giver.closeIdle();
     this.taker.closeIdle();

@@ -4,6 +4,8 @@ import { literal, one, type Queryable } from "../sql.ts";
 import { raiseAttempt } from "./attempt.ts";
 import { readOwnership } from "./ownership.ts";
 
+export const NO_SEQUENCES = "[]";
+
 function epochsAfter(move: MoveIdentity, direction: Direction): string {
   return JSON.stringify(afterCutover(move.shards, direction).map(({ id, epoch }) => ({ id, epoch })));
 }
@@ -18,14 +20,16 @@ export async function readSequences(giver: Queryable, move: MoveIdentity, before
  * The commit point: ends the giver's open cutover transaction, and returns its sequences' values.
  * They are read after the commit, when no new statement can reach them, but in the same round trip.
  */
-export function giveShards(
+export async function giveShards(
   giver: Queryable,
   move: MoveIdentity,
   direction: Direction,
   takerName: string,
+  hasSequences: boolean,
 ): Promise<string> {
   const change = [move.keyspace, epochsAfter(move, direction), takerName].map(literal).join(", ");
-  return readSequences(giver, move, `select reshard.change_owner(${change}, false); commit; `);
+  const commit = `select reshard.change_owner(${change}, false); commit; `;
+  return hasSequences ? readSequences(giver, move, commit) : giver.query(commit).then(() => NO_SEQUENCES);
 }
 
 /** The statement that makes the taker the owner. It does nothing if the taker already is. */

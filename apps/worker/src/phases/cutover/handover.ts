@@ -4,6 +4,7 @@ import {
   giveShards,
   ident,
   isLockTimeout,
+  NO_SEQUENCES,
   OTHERS_LOCKS,
   one,
   openShardsSql,
@@ -47,6 +48,7 @@ export class Handover {
   readonly #applier: Applier;
   readonly #retirement: Retirement;
   readonly #sessions: Sessions;
+  #hasSequences = true;
 
   constructor(leg: Leg, shape: Shape, applier: Applier, retirement: Retirement, sessions: Sessions) {
     this.#leg = leg;
@@ -70,7 +72,11 @@ export class Handover {
   /** Opens the taker and rolls that back. There is no way back after the commit point, so it must be known to work. */
   async rehearse(): Promise<void> {
     const { main, opener } = this.#sessions;
-    await opener.query(`begin; ${this.#openSql(await readSequences(main, this.#leg.move))}; rollback`);
+    const sequences = await readSequences(main, this.#leg.move);
+    this.#hasSequences = sequences !== NO_SEQUENCES;
+    // The plans are kept for the real thing.
+    await opener.query("set plan_cache_mode = force_generic_plan");
+    await opener.query(`begin; ${this.#openSql(sequences)}; rollback`);
   }
 
   /** Returns the length of the pause, or null if the giver is surely still the owner. On an error that is unknown. */
@@ -90,11 +96,12 @@ export class Handover {
       throw error;
     }
     // Other shards' changes go on arriving, which the opened taker would refuse. And what watches
-    // the giver would take the commit point for DDL.
-    this.#leg.end();
+    // the giver would take the commit point for DDL. Closing their sessions can wait until after the pause.
+    this.#applier.holdAt(0n);
+    this.#leg.ignoreBackground();
     const silence = () => attempt.end(connectionLost("A node did not answer during the handover."));
     using _overdue = setTimeout(silence, move.options.maxPauseMs + HANDOVER_GRACE_MS);
-    const sequences = await giveShards(main, move, direction, taker.name);
+    const sequences = await giveShards(main, move, direction, taker.name, this.#hasSequences);
     await opener.query(this.#openSql(sequences));
     return performance.now() - pausedAt;
   }
