@@ -64,6 +64,7 @@ export interface Move {
   repaired: boolean;
   /** A cutover try may be committing. */
   inDoubt: boolean;
+  createdAt: Date;
   switchedAt: Date | null;
   rolledBackAt: Date | null;
   verification: Verification | null;

@@ -11,9 +11,9 @@ test.each([
   expect(schemaOf(layoutSchema.parse({ kind: "schemas", pattern }), shard)).toBe(name);
 });
 
-test("the text around a pattern's number stays as it is", () => {
+test("the text around a pattern's number stays as it is", async () => {
   const text = fc.string({ unit: fc.constantFrom("%", "d", "0", "4", "$&", "é", '"', "\n"), maxLength: 8 });
-  fc.assert(
+  await fc.assert(
     fc.property(text, text, fc.nat(16_383), (before, after, shard) => {
       const pattern = [before, after].map((part) => part.replaceAll("%", "%%")).join("%d");
       expect(schemaOf(layoutSchema.parse({ kind: "schemas", pattern }), shard)).toBe(before + shard + after);

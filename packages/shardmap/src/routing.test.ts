@@ -25,12 +25,12 @@ test("keys keep their shards", () => {
   expect(shards).toEqual([564, 491, 431]);
 });
 
-test("FNV-1a hashes the UTF-8 bytes of any text", () => {
+test("FNV-1a hashes the UTF-8 bytes of any text", async () => {
   const exact = (text) =>
     new TextEncoder()
       .encode(text)
       .reduce((h, byte) => ((h ^ BigInt(byte)) * 16777619n) % 2n ** 32n, 2166136261n);
-  fc.assert(
+  await fc.assert(
     fc.property(fc.string({ unit: "binary" }), (key) => {
       expect(shardOf(routing("fnv1a", 1000), key)).toBe(Number(exact(key) % 1000n));
     }),
@@ -38,8 +38,8 @@ test("FNV-1a hashes the UTF-8 bytes of any text", () => {
   );
 });
 
-test("an integer routes alike as a number, a bigint and text, to a shard that exists", () => {
-  fc.assert(
+test("an integer routes alike as a number, a bigint and text, to a shard that exists", async () => {
+  await fc.assert(
     fc.property(anyRouting, fc.maxSafeInteger(), (rule, key) => {
       const shard = shardOf(rule, key);
       expect([shardOf(rule, BigInt(key)), shardOf(rule, `${key}`)]).toEqual([shard, shard]);

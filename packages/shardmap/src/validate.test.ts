@@ -39,8 +39,8 @@ test.each([
   expect(codes(change)).toEqual(expected);
 });
 
-test("a map is valid exactly when it places each shard once", () => {
-  fc.assert(
+test("a map is valid exactly when it places each shard once", async () => {
+  await fc.assert(
     fc.property(fc.array(fc.nat(2), { maxLength: 3 }), (ids) => {
       expect(codes({ shards: placed(ids) }).length === 0).toBe(ids.toSorted().join() === "0,1");
     }),

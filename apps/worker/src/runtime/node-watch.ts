@@ -54,7 +54,8 @@ export function watchNode(link: NodeLink, attempt: Attempt, connect: () => Promi
     const backends = await rows<Backend>(await session, BACKENDS, [pulses.map(([pid]) => pid)]);
     const blocked = backends.find((backend) => backend.waitsFor);
     attempt.progress.waitFor(link.name, blocked ? `${blocked.waitsFor} on ${link.name}` : null);
-    if (link === attempt.owner && backends.some((backend) => backend.inTheWay)) {
+    const inUse = link === attempt.owner || attempt.keyspace.layout.kind === "rows";
+    if (inUse && backends.some((backend) => backend.inTheWay)) {
       throw new Restart(`making way for DDL on ${link.name}`);
     }
     const working = new Set(backends.filter((backend) => backend.working).map((backend) => backend.pid));

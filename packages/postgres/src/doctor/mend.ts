@@ -6,6 +6,7 @@ import { moveNames } from "../names.ts";
 import { raiseAttempt } from "../node/attempt.ts";
 import { isInstalled } from "../node/install.ts";
 import { type Ownership, recordOwner } from "../node/ownership.ts";
+import { findWidened } from "../rows/identities.ts";
 import { ident, literal, type Queryable, rows, sqlState, transaction } from "../sql.ts";
 
 const SUPERSEDED = "RS002";
@@ -28,12 +29,7 @@ export async function sweep(node: NodeAddress, id: string, schemas: string[]): P
     await client.query(`set lock_timeout = '1s'; drop publication if exists ${publications}`);
     if (!(await isInstalled(client))) return;
     await client.query("delete from reshard.blocks where move = $1", [id]);
-    const widened = await rows<{ oid: number; name: string }>(
-      client,
-      `select c.oid, c.oid::regclass::text as name
-       from reshard.identities join pg_class c on c.oid = to_regclass(format('%I.%I', schema_name, table_name))
-       where not exists (select from pg_publication_rel where prrelid = c.oid)`,
-    );
+    const widened = await findWidened(client);
     for (const table of widened)
       await lockBriefly(client, table, `select reshard.restore_identity(${table.oid})`);
   });

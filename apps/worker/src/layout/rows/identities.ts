@@ -1,4 +1,4 @@
-import { ident, literal, needsFullIdentity, type Table, tableKey } from "@reshard/postgres";
+import { findWidened, ident, literal, needsFullIdentity, type Table, tableKey } from "@reshard/postgres";
 import type { Attempt } from "../../runtime/attempt.ts";
 import { changeTables } from "../../runtime/locks.ts";
 import type { NodeLink } from "../../runtime/node-link.ts";
@@ -13,11 +13,7 @@ export function widenIdentitySql(table: Table): string {
 }
 
 export async function restoreIdentities(attempt: Attempt, node: NodeLink): Promise<void> {
-  const widened = await node.rows<{ oid: number; name: string }>(
-    `select c.oid, c.oid::regclass::text as name
-     from reshard.identities join pg_class c on c.oid = to_regclass(format('%I.%I', schema_name, table_name))
-     where not exists (select from pg_publication_rel where prrelid = c.oid)`,
-  );
+  const widened = await node.use(findWidened);
   for (const { oid, name } of widened) {
     await changeTables(
       attempt,

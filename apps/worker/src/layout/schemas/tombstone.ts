@@ -7,6 +7,7 @@ import {
   type SchemaAccess,
   type SchemaShard,
   TOMBSTONE_COMMENT,
+  transaction,
 } from "@reshard/postgres";
 import type { Leg } from "../../runtime/leg.ts";
 import { dropAsides } from "./copies.ts";
@@ -33,7 +34,17 @@ export async function buildTombstones(leg: Leg): Promise<void> {
   await dropAsides(leg.attempt, leg.giver);
   const access = await leg.giver.use((client) => readAccess(client, schemasOf(leg.attempt)));
   for (const shard of shardsOf(leg.attempt)) {
-    const originals = await leg.giver.rows<Original>(ORIGINALS, [[shard.schema], schemasOf(leg.attempt)]);
+    // Planning this takes far longer than running it, so the plan is kept.
+    const query = {
+      name: "reshard_originals",
+      text: ORIGINALS,
+      values: [[shard.schema], schemasOf(leg.attempt)],
+    };
+    const { rows: originals } = await leg.giver.use((client) =>
+      transaction(client, () => client.query<Original>(query), {
+        begin: "begin; set local plan_cache_mode = force_generic_plan",
+      }),
+    );
     // Overloads that differ only in the shard's own types have one stand-in between them.
     const distinct = new Map(
       originals.map((o) => [JSON.stringify([o.kind === "type", o.name, o.signature]), o]),

@@ -2,9 +2,12 @@ import { surveyMove, withClient } from "@reshard/postgres";
 import { refuse } from "@reshard/shardmap";
 import type { Leg } from "../../runtime/leg.ts";
 
-/** Repeats the request's checks, as time has passed and this worker has its own pg_dump. Touches nothing. */
+const FRESH_MS = 2000;
+
+/** Repeats the request's checks if the move has had to wait. Touches nothing. */
 export async function check({ attempt, move, giver, taker, shards, signal }: Leg): Promise<void> {
   if (move.phase !== "check") return;
+  if (Date.now() - Number(move.createdAt) < FRESH_MS && move.attempt === 1) return;
   const { name: keyspace, layout, routing } = attempt.keyspace;
   const { acknowledge } = move.options;
   const request = {
