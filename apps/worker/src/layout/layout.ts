@@ -28,6 +28,8 @@ export interface Survey {
   arm(): Promise<void>;
   /** Null if the taker has tables of its own. */
   builder: Builder | null;
+  /** Called once the taker's rows are all of one snapshot, and only the stream is left to follow. */
+  copied?(): Promise<void>;
   /** Mends the fence of the taker's copy. If it is open, `first` runs before that. */
   fenceTaker(first: () => Promise<void>): Promise<void>;
   /** Does all that the cutover needs and that needs no pause. */

@@ -2,6 +2,7 @@ import {
   checkShape,
   checkSharding,
   compareTables,
+  findTransactions,
   ident,
   isFenced,
   joinSql,
@@ -14,7 +15,7 @@ import {
 } from "@reshard/postgres";
 import { refuse } from "@reshard/shardmap";
 import type { Leg } from "../../runtime/leg.ts";
-import { changeTables } from "../../runtime/locks.ts";
+import { changeTables, waitOut } from "../../runtime/locks.ts";
 import type { NodeLink } from "../../runtime/node-link.ts";
 import { publish } from "../../stream/publication.ts";
 import type { Builder, Layout, Survey } from "../layout.ts";
@@ -52,6 +53,7 @@ async function survey(leg: Leg, keyspace: RowsKeyspace): Promise<Survey> {
   refuse(checkShape(allTables, []));
   const travel = { shards: leg.shards.map(({ id }) => id), shared, twins };
   const subject = { schemas: sharding.schemas, publication: stream, blocks: true };
+  let older = new Set<string>();
 
   return {
     subject,
@@ -64,7 +66,17 @@ async function survey(leg: Leg, keyspace: RowsKeyspace): Promise<Survey> {
     },
     builder: twins ? null : await builderFor(leg, sharding),
     fenceTaker: async (first) => mendFence(leg, taker, await readTablesOn(taker, keyspace), first),
-    readyCutover: () => readyCutover(leg, sharding, travel, subject),
+    // A snapshot from before the copy's may show a parent in a shard that it has left, and its writer would take no gate.
+    async copied() {
+      if (!allTables.some((table) => table.class.kind === "via")) return;
+      older = new Set((await giver.use(findTransactions)).map(({ id }) => id));
+    },
+    async readyCutover() {
+      await waitOut(attempt, giver, "pause writes", async (client) =>
+        (await findTransactions(client)).filter(({ id }) => older.has(id)),
+      );
+      return readyCutover(leg, sharding, travel, subject);
+    },
   };
 }
 

@@ -1,7 +1,6 @@
 import {
   checkParting,
   type Fingerprinted,
-  findTransactions,
   looseKeys,
   matchAccessSql,
   readAccess,
@@ -15,7 +14,6 @@ import { asRecord } from "../../phases/prepare/reuse.ts";
 import type { Attempt } from "../../runtime/attempt.ts";
 import { Restart } from "../../runtime/faults.ts";
 import type { Leg } from "../../runtime/leg.ts";
-import { waitOut } from "../../runtime/locks.ts";
 import type { NodeLink } from "../../runtime/node-link.ts";
 import { publish } from "../../stream/publication.ts";
 import type { Retirement } from "../layout.ts";
@@ -56,9 +54,6 @@ export async function readyCutover(
         ),
     });
   }
-  // An older snapshot may show a parent in a shard that it has since left, and its writer would take no gate.
-  if (ours.tables.some((table) => table.class.kind === "via"))
-    await waitOut(attempt, giver, "pause writes", findTransactions);
 
   const stamps = byKey(travel.twins ?? theirs);
   let partingTrustedUntil = 0;

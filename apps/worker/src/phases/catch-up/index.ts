@@ -25,6 +25,7 @@ export async function catchUp(leg: Leg, shape: Shape): Promise<Applier> {
     readReceiver(leg),
     taker.open("apply", { pipeline: true }),
     leg.enter("catch-up"),
+    shape.copied?.(),
   ]);
   signal.addEventListener("abort", () => taker.close(client));
   // A shard without tables has had no snapshot, and position 0 means wherever the slot is.
