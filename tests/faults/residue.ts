@@ -40,9 +40,9 @@ async function findStrayRows({ fleet, shards, map }: Bank): Promise<string[]> {
 }
 
 /** All that differs from a fleet in which no move is under way. */
-export async function findResidue({ bank, records }: Rig, grants: string[]): Promise<string[]> {
+export async function findResidue(bank: Bank, grants: string[]): Promise<string[]> {
   const found = bank.layout === "rows" ? await findStrayRows(bank) : [];
-  const feeds: string[] = (await records.query(FEEDS)).rows.map(({ id }) => id);
+  const feeds: string[] = (await bank.fleet.control.query(FEEDS)).map(({ id }) => id);
   const stays = (thing: string) =>
     PERMANENT_FENCE.test(thing) || feeds.some((id) => thing.includes(id.slice(-12)));
   for (const node of bank.fleet.nodes) {

@@ -114,7 +114,7 @@ class Run {
     // A dead worker's temporary slot goes only when its server has noticed.
     let residue: string[] = [];
     await until(async () => {
-      residue = await findResidue(this.#rig, this.#grants);
+      residue = await findResidue(this.#rig.bank, this.#grants);
       return residue.length === 0;
     }).catch((error) => Promise.reject(new Error(`Left behind: ${residue.join(", ") || error.message}`)));
   }
