@@ -1,5 +1,5 @@
 import { type Bank, leftovers } from "@reshard/testkit";
-import { MOVING_SHARDS, type Rig } from "./rig.ts";
+import { MOVING_SHARDS } from "./rig.ts";
 
 const RECORDS = ["attempts", "copies", "streams", "objects", "chunks", "proofs"];
 
