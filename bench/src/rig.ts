@@ -105,7 +105,6 @@ export async function move(
   };
   const view = await until(ended, { ...LONG, intervalMs: 200 });
   if (view.state !== "switched" || !view.verification.ok) throw new Error(await fleet.describeMove(id));
-  if (process.env.BENCH_EVENTS) console.error(await fleet.describeMove(id));
   return {
     seconds: (Date.parse(view.switchedAt) - started) / 1000,
     pauseMs: view.pauseMs,
