@@ -2,6 +2,7 @@ packages:
   - apps/*
   - packages/*
   - bench
+  - examples/*
 
 catalog:
   pg: ^8.23.1

@@ -1,19 +1,5 @@
 CREATE SCHEMA IF NOT EXISTS "reshard_control";
 --> statement-breakpoint
-CREATE TABLE "reshard_control"."events" (
-	"id" bigint GENERATED ALWAYS AS IDENTITY (sequence name "reshard_control"."events_id_seq" INCREMENT BY 1 MINVALUE 1 MAXVALUE 9223372036854775807 START WITH 1 CACHE 1),
-	"move" uuid NOT NULL,
-	"at" timestamp with time zone DEFAULT clock_timestamp() NOT NULL,
-	"kind" text NOT NULL,
-	"message" text NOT NULL,
-	CONSTRAINT "events_move_id_pk" PRIMARY KEY("move","id")
-);
---> statement-breakpoint
-CREATE TABLE "reshard_control"."fleet" (
-	"only_row" boolean PRIMARY KEY DEFAULT true NOT NULL,
-	"id" uuid DEFAULT gen_random_uuid() NOT NULL
-);
---> statement-breakpoint
 CREATE TABLE "reshard_control"."idempotency_keys" (
 	"key" text PRIMARY KEY NOT NULL,
 	"fingerprint" text NOT NULL,
@@ -33,16 +19,6 @@ CREATE TABLE "reshard_control"."keyspaces" (
 	"created_at" timestamp with time zone DEFAULT now() NOT NULL
 );
 --> statement-breakpoint
-CREATE TABLE "reshard_control"."ledger" (
-	"id" bigint GENERATED ALWAYS AS IDENTITY (sequence name "reshard_control"."ledger_id_seq" INCREMENT BY 1 MINVALUE 1 MAXVALUE 9223372036854775807 START WITH 1 CACHE 1),
-	"move" uuid NOT NULL,
-	"node" text NOT NULL,
-	"kind" text NOT NULL,
-	"name" text NOT NULL,
-	"detail" json,
-	CONSTRAINT "ledger_move_node_kind_name_pk" PRIMARY KEY("move","node","kind","name")
-);
---> statement-breakpoint
 CREATE TABLE "reshard_control"."map_versions" (
 	"keyspace" text NOT NULL,
 	"version" integer NOT NULL,
@@ -52,6 +28,34 @@ CREATE TABLE "reshard_control"."map_versions" (
 	"nodes" json,
 	"layout" json,
 	CONSTRAINT "map_versions_keyspace_version_pk" PRIMARY KEY("keyspace","version")
+);
+--> statement-breakpoint
+CREATE TABLE "reshard_control"."placements" (
+	"keyspace" text NOT NULL,
+	"shard" integer NOT NULL,
+	"version" integer NOT NULL,
+	"node" text NOT NULL,
+	"epoch" integer NOT NULL,
+	CONSTRAINT "placements_keyspace_shard_version_pk" PRIMARY KEY("keyspace","shard","version")
+);
+--> statement-breakpoint
+CREATE TABLE "reshard_control"."events" (
+	"id" bigint GENERATED ALWAYS AS IDENTITY (sequence name "reshard_control"."events_id_seq" INCREMENT BY 1 MINVALUE 1 MAXVALUE 9223372036854775807 START WITH 1 CACHE 1),
+	"move" uuid NOT NULL,
+	"at" timestamp with time zone DEFAULT clock_timestamp() NOT NULL,
+	"kind" text NOT NULL,
+	"message" text NOT NULL,
+	CONSTRAINT "events_move_id_pk" PRIMARY KEY("move","id")
+);
+--> statement-breakpoint
+CREATE TABLE "reshard_control"."ledger" (
+	"id" bigint GENERATED ALWAYS AS IDENTITY (sequence name "reshard_control"."ledger_id_seq" INCREMENT BY 1 MINVALUE 1 MAXVALUE 9223372036854775807 START WITH 1 CACHE 1),
+	"move" uuid NOT NULL,
+	"node" text NOT NULL,
+	"kind" text NOT NULL,
+	"name" text NOT NULL,
+	"detail" json,
+	CONSTRAINT "ledger_move_node_kind_name_pk" PRIMARY KEY("move","node","kind","name")
 );
 --> statement-breakpoint
 CREATE TABLE "reshard_control"."moves" (
@@ -92,6 +96,11 @@ CREATE TABLE "reshard_control"."moving_shards" (
 	CONSTRAINT "moving_shards_keyspace_shard_pk" PRIMARY KEY("keyspace","shard")
 );
 --> statement-breakpoint
+CREATE TABLE "reshard_control"."fleet" (
+	"only_row" boolean PRIMARY KEY DEFAULT true NOT NULL,
+	"id" uuid DEFAULT gen_random_uuid() NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "reshard_control"."nodes" (
 	"name" text PRIMARY KEY NOT NULL,
 	"url" text NOT NULL,
@@ -103,22 +112,13 @@ CREATE TABLE "reshard_control"."nodes" (
 	"created_at" timestamp with time zone DEFAULT now() NOT NULL
 );
 --> statement-breakpoint
-CREATE TABLE "reshard_control"."placements" (
-	"keyspace" text NOT NULL,
-	"shard" integer NOT NULL,
-	"version" integer NOT NULL,
-	"node" text NOT NULL,
-	"epoch" integer NOT NULL,
-	CONSTRAINT "placements_keyspace_shard_version_pk" PRIMARY KEY("keyspace","shard","version")
-);
---> statement-breakpoint
+ALTER TABLE "reshard_control"."map_versions" ADD CONSTRAINT "map_versions_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "reshard_control"."placements" ADD CONSTRAINT "placements_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "reshard_control"."events" ADD CONSTRAINT "events_move_moves_id_fk" FOREIGN KEY ("move") REFERENCES "reshard_control"."moves"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "reshard_control"."ledger" ADD CONSTRAINT "ledger_move_moves_id_fk" FOREIGN KEY ("move") REFERENCES "reshard_control"."moves"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
-ALTER TABLE "reshard_control"."map_versions" ADD CONSTRAINT "map_versions_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "reshard_control"."moving_shards" ADD CONSTRAINT "moving_shards_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE no action ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "reshard_control"."moving_shards" ADD CONSTRAINT "moving_shards_move_moves_id_fk" FOREIGN KEY ("move") REFERENCES "reshard_control"."moves"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
-ALTER TABLE "reshard_control"."placements" ADD CONSTRAINT "placements_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 CREATE INDEX "idempotency_keys_by_age" ON "reshard_control"."idempotency_keys" USING btree ("created_at");--> statement-breakpoint
+CREATE INDEX "placements_by_version" ON "reshard_control"."placements" USING btree ("keyspace","version");--> statement-breakpoint
 CREATE INDEX "moves_by_age" ON "reshard_control"."moves" USING btree ("created_at");--> statement-breakpoint
-CREATE INDEX "moves_unfinished" ON "reshard_control"."moves" USING btree ("keyspace") WHERE finished_at is null;--> statement-breakpoint
-CREATE INDEX "placements_by_version" ON "reshard_control"."placements" USING btree ("keyspace","version");
+CREATE INDEX "moves_unfinished" ON "reshard_control"."moves" USING btree ("keyspace") WHERE finished_at is null;

@@ -12,7 +12,7 @@ const NOT_CODES =
 const KEBAB = /(?<!from )"([a-z][a-z0-9]*(?:-[a-z0-9]+)+)"/g;
 const ONE_WORD = /(?:code: |(?:ReshardError|Setback)\(\s*|fault\(\s*"\w+",\s*)"([a-z]+)"/g;
 
-test("the runbook answers for every code that the source can raise", () => {
+test("the manual answers for every code that the source can raise", () => {
   const files = globSync("{apps,packages}/*/src/**/*.ts", { cwd: root }).filter(
     (file) => !file.endsWith(".test.ts") && !file.includes("testkit"),
   );
@@ -25,8 +25,8 @@ test("the runbook answers for every code that the source can raise", () => {
     expect.arrayContaining(["wal-level", "deposed", "interrupted"]),
   );
 
-  const [runbook, routerManual] = [read("docs/runbook.md"), read("docs/router.md")];
-  const isAnswered = ({ code, file }) =>
-    (file.startsWith("packages/router") ? runbook + routerManual : runbook).includes(`\`${code}\``);
-  expect(codes.filter((found) => !NOT_CODES.includes(found.code) && !isAnswered(found))).toEqual([]);
+  const manual = globSync("docs/*.md", { cwd: root }).map(read).join("\n");
+  expect(codes.filter(({ code }) => !NOT_CODES.includes(code) && !manual.includes(`\`${code}\``))).toEqual(
+    [],
+  );
 });

@@ -3,8 +3,10 @@ import { parseArgs } from "node:util";
 import { startRig } from "./rig.ts";
 import { catchUp } from "./scenarios/catch-up.ts";
 import { fence } from "./scenarios/fence.ts";
+import { cooling, growth, planning } from "./scenarios/fleet.ts";
 import { moveTime, rowsMoveTime, scale, shapes } from "./scenarios/move.ts";
 import { keyless, latency, manySchemas, pause } from "./scenarios/pause.ts";
+import { router } from "./scenarios/router.ts";
 
 const SCENARIOS = new Map(
   Object.entries({
@@ -18,6 +20,10 @@ const SCENARIOS = new Map(
     keyless,
     latency,
     scale,
+    planning,
+    growth,
+    cooling,
+    router,
   }),
 );
 

@@ -1,12 +1,20 @@
 #!/usr/bin/env node
 import { Command } from "commander";
 import manifest from "../package.json" with { type: "json" };
+import { addBalancerCommands } from "./commands/balancer.ts";
 import { addDoctorCommand } from "./commands/doctor.ts";
+import { addHoldCommands } from "./commands/hold.ts";
 import { addInspectCommand } from "./commands/inspect.ts";
 import { addKeyspaceCommands } from "./commands/keyspace.ts";
+import { addMapCommands } from "./commands/map.ts";
+import { addMigrateCommands } from "./commands/migrate.ts";
 import { addMoveCommands } from "./commands/move.ts";
 import { addNodeCommands } from "./commands/node.ts";
 import { wholeNumber } from "./commands/parse.ts";
+import { addPgbouncerCommands } from "./commands/pgbouncer.ts";
+import { addPlanCommands } from "./commands/plan.ts";
+import { addStatsCommands } from "./commands/stats.ts";
+import { addWebhookCommands } from "./commands/webhook.ts";
 import { printFailure } from "./print.ts";
 
 const program = new Command("reshard")
@@ -39,6 +47,14 @@ addInspectCommand(program.command("inspect"));
 addNodeCommands(program.command("node").description("the databases that hold shards"));
 addKeyspaceCommands(program.command("keyspace").description("sets of shards and their maps"));
 addMoveCommands(program.command("move").description("moves of shards from one node to another"));
+addMapCommands(program);
+addPlanCommands(program);
+addStatsCommands(program);
+addBalancerCommands(program);
+addMigrateCommands(program);
+addHoldCommands(program);
+addPgbouncerCommands(program);
+addWebhookCommands(program);
 addDoctorCommand(program.command("doctor"));
 
 // A reader such as `head` may close the pipe early.

@@ -1,19 +1,35 @@
 import type { Control } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
 import type { Logger } from "pino";
+import { balancer } from "./balancer/index.ts";
 import { doctorRoutes } from "./doctor/routes.ts";
+import { failover } from "./failover/index.ts";
+import type { Feature } from "./feature.ts";
+import { holds } from "./holds/index.ts";
 import { createApi } from "./http/api.ts";
 import type { Tokens } from "./http/tokens.ts";
 import { startJanitor } from "./janitor.ts";
-import { keyspaceRoutes } from "./keyspaces/routes.ts";
+import { keyspaces } from "./keyspaces/index.ts";
+import { migrations } from "./migrations/index.ts";
 import { moveRoutes } from "./moves/routes.ts";
 import { inspectRoute } from "./nodes/inspect.ts";
 import { nodeRoutes } from "./nodes/routes.ts";
+import { plans } from "./plans/index.ts";
+import { sidecars } from "./sidecars/index.ts";
+import { stats } from "./stats/index.ts";
+import { webhooks } from "./webhooks/index.ts";
 
+export type * from "./balancer/index.ts";
 export type { Diagnosis, DoctorReport } from "./doctor/routes.ts";
-export type { ReferenceView } from "./keyspaces/references.ts";
-export type { Rehearsal } from "./keyspaces/register.ts";
+export type * from "./failover/index.ts";
+export type * from "./holds/index.ts";
+export type * from "./keyspaces/index.ts";
+export type * from "./migrations/index.ts";
 export type { DryRun, MoveView } from "./moves/routes.ts";
+export type * from "./plans/index.ts";
+export type * from "./sidecars/index.ts";
+export type * from "./stats/index.ts";
+export type * from "./webhooks/index.ts";
 
 export interface OrchestratorSettings extends Tokens {
   /** Loopback by default. */
@@ -22,6 +38,17 @@ export interface OrchestratorSettings extends Tokens {
   port: number;
 }
 
+const features: Feature[] = [
+  keyspaces,
+  plans,
+  stats,
+  balancer,
+  holds,
+  sidecars,
+  webhooks,
+  migrations,
+  failover,
+];
 const graceMs = 3000;
 
 export async function startOrchestrator(
@@ -33,9 +60,9 @@ export async function startOrchestrator(
   const api = createApi(control, settings, closing.signal, log);
   nodeRoutes(api, control);
   inspectRoute(api, control);
-  keyspaceRoutes(api, control, closing.signal);
   moveRoutes(api, control);
   doctorRoutes(api, control);
+  for (const feature of features) feature.routes(api, control, closing.signal);
 
   const { host = "127.0.0.1", port } = settings;
   await api.ready();
@@ -46,7 +73,11 @@ export async function startOrchestrator(
       "Choose another --port or --host.",
     );
   });
-  const loops = [control.reconcile(log), startJanitor(control, log)];
+  const loops = [
+    control.reconcile(log),
+    startJanitor(control, log),
+    ...features.flatMap((feature) => feature.start?.(control, log) ?? []),
+  ];
   return {
     url,
     async close() {

@@ -1,21 +1,29 @@
 import { ReshardError } from "@reshard/shardmap";
 import { and, eq } from "drizzle-orm";
 import type { Logger } from "pino";
+import { Audit } from "./audit/index.ts";
+import { Balancers } from "./balancers/index.ts";
 import { Database, driverError } from "./database.ts";
 import { Feeds } from "./feeds.ts";
+import { Holds } from "./holds/index.ts";
 import { IdempotencyKeys } from "./idempotency.ts";
 import { Keyspaces } from "./keyspaces.ts";
 import { Lease } from "./lease.ts";
 import { LeaseSession } from "./lease-session.ts";
+import { Migrations } from "./migrations/index.ts";
 import { takeable } from "./move-rows.ts";
 import { Moves } from "./moves.ts";
 import { Nodes } from "./nodes.ts";
+import { Plans } from "./plans/index.ts";
 import { MoveQueue } from "./queue.ts";
 import { queueBackend } from "./queue-backend.ts";
 import { Recovery } from "./recovery.ts";
 import { type Closable, repeat } from "./repeat.ts";
-import { moves } from "./schema.ts";
+import { moves } from "./schema/moves.ts";
 import { Secrets } from "./secrets.ts";
+import { Sidecars } from "./sidecars/index.ts";
+import { Stats } from "./stats/index.ts";
+import { Webhooks } from "./webhooks/index.ts";
 
 export interface ControlSettings {
   databaseUrl: string;
@@ -30,6 +38,14 @@ export class Control {
   readonly feeds: Feeds;
   readonly recovery: Recovery;
   readonly idempotencyKeys: IdempotencyKeys;
+  readonly plans: Plans;
+  readonly stats: Stats;
+  readonly balancers: Balancers;
+  readonly holds: Holds;
+  readonly sidecars: Sidecars;
+  readonly webhooks: Webhooks;
+  readonly migrations: Migrations;
+  readonly audit: Audit;
   readonly #db: Database;
   readonly #queue: MoveQueue;
 
@@ -41,6 +57,14 @@ export class Control {
     this.moves = new Moves(db, queue);
     this.feeds = new Feeds(db, queue, this.keyspaces, this.moves);
     this.recovery = new Recovery(db);
+    this.plans = new Plans(db);
+    this.stats = new Stats(db);
+    this.balancers = new Balancers(db);
+    this.holds = new Holds(db);
+    this.sidecars = new Sidecars(db);
+    this.webhooks = new Webhooks(db, secrets);
+    this.migrations = new Migrations(db);
+    this.audit = new Audit(db);
     this.idempotencyKeys = new IdempotencyKeys(db, secrets);
   }
 

@@ -3,7 +3,8 @@ import { type SQL, sql } from "drizzle-orm";
 import { drizzle, type NodePgDatabase } from "drizzle-orm/node-postgres";
 import { migrate } from "drizzle-orm/node-postgres/migrator";
 import pg from "pg";
-import { control, fleet } from "./schema.ts";
+import { control } from "./schema/columns.ts";
+import { fleet } from "./schema/nodes.ts";
 
 export type Sql = NodePgDatabase;
 

@@ -7,7 +7,7 @@ import type { Move, MoveOptions } from "./move.ts";
 import { addEvent, held, type MoveRow, noLease, notifyHolder } from "./move-rows.ts";
 import type { Moves } from "./moves.ts";
 import type { MoveQueue } from "./queue.ts";
-import { moves } from "./schema.ts";
+import { moves } from "./schema/moves.ts";
 
 /** Keeps a keyspace's reference tables current on one node. Workers run it like a move that never ends. */
 export type Feed = MoveRow & { held: boolean };

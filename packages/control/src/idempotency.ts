@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ReshardError } from "@reshard/shardmap";
 import { and, eq, isNull, lt, sql } from "drizzle-orm";
 import { type Database, fromNow } from "./database.ts";
-import { idempotencyKeys as keys } from "./schema.ts";
+import { idempotencyKeys as keys } from "./schema/idempotency.ts";
 import type { Secrets } from "./secrets.ts";
 
 const keepMs = 24 * 3600_000;

@@ -14,7 +14,7 @@ import {
   readMap,
 } from "./maps.ts";
 import type { NamePage } from "./nodes.ts";
-import { keyspaces } from "./schema.ts";
+import { keyspaces } from "./schema/keyspaces.ts";
 
 export type NewKeyspace = Pick<typeof keyspaces.$inferInsert, "name" | "layout" | "routing" | "description">;
 

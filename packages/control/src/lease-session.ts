@@ -5,7 +5,7 @@ import { drizzle } from "drizzle-orm/node-postgres";
 import type { PgUpdateSetSource } from "drizzle-orm/pg-core";
 import { connectionConfig, driverError, fromNow, inTransaction, QuietClient, type Sql } from "./database.ts";
 import { type LeanRow, leanColumns, moveChannel, notifyHolder, takeable } from "./move-rows.ts";
-import { moves } from "./schema.ts";
+import { moves } from "./schema/moves.ts";
 
 const leaseMs = 5000;
 const renewEveryMs = 1000;

@@ -15,7 +15,7 @@ import type {
 } from "./move.ts";
 import { addEvent, type LeanRow, noLease, readLedger } from "./move-rows.ts";
 import type { MoveQueue } from "./queue.ts";
-import { ledger, moves, movingShards } from "./schema.ts";
+import { ledger, moves, movingShards } from "./schema/moves.ts";
 
 const backoff = { firstMs: 100, maxMs: 5000, inDoubtMs: 250, resetAfterMs: 10_000 };
 

@@ -2,7 +2,8 @@ import { ReshardError, type ShardMap } from "@reshard/shardmap";
 import { type AnyColumn, and, desc, eq, gte, isNotNull, lt, lte, sql } from "drizzle-orm";
 import { batches, only, type Sql } from "./database.ts";
 import { addressOf } from "./node-url.ts";
-import { keyspaces, mapVersions, nodes, placements } from "./schema.ts";
+import { keyspaces, mapVersions, placements } from "./schema/keyspaces.ts";
+import { nodes } from "./schema/nodes.ts";
 
 export type Keyspace = typeof keyspaces.$inferSelect;
 export type Placement = ShardMap["shards"][number];

@@ -1,7 +1,7 @@
 import { and, eq, getTableColumns, isNull, type SQL, sql } from "drizzle-orm";
 import type { Sql } from "./database.ts";
 import type { LedgerEntry } from "./move.ts";
-import { events, ledger, moves } from "./schema.ts";
+import { events, ledger, moves } from "./schema/moves.ts";
 
 export type MoveRow = typeof moves.$inferSelect;
 

@@ -18,7 +18,7 @@ import {
   unheld,
 } from "./move-rows.ts";
 import type { MoveQueue } from "./queue.ts";
-import { events, moves, movingShards } from "./schema.ts";
+import { events, moves, movingShards } from "./schema/moves.ts";
 import { applyVerb, awaitsOutcome, type Verb } from "./state-machine.ts";
 
 export type NewMove = Pick<Move, "id" | "keyspace" | "from" | "to" | "shards" | "options">;

@@ -4,7 +4,8 @@ import { eq, getTableColumns, gt } from "drizzle-orm";
 import type { Database, Sql } from "./database.ts";
 import { fleetAddresses, publishMap } from "./maps.ts";
 import { addressOf, withoutPasswords } from "./node-url.ts";
-import { keyspaces, nodes } from "./schema.ts";
+import { keyspaces } from "./schema/keyspaces.ts";
+import { nodes } from "./schema/nodes.ts";
 import type { Secrets } from "./secrets.ts";
 
 const { sealedUrl: _, ...shown } = getTableColumns(nodes);

@@ -5,7 +5,8 @@ import { fleetAddresses, type MapChange, publishMap } from "./maps.ts";
 import type { FinishedState, LedgerEntry, Move } from "./move.ts";
 import { addEvent, type LeanRow, leanColumns, noLease, notifyHolder } from "./move-rows.ts";
 import type { NewMove } from "./moves.ts";
-import { keyspaces, ledger, moves, movingShards } from "./schema.ts";
+import { keyspaces } from "./schema/keyspaces.ts";
+import { ledger, moves, movingShards } from "./schema/moves.ts";
 
 export type MoveRecord = LeanRow;
 export type RevivedMove = NewMove &

@@ -8,6 +8,8 @@ const name = z.string().min(1).max(255);
 export const shardMapSchema = z.object({
   keyspace: name,
   version: z.int().min(1),
+  /** Counts the changes of `routing`. A shard's number means the same keys only within one generation. */
+  generation: z.int().min(1).optional(),
   layout: lenientLayoutSchema,
   routing: routingSchema.strip(),
   shards: z.array(z.object({ id: z.int().min(0), node: name, epoch: z.int().min(1) })).max(MAX_SHARDS),

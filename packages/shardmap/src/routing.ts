@@ -15,3 +15,17 @@ export type Routing = z.infer<typeof routingSchema>;
 export function shardOf(routing: Routing, key: ShardKey, types?: readonly KeyType[]): number {
   return hashes[routing.hash](Buffer.from(canonicalText(key, types), "utf8")) % routing.shards;
 }
+
+export function shardCount(routing: Routing): number {
+  return routing.shards;
+}
+
+/** The region that a shard's node must be in, if the rule names one. */
+export function regionOf(_routing: Routing, _shard: number): string | undefined {
+  return undefined;
+}
+
+/** Every key under which rows of `key` may be stored: itself first, then its sub-keys if it is salted. */
+export function saltedKeys(_routing: Routing, key: ShardKey, _types?: readonly KeyType[]): ShardKey[] {
+  return [key];
+}

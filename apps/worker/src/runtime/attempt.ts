@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import type { Keyspace, Lease, Move, Progress as Report } from "@reshard/control";
+import type { Control, Keyspace, Lease, Move, Progress as Report } from "@reshard/control";
 import { type MoveNames, moveNames, type NodeAddress } from "@reshard/postgres";
 import { layoutFor } from "../layout/index.ts";
 import type { Layout } from "../layout/layout.ts";
@@ -14,6 +14,8 @@ const SHIELD_GRACE_MS = 5000;
 interface Setting {
   keyspace: Keyspace;
   addressOf(node: string): Promise<NodeAddress>;
+  /** Those who have a say in when a cutover may run. */
+  consent: Pick<Control, "holds" | "sidecars">;
   source: NodeAddress;
   target: NodeAddress;
   /** As the last attempt left it. */
@@ -26,6 +28,7 @@ export class Attempt {
   readonly keyspace: Keyspace;
   readonly layout: Layout;
   readonly addressOf: Setting["addressOf"];
+  readonly consent: Setting["consent"];
   readonly history: History;
   readonly names: MoveNames;
   readonly source: NodeLink;
@@ -39,6 +42,7 @@ export class Attempt {
     this.keyspace = setting.keyspace;
     this.layout = layoutFor(lease.move, setting.keyspace);
     this.addressOf = setting.addressOf;
+    this.consent = setting.consent;
     this.history = history;
     this.names = moveNames(lease.move.id);
     setMaxListeners(0, this.signal, stop);

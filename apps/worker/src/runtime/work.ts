@@ -32,7 +32,12 @@ export async function work(control: Control, id: string, stop: AbortSignal, log:
       control.moves.get(id),
     ]);
     const addressOf = (node: string) => control.nodeAddress(node);
-    attempt = new Attempt(lease, { keyspace, addressOf, source, target, progress }, history, stop);
+    attempt = new Attempt(
+      lease,
+      { keyspace, addressOf, consent: control, source, target, progress },
+      history,
+      stop,
+    );
     await lease.finish(await runMove(attempt));
     histories.delete(id);
   } catch (thrown) {

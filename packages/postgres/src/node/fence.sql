@@ -41,7 +41,8 @@ end $$;
 
 -- Starts a client's transaction on a shard. A writer takes the gate here, before any row lock.
 -- Returns the node that the shard is on its way to, if any, so that a client can connect ahead of time.
-create function reshard.enter(keyspace text, shard integer, writer boolean default true) returns text
+create function reshard.enter(keyspace text, shard integer, writer boolean default true, generation integer default 1)
+returns text
 language plpgsql volatile security definer set search_path = pg_catalog, pg_temp as $$
 declare
   owned boolean;

@@ -1,0 +1,18 @@
+import { index, integer, text, uuid } from "drizzle-orm/pg-core";
+import { control, time } from "./columns.ts";
+
+export const idempotencyKeys = control.table(
+  "idempotency_keys",
+  {
+    key: text("key").primaryKey(),
+    /** A keyed hash of the request, whose body may hold a password. */
+    fingerprint: text("fingerprint").notNull(),
+    /** The id of what the request makes, so that a retry after a crash finds it. */
+    resource: uuid("resource").notNull().defaultRandom(),
+    busyUntil: time("busy_until").notNull(),
+    status: integer("status"),
+    response: text("response"),
+    createdAt: time("created_at").notNull().defaultNow(),
+  },
+  (table) => [index("idempotency_keys_by_age").on(table.createdAt)],
+);

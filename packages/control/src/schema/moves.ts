@@ -1,0 +1,108 @@
+import { sql } from "drizzle-orm";
+import {
+  bigint,
+  boolean,
+  doublePrecision,
+  index,
+  integer,
+  primaryKey,
+  text,
+  uuid,
+} from "drizzle-orm/pg-core";
+import type {
+  Goal,
+  LedgerEntry,
+  Move,
+  MoveError,
+  MoveOptions,
+  MoveShard,
+  Phase,
+  Progress,
+  State,
+  Verification,
+} from "../move.ts";
+import { control, json, serial, time } from "./columns.ts";
+import { keyspaces } from "./keyspaces.ts";
+
+export const move = () =>
+  uuid("move")
+    .notNull()
+    .references(() => moves.id, { onDelete: "cascade" });
+
+/** Names its keyspace and nodes without foreign keys, as a finished move outlives them. */
+export const moves = control.table(
+  "moves",
+  {
+    id: uuid("id").primaryKey(),
+    kind: text("kind").$type<Move["kind"]>().notNull().default("shards"),
+    keyspace: text("keyspace").notNull(),
+    from: text("from_node").notNull(),
+    to: text("to_node").notNull(),
+    shards: json<MoveShard[]>("shards").notNull(),
+    options: json<MoveOptions>("options").notNull(),
+    state: text("state").$type<State>().notNull().default("queued"),
+    phase: text("phase").$type<Phase>().notNull().default("check"),
+    goal: text("goal").$type<Goal>().notNull().default("move"),
+    attempt: integer("attempt").notNull().default(0),
+    pauseRequested: boolean("pause_requested").notNull().default(false),
+    approved: boolean("approved").notNull().default(false),
+    repaired: boolean("repaired").notNull().default(false),
+    inDoubt: boolean("in_doubt").notNull().default(false),
+    /** The advisory lock that the lease holder's session keeps. */
+    leaseKey: bigint("lease_key", { mode: "bigint" }),
+    leaseUntil: time("lease_until"),
+    notBefore: time("not_before"),
+    retries: integer("retries").notNull().default(0),
+    progress: json<Progress>("progress"),
+    verification: json<Verification>("verification"),
+    error: json<MoveError>("error"),
+    pauseMs: doublePrecision("pause_ms"),
+    rollbackPauseMs: doublePrecision("rollback_pause_ms"),
+    createdAt: time("created_at").notNull().defaultNow(),
+    switchedAt: time("switched_at"),
+    rolledBackAt: time("rolled_back_at"),
+    finishedAt: time("finished_at"),
+  },
+  (table) => [
+    index("moves_by_age").on(table.createdAt),
+    index("moves_unfinished").on(table.keyspace).where(sql`finished_at is null`),
+  ],
+);
+
+/** Its key is the rule that a shard is in at most one unfinished move. */
+export const movingShards = control.table(
+  "moving_shards",
+  {
+    keyspace: text("keyspace")
+      .notNull()
+      .references(() => keyspaces.name),
+    shard: integer("shard").notNull(),
+    move: move(),
+  },
+  (table) => [primaryKey({ columns: [table.keyspace, table.shard] })],
+);
+
+export const ledger = control.table(
+  "ledger",
+  {
+    id: serial(),
+    move: move(),
+    node: text("node").notNull(),
+    kind: text("kind").$type<LedgerEntry["kind"]>().notNull(),
+    name: text("name").notNull(),
+    detail: json<unknown>("detail"),
+  },
+  (table) => [primaryKey({ columns: [table.move, table.node, table.kind, table.name] })],
+);
+
+export const events = control.table(
+  "events",
+  {
+    id: serial(),
+    move: move(),
+    at: time("at").notNull().default(sql`clock_timestamp()`),
+    kind: text("kind").notNull(),
+    message: text("message").notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.move, table.id] })],
+);
