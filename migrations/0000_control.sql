@@ -1,5 +1,14 @@
 CREATE SCHEMA IF NOT EXISTS "reshard_control";
 --> statement-breakpoint
+CREATE TABLE "reshard_control"."holds" (
+	"id" text PRIMARY KEY NOT NULL,
+	"keyspace" text,
+	"reason" text NOT NULL,
+	"ttl_ms" integer NOT NULL,
+	"granted_at" timestamp with time zone,
+	"expires_at" timestamp with time zone NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "reshard_control"."idempotency_keys" (
 	"key" text PRIMARY KEY NOT NULL,
 	"fingerprint" text NOT NULL,

@@ -5,6 +5,7 @@ import { contend } from "../../runtime/locks.ts";
 import type { Shape } from "../../shape.ts";
 import type { Applier } from "../catch-up/applier.ts";
 import { Handover } from "./handover.ts";
+import { isHeld, outlastHolds } from "./holds.ts";
 
 /** How long the first try may keep writers queued while it waits for the gate. */
 const FIRST_PATIENCE_MS = 30;
@@ -14,6 +15,7 @@ const DRAINED_MS = 10;
 export async function cutover(leg: Leg, shape: Shape, applier: Applier): Promise<void> {
   const { attempt, giver, lease, direction } = leg;
   await leg.enter("cutover");
+  await outlastHolds(leg);
   const retirement = await shape.readyCutover();
   using handover = await Handover.open(leg, shape, applier, retirement);
   applier.eager = true;
@@ -34,12 +36,14 @@ export async function cutover(leg: Leg, shape: Shape, applier: Applier): Promise
     lookFirst: true,
   };
   await contend(attempt, giver, contention, async (patienceMs) => {
+    if (await outlastHolds(leg)) return false;
     await retirement.confirm();
     if (!(await drain(leg, applier))) return false;
     await handover.rehearse();
     return attempt.shielded(async () => {
       // A try changes the giver only while the move is in doubt, as such a move is taken up even if paused or failed.
       if (!(await lease.beginCutover(direction))) throw new Restart("the operator has changed the plan");
+      if (await isHeld(leg)) return lease.endCutover().then(() => false);
       const afterTry = await retirement.beforeTry();
       const pauseMs = await handover.try(patienceMs);
       if (pauseMs !== null) await lease.publishSwitch(direction, pauseMs);
