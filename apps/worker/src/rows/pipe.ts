@@ -1,8 +1,9 @@
 import { pipeline } from "node:stream/promises";
 import type pg from "pg";
-import { from as copyFrom, to as copyTo } from "pg-copy-streams";
+import { from as copyFrom } from "pg-copy-streams";
 import type { MovingTable } from "../table.ts";
 import { asCollision } from "./collision.ts";
+import { copyOut } from "./copy-out.ts";
 import { columnList, columnsOf } from "./matching.ts";
 
 /** Pipes the moving rows `t` that meet `condition` into the taker's table, and returns how many there were. */
@@ -17,7 +18,7 @@ export async function pipeRows(
   const sink = taker.query(
     copyFrom(`copy ${table.onTaker.name} ${columnList(table.stored)} from stdin ${format}`),
   );
-  await pipeline(giver.query(copyTo(`copy (${select}) to stdout ${format}`)), sink).catch((error) =>
+  await pipeline(copyOut(giver, `copy (${select}) to stdout ${format}`), sink).catch((error) =>
     Promise.reject(asCollision(table, error) ?? error),
   );
   return sink.rowCount;
