@@ -1,44 +1,63 @@
-import { keyTypesOf, type ShardKey, type ShardMap, shardOf } from "@reshard/shardmap";
+import type { ShardMap } from "@reshard/shardmap";
 
-type Placement = ShardMap["shards"][number];
+export type Placement = ShardMap["shards"][number];
+
+const generationOf = (map: ShardMap) => map.generation ?? 1;
 
 /**
- * What the router knows of where shards are, from maps and from nodes' refusals. News is judged per
- * shard by epoch, never by the map's version: a control database restored from a backup serves old maps.
+ * What the router knows of where shards are, from maps and from nodes' refusals. It never goes back: not
+ * a generation, not a version, and within a generation not a shard's epoch.
  */
 export class Directory {
   #map: ShardMap;
+  #served: ShardMap;
   readonly #placements = new Map<number, Placement>();
   readonly #addresses = new Map<string, string>();
 
   constructor(map: ShardMap) {
-    this.#map = map;
+    this.#map = this.#served = map;
     this.update(map);
   }
 
-  get version(): number {
-    return this.#map.version;
+  /** The newest map. Its placements may be older than `placementOf`'s. */
+  get map(): ShardMap {
+    return this.#map;
   }
 
-  get layout(): ShardMap["layout"] {
-    return this.#map.layout;
+  get generation(): number {
+    return generationOf(this.#map);
+  }
+
+  /** The version last heard of, which is below the map's once a control database is restored from a backup. */
+  get servedVersion(): number {
+    return this.#served.version;
   }
 
   update(map: ShardMap): void {
-    this.#map = map;
-    // A node that the map no longer lists is kept, as it may own a shard at a higher epoch.
-    for (const { name, address } of map.nodes) this.#addresses.set(name, address);
-    for (const placement of map.shards) this.learn(placement);
+    const ahead = generationOf(map) - this.generation;
+    const isNewest = ahead > 0 || (ahead === 0 && map.version >= this.#map.version);
+    const before = map.version > this.#served.version ? this.#served : map;
+    const earlier = new Map(before.nodes.map(({ name, address }) => [name, address]));
+    // A node that the map no longer lists is kept, as it may own a shard at a higher epoch. A restored
+    // control database counts for what has changed since it was restored.
+    for (const { name, address } of map.nodes)
+      if (isNewest || !this.#addresses.has(name) || earlier.get(name) !== address)
+        this.#addresses.set(name, address);
+
+    this.#served = map;
+    if (isNewest) this.#map = { ...map, version: Math.max(map.version, this.#map.version) };
+    if (ahead > 0) this.#placements.clear();
+    for (const placement of map.shards) this.learn(placement, generationOf(map));
   }
 
-  learn(placement: Placement): void {
+  learn(placement: Placement, generation: number): void {
     const epoch = this.#placements.get(placement.id)?.epoch ?? 0;
-    if (placement.epoch >= epoch) this.#placements.set(placement.id, placement);
+    if (generation === this.generation && placement.epoch >= epoch)
+      this.#placements.set(placement.id, placement);
   }
 
-  locate(key: ShardKey): Placement {
-    // validateMap has shown that every shard is placed.
-    return this.#placements.get(shardOf(this.#map.routing, key, keyTypesOf(this.#map.layout))) as Placement;
+  placementOf(shard: number): Placement | undefined {
+    return this.#placements.get(shard);
   }
 
   addressOf(node: string): string | undefined {

@@ -26,8 +26,32 @@ test("takes from a restored control database only what is newer, shard by shard"
   await using router = await createRouter(maps.options);
   await until(() => maps.waiting.size === 1);
   maps.publish({ version: 3, shards: placed(["a", 3], ["b", 2]) });
-  await until(() => router.map().version === 3);
-  expect(router.map().shards).toEqual(placed(["b", 4], ["b", 2]));
+  await until(() => router.map().shards[1].node === "b");
+  expect(router.map()).toMatchObject({ version: 9, shards: placed(["b", 4], ["b", 2]) });
+});
+
+test("an older map brings back no old address, and what changes after a restore is followed", async () => {
+  const at = (address) => ({ nodes: [{ name: "a", address }, nodes[1]] });
+  await using maps = await serveMap({ ...map, version: 9, ...at("postgres://127.0.0.1/new") });
+  await using router = await createRouter(maps.options);
+  await until(() => maps.waiting.size === 1);
+  maps.publish({ version: 3, ...at("postgres://127.0.0.1/old") });
+  await until(() => maps.waiting.size === 1);
+  expect(router.map()).toMatchObject(at("postgres://127.0.0.1/new"));
+  maps.publish({ version: 4, ...at("postgres://127.0.0.1/newer") });
+  await until(() => router.map().nodes[0].address.endsWith("newer"));
+});
+
+test("a higher generation replaces every placement, and a lower one changes nothing", async () => {
+  await using maps = await serveMap({ ...map, shards: placed(["b", 4], ["b", 4]) });
+  await using router = await createRouter(maps.options);
+  const changed = { version: 2, generation: 2, shards: placed(["a", 1], ["b", 1]) };
+  for (const next of [changed, { version: 3, generation: 1, shards: placed(["b", 9], ["a", 9]) }]) {
+    await until(() => maps.waiting.size === 1);
+    maps.publish(next);
+    await until(() => maps.waiting.size === 1);
+    expect(router.map()).toMatchObject(changed);
+  }
 });
 
 test("keeps its map through an outage and a broken map, reports both, and catches up", async () => {

@@ -11,11 +11,13 @@ export class Follower {
   readonly #source: MapSource;
   readonly #directory: Directory;
   readonly #report: (error: Error) => void;
+  readonly #announce: () => void;
   readonly #stop = new AbortController();
   readonly #polling: Promise<void>;
   #refreshing: Promise<unknown> | undefined;
 
-  constructor(source: MapSource, directory: Directory, report: (error: Error) => void) {
+  constructor(source: MapSource, directory: Directory, report: (error: Error) => void, announce: () => void) {
+    this.#announce = announce;
     this.#source = source;
     this.#directory = directory;
     this.#report = report;
@@ -39,11 +41,11 @@ export class Follower {
     const { signal } = this.#stop;
     let failures = 0;
     while (!signal.aborted) {
-      const seen = this.#directory.version;
+      const seen = this.#directory.servedVersion;
       // After an outage the version may have gone back, and a poll for a later one would not say so.
       const loaded = await this.#load(POLL_TIMEOUT_MS, failures === 0 ? seen : undefined);
       failures = loaded ? 0 : failures + 1;
-      if (this.#directory.version !== seen) continue;
+      if (this.#directory.servedVersion !== seen) continue;
       const delay = Math.min(50 * 2 ** failures, 2_000) * (0.5 + Math.random());
       await sleep(delay, undefined, { signal }).catch(() => {});
     }
@@ -55,6 +57,7 @@ export class Follower {
     try {
       const signal = AbortSignal.any([this.#stop.signal, timeout.signal]);
       this.#directory.update(await fetchMap(this.#source, signal, after));
+      this.#announce();
       return true;
     } catch (error) {
       if (!this.#stop.signal.aborted) this.#report(error as Error);

@@ -1,6 +1,7 @@
-import { ReshardError, type ShardMap } from "@reshard/shardmap";
+import { ReshardError, type ShardKey, type ShardMap } from "@reshard/shardmap";
 import type pg from "pg";
 import { z } from "zod";
+import type { Observer } from "./observer.ts";
 
 export type Node = ShardMap["nodes"][number];
 
@@ -18,6 +19,10 @@ export interface RouterOptions {
   fallbackMap?: ShardMap;
   /** Told of faults that no call sees: a failed map request, an idle connection that broke. */
   onError?: (error: Error) => void;
+  /** For a keyspace with `external` routing: the application's own function from a key to its shard's number. */
+  shardOf?(key: ShardKey): number;
+  /** Told of calls, retries and maps. `prometheusObserver` makes one. */
+  observer?: Observer;
 }
 
 const callback = z.custom((value) => typeof value === "function", "must be a function");
@@ -32,6 +37,10 @@ const optionsSchema = z.strictObject({
   deadlineMs: z.number().min(1).max(86_400_000).optional(),
   fallbackMap: z.unknown().optional(),
   onError: callback.optional(),
+  shardOf: callback.optional(),
+  observer: z
+    .object({ onCall: callback.optional(), onRetry: callback.optional(), onMap: callback.optional() })
+    .optional(),
 });
 
 export function checkOptions(options: RouterOptions): void {

@@ -2,6 +2,7 @@ import { ReshardError } from "@reshard/shardmap";
 import pg from "pg";
 import { z } from "zod";
 import { parseJson } from "./fetch-map.ts";
+import type { RetryReason } from "./observer.ts";
 import type { Session } from "./session.ts";
 import { enterSql, subjectOf, type Target } from "./target.ts";
 
@@ -14,6 +15,9 @@ const detailSchema = z.object({
   shard: z.int().nullable(),
   owner: z.string().nullable(),
   epoch: z.int().nullable(),
+  generation: z.int().nullish(),
+  /** Every shard on which the node and a scatter query disagree. */
+  placements: z.array(z.object({ id: z.int(), node: z.string(), epoch: z.int() })).optional(),
 });
 
 /** Thrown by a try that surely did not commit, and may go better next time. It never reaches the application. */
@@ -29,6 +33,12 @@ export class Retry {
 export function refusalOf(error: unknown): z.infer<typeof detailSchema> | undefined {
   if (!(error instanceof pg.DatabaseError) || error.code !== NOT_OWNER) return undefined;
   return detailSchema.safeParse(parseJson(error.detail ?? "")).data;
+}
+
+export function reasonOf(cause: Error): RetryReason {
+  const code = (cause as pg.DatabaseError).code ?? "";
+  if (code === NOT_OWNER) return "refused";
+  return CONFLICTS.includes(code) ? "conflict" : "connection";
 }
 
 /** Rolls back a try that has not committed, and returns what to throw: a Retry, or else `error`. */
@@ -78,6 +88,7 @@ function isPassing(error: unknown, target: Target): boolean {
   if (!(error instanceof pg.DatabaseError)) return false;
   if (error.code !== NOT_OWNER) return CONFLICTS.includes(error.code ?? "");
   // A statement that writes to another shard or to a reference table is refused however often it is tried.
-  const { keyspace, shard } = refusalOf(error) ?? target;
-  return keyspace === target.keyspace && shard !== null && shard === target.shard;
+  const { keyspace, shard, generation } = refusalOf(error) ?? target;
+  if (keyspace !== target.keyspace || shard === null || target.shard === null) return false;
+  return shard === target.shard || (generation ?? target.generation) !== target.generation;
 }

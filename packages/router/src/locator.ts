@@ -1,0 +1,77 @@
+import { keyTypesOf, ReshardError, type ShardKey, schemaOf, shardOf } from "@reshard/shardmap";
+import type { Directory } from "./directory.ts";
+import type { RouterOptions } from "./options.ts";
+import type { Target } from "./target.ts";
+
+/** A shard by its number, which means the same keys only within one generation: by default the router's. */
+export interface ShardNumber {
+  shard: number;
+  generation?: number;
+}
+
+export type Address = ShardKey | ShardNumber;
+
+export const isShardNumber = (address: Address): address is ShardNumber =>
+  typeof address === "object" && address !== null && "shard" in address;
+
+/** Turns what a call names into where it should go now. */
+export class Locator {
+  readonly #directory: Directory;
+  readonly #external: RouterOptions["shardOf"];
+
+  constructor(directory: Directory, external: RouterOptions["shardOf"]) {
+    const { keyspace, routing } = directory.map;
+    if (external && String(routing.kind) !== "external") {
+      throw new ReshardError(
+        "invalid-options",
+        `shardOf is for external routing, and keyspace ${keyspace} has a ${routing.kind} rule`,
+        "Leave shardOf out: nodes enforce the keyspace's own rule.",
+      );
+    }
+    this.#directory = directory;
+    this.#external = external;
+  }
+
+  /** A key is routed anew for each try. A number is held to the generation of the first. */
+  follow(address: Address): () => Target {
+    if (!isShardNumber(address)) return () => this.onShard(this.shardOf(address));
+    const { shard, generation = this.#directory.generation } = address;
+    return () => {
+      if (generation === this.#directory.generation) return this.onShard(shard);
+      throw new ReshardError(
+        "rule-changed",
+        `Shard ${shard} was named under generation ${generation} of the routing rule, which is now at ${this.#directory.generation}`,
+        "Nothing was committed. The number may mean other keys now, so route by key.",
+      );
+    };
+  }
+
+  shardOf(key: ShardKey): number {
+    const { routing, layout } = this.#directory.map;
+    return this.#external ? this.#external(key) : shardOf(routing, key, keyTypesOf(layout));
+  }
+
+  onShard(shard: number): Target & { shard: number } {
+    const { map, generation } = this.#directory;
+    const { keyspace, layout } = map;
+    const placement = this.#directory.placementOf(shard);
+    if (!placement) {
+      throw new ReshardError(
+        "unknown-shard",
+        `Keyspace ${keyspace} has no shard ${typeof shard === "number" ? shard : `given as a ${typeof shard}`}`,
+        `Name a shard by a number from 0 to ${map.shards.length - 1}.`,
+      );
+    }
+    const schema = layout.kind === "schemas" ? schemaOf(layout, shard) : null;
+    return { keyspace, generation, shard, schema, node: placement.node, epoch: placement.epoch };
+  }
+
+  atHome(): Target {
+    const { map, generation } = this.#directory;
+    const { keyspace, layout } = map;
+    if (layout.kind === "rows" && layout.home)
+      return { keyspace, generation, shard: null, schema: null, node: layout.home, epoch: 0 };
+    const hint = "Only a keyspace of the rows layout has one. Use transaction with a key.";
+    throw new ReshardError("no-home", `Keyspace ${keyspace} has no home node`, hint);
+  }
+}
