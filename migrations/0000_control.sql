@@ -92,6 +92,8 @@ CREATE TABLE "reshard_control"."moves" (
 	"error" json,
 	"pause_ms" double precision,
 	"rollback_pause_ms" double precision,
+	"handover" json,
+	"rollback_handover" json,
 	"created_at" timestamp with time zone DEFAULT now() NOT NULL,
 	"switched_at" timestamp with time zone,
 	"rolled_back_at" timestamp with time zone,
@@ -118,6 +120,10 @@ CREATE TABLE "reshard_control"."nodes" (
 	"identity" text NOT NULL,
 	"region" text,
 	"weight" double precision NOT NULL,
+	"capacity" text,
+	"timeline" integer DEFAULT 1 NOT NULL,
+	"promoted_at" timestamp with time zone,
+	"settled" boolean DEFAULT true NOT NULL,
 	"created_at" timestamp with time zone DEFAULT now() NOT NULL
 );
 --> statement-breakpoint

@@ -6,6 +6,7 @@ import type {
   Direction,
   FinishedState,
   Goal,
+  HandoverPositions,
   LedgerEntry,
   Move,
   MoveError,
@@ -38,6 +39,7 @@ export class Lease {
   readonly #queue: MoveQueue;
   readonly #takenAt = performance.now();
   readonly #firstGoal: Goal;
+  #positions: Changes = {};
 
   constructor(session: LeaseSession, queue: MoveQueue) {
     this.#session = session;
@@ -124,9 +126,16 @@ export class Lease {
     await this.#session.write({ inDoubt: false });
   }
 
+  /** Kept for `publishSwitch`, so that the new map waits for no other write. */
+  noteHandover(direction: Direction, positions: HandoverPositions | null): void {
+    if (positions)
+      this.#positions = direction === "forward" ? { handover: positions } : { rollbackHandover: positions };
+  }
+
   publishSwitch(direction: Direction, pauseMs: number | null): Promise<void> {
     const forward = direction === "forward";
     return this.#session.transaction(async (tx, row, update) => {
+      if (Object.keys(this.#positions).length > 0) await update(this.#positions);
       if (forward ? row.switchedAt : row.rolledBackAt) return;
       const node = forward ? row.to : row.from;
       const shards = row.shards.map(({ id, epoch }) => ({ id, node, epoch: epoch + (forward ? 1 : 2) }));

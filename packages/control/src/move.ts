@@ -1,4 +1,3 @@
-import type { Finding } from "@reshard/shardmap";
 import { z } from "zod";
 
 export const stateSchema = z.enum([
@@ -18,11 +17,22 @@ export const finishedStates = ["done", "rolled-back", "cancelled"] as const;
 export type FinishedState = (typeof finishedStates)[number];
 export const isFinished = (state: State): boolean => finishedStates.some((finished) => finished === state);
 
-export type Phase =
-  "check" | "prepare" | "copy" | "index" | "catch-up" | "verify" | "cutover" | "retain" | "cleanup";
+export const phaseSchema = z.enum([
+  "check",
+  "prepare",
+  "copy",
+  "index",
+  "catch-up",
+  "verify",
+  "cutover",
+  "retain",
+  "cleanup",
+]);
+export type Phase = z.infer<typeof phaseSchema>;
 
 /** What the operator wants. */
-export type Goal = "move" | "cancel" | "rollback" | "cleanup";
+export const goalSchema = z.enum(["move", "cancel", "rollback", "cleanup"]);
+export type Goal = z.infer<typeof goalSchema>;
 export type Direction = "forward" | "backward";
 
 export interface MoveShard {
@@ -31,18 +41,30 @@ export interface MoveShard {
   epoch: number;
 }
 
-export interface MoveOptions {
-  cutover: "auto" | "manual";
-  maxPauseMs: number;
+/** The options that can be changed while the move runs. Sizes are bytes, and a brake that is null or absent is off. */
+const brakesSchema = z.object({
+  connections: z.int(),
+  maxRetainedWal: z.string(),
+  maxBytesPerSecond: z.string().nullish(),
+  maxReplicaLagMs: z.int().nullish(),
+  minFreeSpace: z.string().nullish(),
+  /** The standbys that the move does not wait for. */
+  ignoreStandbys: z.array(z.string()).optional(),
+});
+export type BrakeOptions = z.infer<typeof brakesSchema>;
+
+export const moveOptionsSchema = brakesSchema.extend({
+  cutover: z.enum(["auto", "manual"]),
+  maxPauseMs: z.int(),
   /** null keeps the old copy until the operator asks for cleanup. */
-  retainMs: number | null;
-  /** Bytes. */
-  maxRetainedWal: string;
-  maxSnapshotAgeMs: number;
-  connections: number;
+  retainMs: z.int().nullable(),
+  maxSnapshotAgeMs: z.int(),
   /** Codes of the findings that the operator accepts. */
-  acknowledge: string[];
-}
+  acknowledge: z.array(z.string()),
+  /** The new owner's publications that all moved tables join. */
+  publications: z.array(z.string()).optional(),
+});
+export type MoveOptions = z.infer<typeof moveOptionsSchema>;
 
 export interface Move {
   id: string;
@@ -71,51 +93,77 @@ export interface Move {
   error: MoveError | null;
 }
 
-export interface Progress {
-  tables: { table: string; rows: string; bytes: string; totalBytes: string; done: boolean }[];
-  rows: string;
-  bytes: string;
-  totalBytes: string;
-  bytesPerSecond: number;
-  changesApplied: string;
-  lagBytes: string | null;
-  secondsLeft: number | null;
-  waitingFor: string | null;
-}
+export const progressSchema = z.object({
+  tables: z.array(
+    z.object({
+      table: z.string(),
+      rows: z.string(),
+      bytes: z.string(),
+      totalBytes: z.string(),
+      done: z.boolean(),
+    }),
+  ),
+  rows: z.string(),
+  bytes: z.string(),
+  totalBytes: z.string(),
+  bytesPerSecond: z.number(),
+  changesApplied: z.string(),
+  lagBytes: z.string().nullable(),
+  secondsLeft: z.number().nullable(),
+  waitingFor: z.string().nullable(),
+  /** The brake that holds the move back, by the name of its field in a request. */
+  throttled: z.object({ brake: z.string(), reason: z.string() }).nullish(),
+});
+export type Progress = z.infer<typeof progressSchema>;
 
-export interface Verification {
+export const verificationSchema = z.object({
   /** The last comparison agreed. */
-  ok: boolean;
-  tables: number;
-  rows: string;
-  lsn: string | null;
-  at: string;
-  repaired: boolean;
+  ok: z.boolean(),
+  tables: z.int(),
+  rows: z.string(),
+  lsn: z.string().nullable(),
+  at: z.string(),
+  repaired: z.boolean(),
   /** All that were ever found, kept after repair. */
-  mismatches: { table: string; rows: number; keys: string[] }[];
-}
+  mismatches: z.array(z.object({ table: z.string(), rows: z.number(), keys: z.array(z.string()) })),
+});
+export type Verification = z.infer<typeof verificationSchema>;
 
-export interface LedgerEntry {
-  node: string;
-  kind:
-    | "attempt"
-    | "ownership"
-    | "fence"
-    | "publication"
-    | "slot"
-    | "copy"
-    | "aside"
-    | "access"
-    | "extension"
-    | "identity"
-    | "sequence";
-  name: string;
-  detail: unknown;
-}
+const positionSchema = z.object({ node: z.string(), timeline: z.int(), lsn: z.string() });
 
-export interface MoveError {
-  code: string;
-  message: string;
-  hint: string;
-  findings?: Finding[] | undefined;
-}
+/** The application's writes to the shards lie before `from` in one node's log, and after `to` in the other's. */
+export const handoverSchema = z.object({ from: positionSchema, to: positionSchema });
+export type HandoverPositions = z.infer<typeof handoverSchema>;
+
+export const ledgerEntrySchema = z.object({
+  node: z.string(),
+  kind: z.enum([
+    "attempt",
+    "ownership",
+    "fence",
+    "publication",
+    "slot",
+    "origin",
+    "copy",
+    "aside",
+    "access",
+    "extension",
+    "identity",
+    "sequence",
+  ]),
+  name: z.string(),
+  detail: z.unknown(),
+});
+export type LedgerEntry = z.infer<typeof ledgerEntrySchema>;
+
+export const findingSchema = z.object({
+  code: z.string(),
+  object: z.string(),
+  message: z.string(),
+  hint: z.string(),
+});
+
+export const moveErrorSchema = findingSchema
+  .omit({ object: true })
+  .extend({ findings: z.array(findingSchema).optional() });
+export type MoveError = z.infer<typeof moveErrorSchema>;

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ReshardError } from "@reshard/shardmap";
-import { and, desc, eq, isNull, sql } from "drizzle-orm";
+import { and, desc, eq, isNull, or, sql } from "drizzle-orm";
 import { z } from "zod";
 import { batches, type Database, only } from "./database.ts";
 import { getKeyspace, placementsAt } from "./maps.ts";
-import type { LedgerEntry, Move, State } from "./move.ts";
+import { type BrakeOptions, isFinished, type LedgerEntry, type Move, type State } from "./move.ts";
 import {
   addEvent,
   held,
@@ -170,6 +170,46 @@ export class Moves {
       // A holder whose lease lapsed may still wake up, and must not undo the change.
       const changes = { ...change, notBefore: null, retries: 0, ...(isHeld ? {} : noLease) };
       return only(await tx.update(moves).set(changes).where(mine).returning());
+    });
+  }
+
+  /** The worker that holds the move hears of it at once. */
+  setBrakes(id: string, brakes: Partial<BrakeOptions>): Promise<MoveRow> {
+    return this.#db.transaction(async (tx) => {
+      const move = found(id, (await tx.select().from(moves).where(withId(id)).for("no key update"))[0]);
+      if (isFinished(move.state)) {
+        throw new ReshardError(
+          "wrong-state",
+          `Move ${id} is ${move.state}`,
+          "Only an unfinished move has brakes.",
+        );
+      }
+      const changes = Object.entries(brakes).filter(([, value]) => value !== undefined);
+      if (changes.length === 0) return move;
+      await addEvent(
+        tx,
+        id,
+        "brakes",
+        changes.map(([name, value]) => `${name} = ${value ?? "off"}`).join(", "),
+      );
+      await notifyHolder(tx, id);
+      const options = { ...move.options, ...Object.fromEntries(changes) };
+      return only(await tx.update(moves).set({ options }).where(withId(id)).returning());
+    });
+  }
+
+  /** Ends the attempts that work on a node, as their sessions may lead to a server that it no longer is. */
+  interruptOn(node: string, why: string): Promise<void> {
+    return this.#db.transaction(async (tx) => {
+      const interrupted = await tx
+        .update(moves)
+        .set({ ...noLease, notBefore: null, retries: 0 })
+        .where(and(isNull(moves.finishedAt), or(eq(moves.from, node), eq(moves.to, node))))
+        .returning({ id: moves.id });
+      for (const { id } of interrupted) {
+        await addEvent(tx, id, "failover", why);
+        await notifyHolder(tx, id);
+      }
     });
   }
 

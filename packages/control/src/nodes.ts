@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { ReshardError } from "@reshard/shardmap";
-import { eq, getTableColumns, gt } from "drizzle-orm";
+import { and, eq, getTableColumns, gt } from "drizzle-orm";
 import type { Database, Sql } from "./database.ts";
 import { fleetAddresses, publishMap } from "./maps.ts";
 import { addressOf, withoutPasswords } from "./node-url.ts";
@@ -73,6 +73,22 @@ export class Nodes {
       tx.insert(nodes).values(row).onConflictDoUpdate({ target: nodes.name, set: row }),
     );
     return this.get(node.name);
+  }
+
+  /** Records what was found at the node's URL, and that its ownership is yet to be settled. */
+  async unsettle(name: string, found: Partial<Pick<Node, "identity" | "timeline">> = {}): Promise<void> {
+    await this.#db.sql
+      .update(nodes)
+      .set({ ...found, promotedAt: new Date(), settled: false })
+      .where(eq(nodes.name, name));
+  }
+
+  /** Does nothing if the node has been unsettled again since it was read. */
+  async settle({ name, promotedAt }: Node): Promise<void> {
+    await this.#db.sql
+      .update(nodes)
+      .set({ settled: true })
+      .where(and(eq(nodes.name, name), promotedAt ? eq(nodes.promotedAt, promotedAt) : undefined));
   }
 
   remove(name: string): Promise<void> {

@@ -2,6 +2,7 @@ import type { Control, NewMove } from "@reshard/control";
 import { checkMove } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import { blame } from "../on-node.ts";
+import { refuseOutsideRegion } from "./regions.ts";
 import { type MoveRequest, optionsOf } from "./request.ts";
 
 /** The move that a request asks for, with what `check` says of it. Changes nothing. */
@@ -29,6 +30,8 @@ export async function propose(control: Control, request: MoveRequest) {
       `Node ${to} already owns shard ${there.id} of ${keyspace}`,
       "Leave that shard out, or choose another node.",
     );
+  const node = await control.nodes.get(to);
+  refuseOutsideRegion({ name: keyspace, routing: map.routing }, request.shards, node);
   const owners = [...new Set(placed.map((shard) => shard.node))];
   const [from] = owners;
   if (!from || owners.length > 1) {

@@ -1,7 +1,7 @@
-import type { MoveOptions } from "@reshard/control";
+import type { BrakeOptions, MoveOptions } from "@reshard/control";
 import { MAX_SHARDS } from "@reshard/shardmap";
 import { z } from "zod";
-import { distinct, nameSchema } from "../http/shapes.ts";
+import { distinct, nameSchema, textSchema } from "../http/shapes.ts";
 
 const day = 86_400_000;
 const gibibyte = 2 ** 30;
@@ -28,6 +28,38 @@ const bytes = Object.fromEntries([
   ),
 ]);
 
+/** Bytes, as a string. */
+export const sizeSchema = (min: number, least: string) =>
+  quantity(bytes, min, 2 ** 50, `expected bytes or a size such as "16GB", from ${least} to 1024TB`).transform(
+    String,
+  );
+
+const names = z.array(textSchema(63).min(1)).max(100);
+
+const brakes = {
+  connections: z.int().min(1).max(32),
+  maxRetainedWal: sizeSchema(2 ** 20, "1MB"),
+  maxBytesPerSecond: sizeSchema(2 ** 16, "64kB").nullable(),
+  maxReplicaLag: quantity(
+    milliseconds,
+    100,
+    7 * day,
+    'expected seconds or a duration such as "30s", from 100ms to 7d',
+  ).nullable(),
+  minFreeSpace: sizeSchema(0, "0").nullable(),
+  ignoreStandbys: names,
+};
+
+export const brakesRequest = z.strictObject(brakes).partial();
+
+export const brakesOf = ({
+  maxReplicaLag,
+  ...rest
+}: z.infer<typeof brakesRequest>): Partial<BrakeOptions> => ({
+  ...rest,
+  maxReplicaLagMs: maxReplicaLag,
+});
+
 export const moveRequest = z.strictObject({
   keyspace: nameSchema,
   shards: distinct(z.int().min(0), MAX_SHARDS),
@@ -43,13 +75,13 @@ export const moveRequest = z.strictObject({
     7 * day,
     'expected seconds or a duration such as "10m", from 100ms to 7d',
   ).default(600_000),
-  maxRetainedWal: quantity(
-    bytes,
-    2 ** 20,
-    2 ** 50,
-    'expected bytes or a size such as "16GB", from 1MB to 1024TB',
-  ).default(16 * gibibyte),
-  connections: z.int().min(1).max(32).default(2),
+  maxRetainedWal: brakes.maxRetainedWal.default(String(16 * gibibyte)),
+  connections: brakes.connections.default(2),
+  maxBytesPerSecond: brakes.maxBytesPerSecond.default(null),
+  maxReplicaLag: brakes.maxReplicaLag.default(30_000),
+  minFreeSpace: brakes.minFreeSpace.default(String(gibibyte)),
+  ignoreStandbys: names.default([]),
+  publications: names.default([]),
   acknowledge: z
     .array(z.string().regex(/^[a-z][a-z0-9-]{0,63}$/, "expected a finding's code"))
     .max(100)
@@ -62,7 +94,12 @@ export const optionsOf = (request: MoveRequest): MoveOptions => ({
   cutover: request.cutover,
   maxPauseMs: request.maxPauseMs,
   retainMs: request.retain,
-  maxRetainedWal: String(request.maxRetainedWal),
+  maxRetainedWal: request.maxRetainedWal,
+  maxBytesPerSecond: request.maxBytesPerSecond,
+  maxReplicaLagMs: request.maxReplicaLag,
+  minFreeSpace: request.minFreeSpace,
+  ignoreStandbys: request.ignoreStandbys,
+  publications: request.publications,
   maxSnapshotAgeMs: request.maxSnapshotAge,
   connections: request.connections,
   acknowledge: request.acknowledge,

@@ -1,14 +1,22 @@
-import { type Control, type MoveRow, stateSchema, verbs } from "@reshard/control";
+import {
+  type Control,
+  type LedgerEntry,
+  type MoveRow,
+  stateSchema,
+  type Verb,
+  verbs,
+} from "@reshard/control";
 import { refuse } from "@reshard/shardmap";
 import { z } from "zod";
 import type { Api } from "../http/api.ts";
 import { resourceId } from "../http/idempotency.ts";
 import { countSchema, limitSchema, nameSchema } from "../http/shapes.ts";
+import { type DryRun, type MoveEvent, showMove } from "./answers.ts";
 import { propose } from "./propose.ts";
-import { type MoveRequest, moveRequest } from "./request.ts";
+import { refuseOutsideRegion } from "./regions.ts";
+import { brakesOf, brakesRequest, type MoveRequest, moveRequest } from "./request.ts";
 
-export type MoveView = ReturnType<typeof show>;
-export type DryRun = Awaited<ReturnType<typeof dryRun>>;
+export type { DryRun, MoveView } from "./answers.ts";
 
 const params = z.strictObject({ id: z.string() });
 const offset = countSchema(0).default(0);
@@ -20,28 +28,16 @@ const filter = z.strictObject({
   offset,
 });
 
-function show(move: MoveRow) {
-  const { id, keyspace, from, to, state, phase, goal, attempt, options, progress, verification, error } =
-    move;
-  return {
-    ...{ id, keyspace, shards: move.shards.map((shard) => shard.id), from, to, state, phase, goal, attempt },
-    ...{
-      options,
-      progress,
-      verification,
-      pauseMs: move.pauseMs,
-      rollbackPauseMs: move.rollbackPauseMs,
-      error,
-    },
-    pauseRequested: move.pauseRequested,
-    approved: move.approved,
-    createdAt: move.createdAt.toISOString(),
-    switchedAt: move.switchedAt?.toISOString() ?? null,
-    finishedAt: move.finishedAt?.toISOString() ?? null,
-  };
-}
+const meanings: Record<Verb, string> = {
+  pause: "Stops working on a move, keeping what is done",
+  resume: "Goes on with a paused or failed move",
+  cutover: "Lets a ready move switch",
+  cancel: "Gives up a move that has not switched",
+  rollback: "Switches back, with every write made since the cutover",
+  cleanup: "Drops the old copy",
+};
 
-async function dryRun(control: Control, request: MoveRequest) {
+async function dryRun(control: Control, request: MoveRequest): Promise<DryRun> {
   const { move, findings, warnings, estimate } = await propose(control, request);
   return { ...move, shards: move.shards.map((shard) => shard.id), findings, warnings, estimate };
 }
@@ -52,7 +48,12 @@ async function start(control: Control, id: string, request: MoveRequest): Promis
   if (findings.length > 0) await control.moves.refuseMoving(request.keyspace, request.shards);
   refuse(findings);
   return control.exclusively(async () => {
-    await control.nodes.get(move.to);
+    // The node may have been removed, or given another region, during the check.
+    refuseOutsideRegion(
+      await control.keyspaces.get(move.keyspace),
+      request.shards,
+      await control.nodes.get(move.to),
+    );
     const created = await control.moves.create({ id, ...move });
     await control.feeds.align();
     return created;
@@ -62,31 +63,53 @@ async function start(control: Control, id: string, request: MoveRequest): Promis
 export function moveRoutes(api: Api, control: Control): void {
   const { moves } = control;
 
-  api.post("/moves", { schema: { body: moveRequest } }, async (request, reply) => {
-    if (request.body.dryRun) return dryRun(control, request.body);
-    const id = resourceId(request);
-    const move = (await moves.find(id)) ?? (await start(control, id, request.body));
-    reply.status(202).header("location", `/moves/${id}`);
-    return show(move);
-  });
-
-  api.get("/moves", { schema: { querystring: filter } }, async ({ query }) =>
-    (await moves.list(query)).map(show),
+  api.post(
+    "/moves",
+    { schema: { description: "Checks a move and starts it", body: moveRequest } },
+    async (request, reply) => {
+      if (request.body.dryRun) return dryRun(control, request.body);
+      const id = resourceId(request);
+      const move = (await moves.find(id)) ?? (await start(control, id, request.body));
+      reply.status(202).header("location", `/moves/${id}`);
+      return showMove(move);
+    },
   );
 
-  api.get("/moves/:id", { schema: { params } }, async (request) => show(await moves.get(request.params.id)));
-
-  api.get("/moves/:id/events", { schema: { params, querystring: page } }, (request) =>
-    moves.events(request.params.id, request.query),
+  api.get(
+    "/moves",
+    { schema: { description: "Lists moves, newest first", querystring: filter } },
+    async ({ query }) => (await moves.list(query)).map(showMove),
   );
 
-  api.get("/moves/:id/ledger", { schema: { params, querystring: page } }, (request) =>
-    moves.ledger(request.params.id, request.query),
+  api.get("/moves/:id", { schema: { description: "Shows a move", params } }, async (request) =>
+    showMove(await moves.get(request.params.id)),
+  );
+
+  api.patch(
+    "/moves/:id",
+    { schema: { description: "Changes a move's brakes", params, body: brakesRequest } },
+    async (request) => showMove(await moves.setBrakes(request.params.id, brakesOf(request.body))),
+  );
+
+  api.get(
+    "/moves/:id/events",
+    { schema: { description: "Lists what happened in a move", params, querystring: page } },
+    async (request): Promise<MoveEvent[]> =>
+      (await moves.events(request.params.id, request.query)).map((event) => ({
+        ...event,
+        at: event.at.toISOString(),
+      })),
+  );
+
+  api.get(
+    "/moves/:id/ledger",
+    { schema: { description: "Lists what a move has put on the nodes", params, querystring: page } },
+    (request): Promise<LedgerEntry[]> => moves.ledger(request.params.id, request.query),
   );
 
   for (const verb of verbs) {
-    api.post(`/moves/:id/${verb}`, { schema: { params } }, async (request) =>
-      show(await moves.command(request.params.id, verb)),
+    api.post(`/moves/:id/${verb}`, { schema: { description: meanings[verb], params } }, async (request) =>
+      showMove(await moves.command(request.params.id, verb)),
     );
   }
 }

@@ -3,6 +3,8 @@ import { ReshardError } from "@reshard/shardmap";
 import { z } from "zod";
 import type { Api } from "../http/api.ts";
 import { named, namePage, nameSchema, textSchema } from "../http/shapes.ts";
+import { refuseRegionChange } from "../moves/regions.ts";
+import { sizeSchema } from "../moves/request.ts";
 import { admit } from "./admit.ts";
 import { release } from "./release.ts";
 import { readUse, refuseInUse, refuseStranger } from "./use.ts";
@@ -14,6 +16,7 @@ const fields = z.strictObject({
   clientUrl: nodeUrlSchema.nullish(),
   region: textSchema(100).nullish(),
   weight: z.number().min(0).max(1e6).optional(),
+  capacity: sizeSchema(2 ** 20, "1MB").nullish(),
 });
 
 export function nodeRoutes(api: Api, control: Control): void {
@@ -51,6 +54,8 @@ export function nodeRoutes(api: Api, control: Control): void {
     ({ params: { name }, body }) =>
       control.exclusively(async () => {
         const node = await nodes.get(name);
+        if (body.region !== undefined && body.region !== node.region)
+          await refuseRegionChange(control, { name, region: body.region });
         if (!body.url) return nodes.save({ ...node, ...body, ...(await nodes.address(name)) });
         const address = { name, url: body.url };
         const identity = await admit(control, address);

@@ -11,6 +11,7 @@ import {
 } from "drizzle-orm/pg-core";
 import type {
   Goal,
+  HandoverPositions,
   LedgerEntry,
   Move,
   MoveError,
@@ -58,6 +59,8 @@ export const moves = control.table(
     error: json<MoveError>("error"),
     pauseMs: doublePrecision("pause_ms"),
     rollbackPauseMs: doublePrecision("rollback_pause_ms"),
+    handover: json<HandoverPositions>("handover"),
+    rollbackHandover: json<HandoverPositions>("rollback_handover"),
     createdAt: time("created_at").notNull().defaultNow(),
     switchedAt: time("switched_at"),
     rolledBackAt: time("rolled_back_at"),

@@ -24,6 +24,7 @@ export const UNDO: Record<LedgerEntry["kind"], Undo> = {
       ),
     );
   },
+  origin: byLayout,
   // A copy that is not the owner's keeps its fence for as long as it exists.
   fence: byLayout,
   aside: byLayout,
