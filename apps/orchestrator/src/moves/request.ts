@@ -7,7 +7,7 @@ const day = 86_400_000;
 const gibibyte = 2 ** 30;
 
 /** A number with one of `units`, or a bare number of the unit named "". */
-function quantity(units: Record<string, number>, min: number, max: number, expected: string) {
+export function quantity(units: Record<string, number>, min: number, max: number, expected: string) {
   return z.union([z.string(), z.number()], expected).transform((value, context) => {
     const [, digits, unit = ""] = /^(\d{1,20}(?:\.\d{1,20})?) ?([a-z]{0,3})$/i.exec(String(value)) ?? [];
     const amount = Math.round(Number(digits) * (units[unit] ?? Number.NaN));
@@ -17,9 +17,9 @@ function quantity(units: Record<string, number>, min: number, max: number, expec
   });
 }
 
-const milliseconds = { "": 1000, ms: 1, s: 1000, m: 60_000, min: 60_000, h: 3_600_000, d: day };
+export const milliseconds = { "": 1000, ms: 1, s: 1000, m: 60_000, min: 60_000, h: 3_600_000, d: day };
 // PostgreSQL's own units, where kB is 1024 bytes.
-const bytes = Object.fromEntries([
+export const bytes = Object.fromEntries([
   ["", 1],
   ["B", 1],
   ["kB", 1024],
@@ -90,7 +90,9 @@ export const moveRequest = z.strictObject({
 });
 export type MoveRequest = z.infer<typeof moveRequest>;
 
-export const optionsOf = (request: MoveRequest): MoveOptions => ({
+export const optionsOf = (
+  request: Omit<MoveRequest, "keyspace" | "shards" | "to" | "dryRun">,
+): MoveOptions => ({
   cutover: request.cutover,
   maxPauseMs: request.maxPauseMs,
   retainMs: request.retain,

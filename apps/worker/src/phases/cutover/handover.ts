@@ -30,6 +30,9 @@ const HANDOVER_GRACE_MS = 1500;
 /** This try cannot go on, and has changed nothing. */
 class NotNow extends Error {}
 
+/** Wraps the pause in more work that counts against the same budget. false gives the try up. */
+export type AroundPause = (pause: () => Promise<void>, deadline: number) => Promise<boolean>;
+
 interface Sessions {
   /** On the giver: the one transaction whose COMMIT is the commit point. */
   main: pg.Client;
@@ -80,7 +83,7 @@ export class Handover {
   }
 
   /** Returns the length of the pause, or null if the giver is surely still the owner. On an error that is unknown. */
-  async try(patienceMs: number): Promise<number | null> {
+  async try(patienceMs: number, around?: AroundPause): Promise<number | null> {
     const { attempt, move, direction, taker } = this.#leg;
     const { main, opener } = this.#sessions;
     await using timekeeping = new AsyncDisposableStack();
@@ -89,7 +92,9 @@ export class Handover {
       const started = await this.#begin(patienceMs);
       timekeeping.defer(await this.#boundPause(started));
       pausedAt = performance.now();
-      await this.#pause(pausedAt + move.options.maxPauseMs * WORKER_SHARE);
+      const deadline = pausedAt + move.options.maxPauseMs * WORKER_SHARE;
+      if (!around) await this.#pause(deadline);
+      else if (!(await around(() => this.#pause(deadline), deadline))) throw new NotNow();
     } catch (error) {
       await main.query("rollback");
       if (error instanceof NotNow || isLockTimeout(error)) return null;
