@@ -11,6 +11,7 @@ export { serverUser } from "./processes/user.ts";
 export { findClient, findPostgres, findRedis, hasPostgres } from "./programs/find.ts";
 export { type FaultyProxy, startProxy } from "./proxy/proxy.ts";
 export { createDatabase, type Database, type Server, withSession } from "./servers/database.ts";
+export { type PgBouncer, type PgBouncerOptions, startPgBouncer } from "./servers/pgbouncer.ts";
 export {
   type PostgresOptions,
   type PostgresServer,

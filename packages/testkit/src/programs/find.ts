@@ -4,7 +4,13 @@ import { dirname, join } from "node:path";
 import { ReshardError } from "@reshard/shardmap";
 import { serverUserReaches } from "../processes/user.ts";
 import { cacheFolder } from "./cache.ts";
-import { findOrInstall, installDebianPostgres, installDebianRedis, installFromConda } from "./install.ts";
+import {
+  findOrInstall,
+  installDebianPgBouncer,
+  installDebianPostgres,
+  installDebianRedis,
+  installFromConda,
+} from "./install.ts";
 import { entriesOf, onPath } from "./path.ts";
 
 const OLDEST = 15;
@@ -95,6 +101,21 @@ export function findRedis(): Promise<string> {
         "redis-missing",
         `Redis is not installed, and installing it failed: ${reasons}.`,
         `Run: ${installCommand("redis-server", "redis")}`,
+      ),
+  );
+}
+
+/** The path of pgbouncer, which Debian keeps off an ordinary user's PATH. Installs it if that is possible. */
+export function findPgBouncer(): Promise<string> {
+  const within = (root: string) => entriesOf(join(root, "usr", "sbin"), /^pgbouncer$/)[0];
+  return findOrInstall(
+    () => onPath("pgbouncer")[0] ?? within("/") ?? within(join(cacheFolder(), "pgbouncer")),
+    [installDebianPgBouncer],
+    (reasons) =>
+      new ReshardError(
+        "pgbouncer-missing",
+        `PgBouncer is not installed, and installing it failed: ${reasons}.`,
+        `Run: ${installCommand("pgbouncer", "pgbouncer")}`,
       ),
   );
 }

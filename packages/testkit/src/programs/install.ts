@@ -16,11 +16,11 @@ export async function installFromConda(name: string, spec: string): Promise<void
   });
 }
 
-async function aptInstall(name: string): Promise<void> {
+async function aptInstall(...names: string[]): Promise<void> {
   if (!isRoot || onPath("apt-get").length === 0) throw new Error("apt-get is missing or needs root");
-  console.error(`Installing ${name} with apt-get.`);
+  console.error(`Installing ${names.join(", ")} with apt-get.`);
   const options = { env: { ...process.env, DEBIAN_FRONTEND: "noninteractive" } };
-  const install = ["install", "-qy", "--no-install-recommends", "-o", "DPkg::Lock::Timeout=300", name];
+  const install = ["install", "-qy", "--no-install-recommends", "-o", "DPkg::Lock::Timeout=300", ...names];
   await run("apt-get", install, options).catch(async () => {
     await run("apt-get", ["update", "-q"], options);
     await run("apt-get", install, options);
@@ -48,6 +48,19 @@ export async function installDebianRedis(): Promise<void> {
   await cached("redis", async (folder) => {
     mkdirSync(join(folder, "bin"), { recursive: true });
     symlinkSync("/usr/bin/redis-check-rdb", join(folder, "bin", "redis-server"));
+  });
+}
+
+/** Installing Debian's package would start a service, so only its libraries are installed, and it is unpacked. */
+export async function installDebianPgBouncer(): Promise<void> {
+  await aptInstall("libc-ares2");
+  const needs = await run("apt-cache", ["depends", "pgbouncer"], { env: { ...process.env, LC_ALL: "C" } });
+  await aptInstall(...(needs.match(/(?<=Depends: )lib\S+/g) ?? []));
+  await cached("pgbouncer", async (folder) => {
+    mkdirSync(folder);
+    await run("sh", ["-c", "apt-get download -q pgbouncer && dpkg-deb -x pgbouncer_*.deb ."], {
+      cwd: folder,
+    });
   });
 }
 
