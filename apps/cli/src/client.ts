@@ -6,11 +6,11 @@ import { clientSettings } from "./settings.ts";
 export interface ClientSettings {
   url: string;
   token: string;
+  /** How long each request may take. */
+  timeoutMs?: number;
 }
 
 type Query = Record<string, string | number | boolean | undefined>;
-
-const timeoutMs = 300_000;
 
 /** A path with each value escaped: path`/nodes/${name}`. */
 export const path = (parts: TemplateStringsArray, ...values: string[]): string =>
@@ -28,10 +28,12 @@ export const path = (parts: TemplateStringsArray, ...values: string[]): string =
 export class ApiClient {
   readonly #url: string;
   readonly #token: string;
+  readonly #timeoutMs: number;
 
-  constructor({ url, token }: ClientSettings) {
+  constructor({ url, token, timeoutMs = 300_000 }: ClientSettings) {
     this.#url = url.replace(/\/+$/, "");
     this.#token = token;
+    this.#timeoutMs = timeoutMs;
   }
 
   get<T>(route: string, query: Query = {}): Promise<T> {
@@ -49,6 +51,10 @@ export class ApiClient {
         await sleep(100 * tries);
       }
     }
+  }
+
+  put<T>(route: string, body: unknown = {}): Promise<T> {
+    return this.#send("PUT", route, body);
   }
 
   patch<T>(route: string, body: unknown): Promise<T> {
@@ -73,7 +79,7 @@ export class ApiClient {
       method,
       headers: { authorization: `Bearer ${this.#token}`, "content-type": "application/json", ...headers },
       body: JSON.stringify(body),
-      signal: AbortSignal.timeout(timeoutMs),
+      signal: AbortSignal.timeout(this.#timeoutMs),
     }).catch(unreachable);
     const answer = parseJson(await response.text().catch(unreachable));
     if (response.ok && answer) return answer;

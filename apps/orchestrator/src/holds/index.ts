@@ -1,3 +1,65 @@
+import type { Hold } from "@reshard/control";
+import { z } from "zod";
 import type { Feature } from "../feature.ts";
+import { resourceId } from "../http/idempotency.ts";
+import { limitSchema, nameSchema, textSchema } from "../http/shapes.ts";
 
-export const holds: Feature = { routes() {} };
+const idSchema = textSchema(255).min(1);
+const params = z.strictObject({ id: idSchema });
+const page = z.strictObject({ limit: limitSchema(1000, 1000), after: idSchema.optional() });
+
+const holdRequest = z.strictObject({
+  keyspace: nameSchema.nullable().default(null),
+  reason: textSchema(200).min(1),
+  ttlMs: z.int().min(1000).max(86_400_000).default(30_000),
+});
+
+export const holdViewSchema = z.object({
+  id: z.string(),
+  keyspace: z.string().nullable(),
+  reason: z.string(),
+  ttlMs: z.int(),
+  grantedAt: z.iso.datetime().nullable(),
+  expiresAt: z.iso.datetime(),
+});
+export type HoldView = z.infer<typeof holdViewSchema>;
+
+const show = (hold: Hold): HoldView => ({
+  ...hold,
+  grantedAt: hold.grantedAt?.toISOString() ?? null,
+  expiresAt: hold.expiresAt.toISOString(),
+});
+
+export const holds: Feature = {
+  routes(api, control) {
+    api.post(
+      "/holds",
+      { schema: { description: "Keep cutovers off. Answers once none is under way.", body: holdRequest } },
+      async (request, reply) => {
+        const id = resourceId(request);
+        if (request.body.keyspace) await control.keyspaces.get(request.body.keyspace);
+        await control.holds.take({ id, ...request.body });
+        reply.status(201).header("location", `/holds/${id}`);
+        return show(await control.holds.get(id));
+      },
+    );
+
+    api.get(
+      "/holds",
+      { schema: { description: "List the holds that have not lapsed.", querystring: page } },
+      async ({ query }) => (await control.holds.list(query)).map(show),
+    );
+
+    api.put(
+      "/holds/:id",
+      { schema: { description: "Renew a hold that has not lapsed.", params }, config: { heartbeat: true } },
+      async (request) => show(await control.holds.renew(request.params.id)),
+    );
+
+    api.delete("/holds/:id", { schema: { description: "Release a hold.", params } }, async (request) => {
+      const hold = await control.holds.get(request.params.id);
+      await control.holds.release(hold.id);
+      return show(hold);
+    });
+  },
+};

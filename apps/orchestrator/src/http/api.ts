@@ -9,6 +9,13 @@ import { requireTokens, type Tokens } from "./tokens.ts";
 
 export type Api = ReturnType<typeof createApi>;
 
+declare module "fastify" {
+  interface FastifyContextConfig {
+    /** The route is called again and again as a sign of life, which is not worth recording. */
+    heartbeat?: boolean;
+  }
+}
+
 const nothing = z.strictObject({});
 
 /** The server with all that its routes have in common. */
@@ -46,7 +53,7 @@ export function createApi(control: Control, tokens: Tokens, closing: AbortSignal
     if (closing.aborted) reply.header("connection", "close");
   });
   api.addHook("onResponse", async ({ method, routeOptions, params }, { statusCode: status }) => {
-    if (method !== "GET" && status < 400)
+    if (method !== "GET" && status < 400 && !routeOptions.config.heartbeat)
       log.info({ method, route: routeOptions.url, params, status }, "request");
   });
 

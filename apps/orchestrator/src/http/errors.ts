@@ -13,7 +13,8 @@ const statuses: [number, RegExp][] = [
   [400, /^invalid-request$/],
   [401, /^unauthorized$/],
   [403, /^read-only-token$/],
-  [404, /^unknown-(node|keyspace|move|version|route)$/],
+  // A schema, table, column or shard is named in a request's body, and is no resource of the API.
+  [404, /^unknown-(?!(schema|table|column|shard)$)/],
   [
     409,
     /^((node|keyspace)-(exists|in-use)|same-database|shard-moving|map-changed|wrong-state|cutover-in-doubt|request-in-progress)$/,

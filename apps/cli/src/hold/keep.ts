@@ -1,0 +1,54 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { HoldView } from "@reshard/orchestrator";
+import { ReshardError } from "@reshard/shardmap";
+import { ApiClient, isPassing, path } from "../client.ts";
+import { clientSettings } from "../settings.ts";
+
+export interface KeptHold {
+  /** Fires, with a `hold-lost` error, once cutovers may run although the hold was not released. */
+  lost: AbortSignal;
+  release(): Promise<void>;
+}
+
+/** Renews a hold until it is released or lost. */
+export async function keepHold({ id, ttlMs }: HoldView): Promise<KeptHold> {
+  const api = new ApiClient({ ...clientSettings(), timeoutMs: Math.min(Math.ceil(ttlMs / 2), 10_000) });
+  const route = path`/holds/${id}`;
+  const [lost, released] = [new AbortController(), new AbortController()];
+  const over = AbortSignal.any([lost.signal, released.signal]);
+  const lose = (why: string) =>
+    lost.abort(
+      new ReshardError(
+        "hold-lost",
+        `The hold was lost, so cutovers may have run during the command: ${why}`,
+        "Check what the command did on each shard's present owner, and run it again. A longer --ttl outlasts longer outages.",
+      ),
+    );
+
+  // Counted from the request, so this process gives up no later than the hold lapses.
+  let expiry: NodeJS.Timeout | undefined;
+  async function renew() {
+    const lapsesAt = performance.now() + ttlMs;
+    await api.put(route);
+    clearTimeout(expiry);
+    if (!over.aborted)
+      expiry = setTimeout(lose, lapsesAt - performance.now(), "it could not be renewed in time");
+  }
+  const judge = (error: Error) => isPassing(error) || lose(error.message);
+
+  // Taking it may have waited for a cutover, which leaves its age unknown.
+  await renew();
+  const renewing = (async () => {
+    while (await sleep(ttlMs / 5, true, { signal: over }).catch(() => false)) await renew().catch(judge);
+  })();
+
+  return {
+    lost: lost.signal,
+    async release() {
+      released.abort();
+      await renewing;
+      await api.delete(route).catch(judge);
+      clearTimeout(expiry);
+    },
+  };
+}
