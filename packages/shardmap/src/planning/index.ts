@@ -1,1 +1,3 @@
-export {};
+export * from "./problem.ts";
+export * from "./solve.ts";
+export * from "./window.ts";
