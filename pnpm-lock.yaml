@@ -119,6 +119,9 @@ importers:
       fastify-type-provider-zod:
         specifier: ^7.0.0
         version: 7.0.0(@fastify/swagger@9.9.5)(fastify@5.12.10)(openapi-types@12.1.3)(zod@4.6.7)
+      p-map:
+        specifier: ^7.1.2
+        version: 7.1.2
       pino:
         specifier: 'catalog:'
         version: 10.4.0

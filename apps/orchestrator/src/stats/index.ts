@@ -1,3 +1,20 @@
+import { driverError, repeat } from "@reshard/control";
 import type { Feature } from "../feature.ts";
+import { measure } from "./measure.ts";
+import { statsRoutes } from "./routes.ts";
 
-export const stats: Feature = { routes() {} };
+export { type ShardStats, type StatsView, shardStatsSchema, statsSchema } from "./view.ts";
+
+const MEASURE_EVERY_MS = 5 * 60_000;
+
+export const stats: Feature = {
+  routes: statsRoutes,
+  start: (control, log) =>
+    repeat("the measuring of keyspaces", 15_000, log, async (signal) => {
+      for (const keyspace of await control.stats.takeDue(MEASURE_EVERY_MS)) {
+        await measure(control, keyspace, { signal }).catch((error) => {
+          if (!signal.aborted) log.warn({ keyspace, reason: driverError(error).message }, "a keyspace was not measured");
+        });
+      }
+    }),
+};

@@ -1,9 +1,118 @@
-import type { Database } from "../database.ts";
+import { ReshardError } from "@reshard/shardmap";
+import { and, desc, eq, isNotNull, isNull, or, sql } from "drizzle-orm";
+import { z } from "zod";
+import { type Database, fromNow, only } from "../database.ts";
+import type { MoveRow } from "../move-rows.ts";
+import { moves } from "../schema/moves.ts";
+import { plans, reservations } from "../schema/plans.ts";
+import type { Orders, PlanState } from "./plan.ts";
+import { Reservations } from "./reservations.ts";
+
+export * from "./plan.ts";
+export type { Reservation } from "./reservations.ts";
+
+export type Plan = typeof plans.$inferSelect;
+export type NewPlan = Pick<
+  Plan,
+  "id" | "keyspace" | "goal" | "origin" | "blueprint" | "options" | "findings" | "warnings"
+>;
+export type PlanChanges = Partial<
+  Pick<Plan, "state" | "orders" | "change" | "fault" | "error" | "waitingFor" | "findings" | "options">
+> & { finished?: boolean };
+
+export interface PlanFilter {
+  keyspace?: string | undefined;
+  state?: PlanState | undefined;
+  origin?: Plan["origin"] | undefined;
+  limit: number;
+  offset: number;
+}
+
+const now = sql`clock_timestamp()`;
+const underWay = and(isNotNull(plans.startedAt), isNull(plans.finishedAt));
+const nextRevision = sql`${plans.revision} + 1`;
 
 export class Plans {
-  readonly db: Database;
+  readonly reservations: Reservations;
+  readonly #db: Database;
 
   constructor(db: Database) {
-    this.db = db;
+    this.#db = db;
+    this.reservations = new Reservations(db);
+  }
+
+  async find(id: string): Promise<Plan | undefined> {
+    if (!z.guid().safeParse(id).success) return undefined;
+    return (await this.#db.sql.select().from(plans).where(eq(plans.id, id)))[0];
+  }
+
+  async get(id: string): Promise<Plan> {
+    const plan = await this.find(id);
+    if (plan) return plan;
+    throw new ReshardError("unknown-plan", `There is no plan ${id}`, "List the plans with `reshard plan list`.");
+  }
+
+  /** Newest first. */
+  list({ keyspace, state, origin, limit, offset }: PlanFilter): Promise<Plan[]> {
+    const ofKeyspace = keyspace ? eq(plans.keyspace, keyspace) : undefined;
+    return this.#db.sql
+      .select()
+      .from(plans)
+      .where(and(ofKeyspace, state && eq(plans.state, state), origin && eq(plans.origin, origin)))
+      .orderBy(desc(plans.createdAt), plans.id)
+      .limit(limit)
+      .offset(offset);
+  }
+
+  /** Those that have started and not ended. */
+  underWay(keyspace: string): Promise<Plan[]> {
+    return this.#db.sql
+      .select()
+      .from(plans)
+      .where(and(underWay, eq(plans.keyspace, keyspace)));
+  }
+
+  /** The moves of these plans that have started, by id. */
+  async movesOf(...wanted: Plan[]): Promise<Map<string, MoveRow>> {
+    const ids = wanted.flatMap(({ blueprint, startedAt }) => (startedAt ? blueprint.moves : []).map(({ id }) => id));
+    const rows = await this.#db.sql.select().from(moves).where(sql`${moves.id} = any(${sql.param(ids)}::uuid[])`);
+    return new Map(rows.map((move) => [move.id, move]));
+  }
+
+  async create(plan: NewPlan): Promise<Plan> {
+    return only(await this.#db.sql.insert(plans).values(plan).returning());
+  }
+
+  /** Call it inside `Control.exclusively`. */
+  start({ id, keyspace, blueprint: { reserve } }: Plan, orders: Orders): Promise<Plan> {
+    return this.#db.transaction(async (tx) => {
+      if (reserve) await tx.insert(reservations).values({ ...reserve, plan: id, keyspace });
+      const started = { state: "running" as const, orders, findings: [], startedAt: now, changedAt: now };
+      const set = { ...started, revision: nextRevision };
+      return only(await tx.update(plans).set(set).where(eq(plans.id, id)).returning());
+    });
+  }
+
+  /** Undefined, and nothing changes, if the plan has been written since `plan` was read. */
+  async update(plan: Plan, { finished, ...changes }: PlanChanges): Promise<Plan | undefined> {
+    const moved = finished || (changes.state && changes.state !== plan.state);
+    const times = { ...(moved && { changedAt: now }), ...(finished && { finishedAt: now }) };
+    const [row] = await this.#db.sql
+      .update(plans)
+      .set({ ...changes, ...times, revision: nextRevision })
+      .where(and(eq(plans.id, plan.id), eq(plans.revision, plan.revision)))
+      .returning();
+    return row;
+  }
+
+  /** Takes the plans under way that have no live runner, renews `runner`'s own, and returns their ids. */
+  async claim(runner: string, forMs: number): Promise<string[]> {
+    const free = or(eq(plans.runner, runner), sql`coalesce(${plans.runnerUntil} < ${now}, true)`);
+    const claimed = await this.#db.sql
+      .update(plans)
+      .set({ runner, runnerUntil: fromNow(forMs) })
+      .where(and(underWay, free))
+      .returning({ id: plans.id });
+    return claimed.map(({ id }) => id);
   }
 }

@@ -1,9 +1,76 @@
-import type { Database } from "../database.ts";
+import { and, eq, gte, isNull, ne, or, sql } from "drizzle-orm";
+import { type Database, fromNow, only } from "../database.ts";
+import { keyspaces } from "../schema/keyspaces.ts";
+import { moves } from "../schema/moves.ts";
+import { stats } from "../schema/stats.ts";
+import type { Baseline, Measurement } from "./figures.ts";
+
+export type * from "./figures.ts";
+
+export interface StoredStats {
+  measuredAt: Date;
+  ageMs: number;
+  measurement: Measurement;
+  baselines: Baseline[];
+}
+
+const now = sql`clock_timestamp()`;
 
 export class Stats {
-  readonly db: Database;
+  readonly #db: Database;
 
   constructor(db: Database) {
-    this.db = db;
+    this.#db = db;
+  }
+
+  async latest(keyspace: string): Promise<StoredStats | undefined> {
+    const { measuredAt, measurement, baselines } = stats;
+    const ageMs = sql<number>`(extract(epoch from ${now} - ${measuredAt}) * 1000)::float8`;
+    const [row] = await this.#db.sql
+      .select({ measuredAt, measurement, baselines, ageMs })
+      .from(stats)
+      .where(eq(stats.keyspace, keyspace));
+    return row?.measurement ? (row as StoredStats) : undefined;
+  }
+
+  async save(keyspace: string, measurement: Measurement, baselines: Baseline[]): Promise<StoredStats> {
+    const set = { measurement, baselines, measuredAt: now, triedAt: now };
+    const { measuredAt } = only(
+      await this.#db.sql
+        .insert(stats)
+        .values({ keyspace, ...set })
+        .onConflictDoUpdate({ target: stats.keyspace, set })
+        .returning({ measuredAt: stats.measuredAt }),
+    );
+    return { measuredAt: measuredAt as Date, ageMs: 0, measurement, baselines };
+  }
+
+  /** The keyspaces that nobody has measured for `everyMs`. Each is given to one caller. */
+  async takeDue(everyMs: number): Promise<string[]> {
+    await this.#db.sql.execute(
+      sql`insert into ${stats} (keyspace) select name from ${keyspaces} on conflict do nothing`,
+    );
+    const due = await this.#db.sql
+      .update(stats)
+      .set({ triedAt: now })
+      .where(sql`${stats.triedAt} < ${fromNow(-everyMs)}`)
+      .returning({ keyspace: stats.keyspace });
+    return due.map(({ keyspace }) => keyspace);
+  }
+
+  /** The moves that may have read or written in bulk within the last `ms`. */
+  disturbances(keyspace: string, ms: number) {
+    const since = fromNow(-ms);
+    const underWay = and(isNull(moves.finishedAt), ne(moves.phase, "retain"));
+    return this.#db.sql
+      .select({ from: moves.from, to: moves.to, shards: moves.shards })
+      .from(moves)
+      .where(
+        and(
+          eq(moves.kind, "shards"),
+          eq(moves.keyspace, keyspace),
+          or(underWay, gte(moves.switchedAt, since), gte(moves.finishedAt, since)),
+        ),
+      );
   }
 }

@@ -1,1 +1,4 @@
-export {};
+export * from "./counters.ts";
+export * from "./sample.ts";
+export * from "./sizes.ts";
+export * from "./slots.ts";

@@ -1,0 +1,111 @@
+import type { Figures, Node, ShardFigures, StoredStats, TenantFigures } from "@reshard/control";
+import { skewOf } from "@reshard/shardmap";
+import { z } from "zod";
+import { loadOf, rounded, sumOf, whole } from "./figures.ts";
+
+const figuresSchema = z.object({
+  bytes: z.string(),
+  rows: z.string(),
+  readsPerSecond: z.number().describe("Rows read"),
+  writesPerSecond: z.number().describe("Rows inserted, updated and deleted"),
+  load: z.number().describe("writesPerSecond + readsPerSecond / 10"),
+});
+
+export const shardStatsSchema = figuresSchema.extend({
+  id: z.int(),
+  node: z.string(),
+  rates: z
+    .enum(["current", "earlier", "unknown"])
+    .describe("`earlier` and `unknown`: a move, a reset of the counters or a fault spoiled this window"),
+});
+export type ShardStats = z.infer<typeof shardStatsSchema>;
+
+const tenantSchema = figuresSchema.extend({ key: z.string(), shard: z.int() });
+const accuracySchema = z.enum(["measured", "estimated", "assumed", "unknown"]);
+
+export const statsSchema = z.object({
+  keyspace: z.string(),
+  version: z.int().describe("The version of the map that was measured"),
+  measuredAt: z.iso.datetime(),
+  windowSeconds: z.number().describe("The time that the rates are averages over"),
+  accuracy: z.record(z.enum(["bytes", "rows", "reads", "writes", "tenants"]), accuracySchema),
+  total: figuresSchema.extend({ shards: z.int() }),
+  nodes: z.array(
+    figuresSchema.extend({
+      name: z.string(),
+      weight: z.number(),
+      reserved: z.boolean().describe("Dedicated or drained, and so left out of the skew"),
+      shards: z.int(),
+      fault: z.string().nullable().describe("Why it could not be measured. Its figures are then older ones"),
+    }),
+  ),
+  skew: z
+    .record(z.enum(["count", "bytes", "load"]), z.number())
+    .describe("How many times its share the fullest node has; 1 is even"),
+  hotShards: z.array(shardStatsSchema),
+  tenants: z.object({ biggest: z.array(tenantSchema), busiest: z.array(tenantSchema) }),
+});
+export type StatsView = z.infer<typeof statsSchema>;
+
+const ACCURACY: Record<"schemas" | "rows", StatsView["accuracy"]> = {
+  schemas: { bytes: "measured", rows: "estimated", reads: "measured", writes: "measured", tenants: "unknown" },
+  rows: { bytes: "estimated", rows: "estimated", reads: "assumed", writes: "estimated", tenants: "estimated" },
+};
+
+const HOT = { times: 3, leastLoad: 1, most: 20 };
+
+const showFigures = (figures: Figures) => ({
+  bytes: whole(figures.bytes),
+  rows: whole(figures.rows),
+  readsPerSecond: rounded(figures.reads),
+  writesPerSecond: rounded(figures.writes),
+  load: rounded(loadOf(figures)),
+});
+
+export const showShard = ({ id, node, rates, ...figures }: ShardFigures): ShardStats => ({
+  id,
+  node,
+  ...showFigures(figures),
+  rates,
+});
+
+const showTenant = ({ key, shard, ...figures }: TenantFigures) => ({ key, shard, ...showFigures(figures) });
+
+/** Those with several times the average load of the others. */
+function findHot(shards: ShardFigures[]): ShardFigures[] {
+  const total = loadOf(sumOf(shards));
+  const isHot = (load: number) => load >= HOT.leastLoad && load * (shards.length - 1) > HOT.times * (total - load);
+  return shards
+    .filter((shard) => isHot(loadOf(shard)))
+    .sort((a, b) => loadOf(b) - loadOf(a))
+    .slice(0, HOT.most);
+}
+
+export function showStats(
+  keyspace: string,
+  { measuredAt, measurement }: StoredStats,
+  fleet: Node[],
+  reserved: Set<string>,
+): StatsView {
+  const { layout, version, shards, faults } = measurement;
+  const byNode = Map.groupBy(shards, ({ node }) => node);
+  const nodes = fleet.map(({ name, weight }) => {
+    const own = byNode.get(name) ?? [];
+    const fault = faults.find(({ node }) => node === name)?.message ?? null;
+    return { name, weight, reserved: reserved.has(name), shards: own.length, ...showFigures(sumOf(own)), fault };
+  });
+  const skew = (field: "shards" | "bytes" | "load") =>
+    rounded(skewOf(nodes.map((node) => ({ amount: Number(node[field]), weight: node.reserved ? 0 : node.weight }))));
+  return {
+    keyspace,
+    version,
+    measuredAt: measuredAt.toISOString(),
+    windowSeconds: rounded(measurement.windowSeconds),
+    accuracy: ACCURACY[layout],
+    total: { shards: shards.length, ...showFigures(sumOf(shards)) },
+    nodes,
+    skew: { count: skew("shards"), bytes: skew("bytes"), load: skew("load") },
+    hotShards: findHot(shards).map(showShard),
+    tenants: { biggest: measurement.biggest.map(showTenant), busiest: measurement.busiest.map(showTenant) },
+  };
+}

@@ -1,0 +1,89 @@
+import { MEASURES, timeWindowSchema } from "@reshard/shardmap";
+import { z } from "zod";
+
+export const planGoalSchema = z.enum(["rebalance", "drain", "isolate", "split", "merge", "moves"]);
+
+export const planStateSchema = z.enum([
+  "proposed",
+  "running",
+  "paused",
+  "ready",
+  "switched",
+  "done",
+  "rolled-back",
+  "cancelled",
+  "failed",
+]);
+export type PlanState = z.infer<typeof planStateSchema>;
+
+export const planFindingSchema = z.object({
+  code: z.string(),
+  object: z.string(),
+  message: z.string(),
+  hint: z.string(),
+});
+
+export const planEstimateSchema = z.object({ rows: z.string(), bytes: z.string(), seconds: z.number() });
+
+export const plannedMoveSchema = z.object({
+  id: z.string().describe("The id that the move has once it has started"),
+  shards: z.array(z.int()),
+  from: z.string(),
+  to: z.string(),
+  estimate: planEstimateSchema,
+});
+export type PlannedMove = z.infer<typeof plannedMoveSchema>;
+
+const holdingSchema = z.object({ shards: z.int(), bytes: z.string(), load: z.number() });
+
+export const nodeForecastSchema = z.object({
+  name: z.string(),
+  weight: z.number(),
+  before: holdingSchema,
+  after: holdingSchema,
+});
+
+const reservationSchema = z.object({
+  node: z.string(),
+  kind: z.enum(["dedicated", "drained"]),
+  key: z.string().nullable().describe("The tenant that a dedicated node is for"),
+});
+export type Reserve = z.infer<typeof reservationSchema>;
+
+/** What was reviewed. It never changes. */
+export const blueprintSchema = z.object({
+  by: z.enum(MEASURES),
+  version: z.int().describe("The version of the map that it was made for"),
+  generation: z.int(),
+  movesPerNode: z.int(),
+  window: timeWindowSchema.nullable().describe("Moves start only in this part of the day"),
+  change: z
+    .object({
+      when: z.enum(["before", "after"]),
+      summary: z.string(),
+      rule: z.record(z.string(), z.unknown()),
+    })
+    .nullable()
+    .describe("A change of the routing rule, before or after the moves"),
+  reserve: reservationSchema.nullable().describe("The node that later rebalances leave alone"),
+  home: z.string().nullable().describe("The keyspace's new home, when its old one is drained"),
+  estimate: planEstimateSchema,
+  skew: z.object({ before: z.number(), after: z.number() }).describe("By the plan's measure; 1 is even"),
+  nodes: z.array(nodeForecastSchema),
+  moves: z.array(plannedMoveSchema),
+});
+export type Blueprint = z.infer<typeof blueprintSchema>;
+
+/** What the operator has asked of a plan that has started. */
+export interface Orders {
+  aim: "finish" | "cancel" | "rollback";
+  paused: boolean;
+  /** The moves that are paused or have failed have yet to be told. */
+  resuming: boolean;
+  /** Old copies go as soon as their moves have switched. */
+  cleanup: boolean;
+  /** The moves that were ready when cutover was asked for. */
+  approved: string[];
+  /** The moves that were ended by hand, and that the plan goes on without. */
+  skipped: string[];
+}

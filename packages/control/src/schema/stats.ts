@@ -1,0 +1,18 @@
+import { primaryKey } from "drizzle-orm/pg-core";
+import type { Baseline, Measurement } from "../stats/figures.ts";
+import { control, json, time } from "./columns.ts";
+import { keyspace } from "./keyspaces.ts";
+
+/** The latest measurement of each keyspace. */
+export const stats = control.table(
+  "stats",
+  {
+    keyspace: keyspace(),
+    /** When an orchestrator last set out to measure unasked. */
+    triedAt: time("tried_at").notNull().defaultNow(),
+    measuredAt: time("measured_at"),
+    measurement: json<Measurement>("measurement"),
+    baselines: json<Baseline[]>("baselines"),
+  },
+  (table) => [primaryKey({ columns: [table.keyspace] })],
+);

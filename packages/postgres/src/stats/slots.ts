@@ -1,0 +1,19 @@
+import { one, type Queryable } from "../sql.ts";
+
+export interface SlotRoom {
+  /** The same for all databases of one running server, which share its slots. */
+  server: string;
+  /** Replication slots or WAL senders, whichever are fewer. */
+  free: number;
+  slots: string[];
+}
+
+export function readSlotRoom(client: Queryable): Promise<SlotRoom> {
+  return one(
+    client,
+    `select (select system_identifier from pg_control_system()) || ' ' || pg_postmaster_start_time() as server,
+            least(current_setting('max_replication_slots')::integer - (select count(*) from pg_replication_slots),
+                  current_setting('max_wal_senders')::integer - (select count(*) from pg_stat_replication))::integer as free,
+            array(select slot_name::text from pg_replication_slots) as slots`,
+  );
+}
