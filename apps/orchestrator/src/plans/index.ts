@@ -1,3 +1,7 @@
 import type { Feature } from "../feature.ts";
+import { planRoutes } from "./routes.ts";
+import { startRunner } from "./runner.ts";
 
-export const plans: Feature = { routes() {} };
+export * from "./view.ts";
+
+export const plans: Feature = { routes: planRoutes, start: startRunner };

@@ -2,7 +2,8 @@ import { ReshardError } from "@reshard/shardmap";
 import { and, desc, eq, isNotNull, isNull, or, sql } from "drizzle-orm";
 import { z } from "zod";
 import { type Database, fromNow, only } from "../database.ts";
-import type { MoveRow } from "../move-rows.ts";
+import type { Progress } from "../move.ts";
+import { type LeanRow, leanColumns } from "../move-rows.ts";
 import { moves } from "../schema/moves.ts";
 import { plans, reservations } from "../schema/plans.ts";
 import type { Orders, PlanState } from "./plan.ts";
@@ -20,6 +21,8 @@ export type PlanChanges = Partial<
   Pick<Plan, "state" | "orders" | "change" | "fault" | "error" | "waitingFor" | "findings" | "options">
 > & { finished?: boolean };
 
+export type PlanMove = LeanRow & { progress: Omit<Progress, "tables"> | null };
+
 export interface PlanFilter {
   keyspace?: string | undefined;
   state?: PlanState | undefined;
@@ -30,6 +33,7 @@ export interface PlanFilter {
 
 const now = sql`clock_timestamp()`;
 const underWay = and(isNotNull(plans.startedAt), isNull(plans.finishedAt));
+const progress = sql<PlanMove["progress"]>`${moves.progress}::jsonb - 'tables'`;
 const nextRevision = sql`${plans.revision} + 1`;
 
 export class Plans {
@@ -73,9 +77,9 @@ export class Plans {
   }
 
   /** The moves of these plans that have started, by id. */
-  async movesOf(...wanted: Plan[]): Promise<Map<string, MoveRow>> {
+  async movesOf(...wanted: Plan[]): Promise<Map<string, PlanMove>> {
     const ids = wanted.flatMap(({ blueprint, startedAt }) => (startedAt ? blueprint.moves : []).map(({ id }) => id));
-    const rows = await this.#db.sql.select().from(moves).where(sql`${moves.id} = any(${sql.param(ids)}::uuid[])`);
+    const rows = await this.#db.sql.select({ ...leanColumns, progress }).from(moves).where(sql`${moves.id} = any(${sql.param(ids)}::uuid[])`);
     return new Map(rows.map((move) => [move.id, move]));
   }
 

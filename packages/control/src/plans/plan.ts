@@ -30,6 +30,7 @@ export const plannedMoveSchema = z.object({
   shards: z.array(z.int()),
   from: z.string(),
   to: z.string(),
+  checkedAs: z.array(z.int()).optional().describe("The shards that hold its rows until the rule is changed"),
   estimate: planEstimateSchema,
 });
 export type PlannedMove = z.infer<typeof plannedMoveSchema>;

@@ -1,0 +1,95 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Control, MoveError, Plan, PlanMove } from "@reshard/control";
+import { ReshardError } from "@reshard/shardmap";
+import { makeChange } from "./change.ts";
+import { amend } from "./commands.ts";
+import { commandsFor, failureOf, isBusy, type RunningPlan, statusOf, Traffic } from "./decide.ts";
+import { chooseLaunches, ifUnchanged, launch } from "./launch.ts";
+
+const faultOf = ({ code, message, hint, findings }: ReshardError): MoveError => ({ code, message, hint, findings });
+
+/** What is not a verdict on the plan is tried again. */
+const isVerdict = (error: unknown): error is ReshardError =>
+  error instanceof ReshardError && error.code !== "node-unreachable" && error.code !== "node-error";
+
+/** One step of a plan, from what is stored alone. Returns whether there is reason to look again soon. */
+export async function advance(control: Control, id: string): Promise<boolean> {
+  const found = await control.plans.find(id);
+  if (!found?.orders || found.finishedAt) return false;
+  const plan = found as RunningPlan;
+  const { orders, blueprint } = plan;
+  const started = await control.plans.movesOf(plan);
+  const moves = blueprint.moves.flatMap((move) => started.get(move.id) ?? []);
+  const waiting = blueprint.moves.filter((move) => !started.has(move.id));
+  if (await giveCommands(control, plan, moves)) return true;
+
+  const goesOn = orders.aim === "finish" && !orders.paused && !failureOf(plan, moves);
+  const changeFirst = blueprint.change?.when === "before";
+  const isCleared = waiting.length === 0 && moves.every((move) => move.finishedAt);
+  const changeIsDue = Boolean(blueprint.change || blueprint.home) && (changeFirst || isCleared);
+  if (plan.change === "begun" || (goesOn && changeIsDue && !plan.change)) return change(control, plan);
+
+  const { chosen, lack } = goesOn && waiting.length > 0 ? await chooseLaunches(control, plan, waiting) : { chosen: [], lack: null };
+  if (chosen.length === 0) {
+    await record(control, plan, moves, lack);
+    return moves.some(isBusy);
+  }
+  const outcomes = await Promise.allSettled(chosen.map((move) => launch(control, plan, move)));
+  for (const [index, outcome] of outcomes.entries()) {
+    // Another orchestrator may have started it meanwhile.
+    if (outcome.status === "fulfilled" || (await control.moves.find(chosen[index]?.id ?? ""))) continue;
+    await stumble(control, plan, outcome.reason);
+    return false;
+  }
+  if (plan.state !== "running" || plan.waitingFor)
+    await control.plans.update(plan, { state: "running", error: null, waitingFor: null });
+  return true;
+}
+
+async function stumble(control: Control, plan: Plan, error: unknown): Promise<void> {
+  if (isVerdict(error)) {
+    const fault = faultOf(error);
+    const change = plan.change === "begun" ? null : plan.change;
+    await control.plans.update(plan, { state: "failed", fault, error: fault, waitingFor: null, change });
+  } else if (error instanceof ReshardError) await control.plans.update(plan, { waitingFor: `a node: ${error.message}` });
+  else throw error;
+}
+
+async function giveCommands(control: Control, plan: RunningPlan, moves: PlanMove[]): Promise<boolean> {
+  const { orders } = plan;
+  const commands = commandsFor(orders, moves, new Traffic(await control.moves.unfinished(), plan.blueprint.movesPerNode));
+  if (commands.length === 0 && !orders.resuming) return false;
+  await ifUnchanged(control, plan, async () => {
+    for (const { id, verb } of commands) {
+      // The move may have passed its commit point since it was read. The next step sees where it is.
+      await control.moves.command(id, verb).catch((error) => error instanceof ReshardError || Promise.reject(error));
+    }
+    const approved = orders.approved.filter((id) => !commands.some((told) => told.id === id && told.verb === "cutover"));
+    await control.plans.update(plan, { orders: { ...orders, resuming: false, approved } });
+  });
+  return true;
+}
+
+async function change(control: Control, plan: Plan): Promise<boolean> {
+  const begun = plan.change ? plan : await control.plans.update(plan, { change: "begun", state: "running", waitingFor: null });
+  if (!begun) return true;
+  try {
+    await makeChange(control, begun);
+  } catch (error) {
+    await stumble(control, begun, error);
+    return false;
+  }
+  await amend(control, plan.id, () => ({ change: "made" }));
+  return true;
+}
+
+async function record(control: Control, plan: RunningPlan, moves: PlanMove[], lack: string | null): Promise<void> {
+  const status = statusOf(plan, moves, lack);
+  const { state, waitingFor, error } = plan;
+  const stored = JSON.parse(JSON.stringify(status.error));
+  if (!status.finished && isDeepStrictEqual([state, waitingFor, error], [status.state, status.waitingFor, stored])) return;
+  const { reserve } = plan.blueprint;
+  if (reserve && (status.state === "cancelled" || status.state === "rolled-back"))
+    await control.plans.reservations.release(reserve.node, plan.id);
+  await control.plans.update(plan, status);
+}

@@ -1,0 +1,81 @@
+import type { Control, Plan, PlanChanges, Verb } from "@reshard/control";
+import { ReshardError, refuse } from "@reshard/shardmap";
+import { checkMoves } from "./check.ts";
+import { firstOrders, ordersAfter, wrongState } from "./orders.ts";
+import type { PlanMoveOptions } from "./request.ts";
+
+const CHECK_HOLDS_MS = 60_000;
+
+export const optionsIn = (plan: Plan) => plan.options as PlanMoveOptions;
+
+/** It will start no more moves. */
+export const isSettled = ({ state }: Plan): boolean => state === "switched" || state === "cancelled";
+
+/** Writes what `decide` makes of the plan as it is then. The runner may write in between, so it may be asked again. */
+export async function amend(
+  control: Control,
+  id: string,
+  decide: (plan: Plan) => Promise<PlanChanges | null> | PlanChanges | null,
+): Promise<Plan> {
+  for (;;) {
+    const plan = await control.plans.get(id);
+    const changes = await decide(plan);
+    const amended = changes ? await control.plans.update(plan, changes) : plan;
+    if (amended) return amended;
+  }
+}
+
+async function refuseUnstartable(control: Control, plan: Plan): Promise<void> {
+  const { keyspace, blueprint } = plan;
+  if (plan.state !== "proposed") throw wrongState("start", plan, "it has ended", "Make a new plan.");
+  const { version } = await control.keyspaces.get(keyspace);
+  if (version !== blueprint.version) {
+    const message = `The plan was made for version ${blueprint.version} of the map of ${keyspace}, which is now at ${version}`;
+    throw new ReshardError("map-changed", message, "Make a new plan, and review it.");
+  }
+  const rival = (await control.plans.underWay(keyspace)).find((other) => !isSettled(other));
+  if (rival) {
+    const message = `Plan ${rival.id} for ${keyspace} is ${rival.state}`;
+    throw new ReshardError("plan-in-progress", message, "Let it finish or cancel it, and then plan again.");
+  }
+  const targets = new Set(blueprint.moves.map(({ to }) => to));
+  const taken = (await control.plans.reservations.list()).find(
+    ({ node, createdAt }) => createdAt > plan.createdAt && (targets.has(node) || node === blueprint.reserve?.node),
+  );
+  if (taken && !(taken.kind === "drained" && blueprint.reserve?.kind === "drained" && !targets.has(taken.node))) {
+    const message = `Node ${taken.node} has been ${taken.kind} since the plan was made`;
+    throw new ReshardError("node-reserved", message, "Make a new plan, and review it.");
+  }
+  await control.moves.refuseMoving(keyspace, blueprint.moves.flatMap((move) => move.checkedAs ?? move.shards));
+}
+
+/** Starts the plan as it was reviewed, or not at all. */
+export async function startPlan(control: Control, id: string): Promise<Plan> {
+  const vet = async (then: (plan: Plan) => Promise<Plan>) => {
+    const plan = await control.plans.get(id);
+    if (plan.startedAt) return plan;
+    await refuseUnstartable(control, plan);
+    return then(plan);
+  };
+  const plan = await control.exclusively(() => vet(async (found) => found));
+  if (!plan.startedAt && (plan.findings.length > 0 || Date.now() - Number(plan.createdAt) > CHECK_HOLDS_MS)) {
+    const { findings } = await checkMoves(control, plan.keyspace, plan.blueprint.moves, optionsIn(plan));
+    // A rival request that won may already have made what the check found.
+    const checked = await amend(control, id, ({ startedAt }) => (startedAt ? null : { findings }));
+    refuse(checked.findings);
+  }
+  return control.exclusively(() => vet((found) => control.plans.start(found, firstOrders)));
+}
+
+export function commandPlan(control: Control, id: string, verb: Verb): Promise<Plan> {
+  return control.exclusively(() =>
+    amend(control, id, async (plan) => {
+      if (verb === "cancel" && !plan.startedAt) return plan.finishedAt ? null : { state: "cancelled", finished: true };
+      const orders = ordersAfter(verb, plan, [...(await control.plans.movesOf(plan)).values()]);
+      if (!orders) return null;
+      const forgives = verb === "resume" || verb === "cancel" || verb === "rollback";
+      if (!forgives && plan.state === "failed") return { orders };
+      return { orders, state: "running", waitingFor: null, ...(forgives && { fault: null, error: null }) };
+    }),
+  );
+}

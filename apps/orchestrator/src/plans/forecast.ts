@@ -1,0 +1,57 @@
+import type { Blueprint, PlannedMove } from "@reshard/control";
+import { amountOf, type Measure, skewOf } from "@reshard/shardmap";
+import { rounded, whole } from "../stats/figures.ts";
+import type { Outline } from "./outline.ts";
+import type { Situation, WeighedShard } from "./situation.ts";
+
+const sum = (shards: WeighedShard[], of: (shard: WeighedShard) => number) =>
+  shards.reduce((total, shard) => total + of(shard), 0);
+
+export function estimateOf(shards: WeighedShard[], seconds: number): PlannedMove["estimate"] {
+  return { rows: whole(sum(shards, ({ rows }) => rows)), bytes: whole(sum(shards, ({ bytes }) => bytes)), seconds };
+}
+
+/** The plan lasts as long as its busiest node needs, and at least as long as its longest move. */
+export function secondsFor(moves: PlannedMove[], movesPerNode: number): number {
+  const work = new Map<string, number>();
+  let longest = 0;
+  for (const { from, to, estimate } of moves) {
+    for (const node of [from, to]) work.set(node, (work.get(node) ?? 0) + estimate.seconds / movesPerNode);
+    longest = Math.max(longest, estimate.seconds);
+  }
+  return Math.ceil(Math.max(longest, ...work.values()));
+}
+
+/** What each node holds before and after. The skew leaves out the nodes that are, or will be, reserved. */
+export function forecast(
+  { fleet, reservations, shards: now }: Situation,
+  { shards, moves, reserve }: Outline,
+  by: Measure,
+): Pick<Blueprint, "nodes" | "skew"> {
+  const targets = new Map(moves.flatMap((move) => move.shards.map((id) => [id, move.to])));
+  const before = Map.groupBy(now, ({ node }) => node);
+  const after = Map.groupBy(shards, ({ id, node }) => targets.get(id) ?? node);
+  const holding = (own: WeighedShard[] = []) => ({
+    shards: own.length,
+    bytes: estimateOf(own, 0).bytes,
+    load: rounded(sum(own, ({ load }) => load)),
+  });
+  const skew = (placed: typeof before, reserved: (string | undefined)[]) =>
+    rounded(
+      skewOf(
+        fleet
+          .filter(({ name }) => !reserved.includes(name))
+          .map(({ name, weight }) => ({ weight, amount: sum(placed.get(name) ?? [], (shard) => amountOf(shard, by)) })),
+      ),
+    );
+  const reserved = reservations.map(({ node }) => node);
+  return {
+    nodes: fleet.map(({ name, weight }) => ({
+      name,
+      weight,
+      before: holding(before.get(name)),
+      after: holding(after.get(name)),
+    })),
+    skew: { before: skew(before, reserved), after: skew(after, [...reserved, reserve?.node]) },
+  };
+}

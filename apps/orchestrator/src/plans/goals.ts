@@ -1,0 +1,81 @@
+import type { Control } from "@reshard/control";
+import { type Finding, groupMoves, ReshardError } from "@reshard/shardmap";
+import { readUse } from "../nodes/use.ts";
+import { type Outline, place } from "./outline.ts";
+import type { Placing, RequestFor } from "./request.ts";
+import { planningNodes, type Situation, type WeighedShard } from "./situation.ts";
+
+export async function rebalance(control: Control, situation: Situation, request: Placing): Promise<Outline> {
+  const { shards } = situation;
+  const { moves, warnings } = place({ ...request, shards, nodes: await planningNodes(control, situation, request) });
+  const staying = shards.filter(({ must }) => must === "stay").length;
+  if (staying > 0) {
+    warnings.push({
+      code: "shards-left-alone",
+      object: situation.map.keyspace,
+      message: `${staying} shard(s) are in unfinished moves, or have just moved, and stay where they are.`,
+      hint: "Finish and clean up those moves, and plan again.",
+    });
+  }
+  return { shards, moves, warnings };
+}
+
+export async function drain(control: Control, situation: Situation, request: RequestFor<"drain">): Promise<Outline> {
+  const { name: node } = await control.nodes.get(request.node);
+  const { keyspace, layout } = situation.map;
+  const shards = situation.shards.map((shard): WeighedShard => (shard.node === node ? { ...shard, must: "leave" } : shard));
+  const nodes = (await planningNodes(control, situation, request)).map((other) =>
+    other.name === node ? { ...other, closed: true, limit: undefined } : other,
+  );
+  const { moves, warnings } = place({ ...request, shards, nodes, onlyLeaving: true });
+
+  const isHome = layout.kind === "rows" && layout.home === node;
+  const keepsTables = isHome && Boolean(layout.reference?.length || layout.local?.length);
+  if (keepsTables) {
+    warnings.push({
+      code: "home-stays",
+      object: node,
+      message: `Node ${node} holds the reference or local tables of ${keyspace}, so it cannot be removed afterward.`,
+      hint: "Its shards leave all the same. To replace its server, promote a standby and change the node's URL.",
+    });
+  }
+  const heir = moves[0]?.to ?? shards[0]?.node;
+  return {
+    shards,
+    moves,
+    warnings: [...warnings, ...(await otherKeyspaces(control, node, keyspace, "Drain it for each of them."))],
+    reserve: { node, kind: "drained", key: null },
+    home: isHome && !keepsTables ? (heir ?? null) : null,
+  };
+}
+
+export async function otherKeyspaces(control: Control, node: string, own: string, hint: string): Promise<Finding[]> {
+  const { shards, homeOf } = await readUse(control, node);
+  const names = [...new Set([...shards.map(({ keyspace }) => keyspace), ...homeOf])].filter((name) => name !== own);
+  const message = `Node ${node} also serves ${names.join(", ")}.`;
+  return names.length > 0 ? [{ code: "other-keyspaces", object: node, message, hint }] : [];
+}
+
+export function shardIn({ shards, map }: Pick<Situation, "shards" | "map">, id: number): WeighedShard {
+  const shard = shards[id];
+  if (shard) return shard;
+  const hint = `Its shards are 0 to ${shards.length - 1}.`;
+  throw new ReshardError("unknown-shard", `Keyspace ${map.keyspace} has no shard ${id}`, hint);
+}
+
+/** The operator's own moves. One whose shards are on several nodes becomes a move from each. */
+export function listed(situation: Situation, moves: { shards: number[]; to: string; from?: string | undefined }[]): Outline {
+  const split = moves.flatMap(({ shards, to, from }) =>
+    groupMoves(
+      shards.map((id) => {
+        const { node } = shardIn(situation, id);
+        if (node === to)
+          throw new ReshardError("already-owner", `Node ${to} already owns shard ${id}`, "Leave that shard out.");
+        if (from !== undefined && from !== node)
+          throw new ReshardError("map-changed", `Shard ${id} is on ${node}, not on ${from}`, "Look at the map again.");
+        return { id, from: node, to };
+      }),
+    ),
+  );
+  return { shards: situation.shards, moves: split, warnings: [] };
+}

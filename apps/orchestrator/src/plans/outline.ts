@@ -1,0 +1,33 @@
+import type { Blueprint } from "@reshard/control";
+import { type Finding, type Problem, ReshardError, type ShardMove, solve } from "@reshard/shardmap";
+import type { WeighedShard } from "./situation.ts";
+
+/** What a goal comes to, before it is checked and estimated. */
+export interface Outline extends Partial<Pick<Blueprint, "change" | "reserve" | "home">> {
+  /** Numbered as they will be while the moves run. */
+  shards: WeighedShard[];
+  moves: (ShardMove & { checkedAs?: number[] })[];
+  warnings: Finding[];
+}
+
+/** Solves, and refuses if a shard that must leave has nowhere to go. */
+export function place(problem: Problem): Pick<Outline, "moves" | "warnings"> {
+  const { moves, stranded, overfull } = solve({ ...problem, tolerance: problem.by === "count" ? 0 : problem.tolerance });
+  const shard = problem.shards.find(({ id }) => id === stranded[0]);
+  if (shard) {
+    const others = stranded.length > 1 ? `, or ${stranded.length - 1} more` : "";
+    const where = shard.region === undefined ? "" : ` in region ${shard.region}`;
+    throw new ReshardError(
+      "no-room",
+      `No node${where} can take shard ${shard.id} from ${shard.node}${others}`,
+      "It needs a node with a weight above 0 and room within its headroom that is neither dedicated nor drained. Add one, or lower the headroom.",
+    );
+  }
+  const warnings = overfull.map((node) => ({
+    code: "over-headroom",
+    object: node,
+    message: `Node ${node} has less than its headroom even after this plan.`,
+    hint: "Add a node, or more capacity.",
+  }));
+  return { moves, warnings };
+}
