@@ -127,13 +127,63 @@ CREATE TABLE "reshard_control"."nodes" (
 	"created_at" timestamp with time zone DEFAULT now() NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE "reshard_control"."plans" (
+	"id" uuid PRIMARY KEY NOT NULL,
+	"keyspace" text NOT NULL,
+	"goal" text NOT NULL,
+	"origin" text NOT NULL,
+	"blueprint" json NOT NULL,
+	"options" json NOT NULL,
+	"findings" json NOT NULL,
+	"warnings" json NOT NULL,
+	"state" text DEFAULT 'proposed' NOT NULL,
+	"orders" json,
+	"change" text,
+	"fault" json,
+	"error" json,
+	"waiting_for" text,
+	"revision" integer DEFAULT 0 NOT NULL,
+	"runner" uuid,
+	"runner_until" timestamp with time zone,
+	"created_at" timestamp with time zone DEFAULT now() NOT NULL,
+	"changed_at" timestamp with time zone DEFAULT now() NOT NULL,
+	"started_at" timestamp with time zone,
+	"finished_at" timestamp with time zone
+);
+--> statement-breakpoint
+CREATE TABLE "reshard_control"."reservations" (
+	"node" text NOT NULL,
+	"plan" uuid NOT NULL,
+	"keyspace" text NOT NULL,
+	"kind" text NOT NULL,
+	"key" json,
+	"created_at" timestamp with time zone DEFAULT now() NOT NULL,
+	CONSTRAINT "reservations_node_plan_pk" PRIMARY KEY("node","plan")
+);
+--> statement-breakpoint
+CREATE TABLE "reshard_control"."stats" (
+	"keyspace" text NOT NULL,
+	"tried_at" timestamp with time zone DEFAULT now() NOT NULL,
+	"measured_at" timestamp with time zone,
+	"measurement" json,
+	"baselines" json,
+	CONSTRAINT "stats_keyspace_pk" PRIMARY KEY("keyspace")
+);
+--> statement-breakpoint
 ALTER TABLE "reshard_control"."map_versions" ADD CONSTRAINT "map_versions_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "reshard_control"."placements" ADD CONSTRAINT "placements_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "reshard_control"."events" ADD CONSTRAINT "events_move_moves_id_fk" FOREIGN KEY ("move") REFERENCES "reshard_control"."moves"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "reshard_control"."ledger" ADD CONSTRAINT "ledger_move_moves_id_fk" FOREIGN KEY ("move") REFERENCES "reshard_control"."moves"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "reshard_control"."moving_shards" ADD CONSTRAINT "moving_shards_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE no action ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "reshard_control"."moving_shards" ADD CONSTRAINT "moving_shards_move_moves_id_fk" FOREIGN KEY ("move") REFERENCES "reshard_control"."moves"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "reshard_control"."plans" ADD CONSTRAINT "plans_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "reshard_control"."reservations" ADD CONSTRAINT "reservations_node_nodes_name_fk" FOREIGN KEY ("node") REFERENCES "reshard_control"."nodes"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "reshard_control"."reservations" ADD CONSTRAINT "reservations_plan_plans_id_fk" FOREIGN KEY ("plan") REFERENCES "reshard_control"."plans"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "reshard_control"."reservations" ADD CONSTRAINT "reservations_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "reshard_control"."stats" ADD CONSTRAINT "stats_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 CREATE INDEX "idempotency_keys_by_age" ON "reshard_control"."idempotency_keys" USING btree ("created_at");--> statement-breakpoint
 CREATE INDEX "placements_by_version" ON "reshard_control"."placements" USING btree ("keyspace","version");--> statement-breakpoint
 CREATE INDEX "moves_by_age" ON "reshard_control"."moves" USING btree ("created_at");--> statement-breakpoint
-CREATE INDEX "moves_unfinished" ON "reshard_control"."moves" USING btree ("keyspace") WHERE finished_at is null;
+CREATE INDEX "moves_unfinished" ON "reshard_control"."moves" USING btree ("keyspace") WHERE finished_at is null;--> statement-breakpoint
+CREATE INDEX "plans_by_age" ON "reshard_control"."plans" USING btree ("created_at");--> statement-breakpoint
+CREATE INDEX "plans_under_way" ON "reshard_control"."plans" USING btree ("keyspace") WHERE started_at is not null and finished_at is null;
