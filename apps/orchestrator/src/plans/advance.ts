@@ -6,7 +6,12 @@ import { amend } from "./commands.ts";
 import { commandsFor, failureOf, isBusy, type RunningPlan, statusOf, Traffic } from "./decide.ts";
 import { chooseLaunches, ifUnchanged, launch } from "./launch.ts";
 
-const faultOf = ({ code, message, hint, findings }: ReshardError): MoveError => ({ code, message, hint, findings });
+const faultOf = ({ code, message, hint, findings }: ReshardError): MoveError => ({
+  code,
+  message,
+  hint,
+  findings,
+});
 
 /** What is not a verdict on the plan is tried again. */
 const isVerdict = (error: unknown): error is ReshardError =>
@@ -29,7 +34,8 @@ export async function advance(control: Control, id: string): Promise<boolean> {
   const changeIsDue = Boolean(blueprint.change || blueprint.home) && (changeFirst || isCleared);
   if (plan.change === "begun" || (goesOn && changeIsDue && !plan.change)) return change(control, plan);
 
-  const { chosen, lack } = goesOn && waiting.length > 0 ? await chooseLaunches(control, plan, waiting) : { chosen: [], lack: null };
+  const { chosen, lack } =
+    goesOn && waiting.length > 0 ? await chooseLaunches(control, plan, waiting) : { chosen: [], lack: null };
   if (chosen.length === 0) {
     await record(control, plan, moves, lack);
     return moves.some(isBusy);
@@ -51,27 +57,38 @@ async function stumble(control: Control, plan: Plan, error: unknown): Promise<vo
     const fault = faultOf(error);
     const change = plan.change === "begun" ? null : plan.change;
     await control.plans.update(plan, { state: "failed", fault, error: fault, waitingFor: null, change });
-  } else if (error instanceof ReshardError) await control.plans.update(plan, { waitingFor: `a node: ${error.message}` });
+  } else if (error instanceof ReshardError)
+    await control.plans.update(plan, { waitingFor: `a node: ${error.message}` });
   else throw error;
 }
 
 async function giveCommands(control: Control, plan: RunningPlan, moves: PlanMove[]): Promise<boolean> {
   const { orders } = plan;
-  const commands = commandsFor(orders, moves, new Traffic(await control.moves.unfinished(), plan.blueprint.movesPerNode));
+  const commands = commandsFor(
+    orders,
+    moves,
+    new Traffic(await control.moves.unfinished(), plan.blueprint.movesPerNode),
+  );
   if (commands.length === 0 && !orders.resuming) return false;
   await ifUnchanged(control, plan, async () => {
     for (const { id, verb } of commands) {
       // The move may have passed its commit point since it was read. The next step sees where it is.
-      await control.moves.command(id, verb).catch((error) => error instanceof ReshardError || Promise.reject(error));
+      await control.moves
+        .command(id, verb)
+        .catch((error) => error instanceof ReshardError || Promise.reject(error));
     }
-    const approved = orders.approved.filter((id) => !commands.some((told) => told.id === id && told.verb === "cutover"));
+    const approved = orders.approved.filter(
+      (id) => !commands.some((told) => told.id === id && told.verb === "cutover"),
+    );
     await control.plans.update(plan, { orders: { ...orders, resuming: false, approved } });
   });
   return true;
 }
 
 async function change(control: Control, plan: Plan): Promise<boolean> {
-  const begun = plan.change ? plan : await control.plans.update(plan, { change: "begun", state: "running", waitingFor: null });
+  const begun = plan.change
+    ? plan
+    : await control.plans.update(plan, { change: "begun", state: "running", waitingFor: null });
   if (!begun) return true;
   try {
     await makeChange(control, begun);
@@ -83,11 +100,20 @@ async function change(control: Control, plan: Plan): Promise<boolean> {
   return true;
 }
 
-async function record(control: Control, plan: RunningPlan, moves: PlanMove[], lack: string | null): Promise<void> {
+async function record(
+  control: Control,
+  plan: RunningPlan,
+  moves: PlanMove[],
+  lack: string | null,
+): Promise<void> {
   const status = statusOf(plan, moves, lack);
   const { state, waitingFor, error } = plan;
   const stored = JSON.parse(JSON.stringify(status.error));
-  if (!status.finished && isDeepStrictEqual([state, waitingFor, error], [status.state, status.waitingFor, stored])) return;
+  if (
+    !status.finished &&
+    isDeepStrictEqual([state, waitingFor, error], [status.state, status.waitingFor, stored])
+  )
+    return;
   const { reserve } = plan.blueprint;
   if (reserve && (status.state === "cancelled" || status.state === "rolled-back"))
     await control.plans.reservations.release(reserve.node, plan.id);

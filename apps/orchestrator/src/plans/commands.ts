@@ -40,13 +40,20 @@ async function refuseUnstartable(control: Control, plan: Plan): Promise<void> {
   }
   const targets = new Set(blueprint.moves.map(({ to }) => to));
   const taken = (await control.plans.reservations.list()).find(
-    ({ node, createdAt }) => createdAt > plan.createdAt && (targets.has(node) || node === blueprint.reserve?.node),
+    ({ node, createdAt }) =>
+      createdAt > plan.createdAt && (targets.has(node) || node === blueprint.reserve?.node),
   );
-  if (taken && !(taken.kind === "drained" && blueprint.reserve?.kind === "drained" && !targets.has(taken.node))) {
+  if (
+    taken &&
+    !(taken.kind === "drained" && blueprint.reserve?.kind === "drained" && !targets.has(taken.node))
+  ) {
     const message = `Node ${taken.node} has been ${taken.kind} since the plan was made`;
     throw new ReshardError("node-reserved", message, "Make a new plan, and review it.");
   }
-  await control.moves.refuseMoving(keyspace, blueprint.moves.flatMap((move) => move.checkedAs ?? move.shards));
+  await control.moves.refuseMoving(
+    keyspace,
+    blueprint.moves.flatMap((move) => move.checkedAs ?? move.shards),
+  );
 }
 
 /** Starts the plan as it was reviewed, or not at all. */
@@ -70,7 +77,8 @@ export async function startPlan(control: Control, id: string): Promise<Plan> {
 export function commandPlan(control: Control, id: string, verb: Verb): Promise<Plan> {
   return control.exclusively(() =>
     amend(control, id, async (plan) => {
-      if (verb === "cancel" && !plan.startedAt) return plan.finishedAt ? null : { state: "cancelled", finished: true };
+      if (verb === "cancel" && !plan.startedAt)
+        return plan.finishedAt ? null : { state: "cancelled", finished: true };
       const orders = ordersAfter(verb, plan, [...(await control.plans.movesOf(plan)).values()]);
       if (!orders) return null;
       const forgives = verb === "resume" || verb === "cancel" || verb === "rollback";

@@ -29,7 +29,10 @@ export class Traffic {
 }
 
 /** What a move has yet to be told. */
-export function verbFor({ aim, paused, resuming, cleanup, approved }: Orders, move: PlanMove): Verb | undefined {
+export function verbFor(
+  { aim, paused, resuming, cleanup, approved }: Orders,
+  move: PlanMove,
+): Verb | undefined {
   const { state, goal, switchedAt } = move;
   const stopped = state === "paused" || state === "failed" || move.pauseRequested;
   const retained = goal === "move" && switchedAt !== null;
@@ -44,7 +47,11 @@ export function verbFor({ aim, paused, resuming, cleanup, approved }: Orders, mo
 }
 
 /** The verbs to give now. Those that make work wait their turn, as new moves do. */
-export function commandsFor(orders: Orders, moves: PlanMove[], traffic: Traffic): { id: string; verb: Verb }[] {
+export function commandsFor(
+  orders: Orders,
+  moves: PlanMove[],
+  traffic: Traffic,
+): { id: string; verb: Verb }[] {
   return moves.flatMap((move) => {
     const verb = verbFor(orders, move);
     if (!verb) return [];

@@ -23,11 +23,17 @@ function outlineOf(control: Control, situation: Situation, request: PlanRequest)
 }
 
 /** Holds for every goal, also where the operator has named the targets. */
-async function vetTargets(control: Control, { fleet, reservations }: Situation, outline: Outline): Promise<Finding[]> {
+async function vetTargets(
+  control: Control,
+  { fleet, reservations }: Situation,
+  outline: Outline,
+): Promise<Finding[]> {
   const warnings: Finding[] = [];
   for (const { shards, to } of outline.moves) {
     const target = fleet.find(({ name }) => name === to) ?? (await control.nodes.get(to));
-    const bound = shards.map((id) => outline.shards[id]).find((shard) => shard?.region && shard.region !== target.region);
+    const bound = shards
+      .map((id) => outline.shards[id])
+      .find((shard) => shard?.region && shard.region !== target.region);
     if (bound) {
       const message = `Shard ${bound.id} must be in region ${bound.region}, and node ${to} is not`;
       throw new ReshardError("wrong-region", message, "Choose a node of that region.");
@@ -42,8 +48,12 @@ async function vetTargets(control: Control, { fleet, reservations }: Situation, 
 
 function doubtsOf({ measurement, map }: Situation, by: Measure): Finding[] {
   const unknown = by === "load" ? measurement.shards.filter(({ rates }) => rates === "unknown").length : 0;
-  const faults = measurement.faults.map(({ node, message }) => [node, `Node ${node} was not measured: ${message}`]);
-  if (unknown > 0) faults.push([map.keyspace, `The load of ${unknown} shard(s) is unknown, and counts as 0.`]);
+  const faults = measurement.faults.map(({ node, message }) => [
+    node,
+    `Node ${node} was not measured: ${message}`,
+  ]);
+  if (unknown > 0)
+    faults.push([map.keyspace, `The load of ${unknown} shard(s) is unknown, and counts as 0.`]);
   const hint = "Plan again once the nodes answer and no move is under way.";
   return faults.map(([object = "", message = ""]) => ({ code: "figures-missing", object, message, hint }));
 }
@@ -62,7 +72,10 @@ export async function draftFrom(
   const named = outline.moves.map((move) => ({ id: randomUUID(), ...move }));
   const { findings, warnings, seconds } = await checkMoves(control, keyspace, named, options);
   const shardsOf = (move: { shards: number[] }) => move.shards.flatMap((id) => shards[id] ?? []);
-  const moves = named.map((move) => ({ ...move, estimate: estimateOf(shardsOf(move), seconds.get(move.id) ?? 0) }));
+  const moves = named.map((move) => ({
+    ...move,
+    estimate: estimateOf(shardsOf(move), seconds.get(move.id) ?? 0),
+  }));
   const shortage = options.retain === 0 ? [] : await foreseeShortage(control, moves);
   const { version, generation = 1 } = situation.map;
   return {
@@ -70,7 +83,13 @@ export async function draftFrom(
     goal,
     options,
     findings,
-    warnings: distinctFindings([...outline.warnings, ...reserved, ...doubtsOf(situation, by), ...shortage, ...warnings]),
+    warnings: distinctFindings([
+      ...outline.warnings,
+      ...reserved,
+      ...doubtsOf(situation, by),
+      ...shortage,
+      ...warnings,
+    ]),
     blueprint: {
       ...{ by, version, generation, movesPerNode, window, change, reserve, home },
       estimate: estimateOf(moves.flatMap(shardsOf), secondsFor(moves, movesPerNode)),

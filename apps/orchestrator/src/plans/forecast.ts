@@ -8,7 +8,11 @@ const sum = (shards: WeighedShard[], of: (shard: WeighedShard) => number) =>
   shards.reduce((total, shard) => total + of(shard), 0);
 
 export function estimateOf(shards: WeighedShard[], seconds: number): PlannedMove["estimate"] {
-  return { rows: whole(sum(shards, ({ rows }) => rows)), bytes: whole(sum(shards, ({ bytes }) => bytes)), seconds };
+  return {
+    rows: whole(sum(shards, ({ rows }) => rows)),
+    bytes: whole(sum(shards, ({ bytes }) => bytes)),
+    seconds,
+  };
 }
 
 /** The plan lasts as long as its busiest node needs, and at least as long as its longest move. */
@@ -41,7 +45,10 @@ export function forecast(
       skewOf(
         fleet
           .filter(({ name }) => !reserved.includes(name))
-          .map(({ name, weight }) => ({ weight, amount: sum(placed.get(name) ?? [], (shard) => amountOf(shard, by)) })),
+          .map(({ name, weight }) => ({
+            weight,
+            amount: sum(placed.get(name) ?? [], (shard) => amountOf(shard, by)),
+          })),
       ),
     );
   const reserved = reservations.map(({ node }) => node);

@@ -7,7 +7,11 @@ import { planningNodes, type Situation, type WeighedShard } from "./situation.ts
 
 export async function rebalance(control: Control, situation: Situation, request: Placing): Promise<Outline> {
   const { shards } = situation;
-  const { moves, warnings } = place({ ...request, shards, nodes: await planningNodes(control, situation, request) });
+  const { moves, warnings } = place({
+    ...request,
+    shards,
+    nodes: await planningNodes(control, situation, request),
+  });
   const staying = shards.filter(({ must }) => must === "stay").length;
   if (staying > 0) {
     warnings.push({
@@ -20,10 +24,16 @@ export async function rebalance(control: Control, situation: Situation, request:
   return { shards, moves, warnings };
 }
 
-export async function drain(control: Control, situation: Situation, request: RequestFor<"drain">): Promise<Outline> {
+export async function drain(
+  control: Control,
+  situation: Situation,
+  request: RequestFor<"drain">,
+): Promise<Outline> {
   const { name: node } = await control.nodes.get(request.node);
   const { keyspace, layout } = situation.map;
-  const shards = situation.shards.map((shard): WeighedShard => (shard.node === node ? { ...shard, must: "leave" } : shard));
+  const shards = situation.shards.map(
+    (shard): WeighedShard => (shard.node === node ? { ...shard, must: "leave" } : shard),
+  );
   const nodes = (await planningNodes(control, situation, request)).map((other) =>
     other.name === node ? { ...other, closed: true, limit: undefined } : other,
   );
@@ -49,9 +59,16 @@ export async function drain(control: Control, situation: Situation, request: Req
   };
 }
 
-export async function otherKeyspaces(control: Control, node: string, own: string, hint: string): Promise<Finding[]> {
+export async function otherKeyspaces(
+  control: Control,
+  node: string,
+  own: string,
+  hint: string,
+): Promise<Finding[]> {
   const { shards, homeOf } = await readUse(control, node);
-  const names = [...new Set([...shards.map(({ keyspace }) => keyspace), ...homeOf])].filter((name) => name !== own);
+  const names = [...new Set([...shards.map(({ keyspace }) => keyspace), ...homeOf])].filter(
+    (name) => name !== own,
+  );
   const message = `Node ${node} also serves ${names.join(", ")}.`;
   return names.length > 0 ? [{ code: "other-keyspaces", object: node, message, hint }] : [];
 }
@@ -64,15 +81,26 @@ export function shardIn({ shards, map }: Pick<Situation, "shards" | "map">, id: 
 }
 
 /** The operator's own moves. One whose shards are on several nodes becomes a move from each. */
-export function listed(situation: Situation, moves: { shards: number[]; to: string; from?: string | undefined }[]): Outline {
+export function listed(
+  situation: Situation,
+  moves: { shards: number[]; to: string; from?: string | undefined }[],
+): Outline {
   const split = moves.flatMap(({ shards, to, from }) =>
     groupMoves(
       shards.map((id) => {
         const { node } = shardIn(situation, id);
         if (node === to)
-          throw new ReshardError("already-owner", `Node ${to} already owns shard ${id}`, "Leave that shard out.");
+          throw new ReshardError(
+            "already-owner",
+            `Node ${to} already owns shard ${id}`,
+            "Leave that shard out.",
+          );
         if (from !== undefined && from !== node)
-          throw new ReshardError("map-changed", `Shard ${id} is on ${node}, not on ${from}`, "Look at the map again.");
+          throw new ReshardError(
+            "map-changed",
+            `Shard ${id} is on ${node}, not on ${from}`,
+            "Look at the map again.",
+          );
         return { id, from: node, to };
       }),
     ),

@@ -8,27 +8,35 @@ import { readRooms, setAside, take } from "./slots.ts";
 
 /** Runs `use` unless the plan has been written since it was read. The operator's verbs take the same lock. */
 export function ifUnchanged(control: Control, plan: Plan, use: () => Promise<unknown>): Promise<unknown> {
-  return control.exclusively(async () => (await control.plans.find(plan.id))?.revision === plan.revision && use());
+  return control.exclusively(
+    async () => (await control.plans.find(plan.id))?.revision === plan.revision && use(),
+  );
 }
 
 /** The moves that may start now, and what the first of the others lacks. */
 export async function chooseLaunches(control: Control, plan: Plan, waiting: PlannedMove[]) {
   const { window, movesPerNode } = plan.blueprint;
-  if (window && !isWithin(window, new Date())) return { chosen: [], lack: `its window, ${describeWindow(window)}` };
+  if (window && !isWithin(window, new Date()))
+    return { chosen: [], lack: `its window, ${describeWindow(window)}` };
   const unfinished = await control.moves.unfinished();
   const traffic = new Traffic(unfinished, movesPerNode);
   const candidates = waiting.filter((move) => traffic.admits(move));
-  if (candidates.length === 0) return { chosen: [], lack: `a node with fewer than ${movesPerNode} moves at work` };
+  if (candidates.length === 0)
+    return { chosen: [], lack: `a node with fewer than ${movesPerNode} moves at work` };
 
   const [map, feeds] = [await control.keyspaces.map(plan.keyspace), await control.feeds.list()];
   const owners = new Set(map.shards.map(({ node }) => node));
   const rising = unfinished.filter((move) => !move.switchedAt && move.goal === "move");
   // In `rows` the first move to a node makes its tables, and any other would only sit there until that one switches.
   const founding = new Set(rising.filter((move) => move.keyspace === plan.keyspace).map(({ to }) => to));
-  const isBeingFounded = (node: string) => map.layout.kind === "rows" && !owners.has(node) && founding.has(node);
+  const isBeingFounded = (node: string) =>
+    map.layout.kind === "rows" && !owners.has(node) && founding.has(node);
   const routesOf = (move: PlannedMove) => [move, ...feedFor(map, move.to, feeds)];
   const coming = [...rising, ...feeds.filter(({ phase }) => phase !== "catch-up")];
-  const rooms = await readRooms(control, [...candidates.flatMap(routesOf), ...coming].flatMap(({ from, to }) => [from, to]));
+  const rooms = await readRooms(
+    control,
+    [...candidates.flatMap(routesOf), ...coming].flatMap(({ from, to }) => [from, to]),
+  );
   for (const move of coming) setAside(rooms, move);
 
   const chosen: PlannedMove[] = [];
@@ -43,7 +51,9 @@ export async function chooseLaunches(control: Control, plan: Plan, waiting: Plan
     const short = take(rooms, routesOf(move));
     if (short) {
       const room = rooms.get(short.node);
-      const holders = unfinished.filter((other) => other.state === "switched" && rooms.get(other.to) === room).length;
+      const holders = unfinished.filter(
+        (other) => other.state === "switched" && rooms.get(other.to) === room,
+      ).length;
       const remedy = `. ${holders} switched move(s) hold one each until cleanup: \`reshard plan cleanup ${plan.id}\` frees this plan's`;
       lack ??= short.lack + (holders > 0 && typeof room === "object" ? remedy : "");
       continue;
@@ -57,21 +67,40 @@ export async function chooseLaunches(control: Control, plan: Plan, waiting: Plan
 /** The stream of reference tables that a first move to `to` brings with it. */
 function feedFor({ keyspace, layout }: ShardMap, to: string, feeds: Move[]) {
   if (layout.kind !== "rows" || !layout.home || !layout.reference?.length || layout.home === to) return [];
-  return feeds.some((feed) => feed.keyspace === keyspace && feed.to === to) ? [] : [{ from: layout.home, to }];
+  return feeds.some((feed) => feed.keyspace === keyspace && feed.to === to)
+    ? []
+    : [{ from: layout.home, to }];
 }
 
 /** Checks a move once more and starts it. Its id is in the plan, so it starts once however many try. */
-export async function launch(control: Control, plan: Plan, { id, shards, from, to }: PlannedMove): Promise<void> {
+export async function launch(
+  control: Control,
+  plan: Plan,
+  { id, shards, from, to }: PlannedMove,
+): Promise<void> {
   const { keyspace, blueprint } = plan;
   const expected = blueprint.generation + (plan.change === "made" ? 1 : 0);
   const refuseOtherMap = async () => {
     const { generation = 1, shards: placed } = await control.keyspaces.map(keyspace);
     if (generation === expected && shards.every((shard) => placed[shard]?.node === from)) return;
-    const what = generation === expected ? `Some of the shards to move from ${from} have left it` : "The rule has changed";
-    throw new ReshardError("map-changed", `${what} since the plan was made`, "Cancel the plan, and make a new one.");
+    const what =
+      generation === expected
+        ? `Some of the shards to move from ${from} have left it`
+        : "The rule has changed";
+    throw new ReshardError(
+      "map-changed",
+      `${what} since the plan was made`,
+      "Cancel the plan, and make a new one.",
+    );
   };
   await refuseOtherMap();
-  const { move, findings } = await propose(control, { ...optionsIn(plan), keyspace, shards, to, dryRun: false });
+  const { move, findings } = await propose(control, {
+    ...optionsIn(plan),
+    keyspace,
+    shards,
+    to,
+    dryRun: false,
+  });
   refuse(findings.filter((finding) => !isShortOfSlots(finding)));
   if (findings.length > 0) return;
   await ifUnchanged(control, plan, async () => {

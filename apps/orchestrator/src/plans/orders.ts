@@ -20,7 +20,8 @@ const go = { paused: false, resuming: true };
 
 /** Whether every shard is where the plan wants it, and the rule as it wants it. */
 const hasArrived = ({ blueprint, change }: Plan, moves: PlanMove[]) =>
-  moves.filter((move) => move.switchedAt).length === blueprint.moves.length && (!blueprint.change || change === "made");
+  moves.filter((move) => move.switchedAt).length === blueprint.moves.length &&
+  (!blueprint.change || change === "made");
 
 const rules: Record<Verb, Rule> = {
   pause(plan, { aim, paused }, moves) {
@@ -35,12 +36,15 @@ const rules: Record<Verb, Rule> = {
     if (aim !== "finish" || paused) return { not: paused ? "it is paused" : `it was told to ${aim}` };
     const approved = moves.filter(({ state }) => state === "ready").map(({ id }) => id);
     if (approved.length > 0) return { approved };
-    return moves.some((move) => move.approved) || hasArrived(plan, moves) ? "repeat" : { not: "no move is ready" };
+    return moves.some((move) => move.approved) || hasArrived(plan, moves)
+      ? "repeat"
+      : { not: "no move is ready" };
   },
   cancel(plan, { aim }, moves) {
     if (plan.state === "cancelled") return "repeat";
     if (plan.finishedAt) return ENDED;
-    if (aim === "finish" && !plan.fault && hasArrived(plan, moves)) return { not: "all its moves have switched" };
+    if (aim === "finish" && !plan.fault && hasArrived(plan, moves))
+      return { not: "all its moves have switched" };
     return { ...go, aim: "cancel" };
   },
   rollback(plan, { aim }, moves) {
@@ -58,13 +62,18 @@ const rules: Record<Verb, Rule> = {
 };
 
 export function wrongState(verb: string, plan: Plan, why: string, hint: string): ReshardError {
-  return new ReshardError("wrong-state", `${verb} is not possible for a plan that is ${plan.state}: ${why}`, hint);
+  return new ReshardError(
+    "wrong-state",
+    `${verb} is not possible for a plan that is ${plan.state}: ${why}`,
+    hint,
+  );
 }
 
 /** The plan's orders after `verb`, or null if they stay as they are. */
 export function ordersAfter(verb: Verb, plan: Plan, moves: PlanMove[]): Orders | null {
   const { orders } = plan;
-  if (!orders) throw wrongState(verb, plan, "it has not started", "A proposed plan can be started or cancelled.");
+  if (!orders)
+    throw wrongState(verb, plan, "it has not started", "A proposed plan can be started or cancelled.");
   const outcome = rules[verb](plan, orders, moves);
   if (outcome === "repeat") return null;
   if (!("not" in outcome)) return { ...orders, ...outcome };
@@ -72,6 +81,7 @@ export function ordersAfter(verb: Verb, plan: Plan, moves: PlanMove[]): Orders |
     const result = rule(plan, orders, moves);
     return result === "repeat" || "not" in result ? [] : other;
   });
-  const hint = possible.length > 0 ? `Possible now: ${possible.join(", ")}.` : "Nothing more can be asked of this plan.";
+  const hint =
+    possible.length > 0 ? `Possible now: ${possible.join(", ")}.` : "Nothing more can be asked of this plan.";
   throw wrongState(verb, plan, outcome.not, hint);
 }

@@ -12,7 +12,10 @@ export interface Outline extends Partial<Pick<Blueprint, "change" | "reserve" | 
 
 /** Solves, and refuses if a shard that must leave has nowhere to go. */
 export function place(problem: Problem): Pick<Outline, "moves" | "warnings"> {
-  const { moves, stranded, overfull } = solve({ ...problem, tolerance: problem.by === "count" ? 0 : problem.tolerance });
+  const { moves, stranded, overfull } = solve({
+    ...problem,
+    tolerance: problem.by === "count" ? 0 : problem.tolerance,
+  });
   const shard = problem.shards.find(({ id }) => id === stranded[0]);
   if (shard) {
     const others = stranded.length > 1 ? `, or ${stranded.length - 1} more` : "";

@@ -27,7 +27,10 @@ export const placingFields = {
   by: z.enum(MEASURES).default("count"),
   nodes: distinct(nameSchema, MAX_NODES).optional().describe("Only these take part"),
   capacity: z
-    .record(nameSchema, z.strictObject({ bytes: sizeSchema.optional(), load: z.number().positive().optional() }))
+    .record(
+      nameSchema,
+      z.strictObject({ bytes: sizeSchema.optional(), load: z.number().positive().optional() }),
+    )
     .refine((nodes) => Object.keys(nodes).length <= MAX_NODES, `expected at most ${MAX_NODES} nodes`)
     .default({}),
   headroom: share(0.6, 4).describe("A node with a capacity must keep room to grow by this share"),

@@ -1,4 +1,11 @@
-import { type Control, type Plan, planStateSchema, type Reservation, type Verb, verbs } from "@reshard/control";
+import {
+  type Control,
+  type Plan,
+  planStateSchema,
+  type Reservation,
+  type Verb,
+  verbs,
+} from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
 import { z } from "zod";
 import type { Api } from "../http/api.ts";
@@ -33,7 +40,12 @@ export function planRoutes(api: Api, control: Control): void {
 
   api.post(
     "/plans",
-    { schema: { description: "Work out and check the moves toward a goal. Nothing moves yet", body: planRequest } },
+    {
+      schema: {
+        description: "Work out and check the moves toward a goal. Nothing moves yet",
+        body: planRequest,
+      },
+    },
     async (request, reply) => {
       const id = resourceId(request);
       const plan = (await plans.find(id)) ?? (await proposePlan(control, id, request.body));
@@ -42,11 +54,15 @@ export function planRoutes(api: Api, control: Control): void {
     },
   );
 
-  api.get("/plans", { schema: { description: "List plans, newest first", querystring: filter } }, async ({ query }) => {
-    const found = await plans.list(query);
-    const moves = await plans.movesOf(...found);
-    return found.map((plan) => planSummarySchema.parse(showPlan(plan, moves)));
-  });
+  api.get(
+    "/plans",
+    { schema: { description: "List plans, newest first", querystring: filter } },
+    async ({ query }) => {
+      const found = await plans.list(query);
+      const moves = await plans.movesOf(...found);
+      return found.map((plan) => planSummarySchema.parse(showPlan(plan, moves)));
+    },
+  );
 
   api.get("/plans/:id", { schema: { description: "A plan with its moves", params } }, async (request) =>
     show(await plans.get(request.params.id)),
@@ -66,7 +82,12 @@ export function planRoutes(api: Api, control: Control): void {
 
   api.get(
     "/reservations",
-    { schema: { description: "The dedicated and drained nodes, which rebalances leave alone", querystring: page } },
+    {
+      schema: {
+        description: "The dedicated and drained nodes, which rebalances leave alone",
+        querystring: page,
+      },
+    },
     async ({ query }) => (await plans.reservations.list(query)).map(showReservation),
   );
 

@@ -19,11 +19,17 @@ export function startRunner(control: Control, log: Logger): Closable {
       const task = advance(control, id).then(
         (isLively) => rest(isLively ? 0 : IDLE_MS),
         (error) => {
-          log.warn({ plan: id, reason: driverError(error).message }, "a plan's step failed and will be tried again");
+          log.warn(
+            { plan: id, reason: driverError(error).message },
+            "a plan's step failed and will be tried again",
+          );
           return rest(CLAIM_MS);
         },
       );
-      tasks.set(id, task.finally(() => tasks.delete(id)));
+      tasks.set(
+        id,
+        task.finally(() => tasks.delete(id)),
+      );
     }
   });
   return {

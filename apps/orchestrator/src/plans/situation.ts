@@ -1,6 +1,12 @@
 import type { Control, Measurement, Node, Reservation } from "@reshard/control";
 import { readDatabaseBytes } from "@reshard/postgres";
-import { type Measure, type PlanningNode, type PlanningShard, regionOf, type ShardMap } from "@reshard/shardmap";
+import {
+  type Measure,
+  type PlanningNode,
+  type PlanningShard,
+  regionOf,
+  type ShardMap,
+} from "@reshard/shardmap";
 import pMap from "p-map";
 import { onNode } from "../on-node.ts";
 import { loadOf, noFigures } from "../stats/figures.ts";
@@ -58,13 +64,22 @@ export async function planningNodes(
     const { bytes, load } = capacities.get(name) ?? {};
     if (!bytes && !load) return undefined;
     const own = (byNode.get(name) ?? []).reduce((sum, shard) => sum + shard.bytes, 0);
-    const other = bytes ? Math.max(0, (await onNode(await control.nodeAddress(name), readDatabaseBytes)) - own) : 0;
+    const other = bytes
+      ? Math.max(0, (await onNode(await control.nodeAddress(name), readDatabaseBytes)) - own)
+      : 0;
     return { bytes: bytes && bytes / (1 + headroom) - other, load: load && load / (1 + headroom) };
   }
-  const isClosed = (name: string) => reservations.some(({ node }) => node === name) || chosen?.includes(name) === false;
+  const isClosed = (name: string) =>
+    reservations.some(({ node }) => node === name) || chosen?.includes(name) === false;
   return pMap(
     fleet,
-    async ({ name, weight, region }) => ({ name, weight, region, closed: isClosed(name), limit: await limitOf(name) }),
+    async ({ name, weight, region }) => ({
+      name,
+      weight,
+      region,
+      closed: isClosed(name),
+      limit: await limitOf(name),
+    }),
     { concurrency: 16 },
   );
 }

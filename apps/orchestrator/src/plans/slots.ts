@@ -53,7 +53,10 @@ export function take(rooms: Rooms, routes: Ends[]): { node: string; lack: string
   for (const [room, { node, slots }] of needs) {
     const wanted = Math.max(slots, LEAST_FREE);
     if (room.free < wanted)
-      return { node, lack: `${wanted} free replication slots and WAL senders on ${node}, which has ${Math.max(room.free, 0)}` };
+      return {
+        node,
+        lack: `${wanted} free replication slots and WAL senders on ${node}, which has ${Math.max(room.free, 0)}`,
+      };
   }
   for (const [room, { slots }] of needs) room.free -= slots;
   return undefined;
@@ -61,13 +64,17 @@ export function take(rooms: Rooms, routes: Ends[]): { node: string; lack: string
 
 /** A switched move keeps a slot on its target until cleanup, so a plan can use up the slots that it needs itself. */
 export async function foreseeShortage(control: Control, moves: PlannedMove[]): Promise<Finding[]> {
-  const rooms = await readRooms(control, moves.flatMap(({ from, to }) => [from, to]));
+  const rooms = await readRooms(
+    control,
+    moves.flatMap(({ from, to }) => [from, to]),
+  );
   for (const move of moves) {
     if (typeof rooms.get(move.from) === "string" || typeof rooms.get(move.to) === "string") continue;
     const short = take(rooms, [move]);
     if (short) {
       const message = `The server of ${short.node} has too few replication slots to keep every move's old copy current.`;
-      const hint = 'The plan will wait for cleanup partway. Give it a "retain", or raise max_replication_slots and max_wal_senders.';
+      const hint =
+        'The plan will wait for cleanup partway. Give it a "retain", or raise max_replication_slots and max_wal_senders.';
       return [{ code: "slots-run-out", object: short.node, message, hint }];
     }
     (rooms.get(move.from) as SlotRoom).free += NEEDS.from;

@@ -16,7 +16,12 @@ import { optionsIn } from "./commands.ts";
 import { secondsFor } from "./forecast.ts";
 
 const errorSchema = z
-  .object({ code: z.string(), message: z.string(), hint: z.string(), findings: z.array(planFindingSchema).optional() })
+  .object({
+    code: z.string(),
+    message: z.string(),
+    hint: z.string(),
+    findings: z.array(planFindingSchema).optional(),
+  })
   .nullable();
 
 const planMoveSchema = plannedMoveSchema.extend({
@@ -58,7 +63,12 @@ export const planSchema = z.object({
 });
 export type PlanView = z.infer<typeof planSchema>;
 
-export const planSummarySchema = planSchema.omit({ moves: true, nodes: true, findings: true, warnings: true });
+export const planSummarySchema = planSchema.omit({
+  moves: true,
+  nodes: true,
+  findings: true,
+  warnings: true,
+});
 export type PlanSummary = z.infer<typeof planSummarySchema>;
 
 export const reservationSchema = z.object({
@@ -84,7 +94,8 @@ function showMove(planned: PlannedMove, move: PlanMove | undefined): PlanView["m
 }
 
 export function showPlan(plan: Plan, started: Map<string, PlanMove>): PlanView {
-  const { id, keyspace, goal, origin, state, waitingFor, error, blueprint, findings, warnings, orders } = plan;
+  const { id, keyspace, goal, origin, state, waitingFor, error, blueprint, findings, warnings, orders } =
+    plan;
   const moves = blueprint.moves.map((move) => showMove(move, started.get(move.id)));
   const count = (test: (move: PlanMove) => unknown) =>
     moves.flatMap((move) => started.get(move.id) ?? []).filter(test).length;

@@ -3,7 +3,8 @@ import type { Baseline, Figures } from "@reshard/control";
 /** Reading a row costs about this much of what writing one does. */
 const READ_COST = 0.1;
 
-export const loadOf = ({ reads, writes }: Pick<Figures, "reads" | "writes">): number => writes + reads * READ_COST;
+export const loadOf = ({ reads, writes }: Pick<Figures, "reads" | "writes">): number =>
+  writes + reads * READ_COST;
 
 export const noFigures = (): Figures => ({ bytes: 0, rows: 0, reads: 0, writes: 0 });
 

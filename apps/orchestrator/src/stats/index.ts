@@ -13,7 +13,8 @@ export const stats: Feature = {
     repeat("the measuring of keyspaces", 15_000, log, async (signal) => {
       for (const keyspace of await control.stats.takeDue(MEASURE_EVERY_MS)) {
         await measure(control, keyspace, { signal }).catch((error) => {
-          if (!signal.aborted) log.warn({ keyspace, reason: driverError(error).message }, "a keyspace was not measured");
+          if (!signal.aborted)
+            log.warn({ keyspace, reason: driverError(error).message }, "a keyspace was not measured");
         });
       }
     }),

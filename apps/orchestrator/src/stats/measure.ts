@@ -37,7 +37,10 @@ async function readNode(control: Control, map: ShardMap, node: string, shards: n
       const since = stored ?? (await probe.baseline());
       if (!stored) await sleep(window.watchMs, undefined, { signal });
       const reading = await probe.read(since);
-      return { ...reading, tenants: [...new Set([...biggest(reading.tenants), ...busiest(reading.tenants)])] };
+      return {
+        ...reading,
+        tenants: [...new Set([...biggest(reading.tenants), ...busiest(reading.tenants)])],
+      };
     },
     { applicationName: "reshard stats", setup: GENTLY, signal },
   ).catch((error) => ({ node, message: messageOf(error) }));
@@ -53,7 +56,8 @@ const [biggest, busiest] = [top(({ bytes }) => bytes), top(loadOf)];
 /** A move's copy, checksums and cleanup count as reads and writes, and in `rows` they do so for all of a node's shards. */
 async function findDisturbed(control: Control, map: ShardMap, withinMs: number): Promise<Set<number>> {
   const moves = await control.stats.disturbances(map.keyspace, withinMs);
-  if (map.layout.kind === "schemas") return new Set(moves.flatMap(({ shards }) => shards.map(({ id }) => id)));
+  if (map.layout.kind === "schemas")
+    return new Set(moves.flatMap(({ shards }) => shards.map(({ id }) => id)));
   const nodes = new Set(moves.flatMap(({ from, to }) => [from, to]));
   return new Set(map.shards.filter(({ node }) => nodes.has(node)).map(({ id }) => id));
 }
@@ -67,11 +71,19 @@ export async function measure(
   const started = performance.now();
   const [map, last] = await Promise.all([control.keyspaces.map(keyspace), control.stats.latest(keyspace)]);
   const { version, generation = 1 } = map;
-  const since = !watchMs && last && last.ageMs >= LEAST_WINDOW_MS && last.ageMs <= LONGEST_WINDOW_MS ? last : undefined;
+  const since =
+    !watchMs && last && last.ageMs >= LEAST_WINDOW_MS && last.ageMs <= LONGEST_WINDOW_MS ? last : undefined;
   const window = { baselines: since?.baselines ?? [], watchMs: watchMs ?? LEAST_WINDOW_MS, signal };
   const outcomes = await pMap(
     Map.groupBy(map.shards, ({ node }) => node),
-    ([node, shards]) => readNode(control, map, node, shards.map(({ id }) => id), window),
+    ([node, shards]) =>
+      readNode(
+        control,
+        map,
+        node,
+        shards.map(({ id }) => id),
+        window,
+      ),
     { concurrency: NODES_AT_ONCE },
   );
   signal?.throwIfAborted();
@@ -79,20 +91,34 @@ export async function measure(
   const readings = outcomes.filter((outcome) => "shards" in outcome);
   const current = new Map(readings.flatMap(({ shards }) => shards.map((shard) => [shard.id, shard])));
   const earlier = last?.measurement.generation === generation ? last.measurement : undefined;
-  const disturbed = await findDisturbed(control, map, Math.ceil((since?.ageMs ?? 0) + performance.now() - started));
+  const disturbed = await findDisturbed(
+    control,
+    map,
+    Math.ceil((since?.ageMs ?? 0) + performance.now() - started),
+  );
   const shards = map.shards.map(({ id, node }): ShardFigures => {
     const [now, before] = [current.get(id), earlier?.shards[id]];
     const { bytes, rows } = now ?? before ?? noFigures();
     const isSound = now?.rated && !disturbed.has(id);
     const known = before?.rates === "unknown" ? undefined : before;
     const { reads, writes } = (isSound ? now : known) ?? noFigures();
-    return { id, node, bytes, rows, reads, writes, rates: isSound ? "current" : known ? "earlier" : "unknown" };
+    return {
+      id,
+      node,
+      bytes,
+      rows,
+      reads,
+      writes,
+      rates: isSound ? "current" : known ? "earlier" : "unknown",
+    };
   });
 
   const isCurrent = ({ shard }: TenantFigures) => shards[shard]?.rates === "current";
   const standing = (earlier?.busiest ?? []).filter((tenant) => !isCurrent(tenant));
   const rated = (tenant: TenantFigures) => {
-    const { reads, writes } = isCurrent(tenant) ? tenant : (standing.find(({ key }) => key === tenant.key) ?? noFigures());
+    const { reads, writes } = isCurrent(tenant)
+      ? tenant
+      : (standing.find(({ key }) => key === tenant.key) ?? noFigures());
     return { ...tenant, reads, writes };
   };
   const tenants = readings.flatMap((reading) => reading.tenants);
@@ -106,14 +132,25 @@ export async function measure(
     busiest: busiest([...tenants.filter(isCurrent), ...standing]),
     faults: outcomes.filter((outcome) => "message" in outcome),
   };
-  return control.stats.save(keyspace, measurement, readings.map(({ baseline }) => baseline));
+  return control.stats.save(
+    keyspace,
+    measurement,
+    readings.map(({ baseline }) => baseline),
+  );
 }
 
 const underWay = new WeakMap<Control, Map<string, Promise<StoredStats>>>();
 
 /** The stored measurement if it is of the current map and young enough, or else a new one that callers share. */
-export async function recentStats(control: Control, keyspace: string, maxAgeMs: number): Promise<StoredStats> {
-  const [{ version }, last] = await Promise.all([control.keyspaces.get(keyspace), control.stats.latest(keyspace)]);
+export async function recentStats(
+  control: Control,
+  keyspace: string,
+  maxAgeMs: number,
+): Promise<StoredStats> {
+  const [{ version }, last] = await Promise.all([
+    control.keyspaces.get(keyspace),
+    control.stats.latest(keyspace),
+  ]);
   if (last?.measurement.version === version && last.ageMs <= maxAgeMs) return last;
   const shared = underWay.get(control) ?? new Map<string, Promise<StoredStats>>();
   const key = `${keyspace} ${version}`;

@@ -53,7 +53,8 @@ export function statsRoutes(api: Api, control: Control, closing: AbortSignal): v
     { schema: { description: "Each shard's size and rates", params: named, querystring: shardsQuery } },
     async ({ params, query: { maxAge, node, sort, limit, offset } }): Promise<ShardStats[]> => {
       const { measurement } = await recentStats(control, params.name, maxAge * 1000);
-      const rank = (shard: ShardFigures) => (sort === "id" ? -shard.id : sort === "load" ? loadOf(shard) : shard[sort]);
+      const rank = (shard: ShardFigures) =>
+        sort === "id" ? -shard.id : sort === "load" ? loadOf(shard) : shard[sort];
       return measurement.shards
         .filter((shard) => !node || shard.node === node)
         .sort((a, b) => rank(b) - rank(a))

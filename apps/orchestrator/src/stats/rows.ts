@@ -36,7 +36,10 @@ export async function probeRows(
     return { node, at, era, xid, counters: own.map(({ oid, reads, writes }) => [oid, reads, writes]) };
   }
 
-  async function readTables(since: Baseline, rates: ReturnType<typeof ratesBetween>): Promise<TableReading[]> {
+  async function readTables(
+    since: Baseline,
+    rates: ReturnType<typeof ratesBetween>,
+  ): Promise<TableReading[]> {
     const sizes = await readSizes(client, [...oids]);
     const tables = leaves.flatMap((table) => {
       const size = sizes.get(table.oid);
@@ -44,13 +47,17 @@ export async function probeRows(
     });
     const allPages = tables.reduce((sum, { pages }) => sum + pages, 1);
     const allLoad = tables.reduce((sum, table) => sum + loadOf(table), 1);
-    const interest = (table: (typeof tables)[number]) => (table.pages / allPages + loadOf(table) / allLoad) / 2;
+    const interest = (table: (typeof tables)[number]) =>
+      (table.pages / allPages + loadOf(table) / allLoad) / 2;
     const deadline = performance.now() + SAMPLING_MS;
     const readings: TableReading[] = [];
     for (const entry of tables.sort((a, b) => interest(b) - interest(a))) {
       const bounds = { pages: Math.max(LEAST_PAGES, SAMPLE_PAGES * interest(entry)), sinceXid: since.xid };
       const wanted = readings.length < MOST_TABLES && performance.now() < deadline;
-      readings.push({ ...entry, sample: wanted ? await sampleTable(client, entry.table, entry.size, bounds) : undefined });
+      readings.push({
+        ...entry,
+        sample: wanted ? await sampleTable(client, entry.table, entry.size, bounds) : undefined,
+      });
     }
     return readings;
   }

@@ -48,8 +48,20 @@ export const statsSchema = z.object({
 export type StatsView = z.infer<typeof statsSchema>;
 
 const ACCURACY: Record<"schemas" | "rows", StatsView["accuracy"]> = {
-  schemas: { bytes: "measured", rows: "estimated", reads: "measured", writes: "measured", tenants: "unknown" },
-  rows: { bytes: "estimated", rows: "estimated", reads: "assumed", writes: "estimated", tenants: "estimated" },
+  schemas: {
+    bytes: "measured",
+    rows: "estimated",
+    reads: "measured",
+    writes: "measured",
+    tenants: "unknown",
+  },
+  rows: {
+    bytes: "estimated",
+    rows: "estimated",
+    reads: "assumed",
+    writes: "estimated",
+    tenants: "estimated",
+  },
 };
 
 const HOT = { times: 3, leastLoad: 1, most: 20 };
@@ -74,7 +86,8 @@ const showTenant = ({ key, shard, ...figures }: TenantFigures) => ({ key, shard,
 /** Those with several times the average load of the others. */
 function findHot(shards: ShardFigures[]): ShardFigures[] {
   const total = loadOf(sumOf(shards));
-  const isHot = (load: number) => load >= HOT.leastLoad && load * (shards.length - 1) > HOT.times * (total - load);
+  const isHot = (load: number) =>
+    load >= HOT.leastLoad && load * (shards.length - 1) > HOT.times * (total - load);
   return shards
     .filter((shard) => isHot(loadOf(shard)))
     .sort((a, b) => loadOf(b) - loadOf(a))
@@ -92,10 +105,19 @@ export function showStats(
   const nodes = fleet.map(({ name, weight }) => {
     const own = byNode.get(name) ?? [];
     const fault = faults.find(({ node }) => node === name)?.message ?? null;
-    return { name, weight, reserved: reserved.has(name), shards: own.length, ...showFigures(sumOf(own)), fault };
+    return {
+      name,
+      weight,
+      reserved: reserved.has(name),
+      shards: own.length,
+      ...showFigures(sumOf(own)),
+      fault,
+    };
   });
   const skew = (field: "shards" | "bytes" | "load") =>
-    rounded(skewOf(nodes.map((node) => ({ amount: Number(node[field]), weight: node.reserved ? 0 : node.weight }))));
+    rounded(
+      skewOf(nodes.map((node) => ({ amount: Number(node[field]), weight: node.reserved ? 0 : node.weight }))),
+    );
   return {
     keyspace,
     version,

@@ -53,7 +53,11 @@ export class Plans {
   async get(id: string): Promise<Plan> {
     const plan = await this.find(id);
     if (plan) return plan;
-    throw new ReshardError("unknown-plan", `There is no plan ${id}`, "List the plans with `reshard plan list`.");
+    throw new ReshardError(
+      "unknown-plan",
+      `There is no plan ${id}`,
+      "List the plans with `reshard plan list`.",
+    );
   }
 
   /** Newest first. */
@@ -78,8 +82,13 @@ export class Plans {
 
   /** The moves of these plans that have started, by id. */
   async movesOf(...wanted: Plan[]): Promise<Map<string, PlanMove>> {
-    const ids = wanted.flatMap(({ blueprint, startedAt }) => (startedAt ? blueprint.moves : []).map(({ id }) => id));
-    const rows = await this.#db.sql.select({ ...leanColumns, progress }).from(moves).where(sql`${moves.id} = any(${sql.param(ids)}::uuid[])`);
+    const ids = wanted.flatMap(({ blueprint, startedAt }) =>
+      (startedAt ? blueprint.moves : []).map(({ id }) => id),
+    );
+    const rows = await this.#db.sql
+      .select({ ...leanColumns, progress })
+      .from(moves)
+      .where(sql`${moves.id} = any(${sql.param(ids)}::uuid[])`);
     return new Map(rows.map((move) => [move.id, move]));
   }
 

@@ -46,5 +46,7 @@ export async function readSizes(client: Queryable, oids: number[]): Promise<Map<
 }
 
 export async function readDatabaseBytes(client: Queryable): Promise<number> {
-  return (await one<{ bytes: number }>(client, "select pg_database_size(current_database())::float8 as bytes")).bytes;
+  return (
+    await one<{ bytes: number }>(client, "select pg_database_size(current_database())::float8 as bytes")
+  ).bytes;
 }

@@ -8,7 +8,10 @@ function choose(giver: Site, taker: Site, tolerance: number): Piece | undefined 
   let best: Piece | undefined;
   for (const piece of giver.pieces) {
     if (!piece.loose || !isWorthMoving(piece, giver, taker, tolerance)) continue;
-    if (!best || (overshoot(piece) - overshoot(best) || cost(piece) - cost(best) || byAppeal(piece, best)) < 0)
+    if (
+      !best ||
+      (overshoot(piece) - overshoot(best) || cost(piece) - cost(best) || byAppeal(piece, best)) < 0
+    )
       best = piece;
   }
   return best;

@@ -31,6 +31,8 @@ export function solve(problem: Problem): Solution {
       pieces.map(({ shard, at }) => ({ id: shard.id, from: shard.node, to: at?.node.name ?? shard.node })),
     ),
     stranded: stranded.map(({ shard }) => shard.id),
-    overfull: sites.filter((site) => site.exceeds("bytes") || site.exceeds("load")).map(({ node }) => node.name),
+    overfull: sites
+      .filter((site) => site.exceeds("bytes") || site.exceeds("load"))
+      .map(({ node }) => node.name),
   };
 }
