@@ -1,4 +1,6 @@
 import { fileURLToPath } from "node:url";
+import { configOf } from "@reshard/dial";
+import { ReshardError } from "@reshard/shardmap";
 import { type SQL, sql } from "drizzle-orm";
 import { drizzle, type NodePgDatabase } from "drizzle-orm/node-postgres";
 import { migrate } from "drizzle-orm/node-postgres/migrator";
@@ -18,9 +20,21 @@ export class QuietClient extends pg.Client {
   }
 }
 
+function addressed(url: string) {
+  try {
+    return configOf(url);
+  } catch (error) {
+    const message = `RESHARD_DATABASE_URL cannot be used: ${(error as Error).message}`;
+    throw new ReshardError(
+      "invalid-setting",
+      message,
+      "Percent-encode special characters, and see docs/tls.md.",
+    );
+  }
+}
+
 export function connectionConfig(url: string, purpose: string) {
   return {
-    connectionString: url,
     application_name: `reshard ${purpose}`,
     connectionTimeoutMillis: 5000,
     query_timeout: 15_000,
@@ -28,6 +42,7 @@ export function connectionConfig(url: string, purpose: string) {
     // A frozen process must not keep a move's row locked for longer than its lease.
     idle_in_transaction_session_timeout: 5000,
     options: "-c synchronous_commit=on -c DateStyle=ISO -c default_transaction_isolation=read\\ committed",
+    ...addressed(url),
   } satisfies pg.ClientConfig;
 }
 

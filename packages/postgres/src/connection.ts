@@ -1,6 +1,6 @@
+import { configOf, TlsError } from "@reshard/dial";
 import { ReshardError } from "@reshard/shardmap";
 import pg from "pg";
-import { parse, toClientConfig } from "pg-connection-string";
 import { literal, messageOf, sqlState } from "./sql.ts";
 
 export interface NodeAddress {
@@ -49,13 +49,15 @@ export const SESSION_SETUP = `select ${Object.entries(SESSION_SETTINGS)
 export const BECOME_MOVER = "set session_replication_role = replica; set reshard.mover = on";
 
 export function clientConfig(node: NodeAddress, applicationName: string): pg.ClientConfig {
-  return {
-    ...toClientConfig(parse(node.url, { useLibpqCompat: true })),
-    application_name: applicationName,
-    connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
-    keepAlive: true,
-    keepAliveInitialDelayMillis: 10_000,
-  };
+  try {
+    return {
+      ...configOf(node.url),
+      application_name: applicationName,
+      connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
+    };
+  } catch (error) {
+    throw connectionError(node, error);
+  }
 }
 
 export interface ConnectOptions {
@@ -98,6 +100,10 @@ export async function connect(node: NodeAddress, options: ConnectOptions): Promi
 
 function connectionError(node: NodeAddress, cause: unknown): ReshardError {
   const message = `Cannot connect to node ${node.name}: ${messageOf(cause)}`;
+  if (cause instanceof TlsError) {
+    const hint = "Check sslmode and the certificates that the node's URL names, as docs/tls.md describes.";
+    return new ReshardError("node-login-refused", message, hint, { cause });
+  }
   const turnedAway = /^(28|3D|42501)/.test(sqlState(cause) ?? "");
   return turnedAway
     ? new ReshardError("node-login-refused", message, "Check the node's URL, its role and pg_hba.conf.", {

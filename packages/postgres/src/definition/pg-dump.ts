@@ -3,12 +3,12 @@ import { existsSync, globSync, realpathSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { promisify } from "node:util";
 import { ReshardError } from "@reshard/shardmap";
-import { clientConfig, type NodeAddress } from "../connection.ts";
+import type { NodeAddress } from "../connection.ts";
 import { ident, messageOf } from "../sql.ts";
 import { type ArchiveEntry, readArchive } from "./archive.ts";
+import { runClient } from "./run-client.ts";
 
 const run = promisify(execFile);
-const MAX_ARCHIVE_BYTES = 256 * 1024 * 1024;
 
 export interface PgDump {
   path: string;
@@ -50,43 +50,17 @@ export async function dumpSchemas(
   options: DumpOptions,
 ): Promise<ArchiveEntry[]> {
   const program = await findPgDump();
-  const url = new URL(node.url);
-  const { password } = clientConfig(node, options.applicationName);
-  url.password = "";
-  // URLSearchParams would write a space as +, which libpq does not read back.
-  const parameters = url.search.slice(1).split("&");
-  url.search = parameters
-    .filter(
-      (pair) =>
-        ![...new URLSearchParams(pair).keys()].some((key) => /password|^application_name$/i.test(key)),
-    )
-    .join("&");
   const args = [
     ...["--format=custom", "--schema-only", "--encoding=UTF8", "--quote-all-identifiers", "--strict-names"],
     ...["--no-publications", "--no-subscriptions", "--no-password", "--lock-wait-timeout=2000"],
     ...schemas.map((schema) => `--schema=${ident(schema)}`),
-    `--dbname=${url}`,
   ];
-  const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("RESHARD_"));
-  const env = {
-    ...Object.fromEntries(inherited),
-    ...(typeof password === "string" && password && { PGPASSWORD: password }),
-    PGAPPNAME: options.applicationName,
-    PGCONNECT_TIMEOUT: "5",
-    LC_MESSAGES: "C",
-  };
   try {
-    const settings = {
-      env,
-      signal: options.signal,
-      encoding: "buffer",
-      maxBuffer: MAX_ARCHIVE_BYTES,
-    } as const;
-    return readArchive((await run(program?.path ?? "pg_dump", args, settings)).stdout);
+    return readArchive(await runClient(program?.path ?? "pg_dump", args, node.url, options));
   } catch (error) {
     options.signal.throwIfAborted();
     if (error instanceof ReshardError) throw error;
-    const said = String((error as { stderr?: Buffer }).stderr ?? "").trim() || messageOf(error);
+    const said = messageOf(error);
     const interrupted = /connection|timeout|does not exist|cache lookup failed|database system is/.test(said);
     throw new ReshardError(
       interrupted ? "pg-dump-interrupted" : "pg-dump-failed",

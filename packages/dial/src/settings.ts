@@ -1,0 +1,69 @@
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { parametersOf } from "./url.ts";
+
+/** A fault of TLS settings or certificates, which waiting does not mend. */
+export class TlsError extends Error {}
+
+const VERSIONS = ["TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"] as const;
+const MODES = ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"] as const;
+
+/** libpq's parameters for TLS, and the variables that stand in for them. */
+const VARIABLES = {
+  sslmode: "PGSSLMODE",
+  sslrootcert: "PGSSLROOTCERT",
+  sslcrl: "PGSSLCRL",
+  sslcert: "PGSSLCERT",
+  sslkey: "PGSSLKEY",
+  sslpassword: "",
+  sslsni: "PGSSLSNI",
+  sslnegotiation: "PGSSLNEGOTIATION",
+  ssl_min_protocol_version: "PGSSLMINPROTOCOLVERSION",
+  ssl_max_protocol_version: "PGSSLMAXPROTOCOLVERSION",
+  channel_binding: "PGCHANNELBINDING",
+};
+type Name = keyof typeof VARIABLES;
+
+export const TLS_PARAMETER = /^(ssl|channel_binding$)/;
+
+export type TlsSettings = ReturnType<typeof tlsSettings>;
+
+/** From the URL, else the environment, else libpq's defaults. No message repeats a value. */
+export function tlsSettings(url: string) {
+  const given = parametersOf(url);
+  // libpq reads JDBC's spelling too.
+  if (given.get("ssl") === "true" && given.delete("ssl") && !given.has("sslmode"))
+    given.set("sslmode", "require");
+  if ([...given.keys()].some((name) => TLS_PARAMETER.test(name) && !Object.hasOwn(VARIABLES, name)))
+    throw new TlsError(`the URL has a TLS parameter other than ${Object.keys(VARIABLES).join(", ")}`);
+
+  const read = (name: Name) => given.get(name) || process.env[VARIABLES[name]] || undefined;
+  const file = (name: Name, usual: string) => read(name) ?? join(homedir(), ".postgresql", usual);
+  function choice<const T extends string>(name: Name, values: readonly T[], usual: T): T {
+    const value = (read(name) ?? usual) as T;
+    if (!values.includes(value)) throw new TlsError(`${name} must be one of ${values.join(", ")}`);
+    return value;
+  }
+
+  const rootFile = file("sslrootcert", "root.crt");
+  const mode = choice("sslmode", MODES, rootFile === "system" ? "verify-full" : "prefer");
+  // Anyone can get a certificate from a public authority, so only the name in it proves anything.
+  if (rootFile === "system" && mode !== "verify-full")
+    throw new TlsError("sslrootcert=system needs sslmode=verify-full");
+  const direct = choice("sslnegotiation", ["postgres", "direct"], "postgres") === "direct";
+  if (direct && MODES.indexOf(mode) < MODES.indexOf("require"))
+    throw new TlsError("sslnegotiation=direct needs sslmode=require or stronger");
+  return {
+    mode,
+    direct,
+    rootFile,
+    revokedFile: file("sslcrl", "root.crl"),
+    certificateFile: file("sslcert", "postgresql.crt"),
+    keyFile: file("sslkey", "postgresql.key"),
+    passphrase: read("sslpassword"),
+    sendsName: choice("sslsni", ["0", "1"], "1") === "1",
+    minVersion: choice("ssl_min_protocol_version", VERSIONS, "TLSv1.2"),
+    maxVersion: choice("ssl_max_protocol_version", VERSIONS, "TLSv1.3"),
+    bindsChannel: choice("channel_binding", ["disable", "prefer", "require"], "prefer") === "require",
+  };
+}

@@ -1,0 +1,138 @@
+import { execFile } from "node:child_process";
+import { chmodSync, copyFileSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { withClient } from "@reshard/postgres";
+import {
+  audit,
+  createBank,
+  createDatabase,
+  makeScratch,
+  type PostgresServer,
+  sharedNodes,
+  startFleet,
+  startWorkload,
+  withSession,
+} from "@reshard/testkit";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { KEY_PASSWORD, makeCertificates, startTlsServer, urlWith } from "./tls-server.ts";
+
+const stack = new AsyncDisposableStack();
+const pass = "tls p@ss/word";
+const ENCRYPTED = "select ssl from pg_stat_ssl where pid = pg_backend_pid()";
+let file: (name: string) => string;
+let servers: PostgresServer[];
+
+beforeAll(async () => {
+  file = await makeCertificates(stack.use(makeScratch("tls")).path);
+  const rules = [
+    "hostssl all mover all scram-sha-256 clientcert=verify-full",
+    "hostssl all tls_only all scram-sha-256",
+    "hostnossl all plain_only all scram-sha-256",
+    "hostssl all trusted all trust",
+  ];
+  servers = [stack.use(await startTlsServer(file, rules)), stack.use(await startTlsServer(file, rules))];
+  const roles = ["mover", "tls_only", "plain_only", "trusted"].map(
+    (role) => `create role ${role} superuser login password '${pass}'`,
+  );
+  for (const { url } of servers) await withSession(url, (client) => client.query(roles.join(";")));
+  copyFileSync(file("mover.key"), file("open.key"));
+  chmodSync(file("open.key"), 0o644);
+  writeFileSync(
+    file("windows.crt"),
+    `\ufeff${readFileSync(file("ca.crt"), "utf8").replaceAll("\n", "\r\n")}\r\n`,
+  );
+});
+afterAll(() => stack.disposeAsync());
+
+const FILES = ["sslrootcert", "sslcert", "sslkey"];
+const mover = { user: "mover", pass, sslcert: "mover.crt", sslkey: "mover.key", sslpassword: KEY_PASSWORD };
+const verified = { sslmode: "verify-full", sslrootcert: "ca.crt" };
+
+function address(base, settings) {
+  const located = Object.entries(settings).map(([name, value]) => [
+    name,
+    FILES.includes(name) ? file(value) : value,
+  ]);
+  return urlWith(base, Object.fromEntries(located));
+}
+
+const ours = (url) =>
+  withClient({ name: "n", url }, async (client) => (await client.query(ENCRYPTED)).rows[0].ssl).catch(
+    (error) => `${error.code}: ${error.message}`,
+  );
+
+const libpq = (url) =>
+  promisify(execFile)(join(servers[0].bin, "psql"), ["-XwAtc", ENCRYPTED, url]).then(
+    ({ stdout }) => stdout.trim() === "t",
+    () => "refused",
+  );
+
+async function expectAsLibpq(url, expected) {
+  const refused = expected instanceof RegExp;
+  expect(await ours(url)).toEqual(refused ? expect.stringMatching(expected) : expected);
+  if (refused) expect(await ours(url)).toMatch(/^node-login-refused/);
+  expect(await libpq(url)).toBe(refused ? "refused" : expected);
+}
+
+test.each([
+  [{}, true],
+  [{ sslmode: "disable" }, false],
+  [{ sslmode: "allow" }, false],
+  [{ sslmode: "require" }, true],
+  [{ sslmode: "allow", user: "tls_only", pass }, true],
+  [{ sslmode: "disable", user: "tls_only", pass }, /no encryption/],
+  [{ user: "tls_only", pass: "wrong" }, /password authentication failed/],
+  [{ user: "plain_only", pass }, false],
+  [{ ssl: "true", user: "plain_only", pass }, /pg_hba/],
+  [{ sslrootcert: "other-ca.crt" }, false],
+  [{ sslrootcert: "other-ca.crt", user: "tls_only", pass }, /not trusted/],
+  [{ sslmode: "require", sslrootcert: "other-ca.crt" }, /not trusted/],
+  [{ sslmode: "verify-ca", sslrootcert: "other-ca.crt" }, /not trusted/],
+  [{ sslmode: "verify-ca", sslrootcert: "ca.crt", host: "localhost" }, true],
+  [{ sslmode: "verify-ca", sslrootcert: "missing.crt" }, /no file .*missing.crt/],
+  [verified, true],
+  [{ ...verified, sslrootcert: "windows.crt" }, true],
+  [{ ...verified, sslrootcert: "passphrase" }, /not in PEM format/],
+  [{ ...verified, host: "localhost" }, /another host name/],
+  [{ ...verified, ...mover }, true],
+  [{ ...verified, user: "mover", pass }, /client certificate/],
+  [{ ...verified, ...mover, sslpassword: "wrong" }, /sslpassword does not open/],
+  [{ ...verified, ...mover, sslkey: "open.key" }, /0600/],
+  [{ sslmode: "require", channel_binding: "require" }, true],
+  [{ sslmode: "require", channel_binding: "require", user: "trusted" }, /needs SCRAM over TLS/],
+  [{ sslmode: "required" }, /sslmode must be one of/],
+  [{ sslmod: "require" }, /TLS parameter other than/],
+])("on a server with TLS, %j ends as it does for libpq", (settings, expected) =>
+  expectAsLibpq(address(servers[0].url, settings), expected),
+);
+
+test.each([
+  [{}, false],
+  [{ sslmode: "allow", pass: "wrong" }, /password authentication failed/],
+  [{ sslmode: "require" }, /has no TLS/],
+  [verified, /has no TLS/],
+])("on a server without TLS, %j ends as it does for libpq", (settings, expected) =>
+  expectAsLibpq(address(sharedNodes()[0], settings), expected),
+);
+
+test("a shard moves there and back under load when nodes, control database and queue admit only TLS", async () => {
+  const secure = (url) => address(url, { ...verified, ...mover });
+  await using control = await createDatabase(servers[0]);
+  await using fleet = await startFleet({ nodes: 0, env: { RESHARD_DATABASE_URL: secure(control.url) } });
+  for (const server of servers) await fleet.addNode({ server, rewriteUrl: secure });
+  const bank = await createBank(fleet, { shards: 2, accounts: 200 });
+  // The workload's clients have no certificates.
+  for (const { name, url } of fleet.nodes) await fleet.must("PATCH", `/nodes/${name}`, { clientUrl: url });
+  await using workload = await startWorkload(bank, { routed: 1, direct: 1 });
+
+  const { id } = await fleet.must("POST", "/moves", { keyspace: "bank", shards: [0], to: "pg2" });
+  await fleet.waitForMove(id, "switched");
+  await workload.advance();
+  await fleet.must("POST", `/moves/${id}/rollback`);
+  await fleet.waitForMove(id, "rolled-back");
+  await workload.stop();
+
+  expect((await audit(bank)).problems).toEqual([]);
+  for (const server of servers) expect(server.logs()).not.toMatch(/reshard.* no encryption/);
+});
