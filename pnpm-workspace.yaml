@@ -2,6 +2,7 @@ packages:
   - apps/*
   - packages/*
   - bench
+  - tests
   - examples/*
 
 catalog:

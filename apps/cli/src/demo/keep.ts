@@ -5,6 +5,9 @@ import { heading } from "./report.ts";
 
 const quote = (text: string) => `'${text.replaceAll("'", `'\\''`)}'`;
 
+/** In a checkout the command runs from its source. */
+const RESHARD = import.meta.filename.endsWith(".ts") ? "npx -y pnpm@10.34.11 reshard" : "reshard";
+
 function service(name: string, url: string): string {
   const { hostname, port, pathname, username, password } = new URL(url);
   return `[${name}]\nhost=${hostname}\nport=${port}\ndbname=${pathname.slice(1)}\nuser=${username}\npassword=${password}\n`;
@@ -23,8 +26,8 @@ export async function keepRunning(fleet: Fleet, keyspace: string): Promise<void>
   export RESHARD_TOKEN=${fleet.token}
   export PGSERVICEFILE=${quote(services)}
 
-  npx -y pnpm@10.34.11 reshard move list
-  npx -y pnpm@10.34.11 reshard move start ${keyspace} --shards 0 --to pg1 --watch
+  ${RESHARD} move list
+  ${RESHARD} move start ${keyspace} --shards 0 --to pg1 --watch
   psql service=pg3 -c 'table ${keyspace}_1.transfers limit 5'
 
 Ctrl-C stops it all and deletes the data.`);
