@@ -87,7 +87,7 @@ test("a node that is refused shows no password", async () => {
 });
 
 test("moves, working or failing, show no password in a reply, a log or the process list", async () => {
-  await createBank(fleet, { shards: 3, accounts: 10 });
+  await createBank(fleet, { shards: 3, accounts: 10, nodes: fleet.nodes });
   const start = async (shard, to) =>
     (await fleet.must("POST", "/moves", { keyspace: "bank", shards: [shard], to })).id;
   const ids = [await start(0, "pg3"), await start(1, "pg3")];
