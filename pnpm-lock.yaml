@@ -19,40 +19,68 @@ catalogs:
 importers:
 
   .:
+    dependencies:
+      '@types/pg':
+        specifier: ^8
+        version: 8.23.1
+      bullmq:
+        specifier: ^6.9.0
+        version: 6.9.0(ioredis@6.2.0)(pg@8.23.1)
+      commander:
+        specifier: ^15.1.0
+        version: 15.1.0
+      drizzle-orm:
+        specifier: ^0.45.4
+        version: 0.45.4(@types/pg@8.23.1)(pg@8.23.1)
+      fastify:
+        specifier: ^5.12.10
+        version: 5.12.10
+      fastify-type-provider-zod:
+        specifier: ^7.0.0
+        version: 7.0.0(@fastify/swagger@9.9.5)(fastify@5.12.10)(openapi-types@12.1.3)(zod@4.6.7)
+      ioredis:
+        specifier: ^6.2.0
+        version: 6.2.0
+      murmurhash:
+        specifier: ^2.0.1
+        version: 2.0.1
+      p-map:
+        specifier: ^7
+        version: 7.1.2
+      pg:
+        specifier: ^8.23.1
+        version: 8.23.1
+      pg-connection-string:
+        specifier: ^2.14.1
+        version: 2.14.1
+      pg-copy-streams:
+        specifier: ^7.0.0
+        version: 7.0.0
+      pg-logical-replication:
+        specifier: 2.7.0
+        version: 2.7.0
+      pino:
+        specifier: ^10.4.0
+        version: 10.4.0
+      yaml:
+        specifier: ^2.9.1
+        version: 2.9.1
+      zod:
+        specifier: ^4.6.7
+        version: 4.6.7
     devDependencies:
       '@biomejs/biome':
         specifier: 2.6.12
         version: 2.6.12
-      '@reshard/control':
-        specifier: workspace:*
-        version: link:packages/control
-      '@reshard/postgres':
-        specifier: workspace:*
-        version: link:packages/postgres
-      '@reshard/router':
-        specifier: workspace:*
-        version: link:packages/router
-      '@reshard/shardmap':
-        specifier: workspace:*
-        version: link:packages/shardmap
-      '@reshard/testkit':
-        specifier: workspace:*
-        version: link:packages/testkit
       '@types/node':
         specifier: ^24
         version: 24.19.5
-      '@types/pg':
-        specifier: ^8
-        version: 8.23.1
       fast-check:
         specifier: ^5.0.1
         version: 5.0.1
       node:
         specifier: 24.24.0
         version: 24.24.0
-      pg:
-        specifier: 'catalog:'
-        version: 8.23.1
       pnpm:
         specifier: 10.34.11
         version: 10.34.11
@@ -174,6 +202,9 @@ importers:
 
   packages/control:
     dependencies:
+      '@reshard/dial':
+        specifier: workspace:*
+        version: link:../dial
       '@reshard/shardmap':
         specifier: workspace:*
         version: link:../shardmap
@@ -203,17 +234,26 @@ importers:
         specifier: ^0.31.11
         version: 0.31.11
 
+  packages/dial:
+    dependencies:
+      pg:
+        specifier: 'catalog:'
+        version: 8.23.1
+      pg-connection-string:
+        specifier: ^2.14.1
+        version: 2.14.1
+
   packages/postgres:
     dependencies:
+      '@reshard/dial':
+        specifier: workspace:*
+        version: link:../dial
       '@reshard/shardmap':
         specifier: workspace:*
         version: link:../shardmap
       pg:
         specifier: 'catalog:'
         version: 8.23.1
-      pg-connection-string:
-        specifier: ^2
-        version: 2.14.1
 
   packages/router:
     dependencies:
@@ -247,6 +287,27 @@ importers:
       '@reshard/shardmap':
         specifier: workspace:*
         version: link:../shardmap
+      pg:
+        specifier: 'catalog:'
+        version: 8.23.1
+
+  tests:
+    devDependencies:
+      '@reshard/control':
+        specifier: workspace:*
+        version: link:../packages/control
+      '@reshard/postgres':
+        specifier: workspace:*
+        version: link:../packages/postgres
+      '@reshard/router':
+        specifier: workspace:*
+        version: link:../packages/router
+      '@reshard/shardmap':
+        specifier: workspace:*
+        version: link:../packages/shardmap
+      '@reshard/testkit':
+        specifier: workspace:*
+        version: link:../packages/testkit
       pg:
         specifier: 'catalog:'
         version: 8.23.1
