@@ -45,7 +45,7 @@ importers:
         specifier: ^2.0.1
         version: 2.0.1
       p-map:
-        specifier: ^7
+        specifier: ^7.1.2 ^7
         version: 7.1.2
       pg:
         specifier: ^8.23.1
