@@ -5,12 +5,15 @@ import { mapChannel } from "./maps.ts";
 /** One LISTEN connection for all long polls, opened on first use and again after it broke. */
 export class MapListener {
   readonly #url: string;
+  readonly #channels: string[];
   readonly #changes = new EventEmitter().setMaxListeners(0);
   #client: QuietClient | undefined;
   #listening: Promise<unknown> = Promise.resolve();
 
-  constructor(url: string) {
+  /** On each of the channels, a notification's payload is a keyspace's name. */
+  constructor(url: string, channels = [mapChannel]) {
     this.#url = url;
+    this.#channels = channels;
   }
 
   /** Returns when `arrived` says so or `signal` aborts. It asks each second too, as a notification can be missed. */
@@ -42,7 +45,7 @@ export class MapListener {
     this.#client = client;
     this.#listening = client
       .connect()
-      .then(() => client.query(`listen ${mapChannel}`))
+      .then(() => client.query(this.#channels.map((channel) => `listen ${channel}`).join("; ")))
       .catch(drop);
     return this.#listening;
   }

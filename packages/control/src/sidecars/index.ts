@@ -1,9 +1,98 @@
-import type { Database } from "../database.ts";
+import { and, eq, getTableColumns, lt, lte, sql } from "drizzle-orm";
+import { type Database, fromNow } from "../database.ts";
+import { MapListener } from "../map-listener.ts";
+import { getKeyspace, mapChannel } from "../maps.ts";
+import { sidecars } from "../schema/sidecars.ts";
+import { Pauses, pauseChannel, withoutFlush } from "./pauses.ts";
 
+type Row = typeof sidecars.$inferSelect;
+export type Sidecar = Row & { silent: boolean };
+export type SidecarReport = Omit<Row, "awaited" | "seenAt" | "healthyAt">;
+
+/** A sidecar reports each second. */
+const silentMs = 3000;
+const forgetMs = 3_600_000;
+const columns = {
+  ...getTableColumns(sidecars),
+  silent: sql<boolean>`${sidecars.seenAt} < ${fromNow(-silentMs)}`,
+};
+
+/** The processes that steer a PgBouncer. */
 export class Sidecars {
-  readonly db: Database;
+  readonly pauses: Pauses;
+  readonly #db: Database;
+  readonly #listener: MapListener;
 
   constructor(db: Database) {
-    this.db = db;
+    this.#db = db;
+    this.pauses = new Pauses(db);
+    this.#listener = new MapListener(db.url, [mapChannel, pauseChannel]);
+  }
+
+  async report({ id, ...report }: SidecarReport): Promise<void> {
+    const now = sql`clock_timestamp()`;
+    const healthy = report.problem === null;
+    await this.#db.sql
+      .insert(sidecars)
+      .values({ id, ...report, seenAt: now, healthyAt: now, awaited: healthy })
+      .onConflictDoUpdate({
+        target: sidecars.id,
+        set: { ...report, seenAt: now, ...(healthy && { healthyAt: now, awaited: true }) },
+      })
+      .returning({ withoutFlush });
+  }
+
+  /** What the sidecar should do, once that is other than what it reported or `signal` aborts. */
+  async orders({ keyspace, version, paused }: SidecarReport, signal: AbortSignal) {
+    // In this order, a pause that is seen to be over comes with the map that its cutover made.
+    const read = async () => ({
+      pauses: await this.pauses.on(keyspace),
+      version: (await getKeyspace(this.#db.sql, keyspace)).version,
+    });
+    let orders: Awaited<ReturnType<typeof read>> | undefined;
+    const differ = async () => {
+      orders = await read();
+      const same =
+        orders.pauses.length === paused.length && orders.pauses.every(({ id }) => paused.includes(id));
+      return !same || orders.version !== version;
+    };
+    await this.#listener.wait(keyspace, differ, signal);
+    return orders ?? read();
+  }
+
+  /** Those whose consent a cutover of the keyspace needs. */
+  awaited(keyspace: string): Promise<Sidecar[]> {
+    return this.#db.sql
+      .select(columns)
+      .from(sidecars)
+      .where(and(eq(sidecars.keyspace, keyspace), eq(sidecars.awaited, true)));
+  }
+
+  list({ limit, offset }: { limit: number; offset: number }): Promise<Sidecar[]> {
+    return this.#db.sql
+      .select(columns)
+      .from(sidecars)
+      .orderBy(sidecars.keyspace, sidecars.name, sidecars.id)
+      .limit(limit)
+      .offset(offset);
+  }
+
+  /**
+   * Stops waiting for those that have been silent or failing for their whole grace, and returns them. Only
+   * the last `listenedMs` count: while no orchestrator listens, a sidecar that is well is silent too.
+   */
+  async giveUp(listenedMs: number): Promise<Row[]> {
+    const overdue = and(
+      eq(sidecars.awaited, true),
+      lte(sidecars.graceMs, Math.floor(Math.min(listenedMs, forgetMs))),
+      lt(sidecars.healthyAt, fromNow(sql`-${sidecars.graceMs}`)),
+    );
+    const forgotten = and(eq(sidecars.awaited, false), lt(sidecars.seenAt, fromNow(-forgetMs)));
+    await this.#db.sql.delete(sidecars).where(forgotten);
+    return this.#db.sql.update(sidecars).set({ awaited: false }).where(overdue).returning();
+  }
+
+  close(): void {
+    this.#listener.close();
   }
 }

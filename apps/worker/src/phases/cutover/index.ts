@@ -6,6 +6,7 @@ import type { Shape } from "../../shape.ts";
 import type { Applier } from "../catch-up/applier.ts";
 import { Handover } from "./handover.ts";
 import { isHeld, outlastHolds } from "./holds.ts";
+import { SidecarPauses } from "./sidecars.ts";
 
 /** How long the first try may keep writers queued while it waits for the gate. */
 const FIRST_PATIENCE_MS = 30;
@@ -18,6 +19,7 @@ export async function cutover(leg: Leg, shape: Shape, applier: Applier): Promise
   await outlastHolds(leg);
   const retirement = await shape.readyCutover();
   using handover = await Handover.open(leg, shape, applier, retirement);
+  const sidecars = new SidecarPauses(leg);
   applier.eager = true;
 
   const tables = shape.allTables.map((table) => table.oid);
@@ -36,7 +38,7 @@ export async function cutover(leg: Leg, shape: Shape, applier: Applier): Promise
     lookFirst: true,
   };
   await contend(attempt, giver, contention, async (patienceMs) => {
-    if (await outlastHolds(leg)) return false;
+    if ((await outlastHolds(leg)) || (await sidecars.outlastTrouble())) return false;
     await retirement.confirm();
     if (!(await drain(leg, applier))) return false;
     await handover.rehearse();
@@ -45,8 +47,9 @@ export async function cutover(leg: Leg, shape: Shape, applier: Applier): Promise
       if (!(await lease.beginCutover(direction))) throw new Restart("the operator has changed the plan");
       if (await isHeld(leg)) return lease.endCutover().then(() => false);
       const afterTry = await retirement.beforeTry();
-      const pauseMs = await handover.try(patienceMs);
+      const pauseMs = await handover.try(patienceMs, await sidecars.around());
       if (pauseMs !== null) await lease.publishSwitch(direction, pauseMs);
+      await sidecars.resume();
       await afterTry();
       if (pauseMs === null) await lease.endCutover();
       return pauseMs !== null;

@@ -1,0 +1,46 @@
+import { messageOf } from "@reshard/postgres";
+import { ReshardError } from "@reshard/shardmap";
+import { pino } from "pino";
+import { ApiClient } from "../client.ts";
+import { clientSettings } from "../settings.ts";
+import { heading } from "./aliases.ts";
+import { AdminConsole } from "./console.ts";
+import { AliasFile } from "./file.ts";
+import { Guard } from "./guard.ts";
+import { Sidecar, type SidecarSettings } from "./sidecar.ts";
+import { releaseAll, Steering } from "./steer.ts";
+
+/** Steers the PgBouncer at `url` until SIGTERM or SIGINT. */
+export async function runSidecar(url: string, path: string, settings: SidecarSettings): Promise<void> {
+  const api = new ApiClient({ ...clientSettings(), timeoutMs: 4000 });
+  const file = new AliasFile(path);
+  const text = (await file.read()).trim();
+  if (text !== "" && !text.startsWith(heading(settings.keyspace))) {
+    throw new ReshardError(
+      "alias-file-foreign",
+      `${path} was not written by the sidecar of keyspace ${settings.keyspace}, and would be overwritten`,
+      "Give --file a new or empty file, one for each keyspace, and %include it from pgbouncer.ini.",
+    );
+  }
+
+  const log = pino();
+  const admin = new AdminConsole(url);
+  const guard = new Guard({ url, file: path });
+  const steering = new Steering(admin, file, settings.keyspace, settings);
+  const sidecar = new Sidecar(settings, { api, admin, steering, guard, log });
+  process.on("SIGTERM", () => sidecar.stop()).on("SIGINT", () => sidecar.stop());
+  const release = () =>
+    releaseAll(admin, file).catch((error) =>
+      log.warn({ reason: messageOf(error) }, "could not look for paused aliases"),
+    );
+  try {
+    // An earlier sidecar may have been killed together with its guard.
+    if (text !== "") await release();
+    await sidecar.run();
+    await release();
+    log.info("stopped");
+  } finally {
+    guard.dismiss();
+    admin.close();
+  }
+}
