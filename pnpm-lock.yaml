@@ -120,6 +120,9 @@ importers:
       commander:
         specifier: ^15.1.0
         version: 15.1.0
+      pg:
+        specifier: 'catalog:'
+        version: 8.23.1
       pino:
         specifier: 'catalog:'
         version: 10.4.0

@@ -161,6 +161,26 @@ CREATE TABLE "reshard_control"."reservations" (
 	CONSTRAINT "reservations_node_plan_pk" PRIMARY KEY("node","plan")
 );
 --> statement-breakpoint
+CREATE TABLE "reshard_control"."pauses" (
+	"move" uuid PRIMARY KEY NOT NULL,
+	"id" uuid NOT NULL,
+	"expires_at" timestamp with time zone NOT NULL,
+	"committing" boolean NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "reshard_control"."sidecars" (
+	"id" uuid PRIMARY KEY NOT NULL,
+	"name" text NOT NULL,
+	"keyspace" text NOT NULL,
+	"version" integer NOT NULL,
+	"paused" uuid[] NOT NULL,
+	"problem" text,
+	"grace_ms" integer NOT NULL,
+	"awaited" boolean NOT NULL,
+	"seen_at" timestamp with time zone NOT NULL,
+	"healthy_at" timestamp with time zone NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "reshard_control"."stats" (
 	"keyspace" text NOT NULL,
 	"tried_at" timestamp with time zone DEFAULT now() NOT NULL,
@@ -180,6 +200,8 @@ ALTER TABLE "reshard_control"."plans" ADD CONSTRAINT "plans_keyspace_keyspaces_n
 ALTER TABLE "reshard_control"."reservations" ADD CONSTRAINT "reservations_node_nodes_name_fk" FOREIGN KEY ("node") REFERENCES "reshard_control"."nodes"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "reshard_control"."reservations" ADD CONSTRAINT "reservations_plan_plans_id_fk" FOREIGN KEY ("plan") REFERENCES "reshard_control"."plans"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "reshard_control"."reservations" ADD CONSTRAINT "reservations_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "reshard_control"."pauses" ADD CONSTRAINT "pauses_move_moves_id_fk" FOREIGN KEY ("move") REFERENCES "reshard_control"."moves"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "reshard_control"."sidecars" ADD CONSTRAINT "sidecars_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "reshard_control"."stats" ADD CONSTRAINT "stats_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 CREATE INDEX "idempotency_keys_by_age" ON "reshard_control"."idempotency_keys" USING btree ("created_at");--> statement-breakpoint
 CREATE INDEX "placements_by_version" ON "reshard_control"."placements" USING btree ("keyspace","version");--> statement-breakpoint
