@@ -4,7 +4,7 @@ import { run, serverUser, startPostgres } from "@reshard/testkit";
 
 export const KEY_PASSWORD = "SECRET +&=%41'\\é SECRET ";
 
-/** Two authorities, a server certificate for 127.0.0.1, and the client's, whose key has a password. */
+/** Two authorities, a server certificate for 127.0.0.1, the client's, whose key has a password, and revocations. */
 export async function makeCertificates(folder) {
   const file = (name) => join(folder, name);
   const make = (name, ...more) =>
@@ -18,6 +18,16 @@ export async function makeCertificates(folder) {
   await make("other-ca", "-noenc");
   await make("server", "-noenc", ...signed, "-addext", "subjectAltName=IP:127.0.0.1");
   await make("mover", "-passout", `file:${file("passphrase")}`, ...signed);
+  writeFileSync(file("index"), "");
+  writeFileSync(
+    file("ca.cnf"),
+    `[ca]\ndefault_ca=own\n[own]\ndatabase=${file("index")}\ndefault_md=sha256\n`,
+  );
+  const authority = ["ca", "-config", file("ca.cnf"), "-cert", file("ca.crt"), "-keyfile", file("ca.key")];
+  const list = (name) => run("openssl", [...authority, "-gencrl", "-crldays", "2", "-out", file(name)]);
+  await list("empty.crl");
+  await run("openssl", [...authority, "-revoke", file("server.crt")]);
+  await list("revoked.crl");
   return file;
 }
 
@@ -34,8 +44,12 @@ export async function startTlsServer(file, rules) {
     if (owner) chownSync(copy, owner.uid, owner.gid);
   }
   const write = (name, lines) => writeFileSync(join(server.dataDirectory, name), `${lines.join("\n")}\n`);
-  write("postgresql.auto.conf", ["ssl = on", "ssl_ca_file = 'ca.crt'"]);
-  write("pg_hba.conf", ["host all postgres all scram-sha-256", ...rules]);
+  write("postgresql.auto.conf", [
+    "ssl = on",
+    "ssl_ca_file = 'ca.crt'",
+    `unix_socket_directories = '${server.dataDirectory}'`,
+  ]);
+  write("pg_hba.conf", ["host all postgres all scram-sha-256", "local all postgres scram-sha-256", ...rules]);
   await server.start();
   return server;
 }

@@ -14,7 +14,7 @@ import {
   startWorkload,
   withSession,
 } from "@reshard/testkit";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { KEY_PASSWORD, makeCertificates, startTlsServer, urlWith } from "./tls-server.ts";
 
 const stack = new AsyncDisposableStack();
@@ -45,7 +45,7 @@ beforeAll(async () => {
 });
 afterAll(() => stack.disposeAsync());
 
-const FILES = ["sslrootcert", "sslcert", "sslkey"];
+const FILES = ["sslrootcert", "sslcrl", "sslcert", "sslkey"];
 const mover = { user: "mover", pass, sslcert: "mover.crt", sslkey: "mover.key", sslpassword: KEY_PASSWORD };
 const verified = { sslmode: "verify-full", sslrootcert: "ca.crt" };
 
@@ -95,6 +95,8 @@ test.each([
   [{ ...verified, sslrootcert: "windows.crt" }, true],
   [{ ...verified, sslrootcert: "passphrase" }, /not in PEM format/],
   [{ ...verified, host: "localhost" }, /another host name/],
+  [{ ...verified, sslcrl: "empty.crl" }, true],
+  [{ ...verified, sslcrl: "revoked.crl" }, /revoked/],
   [{ ...verified, ...mover }, true],
   [{ ...verified, user: "mover", pass }, /client certificate/],
   [{ ...verified, ...mover, sslpassword: "wrong" }, /sslpassword does not open/],
@@ -115,6 +117,24 @@ test.each([
 ])("on a server without TLS, %j ends as it does for libpq", (settings, expected) =>
   expectAsLibpq(address(sharedNodes()[0], settings), expected),
 );
+
+test("the environment stands in for what the URL leaves out", async () => {
+  onTestFinished(() => void vi.unstubAllEnvs());
+  vi.stubEnv("PGSSLMODE", "verify-full").stubEnv("PGSSLROOTCERT", file("ca.crt"));
+  await expectAsLibpq(servers[0].url, true);
+  await expectAsLibpq(address(servers[0].url, { host: "localhost" }), /another host name/);
+  await expectAsLibpq(address(servers[0].url, { sslmode: "disable" }), false);
+});
+
+test("a Unix socket uses no TLS, whatever the mode", () =>
+  expectAsLibpq(`${servers[0].url}?sslmode=require&host=${servers[0].dataDirectory}`, false));
+
+test("the system's authorities do not vouch for a private certificate", async () => {
+  expect(await ours(`${servers[0].url}?sslrootcert=system`)).toMatch(/not trusted/);
+  expect(await ours(`${servers[0].url}?sslrootcert=system&sslmode=require`)).toMatch(
+    /needs sslmode=verify-full/,
+  );
+});
 
 test("a shard moves there and back under load when nodes, control database and queue admit only TLS", async () => {
   const secure = (url) => address(url, { ...verified, ...mover });

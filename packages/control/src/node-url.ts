@@ -35,5 +35,10 @@ export function addressOf(text: string): string {
   const kept = new URLSearchParams(
     [...url.searchParams].filter(([key]) => key === "sslmode" || key === "host"),
   );
+  // These two imply a mode, and without it a client would settle for less.
+  if (url.searchParams.get("sslrootcert") === "system") {
+    kept.set("sslmode", "verify-full");
+    kept.set("sslrootcert", "system");
+  } else if (url.searchParams.get("ssl") === "true" && !kept.has("sslmode")) kept.set("sslmode", "require");
   return `postgres://${url.hostname}:${port}${url.pathname}${kept.size ? `?${kept}` : ""}`;
 }
