@@ -23,6 +23,8 @@ CREATE TABLE "reshard_control"."keyspaces" (
 	"name" text PRIMARY KEY NOT NULL,
 	"layout" json NOT NULL,
 	"routing" json NOT NULL,
+	"generation" integer DEFAULT 1 NOT NULL,
+	"changing" json,
 	"description" text,
 	"version" integer NOT NULL,
 	"created_at" timestamp with time zone DEFAULT now() NOT NULL
@@ -36,6 +38,11 @@ CREATE TABLE "reshard_control"."map_versions" (
 	"move" uuid,
 	"nodes" json,
 	"layout" json,
+	"routing" json,
+	"generation" integer,
+	"shard_count" integer,
+	"change" json,
+	"change_id" uuid,
 	CONSTRAINT "map_versions_keyspace_version_pk" PRIMARY KEY("keyspace","version")
 );
 --> statement-breakpoint

@@ -12,23 +12,39 @@ import {
   publishMap,
   readHistory,
   readMap,
+  steady,
 } from "./maps.ts";
 import type { NamePage } from "./nodes.ts";
+import { RuleChanges } from "./rule-changes.ts";
 import { keyspaces } from "./schema/keyspaces.ts";
 
-export type NewKeyspace = Pick<typeof keyspaces.$inferInsert, "name" | "layout" | "routing" | "description">;
+export type NewKeyspace = Pick<
+  typeof keyspaces.$inferInsert,
+  "name" | "layout" | "routing" | "generation" | "description"
+>;
+
+export const ruleOf = ({ routing, generation = 1 }: Pick<NewKeyspace, "routing" | "generation">) => ({
+  routing,
+  generation,
+});
 
 export class Keyspaces {
+  readonly changes: RuleChanges;
   readonly #db: Database;
   readonly #listener: MapListener;
 
   constructor(db: Database) {
     this.#db = db;
+    this.changes = new RuleChanges(db);
     this.#listener = new MapListener(db.url);
   }
 
   get(name: string): Promise<Keyspace> {
     return getKeyspace(this.#db.sql, name);
+  }
+
+  async refuseChanging(name: string): Promise<void> {
+    steady(await this.get(name));
   }
 
   list({ limit, after = "" }: NamePage = {}): Promise<Keyspace[]> {
@@ -47,6 +63,7 @@ export class Keyspaces {
         reason: "keyspace registered",
         shards,
         layout: keyspace.layout,
+        rule: ruleOf(keyspace),
         nodes: await fleetAddresses(tx),
       });
       return getKeyspace(tx, keyspace.name);

@@ -1,4 +1,4 @@
-import { ReshardError, type ShardMap } from "@reshard/shardmap";
+import { ReshardError, type RuleChange, type ShardMap, shardCount } from "@reshard/shardmap";
 import { type AnyColumn, and, desc, eq, gte, isNotNull, lt, lte, sql } from "drizzle-orm";
 import { batches, only, type Sql } from "./database.ts";
 import { addressOf } from "./node-url.ts";
@@ -20,11 +20,32 @@ export async function getKeyspace(db: Sql, name: string): Promise<Keyspace> {
   );
 }
 
+/** Refuses a keyspace whose shards' numbers are about to mean other keys. */
+export function steady(keyspace: Keyspace): Keyspace {
+  if (!keyspace.changing) return keyspace;
+  throw new ReshardError(
+    "routing-changing",
+    `The routing of ${keyspace.name} is being changed (${keyspace.changing.change.kind})`,
+    "Try again in a moment. If this lasts, a node cannot be reached, and the orchestrator's log names it.",
+  );
+}
+
+/** The latest version, up to the given one, that set the column. */
+function lastSetting(name: string, version: number, column: AnyColumn) {
+  return and(eq(mapVersions.keyspace, name), lte(mapVersions.version, version), isNotNull(column));
+}
+
 export function placementsAt(
   db: Sql,
   keyspace: Pick<Keyspace, "name" | "version">,
   shard?: number,
 ): Promise<Placement[]> {
+  const count = db
+    .select({ count: mapVersions.shardCount })
+    .from(mapVersions)
+    .where(lastSetting(keyspace.name, keyspace.version, mapVersions.shardCount))
+    .orderBy(desc(mapVersions.version))
+    .limit(1);
   return db
     .selectDistinctOn([placements.shard], {
       id: placements.shard,
@@ -36,6 +57,7 @@ export function placementsAt(
       and(
         eq(placements.keyspace, keyspace.name),
         lte(placements.version, keyspace.version),
+        lt(placements.shard, count),
         shard === undefined ? undefined : eq(placements.shard, shard),
       ),
     )
@@ -44,7 +66,8 @@ export function placementsAt(
 
 /** A version never changes once it is committed, so these reads need no common snapshot. */
 export async function readMap(db: Sql, name: string, wanted?: number): Promise<ShardMap> {
-  const { layout, routing, version: latest } = await getKeyspace(db, name);
+  const keyspace = await getKeyspace(db, name);
+  const { layout, version: latest } = keyspace;
   const version = wanted ?? latest;
   if (version > latest) {
     throw new ReshardError(
@@ -59,15 +82,17 @@ export async function readMap(db: Sql, name: string, wanted?: number): Promise<S
       await db
         .select()
         .from(mapVersions)
-        .where(and(eq(mapVersions.keyspace, name), lte(mapVersions.version, version), isNotNull(column)))
+        .where(lastSetting(name, version, column))
         .orderBy(desc(mapVersions.version))
         .limit(1),
     );
+  const { routing, generation } = version === latest ? keyspace : await lastSet(mapVersions.routing);
   return {
     keyspace: name,
     version,
+    ...(generation && generation > 1 ? { generation } : {}),
     layout: version === latest ? layout : ((await lastSet(mapVersions.layout)).layout ?? layout),
-    routing,
+    routing: routing ?? keyspace.routing,
     shards,
     nodes: (await lastSet(mapVersions.nodes)).nodes ?? [],
   };
@@ -121,18 +146,24 @@ export interface MapChange {
   shards?: Placement[];
   nodes?: ShardMap["nodes"];
   layout?: ShardMap["layout"];
+  rule?: Pick<Keyspace, "routing" | "generation"> & { change?: RuleChange; changeId?: string };
 }
 
 /** Makes the next version, inside the caller's transaction. It never lowers a shard's epoch. */
 export async function publishMap(
   tx: Sql,
   name: string,
-  { shards = [], ...change }: MapChange,
+  { shards = [], rule, ...change }: MapChange,
 ): Promise<void> {
   const { version } = only(
     await tx
       .update(keyspaces)
-      .set({ version: sql`${keyspaces.version} + 1`, layout: change.layout })
+      .set({
+        version: sql`${keyspaces.version} + 1`,
+        layout: change.layout,
+        routing: rule?.routing,
+        generation: rule?.generation,
+      })
       .where(eq(keyspaces.name, name))
       .returning({ version: keyspaces.version }),
   );
@@ -140,7 +171,9 @@ export async function publishMap(
   const rows = shards
     .filter((shard) => shard.epoch > (epochs.get(shard.id) ?? -1))
     .map(({ id, node, epoch }) => ({ keyspace: name, version, shard: id, node, epoch }));
-  await tx.insert(mapVersions).values({ keyspace: name, version, ...change });
+  await tx
+    .insert(mapVersions)
+    .values({ keyspace: name, version, ...change, ...rule, shardCount: rule && shardCount(rule.routing) });
   for (const batch of batches(rows)) await tx.insert(placements).values(batch);
   await tx.execute(sql`select pg_notify(${mapChannel}, ${name})`);
 }

@@ -1,6 +1,6 @@
 import { and, eq, inArray, isNull, sql } from "drizzle-orm";
 import { batches, type Database, type Sql } from "./database.ts";
-import type { NewKeyspace } from "./keyspaces.ts";
+import { type NewKeyspace, ruleOf } from "./keyspaces.ts";
 import { fleetAddresses, type MapChange, publishMap } from "./maps.ts";
 import type { FinishedState, LedgerEntry, Move } from "./move.ts";
 import { addEvent, type LeanRow, leanColumns, noLease, notifyHolder } from "./move-rows.ts";
@@ -47,14 +47,14 @@ export class Recovery {
       .from(ledger);
   }
 
-  rebuildMap(name: string, change: Pick<MapChange, "shards" | "layout">): Promise<void> {
+  rebuildMap(name: string, change: Pick<MapChange, "shards" | "layout" | "rule">): Promise<void> {
     return this.#db.transaction((tx) => rebuild(tx, name, change));
   }
 
   restoreKeyspace(keyspace: NewKeyspace, shards: NonNullable<MapChange["shards"]>): Promise<void> {
     return this.#db.transaction(async (tx) => {
       await tx.insert(keyspaces).values({ ...keyspace, version: 0 });
-      await rebuild(tx, keyspace.name, { shards, layout: keyspace.layout });
+      await rebuild(tx, keyspace.name, { shards, layout: keyspace.layout, rule: ruleOf(keyspace) });
     });
   }
 
@@ -103,7 +103,11 @@ export class Recovery {
   }
 }
 
-async function rebuild(tx: Sql, name: string, change: Pick<MapChange, "shards" | "layout">): Promise<void> {
+async function rebuild(
+  tx: Sql,
+  name: string,
+  change: Pick<MapChange, "shards" | "layout" | "rule">,
+): Promise<void> {
   await tx.update(keyspaces).set({ version: unseenVersion }).where(eq(keyspaces.name, name));
   await publishMap(tx, name, {
     ...change,

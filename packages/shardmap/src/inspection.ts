@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { columnsSchema, nameSchema } from "./layout.ts";
-import { routingSchema } from "./routing.ts";
+import { hashRoutingSchema } from "./rules/schema.ts";
 
 /** What to draft a layout by. */
 export const inspectionSchema = z
@@ -8,8 +8,8 @@ export const inspectionSchema = z
     key: z.union([nameSchema, columnsSchema], { error: "must be a column, or a list of columns" }),
     name: nameSchema.default("app"),
     schemas: z.array(nameSchema).min(1).max(1000).optional(),
-    hash: routingSchema.shape.hash,
-    shards: routingSchema.shape.shards.default(1024),
+    hash: hashRoutingSchema.shape.hash,
+    shards: hashRoutingSchema.shape.shards.default(1024),
   })
   .transform(({ key, name, schemas, hash, shards }) => ({
     name,

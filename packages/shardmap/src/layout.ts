@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { ReshardError } from "./error.ts";
 import { KEY_TYPES, type KeyType } from "./key.ts";
-import { MAX_SHARDS } from "./routing.ts";
+import { MAX_SHARDS } from "./rules/schema.ts";
 
 const PATTERN = /^(?:[^%]|%%)*%(?:0[1-9]\d?)?d(?:[^%]|%%)*$/;
 

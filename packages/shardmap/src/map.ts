@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { lenientLayoutSchema } from "./layout.ts";
-import { MAX_SHARDS, routingSchema } from "./routing.ts";
+import { lenientRoutingSchema, MAX_SHARDS } from "./rules/schema.ts";
 
 const name = z.string().min(1).max(255);
 
@@ -11,7 +11,7 @@ export const shardMapSchema = z.object({
   /** Counts the changes of `routing`. A shard's number means the same keys only within one generation. */
   generation: z.int().min(1).optional(),
   layout: lenientLayoutSchema,
-  routing: routingSchema.strip(),
+  routing: lenientRoutingSchema,
   shards: z.array(z.object({ id: z.int().min(0), node: name, epoch: z.int().min(1) })).max(MAX_SHARDS),
   nodes: z.array(z.object({ name, address: z.string().min(1).max(4096) })).max(MAX_SHARDS),
 });

@@ -1,6 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { routingSchema, shardOf } from "./routing.ts";
+import { shardOf } from "./routing.ts";
+import { routingSchema } from "./rules/schema.ts";
 
 const routing = (hash, shards) => ({ kind: "hash", hash, shards });
 const anyRouting = fc.record({

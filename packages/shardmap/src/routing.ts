@@ -1,31 +1,61 @@
-import { z } from "zod";
-import { hashes } from "./hashes.ts";
+import { ReshardError } from "./error.ts";
 import { canonicalText, type KeyType, type ShardKey } from "./key.ts";
+import { regionAt } from "./rules/geo.ts";
+import { baseCount, lookupOf, NO_SHARD, typesOf } from "./rules/lookup.ts";
+import type { Routing } from "./rules/schema.ts";
 
-export const MAX_SHARDS = 16_384;
+/** What stands between a salted key and the number of its sub-key. */
+const SALT_SEPARATOR = "#";
 
-export const routingSchema = z.strictObject({
-  kind: z.literal("hash"),
-  hash: z.enum(["hashtext", "murmur3", "fnv1a"]).default("hashtext"),
-  shards: z.int().min(1).max(MAX_SHARDS),
-});
-export type Routing = z.infer<typeof routingSchema>;
-
-/** The shard of a key: the hash of its canonical text in UTF-8, modulo the shard count. */
+/** The shard of a key. A rule is prepared when it is first used, so it must not be changed in place. */
 export function shardOf(routing: Routing, key: ShardKey, types?: readonly KeyType[]): number {
-  return hashes[routing.hash](Buffer.from(canonicalText(key, types), "utf8")) % routing.shards;
+  const text = canonicalText(key, typesOf(routing, types));
+  const shard = lookupOf(routing)(text);
+  if (shard !== NO_SHARD) return shard;
+  const quoted = JSON.stringify(text.slice(0, 100));
+  throw routing.kind === "geo"
+    ? new ReshardError("unknown-key", `The key ${quoted} is in no region`, "Start it with a region's prefix.")
+    : new ReshardError(
+        "unknown-key",
+        `The key ${quoted} is not in the directory`,
+        "Add it with `reshard routing add-keys` or `add-shard`.",
+      );
 }
 
 export function shardCount(routing: Routing): number {
-  return routing.shards;
+  return baseCount(routing) + pinsOf(routing).length;
+}
+
+const pinsOf = (routing: Routing) => (routing.kind !== "external" && routing.pins) || [];
+
+/** The keys, in canonical text, that have a shard of their own. */
+export function pinnedKeys(routing: Routing): { key: string; shard: number }[] {
+  const first = baseCount(routing);
+  return pinsOf(routing).map((key, place) => ({ key, shard: first + place }));
 }
 
 /** The region that a shard's node must be in, if the rule names one. */
-export function regionOf(_routing: Routing, _shard: number): string | undefined {
-  return undefined;
+export function regionOf(routing: Routing, shard: number): string | undefined {
+  return routing.kind === "geo" ? regionAt(routing, shard) : undefined;
 }
 
 /** Every key under which rows of `key` may be stored: itself first, then its sub-keys if it is salted. */
-export function saltedKeys(_routing: Routing, key: ShardKey, _types?: readonly KeyType[]): ShardKey[] {
-  return [key];
+export function saltedKeys(routing: Routing, key: ShardKey, types?: readonly KeyType[]): ShardKey[] {
+  if (routing.kind === "external" || !routing.salts?.length) return [key];
+  const text = canonicalText(key, typesOf(routing, types));
+  const salt = routing.salts.find((salted) => salted.key === text);
+  if (!salt) return [key];
+  if (!Array.isArray(key)) return [key, ...subKeys(salt)];
+  return [key, ...subKeys({ ...salt, key: String(key.at(-1) ?? "") }).map((last) => key.with(-1, last))];
+}
+
+export function subKeys({ key, count }: { key: string; count: number }): string[] {
+  return Array.from({ length: count }, (_, salt) => `${key}${SALT_SEPARATOR}${salt}`);
+}
+
+/** The rule in a few words. */
+export function describeRouting(routing: Routing): string {
+  const pins = pinsOf(routing).length;
+  const detail = "hash" in routing ? ` (${routing.hash})` : "type" in routing ? ` (${routing.type})` : "";
+  return `${routing.kind}${detail}${pins ? `, ${pins} pinned` : ""}`;
 }

@@ -1,7 +1,9 @@
 import type { Finding } from "./error.ts";
-import { type Layout, schemaOf } from "./layout.ts";
+import { keyTypesOf, type Layout, type SchemasLayout, schemaOf } from "./layout.ts";
 import type { ShardMap } from "./map.ts";
-import type { Routing } from "./routing.ts";
+import { shardCount } from "./routing.ts";
+import { MAX_SHARDS, type Routing } from "./rules/schema.ts";
+import { validateRouting } from "./rules/validate.ts";
 
 const MAX_NAME_BYTES = 63;
 
@@ -10,19 +12,36 @@ const RESERVED = /^(?:pg_|reshard_|(?:reshard|information_schema|\$user)$)/;
 
 /** Everything that is wrong with a map whose shape is right. */
 export function validateMap(map: ShardMap): Finding[] {
-  return [...validateLayout(map.layout, map.routing), ...checkPlacement(map)];
+  const findings = validateLayout(map.layout, map.routing);
+  return shardCount(map.routing) > MAX_SHARDS ? findings : [...findings, ...checkPlacement(map)];
+}
+
+/** Whether the rule is sound, and the layout can hold its shards. */
+export function validateLayout(layout: Layout, routing: Routing): Finding[] {
+  const findings = validateRouting(routing, keyTypesOf(layout));
+  if (findings.length > 0) return findings;
+  if (layout.kind === "schemas") return checkNames(layout, shardCount(routing));
+  if (routing.kind !== "external") return [];
+  return [
+    {
+      code: "layout-mismatch",
+      object: "routing",
+      message:
+        "In the rows layout the fence must compute a row's shard, and external routing gives it no way to",
+      hint: "Use the schemas layout, or keep the shard's number in a column and route by a directory of those numbers.",
+    },
+  ];
 }
 
 /** Whether the layout gives each shard a schema name of its own that PostgreSQL accepts as it is. */
-export function validateLayout(layout: Layout, routing: Routing): Finding[] {
-  if (layout.kind === "rows") return [];
-  if (layout.names && layout.names.length !== routing.shards) {
-    const message = `The layout names ${layout.names.length} schemas, but the routing has ${routing.shards} shards`;
+function checkNames(layout: SchemasLayout, count: number): Finding[] {
+  if (layout.names && layout.names.length !== count) {
+    const message = `The layout names ${layout.names.length} schemas, but the routing has ${count} shards`;
     return [{ code: "layout-mismatch", object: "layout", message, hint: "Name one schema for each shard." }];
   }
   const findings: Finding[] = [];
   const seen = new Set<string>();
-  for (let shard = 0; shard < routing.shards; shard++) {
+  for (let shard = 0; shard < count; shard++) {
     const object = schemaOf(layout, shard);
     const report = (code: string, fault: string, hint: string) =>
       findings.push({
@@ -48,6 +67,7 @@ export function validateLayout(layout: Layout, routing: Routing): Finding[] {
 }
 
 function checkPlacement({ routing, shards, nodes }: ShardMap): Finding[] {
+  const count = shardCount(routing);
   const findings: Finding[] = [];
   const report = (code: string, object: string, fault: string, hint: string) =>
     findings.push({ code, object, message: `In the map, ${object} ${fault}`, hint });
@@ -61,15 +81,15 @@ function checkPlacement({ routing, shards, nodes }: ShardMap): Finding[] {
   const placeOnce = "Place each shard on exactly one node.";
   for (const { id, node } of shards) {
     const shard = `shard ${id}`;
-    if (id >= routing.shards) {
-      report("unknown-shard", shard, "does not exist", `Number the shards from 0 to ${routing.shards - 1}.`);
+    if (id >= count) {
+      report("unknown-shard", shard, "does not exist", `Number the shards from 0 to ${count - 1}.`);
     }
     if (placed.has(id)) report("map-overlap", shard, "is placed twice", placeOnce);
     if (!known.has(node))
       report("unknown-node", shard, `is on unknown node ${node}`, "Register the node first.");
     placed.add(id);
   }
-  for (let id = 0; id < routing.shards; id++) {
+  for (let id = 0; id < count; id++) {
     if (!placed.has(id)) report("map-gap", `shard ${id}`, "has no node", placeOnce);
   }
   return findings;

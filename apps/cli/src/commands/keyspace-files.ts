@@ -1,6 +1,7 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Keyspace } from "@reshard/control";
 import type { Rehearsal } from "@reshard/orchestrator";
-import { ReshardError, type Routing } from "@reshard/shardmap";
+import { ReshardError, routingSchema } from "@reshard/shardmap";
 import type { Command } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";
 import { count, findingLines, ranges, table, warningLines } from "../print.ts";
@@ -56,10 +57,10 @@ async function update({
   }
   const route = path`/keyspaces/${name}`;
   const current = (await api().get<Keyspace>(route)).routing;
-  const { hash = current.hash, shards = current.shards } = (routing ?? {}) as Partial<Routing>;
-  if (hash !== current.hash || shards !== current.shards) {
-    const hint = `Keep it at ${current.shards} shards by ${current.hash}.`;
-    throw new ReshardError("routing-fixed", `The routing of ${name} cannot change`, hint);
+  // What the file leaves out stays as it is.
+  if (!isDeepStrictEqual(routingSchema.safeParse({ ...current, ...(routing as object) }).data, current)) {
+    const hint = `Leave "routing" out, or copy it from \`reshard routing show ${name} --json\`. \`reshard routing\` changes it.`;
+    throw new ReshardError("routing-fixed", `The file's routing is not that of ${name}`, hint);
   }
   // The API refuses any other field, such as a misspelt one.
   return api().patch<Keyspace>(route, { layout, description, ...others });

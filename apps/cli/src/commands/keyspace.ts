@@ -1,7 +1,7 @@
 import type { Keyspace, Placement } from "@reshard/control";
 import type { ReferenceView } from "@reshard/orchestrator";
 import type { Layout, ShardMap } from "@reshard/shardmap";
-import { ReshardError } from "@reshard/shardmap";
+import { describeRouting, ReshardError, shardCount } from "@reshard/shardmap";
 import { type Command, Option } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";
 import { ranges, size, table } from "../print.ts";
@@ -18,13 +18,13 @@ function describeLayout(layout: Layout): string {
   return `schemas ${pattern ?? names.slice(0, 3).join(",") + (names.length > 3 ? ",…" : "")}`;
 }
 
-const describeKeyspaces = (keyspaces: Keyspace[]) =>
+export const describeKeyspaces = (keyspaces: Keyspace[]) =>
   table([
-    ["NAME", "SHARDS", "HASH", "LAYOUT", "VERSION", "DESCRIPTION"],
+    ["NAME", "SHARDS", "ROUTING", "LAYOUT", "VERSION", "DESCRIPTION"],
     ...keyspaces.map(({ name, routing, layout, version, description }) => [
       name,
-      routing.shards,
-      routing.hash,
+      shardCount(routing),
+      describeRouting(routing),
       describeLayout(layout),
       version,
       description,
@@ -67,6 +67,30 @@ const describeHistory = (versions: Version[]) =>
     ]),
   ]);
 
+interface AddOptions {
+  schemas?: string[];
+  pattern?: string;
+  shards?: number;
+  hash?: string;
+  nodes?: string[];
+  description?: string;
+  dryRun?: boolean;
+}
+
+/** The body of POST /keyspaces for the options of `keyspace add`. */
+export function requestOf(name: string, options: AddOptions) {
+  const { schemas, pattern, shards = schemas?.length, hash, nodes, description, dryRun } = options;
+  if (!schemas && !(pattern && shards !== undefined)) {
+    throw new ReshardError(
+      "invalid-request",
+      "The keyspace's schemas are missing",
+      "Give --schemas, or --pattern with --shards.",
+    );
+  }
+  const layout = { kind: "schemas", names: schemas, pattern };
+  return { name, nodes, description, dryRun, layout, routing: { kind: "hash", hash, shards } };
+}
+
 export function addKeyspaceCommands(keyspace: Command): void {
   const describe = (one: Keyspace) => describeKeyspaces([one]);
 
@@ -84,24 +108,7 @@ export function addKeyspaceCommands(keyspace: Command): void {
     .option("--nodes <names>", "search only these nodes", list)
     .option("--description <text>", "a note for operators")
     .option("--dry-run", "only check, and show where the shards would be")
-    .action((name, { schemas, pattern, shards = schemas?.length, hash, nodes, description, dryRun }) => {
-      if (!schemas && !(pattern && shards !== undefined)) {
-        throw new ReshardError(
-          "invalid-request",
-          "The keyspace's schemas are missing",
-          "Give --schemas, or --pattern with --shards.",
-        );
-      }
-      const body = {
-        name,
-        nodes,
-        description,
-        dryRun,
-        layout: { kind: "schemas", names: schemas, pattern },
-        routing: { kind: "hash", hash, shards },
-      };
-      return create(keyspace, body, describe);
-    });
+    .action((name, options) => create(keyspace, requestOf(name, options), describe));
 
   addFileCommands(keyspace, describe);
 

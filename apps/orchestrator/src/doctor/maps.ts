@@ -3,6 +3,7 @@ import type { Control, Placement } from "@reshard/control";
 import type { ShardMap } from "@reshard/shardmap";
 import { ownerOf, type Picture } from "./picture.ts";
 import { type Problem, problem, shardList } from "./problem.ts";
+import { checkRule } from "./rules.ts";
 
 interface Fault {
   code: string;
@@ -18,6 +19,8 @@ export function checkMaps(
 ): Problem[] {
   return picture.maps.flatMap((map) => {
     const { keyspace } = map;
+    const outOfStep = checkRule(control, picture, map);
+    if (outOfStep) return outOfStep;
     const shards = map.shards.filter(({ id }) => !excused(keyspace, id));
     const faults = shards.flatMap((placed) => {
       const fault = judge(picture, keyspace, placed);

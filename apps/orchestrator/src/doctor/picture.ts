@@ -4,6 +4,7 @@ import {
   type Membership,
   type NodeAddress,
   type Ownership,
+  type RowsKeyspace,
   readMemberships,
   readOwnership,
   readTraces,
@@ -43,16 +44,23 @@ export async function takePicture(control: Control) {
         return [];
       }),
   );
-  const sites = (await Promise.all(surveys)).flat();
+  const surveyed = (await Promise.all(surveys)).flat();
+  const latest = new Map(
+    surveyed
+      .flatMap(({ memberships }) => memberships.flatMap((member) => (member.founder ? [] : member.keyspace)))
+      .toReversed()
+      .sort((a, b) => (a.generation ?? 1) - (b.generation ?? 1))
+      .map((keyspace) => [keyspace.name, keyspace]),
+  );
+  const sites = surveyed.map((site) => withoutOutdated(site, latest));
   const ledger = [...earlierLedger, ...(await control.recovery.ledgers())];
   const tagged = await control.recovery.tagged(sites.flatMap(({ traces }) => traces.map(({ tag }) => tag)));
   const after = new Map((await control.recovery.unfinished()).map((move) => [move.id, move]));
   const moves = [
     ...new Map([...before, ...tagged.map((move) => [move.id, move] as const), ...after]).values(),
   ];
-  const maps = await Promise.all(
-    (await control.keyspaces.list()).map(({ name }) => control.keyspaces.map(name)),
-  );
+  const keyspaces = await control.keyspaces.list();
+  const maps = await Promise.all(keyspaces.map(({ name }) => control.keyspaces.map(name)));
   const rows = sites.flatMap((site) => site.ownership.map((row): Row => ({ ...row, site })));
   const byShard = Map.groupBy(
     rows.toSorted((a, b) => b.epoch - a.epoch || Number(b.owned) - Number(a.owned)),
@@ -68,11 +76,22 @@ export async function takePicture(control: Control) {
     busy: moves.filter(
       ({ id }) => after.get(id)?.inDoubt || statusOf(before.get(id)) !== statusOf(after.get(id)),
     ),
+    /** A keyspace of the rows layout, as a node with its latest rule has it. */
+    latestOf: (name: string) => latest.get(name),
+    isChanging: (name: string) => keyspaces.some((keyspace) => keyspace.name === name && keyspace.changing),
     siteOf: (name: string) => sites.find(({ node }) => node.name === name),
     isSilent: (name: string) => silent.some(({ object }) => object === name),
     /** The latest epoch first, and within it the owner. */
     rowsOf: (keyspace: string, shard: number) => byShard.get(`${shard} ${keyspace}`) ?? [],
   };
+}
+
+/** Under an older rule a shard's number means other keys, so such rows cannot be compared with the rest. */
+function withoutOutdated(site: Site, latest: Map<string, RowsKeyspace>): Site {
+  const outdated = site.memberships.flatMap(({ keyspace: { name, generation = 1 } }) =>
+    generation < (latest.get(name)?.generation ?? 1) ? name : [],
+  );
+  return { ...site, ownership: site.ownership.filter(({ keyspace }) => !outdated.includes(keyspace)) };
 }
 
 const statusOf = (move?: MoveRecord) =>

@@ -12,6 +12,8 @@ export interface BlockView {
 /** How a keyspace would be taken on. Nothing changes until `carryOut`, which takes back its work if it fails. */
 export interface Adoption {
   layout: Layout;
+  /** Of the routing, where the nodes have it on record. */
+  generation?: number | undefined;
   placements: Placement[];
   blocks: BlockView[];
   warnings: Finding[];

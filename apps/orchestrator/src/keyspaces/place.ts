@@ -1,6 +1,7 @@
 import type { Placement } from "@reshard/control";
 import type { findSchemas, Membership, readOwnership } from "@reshard/postgres";
 import { type Finding, refuse } from "@reshard/shardmap";
+import { type Eligible, preferring } from "./regions.ts";
 
 export interface Survey {
   node: string;
@@ -19,7 +20,12 @@ interface Sighting {
 type Verdict = { node: string; epoch: number } | Omit<Finding, "object">;
 
 /** Says where each shard is, given its schema's name. It never assigns a shard away from its data. */
-export function placeShards(keyspace: string, names: string[], surveys: Survey[]): Placement[] {
+export function placeShards(
+  keyspace: string,
+  names: string[],
+  surveys: Survey[],
+  eligible: Eligible,
+): Placement[] {
   refuse(
     surveys.flatMap((survey) => [
       ...otherLayout(keyspace, names, survey),
@@ -32,7 +38,6 @@ export function placeShards(keyspace: string, names: string[], surveys: Survey[]
     rows: new Map(ownership.map((row) => [row.schema, row])),
   }));
   let turn = 0;
-  const nextOf = (sightings: Sighting[]) => sightings[turn++ % sightings.length];
   const placements: Placement[] = [];
   const findings: Finding[] = [];
   for (const [id, name] of names.entries()) {
@@ -41,6 +46,10 @@ export function placeShards(keyspace: string, names: string[], surveys: Survey[]
       schema: schemas.get(name),
       row: rows.get(name),
     }));
+    const nextOf = (candidates: Sighting[]) => {
+      const allowed = preferring(candidates, ({ node }) => eligible(id, node));
+      return allowed[turn++ % allowed.length];
+    };
     const recorded = sightings.filter(({ row }) => row?.keyspace === keyspace);
     const verdict = recorded.length ? followRows(name, recorded) : followData(name, sightings, nextOf);
     if ("code" in verdict) findings.push({ ...verdict, object: name });

@@ -1,6 +1,7 @@
 import type { Control, Keyspace } from "@reshard/control";
-import { type Finding, ReshardError } from "@reshard/shardmap";
+import { type Finding, ReshardError, refuse } from "@reshard/shardmap";
 import type { Adoption } from "./adoption.ts";
+import { checkRegions, eligibility } from "./regions.ts";
 import type { KeyspaceRequest } from "./request.ts";
 import { planRows } from "./rows/plan.ts";
 import { planSchemas } from "./schemas.ts";
@@ -11,10 +12,13 @@ const maxFindings = 1000;
 
 export async function register(control: Control, request: KeyspaceRequest): Promise<Keyspace> {
   const { name, routing, description } = request;
-  const { layout, placements, carryOut } = await plan(control, request);
+  const { layout, generation, placements, carryOut } = await plan(control, request);
   await carryOut();
   // If this fails, the nodes keep their ownership rows, which the next try follows.
-  const keyspace = await control.keyspaces.create({ name, layout, routing, description }, placements);
+  const keyspace = await control.keyspaces.create(
+    { name, layout, routing, generation, description },
+    placements,
+  );
   await control.feeds.align();
   return keyspace;
 }
@@ -50,5 +54,10 @@ async function plan(control: Control, request: KeyspaceRequest): Promise<Adoptio
       "No node is registered",
       "Add the nodes first, with `reshard node add`.",
     );
-  return layout.kind === "rows" ? planRows(request, layout, nodes) : planSchemas(request, layout, nodes);
+  const eligible = eligibility(request.routing, await control.nodes.list());
+  const adoption = await (layout.kind === "rows"
+    ? planRows(request, layout, nodes, eligible)
+    : planSchemas(request, layout, nodes, eligible));
+  refuse(checkRegions(request.routing, adoption.placements, eligible));
+  return adoption;
 }

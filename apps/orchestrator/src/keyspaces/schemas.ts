@@ -8,21 +8,23 @@ import {
   readOwnership,
   schemaShards,
 } from "@reshard/postgres";
-import { refuse, type SchemasLayout, schemaOf, validateLayout } from "@reshard/shardmap";
+import { refuse, type SchemasLayout, schemaOf, shardCount, validateLayout } from "@reshard/shardmap";
 import { onNode } from "../on-node.ts";
 import type { Adoption } from "./adoption.ts";
 import { placeShards, type Survey } from "./place.ts";
+import type { Eligible } from "./regions.ts";
 import type { KeyspaceRequest } from "./request.ts";
 
 export async function planSchemas(
   { name, routing }: KeyspaceRequest,
   layout: SchemasLayout,
   nodes: NodeAddress[],
+  eligible: Eligible,
 ): Promise<Adoption> {
   refuse(validateLayout(layout, routing));
-  const names = Array.from({ length: routing.shards }, (_, shard) => schemaOf(layout, shard));
+  const names = Array.from({ length: shardCount(routing) }, (_, shard) => schemaOf(layout, shard));
   const surveys = await Promise.all(nodes.map((node) => survey(node, names)));
-  const placements = placeShards(name, names, surveys);
+  const placements = placeShards(name, names, surveys, eligible);
   const known = surveys.some(({ ownership }) => ownership.some((row) => row.keyspace === name));
 
   async function carryOut() {
@@ -45,7 +47,7 @@ export async function planSchemas(
   return { layout, placements, blocks: [], warnings: [], carryOut };
 }
 
-function survey(node: NodeAddress, names: string[]): Promise<Survey> {
+export function survey(node: NodeAddress, names: string[]): Promise<Survey> {
   return onNode(node, async (client) => ({
     node: node.name,
     schemas: await findSchemas(client, names),

@@ -1,4 +1,4 @@
-import type { Layout, Routing, ShardMap } from "@reshard/shardmap";
+import type { Layout, Routing, RuleChange, ShardMap } from "@reshard/shardmap";
 import { index, integer, primaryKey, text, uuid } from "drizzle-orm/pg-core";
 import { control, json, time } from "./columns.ts";
 
@@ -7,10 +7,22 @@ export const keyspace = () =>
     .notNull()
     .references(() => keyspaces.name, { onDelete: "cascade" });
 
+/** A change of rule that has begun, and that any orchestrator finishes. */
+export interface PendingChange {
+  id: string;
+  change: RuleChange;
+  /** The map that it starts from. */
+  version: number;
+  /** Further changes, to follow it. */
+  rest: RuleChange[];
+}
+
 export const keyspaces = control.table("keyspaces", {
   name: text("name").primaryKey(),
   layout: json<Layout>("layout").notNull(),
   routing: json<Routing>("routing").notNull(),
+  generation: integer("generation").notNull().default(1),
+  changing: json<PendingChange>("changing"),
   description: text("description"),
   version: integer("version").notNull(),
   createdAt: time("created_at").notNull().defaultNow(),
@@ -28,6 +40,12 @@ export const mapVersions = control.table(
     nodes: json<ShardMap["nodes"]>("nodes"),
     /** null when the layout is that of the version before. */
     layout: json<Layout>("layout"),
+    /** These are null when the rule is that of the version before. */
+    routing: json<Routing>("routing"),
+    generation: integer("generation"),
+    shardCount: integer("shard_count"),
+    change: json<RuleChange>("change"),
+    changeId: uuid("change_id"),
   },
   (table) => [primaryKey({ columns: [table.keyspace, table.version] })],
 );

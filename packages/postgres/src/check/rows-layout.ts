@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Finding, RowsLayout } from "@reshard/shardmap";
 import { readDependencies } from "../catalog/dependencies.ts";
 import { readOutline } from "../catalog/outline.ts";
@@ -40,7 +41,9 @@ export async function surveyRows(exam: Examination, layout: RowsLayout): Promise
   ];
   // While another move is making the tables there, they cannot be judged, and this move waits its turn.
   const theirs = isEmpty || member?.founder ? undefined : await readSharding(target, sharding.keyspace);
-  if (findings.length === 0 && theirs)
+  // A node that missed a change of the rule is brought up to date, and then checked, when the move starts.
+  const behind = member && !isDeepStrictEqual(member.keyspace.routing, request.routing);
+  if (findings.length === 0 && theirs && !behind)
     findings.push(...(await checkExistingTables(exam, sharding, theirs, Boolean(member))));
   if (findings.length === 0) {
     findings.push(...(await planBlocks(source, target, sharding, theirs, shards.length)).findings);

@@ -32,7 +32,11 @@ export async function checkFitness(client: Queryable, node: string, sharding: Sh
     const hint = 'Give the role BYPASSRLS, or leave "policy" out.';
     find("row-security", "the policy would hide rows from reshard's own role", hint);
   }
-  if (keyspace.routing.hash === "hashtext" && Number(server.hash) !== hashes.hashtext(Buffer.from(PROBE))) {
+  if (
+    "hash" in keyspace.routing &&
+    keyspace.routing.hash === "hashtext" &&
+    Number(server.hash) !== hashes.hashtext(Buffer.from(PROBE))
+  ) {
     const hint = 'Choose the hash "murmur3", which is the same on big-endian servers.';
     find("hash-differs", "hashtext gives other values than it does in the router", hint);
   }

@@ -1,4 +1,4 @@
-import type { Finding } from "@reshard/shardmap";
+import { type Finding, shardCount } from "@reshard/shardmap";
 import { decidingColumns, isAmong, keyText, rowAt, shardOfText } from "../rows/expressions.ts";
 import { fromItem } from "../rows/foreign-keys.ts";
 import { type ClassedTable, labelOf, type RowsKeyspace } from "../rows/sharding.ts";
@@ -34,8 +34,8 @@ export async function findMisplacedRows(
   return found.map(({ row, key, shard }) => ({
     code: "misplaced-row",
     object: labelOf(table),
-    message: `Row ${row} in ${labelOf(table)} on node ${node} has key ${JSON.stringify(key)}, which is in shard ${shard}, and that shard is placed on another node.`,
-    hint: "Give the hash and the placement by which the data was split, or put the row on its shard's node.",
+    message: `Row ${row} in ${labelOf(table)} on node ${node} has key ${JSON.stringify(key)}, which ${shard < shardCount(routing) ? `is in shard ${shard}, and that shard is placed on another node` : "the routing gives no shard"}.`,
+    hint: "Give the routing and the placement by which the data was split, or put the row on its shard's node.",
   }));
 }
 

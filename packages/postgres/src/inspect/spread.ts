@@ -1,4 +1,4 @@
-import { shardOf } from "@reshard/shardmap";
+import { shardCount, shardOf } from "@reshard/shardmap";
 import { decidingColumns, keyText, rowAt } from "../rows/expressions.ts";
 import { fromItem } from "../rows/foreign-keys.ts";
 import { type ClassedTable, isRoot, isSharded, labelOf, type Sharding } from "../rows/sharding.ts";
@@ -38,7 +38,7 @@ export async function measureSpread(
   { keyspace: { routing }, tables }: Sharding,
 ): Promise<Spread> {
   const sharded = tables.filter(isRoot).filter(isSharded);
-  const shards = Array.from({ length: routing.shards }, () => ({ rows: 0n, bytes: 0n }));
+  const shards = Array.from({ length: shardCount(routing) }, () => ({ rows: 0n, bytes: 0n }));
   const byTable = sharded.map((table) => ({ table: labelOf(table), rows: "0", bytes: "0", nullKeys: "0" }));
   let biggest: Spread["biggest"] = [];
   let tenants = 0n;

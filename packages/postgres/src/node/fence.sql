@@ -7,7 +7,9 @@ create function reshard.is_mover() returns boolean language sql stable
 return current_setting('session_replication_role') = 'replica'
   and current_setting('reshard.mover', true) is not distinct from 'on';
 
-create function reshard.refuse(keyspace text, shard integer) returns void
+create function reshard.refuse(
+  keyspace text, shard integer, why text default 'shard %s of keyspace %s is not on this node'
+) returns void
 language plpgsql stable as $$
 declare
   known reshard.ownership;
@@ -15,8 +17,9 @@ begin
   select * into known from reshard.ownership o where o.keyspace = refuse.keyspace and o.shard = refuse.shard;
   raise exception using
     errcode = 'RS001',
-    message = format('shard %s of keyspace %s is not on this node', shard, keyspace),
-    detail = json_build_object('keyspace', keyspace, 'shard', shard, 'owner', known.owner, 'epoch', known.epoch),
+    message = format(why, shard, keyspace),
+    detail = json_build_object('keyspace', keyspace, 'shard', shard, 'owner', known.owner, 'epoch', known.epoch,
+      'generation', coalesce((select m.generation from reshard.members m where m.keyspace = refuse.keyspace), 1)),
     hint = 'Run the transaction again on the shard''s owner.';
 end $$;
 
@@ -39,6 +42,25 @@ begin
   end if;
 end $$;
 
+-- For a caller whose shard is not one of this node's rule. Until a new rule is published, the one before
+-- it is the latest that a client can have. No shard moves meanwhile, so there is no gate to take.
+create function reshard.admit_earlier(keyspace text, shard integer, generation integer) returns void
+language plpgsql stable as $$
+declare
+  member record;
+begin
+  select m.generation, m.earlier into member from reshard.members m where m.keyspace = admit_earlier.keyspace;
+  if member.generation - 1 = generation and shard between 0 and 8 * length(member.earlier) - 1 then
+    if get_bit(member.earlier, shard) = 1 then
+      return;
+    end if;
+  end if;
+  if member.generation is not null and member.generation is distinct from generation then
+    perform reshard.refuse(keyspace, shard, 'shard %s of keyspace %s was chosen by another rule than this node has');
+  end if;
+  perform reshard.refuse(keyspace, shard);
+end $$;
+
 -- Starts a client's transaction on a shard. A writer takes the gate here, before any row lock.
 -- Returns the node that the shard is on its way to, if any, so that a client can connect ahead of time.
 create function reshard.enter(keyspace text, shard integer, writer boolean default true, generation integer default 1)
@@ -48,11 +70,14 @@ declare
   owned boolean;
   gate integer;
   destination text;
+  ours integer;
 begin
-  select o.owned, c.gate, c.destination into owned, gate, destination
+  select o.owned, c.gate, c.destination, o.generation into owned, gate, destination, ours
   from reshard.ownership o left join reshard.copies c on c.keyspace = enter.keyspace and c.shard = enter.shard
   where o.keyspace = enter.keyspace and o.shard = enter.shard;
-  if gate is not null and writer and current_setting('transaction_read_only') = 'off' then
+  if ours is distinct from generation then
+    perform reshard.admit_earlier(keyspace, shard, generation);
+  elsif gate is not null and writer and current_setting('transaction_read_only') = 'off' then
     perform reshard.admit(keyspace, shard, gate);
   elsif owned is not true then
     perform reshard.refuse(keyspace, shard);

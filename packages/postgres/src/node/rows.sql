@@ -1,9 +1,10 @@
 -- The keyspaces of the `rows` layout whose tables this node has.
 create table reshard.members (
   keyspace text primary key,
-  -- {layout, routing}, so that the control database can be rebuilt from the nodes.
+  -- {layout, routing, generation}, so that the control database can be rebuilt from the nodes.
   definition jsonb not null,
-  hash text not null,
+  -- The routing as an expression, with %s for a key's canonical text.
+  rule text not null,
   shards integer not null,
   schemas text[] not null,
   -- The move that brought the keyspace here and has not opened its shards yet. Till then the tables are its own.
@@ -13,8 +14,27 @@ create table reshard.members (
   earlier_access jsonb not null,
   -- The function that the keyed tables' triggers call, and the shards that it lets through with no lookup.
   fence name not null,
-  settled bytea
+  settled bytea,
+  generation integer not null,
+  -- While the rule changes: the shards that this node owned, as the generation before numbered them.
+  earlier bytea,
+  -- The latest change of the rule, for a node that has missed it.
+  transition jsonb
 );
+
+-- Each ownership row says under which rule its number holds, so that `enter` needs no second lookup.
+alter table reshard.ownership add column generation integer not null default 1;
+
+create function reshard.stamp_generation() returns trigger
+language plpgsql volatile set search_path = pg_catalog, pg_temp as $$
+begin
+  new.generation := coalesce((select generation from reshard.members where keyspace = new.keyspace), 1);
+  return new;
+end $$;
+
+create trigger stamp_generation before insert on reshard.ownership for each row
+  execute function reshard.stamp_generation();
+alter table reshard.ownership enable always trigger stamp_generation;
 
 -- The replica identity that a table had before it was given FULL for a publication.
 create table reshard.identities (
@@ -34,7 +54,7 @@ create table reshard.blocks (
 
 -- The fence of a row: returns if this node may write to the shard. The shard is null if the row follows a
 -- parent that is not there (yet), and then the answer is true: look again at COMMIT.
-create function reshard.pass(keyspace text, shard integer) returns boolean
+create function reshard.pass(keyspace text, shard integer, generation integer) returns boolean
 language plpgsql volatile security definer set search_path = pg_catalog, pg_temp as $$
 declare
   owned boolean;
@@ -49,18 +69,24 @@ begin
   end if;
   select o.owned, c.gate into owned, gate
   from reshard.ownership o left join reshard.copies c on c.keyspace = pass.keyspace and c.shard = pass.shard
-  where o.keyspace = pass.keyspace and o.shard = pass.shard;
-  if gate is not null or owned is not true then
+  where o.keyspace = pass.keyspace and o.shard = pass.shard and o.generation = pass.generation;
+  -- The caller's code and its snapshot may be of two generations. No shard moves meanwhile, so all that
+  -- this node owns is settled, and does not come here.
+  if not found then
+    perform reshard.refuse(keyspace, case when not exists (
+      select from reshard.members m where (m.keyspace, m.generation, m.shards) = (pass.keyspace, pass.generation, shard)
+    ) then shard end, 'no shard of keyspace %2$s on this node takes the row''s key');
+  elsif gate is not null or not owned then
     perform reshard.admit(keyspace, shard, gate);
   end if;
   return false;
 end $$;
 
--- A bit for each shard that this node owns and that is in no move.
+-- A bit for each shard that this node owns and that is in no move, and a clear one for keys that have no shard.
 create function reshard.settled_shards(keyspace text, shards integer) returns bytea
 language sql volatile as $$
   select string_agg(set_byte('\x00', 0, coalesce(bits, 0)), '' order by place)
-  from generate_series(0, (shards - 1) / 8) place left join (
+  from generate_series(0, shards / 8) place left join (
     select shard / 8, bit_or(1 << shard % 8) from reshard.ownership o
     where o.keyspace = settled_shards.keyspace and owned
       and not exists (select from reshard.copies c where (c.keyspace, c.shard) = (o.keyspace, o.shard))
@@ -74,7 +100,6 @@ create function reshard.compile_fences() returns trigger
 language plpgsql volatile set search_path = pg_catalog, pg_temp as $$
 declare
   m reshard.members;
-  shard_of text;
 begin
   -- A cutover changes only shards that are in a move, and must not spend its pause here.
   if tg_op = 'UPDATE' then
@@ -87,7 +112,6 @@ begin
   loop
     update reshard.members set settled = reshard.settled_shards(keyspace, shards) where keyspace = m.keyspace
     returning settled into m.settled;
-    shard_of := format('(reshard.%I(coalesce(%%s, '''')) operator(pg_catalog.%%%%) %s)::pg_catalog.int4', m.hash, m.shards);
     execute format(
       'create or replace function reshard.%I(old text, new text) returns boolean language plpgsql volatile as %L;
        grant execute on function reshard.%1$I to public',
@@ -97,13 +121,16 @@ begin
             return false;
           end if;
           if pg_catalog.get_bit(%4$L::pg_catalog.bytea, %2$s) operator(pg_catalog.=) 0 then
-            perform reshard.pass(%1$L, %2$s);
+            perform reshard.pass(%1$L, %2$s, %5$s);
           end if;
           if coalesce(old, '') collate pg_catalog."C" operator(pg_catalog.<>) coalesce(new, '') then
-            perform reshard.pass(%1$L, %3$s);
+            if pg_catalog.get_bit(%4$L::pg_catalog.bytea, %3$s) operator(pg_catalog.=) 0 then
+              perform reshard.pass(%1$L, %3$s, %5$s);
+            end if;
           end if;
           return false;
-        end $body$, m.keyspace, format(shard_of, 'new'), format(shard_of, 'old'), m.settled));
+        end $body$, m.keyspace, format(m.rule, 'coalesce(new, '''')'), format(m.rule, 'coalesce(old, '''')'),
+        m.settled, m.generation));
   end loop;
   return null;
 end $$;
@@ -147,39 +174,10 @@ begin
   raise exception using
     errcode = 'RS001',
     message = format('reference table %s is read-only on this node', tg_relid::regclass),
-    detail = json_build_object('keyspace', tg_argv[0], 'shard', null, 'owner', tg_argv[1], 'epoch', null),
+    detail = json_build_object('keyspace', tg_argv[0], 'shard', null, 'owner', tg_argv[1], 'epoch', null,
+      'generation', (select generation from reshard.members where keyspace = tg_argv[0])),
     hint = format('Write to it on node %s.', tg_argv[1]);
 end $$;
-
-create function reshard.owns_shard(keyspace text, shard integer) returns boolean
-language plpgsql stable parallel safe security definer set search_path = pg_catalog, pg_temp as $$
-begin
-  return exists (
-    select from reshard.ownership o where o.keyspace = owns_shard.keyspace and o.shard = owns_shard.shard and o.owned);
-end $$;
-
--- Filters a query across shards: while a row moves, it is on two nodes.
-create function reshard.owns(keyspace text, key text) returns boolean
-language plpgsql stable parallel safe security definer set search_path = pg_catalog, pg_temp as $$
-declare
-  member record;
-begin
-  select m.hash, m.shards into member from reshard.members m where m.keyspace = owns.keyspace;
-  if not found then
-    raise exception 'this node has no keyspace % of the rows layout', keyspace using errcode = 'undefined_object';
-  end if;
-  key := coalesce(key, '');
-  return reshard.owns_shard(keyspace, (case member.hash
-    when 'hashtext' then reshard.hashtext(key)
-    when 'murmur3' then reshard.murmur3(key)
-    when 'fnv1a' then reshard.fnv1a(key) end % member.shards)::integer);
-end $$;
-
-create function reshard.owns(keyspace text, key bigint) returns boolean
-language sql stable parallel safe return reshard.owns(keyspace, key::text);
-
-create function reshard.owns(keyspace text, key uuid) returns boolean
-language sql stable parallel safe return reshard.owns(keyspace, key::text);
 
 -- Call it with the table locked, in the transaction that publishes it.
 create function reshard.widen_identity(relation regclass) returns void
@@ -224,3 +222,73 @@ language plpgsql volatile as $$
 begin
   raise exception '%', reason using errcode = 'RS005';
 end $$;
+
+-- What a reader may ask of the `rows` layout. The rule and the ownership rows come from one snapshot.
+
+create function reshard.shard_by_any(rule text, key text) returns integer
+language plpgsql stable parallel safe as $$
+declare
+  shard integer;
+begin
+  execute 'select ' || format(rule, '$1') into shard using key;
+  return shard;
+end $$;
+
+create function reshard.shard_by(rule text, key text) returns integer
+language plpgsql stable parallel safe as 'begin return reshard.shard_by_any(rule, key); end';
+
+-- EXECUTE plans anew for every row, so the rules in use are written into shard_by.
+create function reshard.compile_rules() returns void
+language plpgsql volatile set search_path = pg_catalog, pg_temp as $$
+begin
+  if exists (
+    select from reshard.members m, pg_proc p
+    where p.oid = 'reshard.shard_by'::regproc and strpos(p.prosrc, quote_literal(m.rule)) = 0
+  ) then
+    execute format(
+      'create or replace function reshard.shard_by(rule text, key text) returns integer
+       language plpgsql stable parallel safe as %L',
+      (select format('begin %s return reshard.shard_by_any(rule, key); end',
+                string_agg(distinct format('if rule = %L then return %s; end if;', rule, format(rule, 'key')), ' '))
+       from reshard.members));
+  end if;
+end $$;
+
+-- The shard of a key's canonical text. A key that has none gets the number after the last shard.
+create function reshard.shard_of(keyspace text, key text) returns integer
+language plpgsql stable strict parallel safe security definer set search_path = pg_catalog, pg_temp as $$
+declare
+  rule text;
+begin
+  select m.rule into rule from reshard.members m where m.keyspace = shard_of.keyspace collate "default";
+  if not found then
+    raise exception 'this node has no keyspace % of the rows layout', keyspace using errcode = 'undefined_object';
+  end if;
+  return reshard.shard_by(rule, key);
+end $$;
+
+create function reshard.owns_shard(keyspace text, shard integer) returns boolean
+language plpgsql stable parallel safe security definer set search_path = pg_catalog, pg_temp as $$
+begin
+  return exists (
+    select from reshard.ownership o where o.keyspace = owns_shard.keyspace and o.shard = owns_shard.shard and o.owned);
+end $$;
+
+-- Filters a query across shards: while a row moves, it is on two nodes.
+create function reshard.owns(keyspace text, key text) returns boolean
+language sql stable parallel safe return reshard.owns_shard(keyspace, reshard.shard_of(keyspace, coalesce(key, '')));
+
+create function reshard.owns(keyspace text, key bigint) returns boolean
+language sql stable parallel safe return reshard.owns(keyspace, key::text);
+
+create function reshard.owns(keyspace text, key uuid) returns boolean
+language sql stable parallel safe return reshard.owns(keyspace, key::text);
+
+create function reshard.owns(keyspace text, key timestamptz) returns boolean
+language sql stable parallel safe return reshard.owns(keyspace, round(extract(epoch from key), 6)::text);
+
+create function reshard.owns(keyspace text, key timestamp) returns boolean
+language sql stable parallel safe return reshard.owns(keyspace, round(extract(epoch from key), 6)::text);
+
+create function reshard.owns(keyspace text, key date) returns boolean
+language sql stable parallel safe return reshard.owns(keyspace, round(extract(epoch from key), 6)::text);

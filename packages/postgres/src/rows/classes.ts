@@ -10,6 +10,9 @@ const KEY_TYPE_OF: Record<string, KeyType> = {
   text: "text",
   varchar: "text",
   uuid: "uuid",
+  timestamptz: "time",
+  timestamp: "time",
+  date: "time",
 };
 
 export function keyTypeOf({ type, generated }: Column): KeyType | undefined {
@@ -112,7 +115,7 @@ function keyed(table: Table, columns: string[]): TableClass {
         "unsupported-key",
         table,
         fault,
-        "A key is a plain column of an integer type, text, varchar or uuid.",
+        "A key is a plain column of an integer type, text, varchar, uuid, timestamptz, timestamp or date.",
       );
     }
   }
@@ -169,6 +172,11 @@ function commonKeyTypes(tables: ClassedTable[], findings: Finding[]): KeyType[] 
     );
     if (common && common.length !== types.length) {
       const fault = `has a key of ${types.length} columns, and another table one of ${common.length}`;
+      findings.push(new Unfit("key-mismatch", table, fault, "Give every keyed table the same key.").finding);
+      continue;
+    }
+    if (common?.some((type, i) => (type === "time") !== (types[i] === "time"))) {
+      const fault = "and another differ in whether their key is a time";
       findings.push(new Unfit("key-mismatch", table, fault, "Give every keyed table the same key.").finding);
       continue;
     }

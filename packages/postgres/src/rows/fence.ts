@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
 import { ident, literal } from "../sql.ts";
-import { decidingColumns, keyText, type RowValues, rowAt, shardOfText } from "./expressions.ts";
+import { decidingColumns, keyText, partText, type RowValues, rowAt } from "./expressions.ts";
+import { digest } from "./rule.ts";
 import {
   type ClassedTable,
   isRoot,
@@ -18,8 +18,6 @@ export const FENCE_TRIGGERS = [...ROW_TRIGGERS, TRUNCATE_TRIGGER, REFERENCE_TRIG
 /** `reshard.is_mover`, spelt out, as a trigger's WHEN is compiled anew for every statement. */
 const NOT_MOVER = `(current_setting('session_replication_role') <> 'replica'
   or current_setting('reshard.mover', true) is distinct from 'on')`;
-
-const digest = (text: string) => createHash("sha256").update(text).digest("hex").slice(0, 16);
 
 /** The start of the names of a keyspace's own functions. */
 export function lookupPrefix(keyspace: string): string {
@@ -39,7 +37,8 @@ function lookupName(keyspace: RowsKeyspace, table: ClassedTable, volatility: Vol
 }
 
 /**
- * The functions that find a via row's shard, as WHEN may hold no subquery. They run with
+ * The functions that find a via row's key, as WHEN may hold no subquery: the volatile one puts it through
+ * the fence and answers as `reshard.pass` does, the stable one gives its shard. They run with
  * reshard's rights, so they take text: a value of the caller's own type could bring its code along in a cast.
  */
 export function lookupsSql({ keyspace, tables }: Sharding): string {
@@ -51,25 +50,31 @@ export function lookupsSql({ keyspace, tables }: Sharding): string {
           table.columns.find((column) => column.name === name)?.type ?? {};
         return `($1[${decidingColumns(table).indexOf(name) + 1}])::${ident(schema, type)}`;
       };
-      const body = `begin return ${shardOfText(keyspace.routing, keyText(table, field))}; end`;
+      const [space, key] = [literal(keyspace.name), keyText(table, field)];
+      const bodies = {
+        volatile: `boolean language plpgsql as ${literal(`declare found_key text; begin found_key := ${key};
+          return case when found_key is null then reshard.pass(${space}, null, null)
+            else ${ident("reshard", fenceFunction(keyspace.name))}(found_key, found_key) end; end`)}`,
+        stable: `integer language plpgsql as ${literal(`begin return reshard.shard_of(${space}, ${key}); end`)}`,
+      };
       return (["volatile", "stable"] as const).map((volatility) => {
         const name = `${lookupName(keyspace, table, volatility)}(text[])`;
-        return `create or replace function ${name} returns integer language plpgsql ${volatility} security definer
-            set search_path = pg_catalog, pg_temp set row_security = off as ${literal(body)};
+        return `create or replace function ${name} returns ${bodies[volatility]} ${volatility} security definer
+            set search_path = pg_catalog, pg_temp set row_security = off;
           grant execute on function ${name} to public;`;
       });
     })
     .join("\n");
 }
 
-export function shardOfRow(
-  keyspace: RowsKeyspace,
-  table: ClassedTable,
-  row: RowValues,
-  volatility: Volatility = "volatile",
-): string {
-  if (table.class.kind !== "via") return shardOfText(keyspace.routing, keyText(table, row));
+function lookup(keyspace: RowsKeyspace, table: ClassedTable, row: RowValues, volatility: Volatility): string {
   return `${lookupName(keyspace, table, volatility)}(array[${decidingColumns(table).map((column) => `${row(column)}::text`)}])`;
+}
+
+/** For a policy. It names no rule, so a change of the rule need not lock the table. */
+export function shardOfRow(keyspace: RowsKeyspace, table: ClassedTable, row: RowValues): string {
+  if (table.class.kind === "via") return lookup(keyspace, table, row, "stable");
+  return `reshard.shard_of(${literal(keyspace.name)}, ${keyText(table, row)})`;
 }
 
 /** The triggers that a table must have on a node. */
@@ -113,7 +118,7 @@ function createTriggerSql(keyspace: RowsKeyspace, table: ClassedTable, trigger: 
     return `create trigger ${trigger} after ${event} on ${name} for each row when (${keyedCondition(keyspace, table, event)})
       execute function reshard.pass_again('false');`;
   }
-  const pass = (alias: string) => `reshard.pass(${space}, ${shardOfRow(keyspace, table, rowAt(alias))})`;
+  const pass = (alias: string) => lookup(keyspace, table, rowAt(alias), "volatile");
   const text = (alias: string) =>
     decidingColumns(table).map((column) => `${rowAt(alias)(column)}::text collate "C"`);
   // An old row whose parent is gone needs no second look: this transaction deleted the parent, and passed with it.
@@ -135,7 +140,7 @@ type RowEvent = "insert" | "update" | "delete";
 function keyedCondition(keyspace: RowsKeyspace, table: ClassedTable, event: RowEvent): string {
   const [only, another] = decidingColumns(table);
   const text = (alias: string) =>
-    another ? keyText(table, rowAt(alias)) : `${rowAt(alias)(only ?? "")}::text`;
+    another ? keyText(table, rowAt(alias)) : partText(table, rowAt(alias), only ?? "");
   const call = `${ident("reshard", fenceFunction(keyspace.name))}(${text(event === "insert" ? "new" : "old")}, ${text(event === "delete" ? "old" : "new")})`;
   return event === "insert" ? `${NOT_MOVER} and ${call}` : call;
 }

@@ -1,10 +1,12 @@
+import { shardCount } from "@reshard/shardmap";
 import type { SchemaAccess } from "../catalog/access.ts";
 import { RELATIONS } from "../catalog/schemas.ts";
 import { lockBriefly } from "../locks.ts";
-import { isInstalled } from "../node/install.ts";
+import { isInstalled, withInstalled } from "../node/install.ts";
 import { ident, literal, type Queryable, rows } from "../sql.ts";
 import { FENCE_TRIGGERS, fenceFunction, lookupPrefix, lookupsSql, rowsFenceSql } from "./fence.ts";
 import { addPolicySql, OWNS_POLICY, removePolicySql } from "./policy.ts";
+import { dropRulesSql, isInline, ruleSql, ruleTemplate } from "./rule.ts";
 import {
   type ClassedTable,
   isRoot,
@@ -38,15 +40,31 @@ export async function readMemberships(client: Queryable): Promise<Membership[]> 
   );
 }
 
-/** Records the keyspace on a node, with the functions that its fence calls. An existing founder stays. */
+/** Records the keyspace on a node, with the functions that its fence calls. An existing founder and rule stay. */
 export function joinSql(sharding: Sharding, { founder, makesTables, earlierAccess } = ADOPTED): string {
   const { keyspace, schemas } = sharding;
-  const values = [keyspace.name, JSON.stringify(keyspace), keyspace.routing.hash, keyspace.routing.shards];
-  return `insert into reshard.members as m
+  const { name, routing, generation = 1 } = keyspace;
+  const values = [name, JSON.stringify(keyspace), ruleTemplate(routing), shardCount(routing), generation];
+  return `${ruleSql(routing)}
+    insert into reshard.members as m
+      (keyspace, definition, rule, shards, generation, schemas, founder, makes_tables, earlier_access, fence)
     values (${values.map(literal)}, array[${schemas.map(literal)}]::text[], ${founder ? literal(founder) : "null"},
-            ${makesTables}, ${literal(JSON.stringify(earlierAccess))}, ${literal(fenceFunction(keyspace.name))})
-    on conflict (keyspace) do update set definition = excluded.definition, schemas = excluded.schemas, settled = null;
+            ${makesTables}, ${literal(JSON.stringify(earlierAccess))}, ${literal(fenceFunction(name))})
+    on conflict (keyspace) do update set schemas = excluded.schemas, settled = null,
+      definition = jsonb_set(m.definition, '{layout}', excluded.definition -> 'layout');
+    select reshard.compile_rules();
     ${lookupsSql(sharding)}`;
+}
+
+/** Runs a scan that computes shards. What the node lacks for that is made in a transaction that is rolled back. */
+export async function withRule<T>(
+  client: Queryable,
+  { name, routing }: RowsKeyspace,
+  scan: () => Promise<T>,
+) {
+  if ((await readMemberships(client)).some(({ keyspace }) => keyspace.name === name)) return scan();
+  if (isInline(routing) && (await isInstalled(client))) return scan();
+  return withInstalled(client, () => client.query(ruleSql(routing)).then(scan), "rollback");
 }
 
 /** The trees' roots before their partitions. */
@@ -91,7 +109,7 @@ export async function removeFence(client: Queryable, keyspace: string): Promise<
       (policy ? removePolicySql(name) : "");
     if (sql) await lockBriefly(client, { oid, name }, sql);
   }
-  await client.query(dropLookupsSql(keyspace));
+  await client.query(dropLookupsSql(keyspace) + dropRulesSql(keyspace));
 }
 
 export function dropLookupsSql(keyspace: string): string {

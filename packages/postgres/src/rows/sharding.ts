@@ -8,6 +8,8 @@ export interface RowsKeyspace {
   name: string;
   layout: RowsLayout;
   routing: Routing;
+  /** Of the routing. Absent until that first changes. */
+  generation?: number;
 }
 
 export type TableClass =

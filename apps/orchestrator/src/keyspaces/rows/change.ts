@@ -1,6 +1,6 @@
 import type { Control } from "@reshard/control";
 import { labelOf, type RowsKeyspace } from "@reshard/postgres";
-import { type Finding, ReshardError, type RowsLayout, refuse } from "@reshard/shardmap";
+import { type Finding, ReshardError, type RowsLayout, refuse, validateLayout } from "@reshard/shardmap";
 import { cannotConnect } from "../../on-node.ts";
 import { planAdoption } from "./adopt.ts";
 import { checkDefinitions } from "./check.ts";
@@ -9,6 +9,7 @@ import { compareClasses, type Site, settled, surveySite, unguarded } from "./sit
 /** Gives a keyspace a new layout, as after a migration. Call it inside `Control.exclusively`. */
 export async function changeLayout(control: Control, name: string, wanted: RowsLayout): Promise<void> {
   const moves = (await control.moves.unfinished()).filter((move) => move.keyspace === name);
+  await control.keyspaces.refuseChanging(name);
   const { layout, routing, shards } = await control.keyspaces.map(name);
   if (layout.kind !== "rows") {
     const hint = "Only a keyspace of the rows layout takes a new one.";
@@ -40,6 +41,7 @@ export async function changeLayout(control: Control, name: string, wanted: RowsL
 
   refuse([
     ...(await checkDefinitions(sites, home)),
+    ...validateLayout(keyspace.layout, routing),
     ...checkDropped(home),
     ...(moves[0] ? checkSteady(home, moves[0].id) : []),
   ]);

@@ -3,14 +3,13 @@ import {
   type ClassedTable,
   findMisplacedRows,
   holdsRows,
-  isInstalled,
   isRoot,
   isSharded,
   labelOf,
   readCopiedShards,
   readOwnership,
   sumRows,
-  withInstalled,
+  withRule,
 } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
 import { atLength, type Client, onNode } from "../../on-node.ts";
@@ -41,7 +40,7 @@ export async function checkRows(
 
 function checkPlacement(site: Site, placements: Placement[], tables: ClassedTable[]): Promise<Finding[]> {
   const { node, sharding } = site;
-  const { name } = sharding.keyspace;
+  const { name, routing } = sharding.keyspace;
   const scan = async (client: Client) => {
     // A node is ahead of the map between a commit point and its publication.
     const owned = (await readOwnership(client)).filter((row) => row.keyspace === name && row.owned);
@@ -49,15 +48,15 @@ function checkPlacement(site: Site, placements: Placement[], tables: ClassedTabl
     const foreign = placements.flatMap((shard) =>
       shard.node === node.name || allowed.has(shard.id) ? [] : shard.id,
     );
+    // In SQL, a key that has no shard gets the number after the last.
+    if (routing.kind === "geo" || routing.kind === "directory") foreign.push(placements.length);
     const findings: Finding[] = [];
     for (const table of foreign.length > 0 ? tables : []) {
       findings.push(...(await findMisplacedRows(client, node.name, sharding.keyspace, table, foreign)));
     }
     return findings;
   };
-  return atLength(node, async (client) =>
-    (await isInstalled(client)) ? scan(client) : withInstalled(client, () => scan(client), "rollback"),
-  );
+  return atLength(node, (client) => withRule(client, sharding.keyspace, () => scan(client)));
 }
 
 async function checkReferences(site: Site, home: Site): Promise<Finding[]> {

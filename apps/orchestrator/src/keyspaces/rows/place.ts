@@ -1,15 +1,20 @@
 import type { Placement } from "@reshard/control";
-import { type Finding, refuse } from "@reshard/shardmap";
+import { type Finding, refuse, shardCount } from "@reshard/shardmap";
+import { type Eligible, preferring } from "../regions.ts";
 import type { KeyspaceRequest } from "../request.ts";
 import { holdsShardedRows } from "./data.ts";
 import type { Site } from "./site.ts";
 
 /** Where each shard is: as the nodes have recorded, else as the request says, else in turn if there are no rows. */
-export async function placeRows(request: KeyspaceRequest, sites: Site[]): Promise<Placement[]> {
+export async function placeRows(
+  request: KeyspaceRequest,
+  sites: Site[],
+  eligible: Eligible,
+): Promise<Placement[]> {
   const { name, routing, placement } = request;
   const nodes = sites.map(({ node }) => node.name);
   if (sites.some(({ member }) => member)) return follow(name, sites);
-  if (typeof placement === "object") return given(placement, nodes, routing.shards);
+  if (typeof placement === "object") return given(placement, nodes, shardCount(routing));
   if (!placement && sites.length > 1 && (await Promise.all(sites.map(holdsShardedRows))).includes(true)) {
     refuse([
       {
@@ -20,11 +25,10 @@ export async function placeRows(request: KeyspaceRequest, sites: Site[]): Promis
       },
     ]);
   }
-  return Array.from({ length: routing.shards }, (_, id) => ({
-    id,
-    node: nodes[id % nodes.length] as string,
-    epoch: 1,
-  }));
+  return Array.from({ length: shardCount(routing) }, (_, id) => {
+    const allowed = preferring(nodes, (node) => eligible(id, node));
+    return { id, node: allowed[id % allowed.length] as string, epoch: 1 };
+  });
 }
 
 function given(placement: Record<string, number[]>, nodes: string[], count: number): Placement[] {

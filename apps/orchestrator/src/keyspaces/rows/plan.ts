@@ -1,7 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
 import type { NodeAddress, RowsKeyspace } from "@reshard/postgres";
-import { type Finding, type RowsLayout, refuse } from "@reshard/shardmap";
+import {
+  describeRouting,
+  type Finding,
+  type RowsLayout,
+  refuse,
+  shardCount,
+  validateLayout,
+} from "@reshard/shardmap";
 import type { Adoption } from "../adoption.ts";
+import type { Eligible } from "../regions.ts";
 import type { KeyspaceRequest } from "../request.ts";
 import { planAdoption } from "./adopt.ts";
 import { checkDefinitions } from "./check.ts";
@@ -12,17 +20,19 @@ export async function planRows(
   request: KeyspaceRequest,
   layout: RowsLayout,
   nodes: NodeAddress[],
+  eligible: Eligible,
 ): Promise<Adoption> {
   const { name, routing } = request;
   const surveyed = await Promise.all(nodes.map((node) => surveySite(node, { name, layout, routing })));
   const holders = surveyed.filter(({ sharding, member }) => sharding.schemas.length > 0 && !member?.founder);
   const found = request.nodes || holders.length === 0 ? surveyed : holders;
 
-  const recorded = found.find(({ member }) => member)?.member?.keyspace.layout.home;
-  const homeName = layout.home ?? recorded ?? found[0]?.node.name;
+  const recorded = found.find(({ member }) => member)?.member?.keyspace;
+  const homeName = layout.home ?? recorded?.layout.home ?? found[0]?.node.name;
   const keyspace = {
     name,
     routing,
+    ...(recorded?.generation && { generation: recorded.generation }),
     layout: { ...layout, home: homeName, keyTypes: found[0]?.sharding.keyTypes },
   };
   const sites = found.map((site) => settled(site, keyspace));
@@ -32,12 +42,10 @@ export async function planRows(
     ...sites.flatMap((site) => checkRecord(site, keyspace)),
     ...(await checkDefinitions(sites, home ?? (sites[0] as Site))),
   ]);
-  return planAdoption(
-    sites,
-    home as Site,
-    await placeRows(request, sites),
-    ({ sharding }) => sharding.tables,
-  );
+  refuse(validateLayout(keyspace.layout, routing));
+  const placements = await placeRows(request, sites, eligible);
+  const adoption = await planAdoption(sites, home as Site, placements, ({ sharding }) => sharding.tables);
+  return { ...adoption, generation: keyspace.generation };
 }
 
 const homeless = (home: string): Finding => ({
@@ -48,7 +56,10 @@ const homeless = (home: string): Finding => ({
 });
 
 /** What a node has recorded of the keyspace decides where its rows are, and cannot be overruled. */
-function checkRecord({ node, member, ownership }: Site, { name, routing, layout }: RowsKeyspace): Finding[] {
+function checkRecord(
+  { node, member, ownership }: Site,
+  { name, routing, generation, layout }: RowsKeyspace,
+): Finding[] {
   const mismatch = (how: string): Finding[] => [
     {
       code: "layout-mismatch",
@@ -60,8 +71,10 @@ function checkRecord({ node, member, ownership }: Site, { name, routing, layout 
   if (!member)
     return ownership.some((row) => row.keyspace === name) ? mismatch("with the schemas layout") : [];
   const known = member.keyspace;
-  if (!isDeepStrictEqual(known.routing, routing)) {
-    return mismatch(`with ${known.routing.shards} shards by ${known.routing.hash}`);
+  if (!isDeepStrictEqual(known.routing, routing) || known.generation !== generation) {
+    return mismatch(
+      `with ${shardCount(known.routing)} shards by ${describeRouting(known.routing)}, generation ${known.generation ?? 1}`,
+    );
   }
   if (member.founder)
     return mismatch(`from move ${member.founder}, which has not finished making its tables`);

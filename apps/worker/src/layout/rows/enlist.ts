@@ -1,4 +1,6 @@
+import { isDeepStrictEqual } from "node:util";
 import {
+  adoptRule,
   armTables,
   checkNoRows,
   findTransactions,
@@ -15,7 +17,7 @@ import {
   type Sharding,
   withInstalled,
 } from "@reshard/postgres";
-import { refuse } from "@reshard/shardmap";
+import { ReshardError, refuse } from "@reshard/shardmap";
 import type { Leg } from "../../runtime/leg.ts";
 import { waitOut, waitUntil } from "../../runtime/locks.ts";
 import { readFitting, readMember } from "./member.ts";
@@ -25,14 +27,16 @@ export async function enlist(leg: Leg, keyspace: RowsKeyspace): Promise<void> {
   const own = { copy: names.prefix, identity: names.prefix };
   await Promise.all([leg.record(giver, own), leg.record(taker, own)]);
   if (leg.kind !== "forward") return;
+  // A promoted standby may lack these though the taker has its own.
+  await giver.change(copiesSql(leg));
   const enlisted = await taker.rows(`select from reshard.copies where move = ${leg.id} limit 1`);
   if (enlisted.length > 0) return;
 
+  const generation = await agreeOnRule(leg, keyspace);
   // Whoever may still take the shards for settled must be gone before the gate can be relied on.
-  await giver.change(copiesSql(leg));
   await waitOut(attempt, giver, "arm the gate", findTransactions);
 
-  const sharding = await readFitting(giver, keyspace);
+  const sharding = await readFitting(giver, { ...keyspace, ...(generation > 1 && { generation }) });
   await waitUntil(attempt, `another move to finish setting up ${taker.name}`, () => join(leg, sharding));
   const member = await readMember(taker, keyspace.name);
   if (!member?.founder || !member.makesTables) {
@@ -52,6 +56,26 @@ export async function enlist(leg: Leg, keyspace: RowsKeyspace): Promise<void> {
       await recordOwner(client, keyspace.name, leg.shards, { owner: giver.name, owned: false });
     }),
   );
+}
+
+/** The rule's generation. A taker that had no shards may have been out of reach when the rule changed. */
+async function agreeOnRule({ giver, taker }: Leg, { name, routing }: RowsKeyspace): Promise<number> {
+  const [ours, theirs] = await Promise.all([readMember(giver, name), readMember(taker, name)]);
+  const generation = ours?.keyspace.generation ?? 1;
+  const behind = theirs ? generation - (theirs.keyspace.generation ?? 1) : 0;
+  if (behind < 0 || !isDeepStrictEqual(ours?.keyspace.routing, routing)) {
+    const message = `Node ${giver.name} does not have the latest routing of keyspace ${name}, or the map does not.`;
+    throw new ReshardError("ownership-mismatch", message, "Run reshard doctor.");
+  }
+  if (behind > 0) {
+    const after = (await giver.use(readOwnership))
+      .filter((row) => row.keyspace === name)
+      .map(({ shard, owner, epoch }) => ({ id: shard, node: owner, epoch }));
+    await taker.use((client) =>
+      adoptRule(client, taker.name, { keyspace: name, routing, generation, before: [], after }),
+    );
+  }
+  return generation;
 }
 
 function copiesSql({ move, names, id }: Leg): string {

@@ -1,0 +1,56 @@
+import { randomUUID } from "node:crypto";
+import { type Closable, type Control, repeat } from "@reshard/control";
+import { applyChange, ReshardError, type RuleChange, type ShardMap } from "@reshard/shardmap";
+import type { Logger } from "pino";
+import { finishChanges, rehearseChange } from "./rows.ts";
+import { growSchemas } from "./schemas.ts";
+
+export { resolveChange } from "./resolve.ts";
+
+/**
+ * Changes a keyspace's rule, and gives the map afterward. It does nothing if that change was already made
+ * to that generation. It takes `Control.exclusively` itself.
+ */
+export function reshape(
+  control: Control,
+  keyspace: string,
+  change: RuleChange,
+  fromGeneration: number,
+  id: string = randomUUID(),
+): Promise<ShardMap> {
+  const { changes } = control.keyspaces;
+  return control.exclusively(async () => {
+    await finishChanges(control, keyspace);
+    const map = await control.keyspaces.map(keyspace);
+    const shared = map.layout.kind === "rows";
+    if (await changes.made(keyspace, change, fromGeneration + Number(shared))) return map;
+    if ((map.generation ?? 1) !== fromGeneration) {
+      throw new ReshardError(
+        "map-changed",
+        `The routing of ${keyspace} is at generation ${map.generation ?? 1}, not ${fromGeneration}`,
+        "Look at the routing as it is now, and ask again.",
+      );
+    }
+    if (shared) {
+      await rehearseChange(control, map, change);
+      await changes.begin(keyspace, { id, change, version: map.version, rest: [] });
+      await finishChanges(control, keyspace);
+    } else {
+      const next = applyChange(map, change);
+      await growSchemas(control, map, next);
+      await changes.publish(map, next, id, change);
+    }
+    return control.keyspaces.map(keyspace);
+  });
+}
+
+/** Finishes the changes that a crash or an outage has cut short. */
+export function resumeChanges(control: Control, log: Logger): Closable {
+  return repeat("a change of routing", 1000, log, async () => {
+    const names = await control.keyspaces.changes.unfinished();
+    // One that cannot go on must not hold up the others.
+    const tries = names.map((name) => control.exclusively(() => finishChanges(control, name)));
+    await Promise.allSettled(tries);
+    await Promise.all(tries);
+  });
+}
