@@ -40,7 +40,7 @@ const refusal = (sql: string) =>
     () => "accepted",
     (error) => (error.code === "RS001" ? JSON.parse(error.detail) : error),
   );
-const foreign = { keyspace: "shop", shard: shardOf(routing, theirs), owner: "pg1", epoch: 1 };
+const foreign = { keyspace: "shop", shard: shardOf(routing, theirs), owner: "pg1", epoch: 1, generation: 1 };
 const ids = async (sql: string) => (await app.query(sql)).rows.map((row) => Number(Object.values(row)[0]));
 
 const OWN_WRITES = [
@@ -127,7 +127,13 @@ test("a reference table is written only at its home", async () => {
     "delete from plans",
     "truncate plans cascade",
   ]) {
-    expect(await refusal(sql)).toEqual({ keyspace: "shop", shard: null, owner: "pg1", epoch: null });
+    expect(await refusal(sql)).toEqual({
+      keyspace: "shop",
+      shard: null,
+      owner: "pg1",
+      epoch: null,
+      generation: 1,
+    });
   }
   await fleet.node("pg1").query("insert into plans values (2)");
   await app.query(`insert into orders (tenant_id, plan) values (${ours}, 1)`);

@@ -12,7 +12,7 @@ const attempt = (body: string) => `do ${literal(`begin ${body} end`)};`;
 /** `root` is the top of the table's partition tree. A query may name either, and gets only that one's policies. */
 export function addPolicySql(keyspace: RowsKeyspace, table: ClassedTable, root: ClassedTable): string {
   const name = ident(table.schema, table.name);
-  const owned = `reshard.owns_shard(${literal(keyspace.name)}, ${shardOfRow(keyspace, root, ident)})`;
+  const owned = `reshard.owns_shard(${literal(keyspace.name)}, ${shardOfRow(keyspace, root, (column) => ident(column))})`;
   return attempt(`
     if not (select relrowsecurity from pg_class where oid = ${literal(name)}::regclass) then
       alter table only ${name} enable row level security, force row level security;
@@ -24,7 +24,9 @@ export function addPolicySql(keyspace: RowsKeyspace, table: ClassedTable, root: 
 
 /** A row whose parent is not there yet is the writer's own, and must be visible to its RETURNING. */
 function missing(keyspace: RowsKeyspace, root: ClassedTable): string {
-  return root.class.kind === "via" ? `${shardOfRow(keyspace, root, ident)} is null` : "false";
+  return root.class.kind === "via"
+    ? `${shardOfRow(keyspace, root, (column) => ident(column))} is null`
+    : "false";
 }
 
 export function removePolicySql(name: string): string {
