@@ -1,4 +1,6 @@
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { moveNames } from "@reshard/postgres";
@@ -266,6 +268,23 @@ test("an old copy stays while its owner is unregistered or does not answer", asy
   expect((await clinic.fix()).findings).toEqual([]);
   await clinic.ask(id, "cleanup", "done");
   await clinic.expectHealthy(bank, ["pg2", "pg1"]);
+});
+
+test("a node that fails in other words each time is reported", async () => {
+  await using clinic = await startClinic();
+  await clinic.proxy[Symbol.asyncDispose]();
+  let tries = 0;
+  await using refuser = createServer((socket) => {
+    const error = Buffer.from(`E....SFATAL\0C57P03\0Mnot yet, for the ${++tries}. time\0\0`);
+    error.writeUInt32BE(error.length - 1, 1);
+    socket
+      .on("error", () => {})
+      .resume()
+      .end(error);
+  });
+  await once(refuser.listen(Number(new URL(clinic.proxy.url).port), "127.0.0.1"), "listening");
+  expect(codes(await clinic.examine())).toEqual(["node-unreachable"]);
+  expect(codes((await clinic.fix()).findings)).toEqual(["node-unreachable"]);
 });
 
 test("a worker that starts on a restored record harms nothing, and the doctor ends that record", async () => {

@@ -41,9 +41,13 @@ export async function examine(control: Control): Promise<Problem[][]> {
 export const keyOf = ({ findings }: Problem): string =>
   JSON.stringify(findings.map(({ message }) => message));
 
-/** A picture can catch a healthy change halfway, but the next one does not catch it in the same place. */
+/**
+ * A picture can catch a healthy change halfway, but the next one does not catch it in the same place.
+ * A silent node needs no such proof, and may fail in other words each time.
+ */
 export async function confirm(control: Control, earlier: Problem[][]): Promise<Problem[][]> {
   const seen = new Set(earlier.flat().map(keyOf));
   if (seen.size === 0) return [];
-  return (await examine(control)).map((tier) => tier.filter((problem) => seen.has(keyOf(problem))));
+  const [silent = [], ...tiers] = await examine(control);
+  return [silent, ...tiers.map((tier) => tier.filter((problem) => seen.has(keyOf(problem))))];
 }
