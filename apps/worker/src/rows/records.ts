@@ -1,45 +1,40 @@
 import { type Column, ident } from "@reshard/postgres";
-import type { Field, Tuple } from "../stream/pgoutput.ts";
+import { fieldEnd, type Tuple } from "../stream/tuple.ts";
 import type { MovingTable, Placed } from "../table.ts";
 
 /** array_recv and record_recv check a type's OID only if it is a built-in one, as others differ between nodes. */
 const ANY_TYPE = 0xffffffff;
 
-/** Rows as one binary parameter: an array of records whose fields are the stream's bytes, untouched. */
+/** Below this, a loop is faster than a call that copies. */
+const SHORT = 48;
+
+/** Rows as one binary parameter: an array of records of the stream's bytes, filled up to `width` with NULLs. */
 export function encodeRecords(records: Tuple[], width: number): Buffer {
-  let size = 20 + records.length * (8 + 8 * width);
-  for (const record of records) for (const field of record) if (Buffer.isBuffer(field)) size += field.length;
-  const out = Buffer.allocUnsafe(size);
+  let room = 20;
+  for (const record of records) room += 8 + 8 * width + record.size;
+  const out = Buffer.allocUnsafe(room);
+  const words = new DataView(out.buffer, out.byteOffset, room);
   let at = 0;
   for (const word of [1, 0, ANY_TYPE, records.length, 1]) at = out.writeUInt32BE(word, at);
-  for (const record of records) {
-    const start = at;
-    at = out.writeUInt32BE(width, at + 4);
-    for (let i = 0; i < width; i++) {
-      const field = record[i];
-      at = out.writeUInt32BE(ANY_TYPE, at);
-      if (Buffer.isBuffer(field)) {
-        out.set(field, out.writeUInt32BE(field.length, at));
-        at += 4 + field.length;
-      } else at = out.writeInt32BE(-1, at);
+  for (const { bytes, start, end } of records) {
+    const head = at;
+    words.setUint32(head + 4, width);
+    at += 8;
+    for (let i = 0, from = start; i < width; i++) {
+      words.setUint32(at, ANY_TYPE);
+      at += 4;
+      // Past its letter, a field is a length and bytes, as in a record.
+      const to = from < end ? fieldEnd(bytes, from++) : from;
+      if (to === from) {
+        words.setInt32(at, -1);
+        at += 4;
+      } else if (to - from > SHORT) at += bytes.copy(out, at, from, to);
+      else while (from < to) out[at++] = bytes[from++] as number;
+      from = to;
     }
-    out.writeUInt32BE(at - start - 4, start);
+    words.setUint32(head, at - head - 4);
   }
-  return out;
-}
-
-/** A string that is equal exactly for equal bytes in the fields at `places`. */
-export function imageOf(tuple: Tuple, places: number[]): string {
-  let image = "";
-  for (const place of places) {
-    const field = tuple[place];
-    image += Buffer.isBuffer(field) ? `${field.length}:${field.toString("latin1")}` : "-";
-  }
-  return image;
-}
-
-export function pick(tuple: Tuple, places: number[]): Field[] {
-  return places.map((place) => tuple[place] ?? null);
+  return out.subarray(0, at);
 }
 
 /** Where in `stored` the columns are that identify a row: its key, or else all. */

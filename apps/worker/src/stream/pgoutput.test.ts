@@ -1,6 +1,8 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { decode, UNCHANGED } from "./pgoutput.ts";
+import { decode } from "./pgoutput.ts";
+
+const UNCHANGED = Symbol();
 
 function int(value, size) {
   const bytes = Buffer.alloc(size);
@@ -32,12 +34,16 @@ const changes = fc.oneof(
 );
 const holds = (...parts) => fc.assert(fc.property(...parts), { seed: 1, numRuns: 1000 });
 
-test("a row's bytes come out as they went in, even when the message's buffer is used again", () => {
-  return holds(changes, (change) => {
+test("a row's bytes come out as they went in, wherever the message lies in a buffer", () => {
+  return holds(changes, fc.uint8Array(), (change, around) => {
     const message = encode(change);
-    const decoded = decode(message);
-    message.fill(0);
-    expect(decoded).toEqual(change);
+    const decoded = decode(join(around, message, around), around.length, around.length + message.length);
+    const fields = (tuple) => tuple?.map((field) => join(encodeField(field)));
+    expect({ ...decoded, before: decoded.before?.fields(), after: decoded.after?.fields() }).toEqual({
+      ...change,
+      before: fields(change.before),
+      after: fields(change.after),
+    });
   });
 });
 
@@ -45,7 +51,9 @@ test("a message that is cut short within a tuple is refused", () => {
   return holds(changes, fc.nat(), (change, at) => {
     const message = encode(change);
     const last = encodeTuple("N", change.after ?? change.before);
-    expect(() => decode(message.subarray(0, -1 - (at % (last.length - 1))))).toThrow(RangeError);
+    const end = message.length - 1 - (at % (last.length - 1));
+    expect(() => decode(message.subarray(0, end))).toThrow(RangeError);
+    expect(() => decode(message, 0, end)).toThrow(RangeError);
   });
 });
 
@@ -63,8 +71,10 @@ test("any bytes are either refused or decoded to no more than they hold", () => 
           error.message,
         ).toBe(true);
       }
-      const parts = decoded?.columns ??
-        decoded?.oids ?? [...(decoded?.before ?? []), ...(decoded?.after ?? [])];
+      const parts =
+        decoded?.columns ??
+        decoded?.oids ??
+        [decoded?.before, decoded?.after].flatMap((tuple) => tuple?.fields() ?? []);
       expect(parts.length).toBeLessThanOrEqual(bytes.length);
     },
   );

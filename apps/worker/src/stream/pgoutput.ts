@@ -1,10 +1,5 @@
 import type { Lsn } from "@reshard/postgres";
-
-/** A TOASTed value that an UPDATE left alone, and that the stream therefore does not carry. */
-export const UNCHANGED = Symbol("unchanged");
-
-export type Field = Buffer | null | typeof UNCHANGED;
-export type Tuple = Field[];
+import { Tuple } from "./tuple.ts";
 
 export interface Relation {
   kind: "relation";
@@ -33,26 +28,26 @@ export type Message =
 
 const code = (letter: string) => letter.charCodeAt(0);
 const [BEGIN, COMMIT, RELATION, INSERT, UPDATE, DELETE, TRUNCATE] = [..."BCRIUDT"].map(code);
-const [NEW_TUPLE, NULL_FIELD, UNCHANGED_FIELD] = [..."Nnu"].map(code);
+const NEW_TUPLE = code("N");
 /** Types, origins and logical messages. */
 const IGNORED = [..."YOM"].map(code);
 
-/** Decodes a message of pgoutput's protocol 1, leaving values as bytes. Keeps no reference to `message`. */
-export function decode(message: Buffer): Message | null {
-  const type = message.readUInt8(0);
+/** Decodes a message of pgoutput's protocol 1. Its tuples stay in `bytes`. */
+export function decode(bytes: Buffer, start = 0, end = bytes.length): Message | null {
+  const type = bytes.readUInt8(start);
   switch (type) {
     case BEGIN:
-      return { kind: "begin", lsn: message.readBigUInt64BE(1) };
+      return { kind: "begin", lsn: lsnAt(bytes, start + 1, end) };
     case COMMIT:
-      return { kind: "commit", lsn: message.readBigUInt64BE(10) };
+      return { kind: "commit", lsn: lsnAt(bytes, start + 10, end) };
     case INSERT:
     case UPDATE:
     case DELETE:
-      return decodeRow(Buffer.from(message));
+      return decodeRow(bytes, start, end);
     case RELATION:
-      return decodeRelation(message);
+      return decodeRelation(bytes.subarray(start, end));
     case TRUNCATE: {
-      const oids: number[] = [];
+      const [message, oids]: [Buffer, number[]] = [bytes.subarray(start, end), []];
       for (let i = 0; i < message.readUInt32BE(1); i++) oids.push(message.readUInt32BE(6 + 4 * i));
       return { kind: "truncate", oids };
     }
@@ -62,29 +57,34 @@ export function decode(message: Buffer): Message | null {
   }
 }
 
-function decodeRow(message: Buffer): RowChange {
+const cutShort = () => new RangeError("pgoutput sent a message that is cut short");
+
+function lsnAt(bytes: Buffer, at: number, end: number): Lsn {
+  if (at + 8 > end) throw cutShort();
+  // One BigInt where readBigUInt64BE makes four.
+  const lsn = bytes.readUInt32BE(at) * 2 ** 32 + bytes.readUInt32BE(at + 4);
+  return Number.isSafeInteger(lsn) ? BigInt(lsn) : bytes.readBigUInt64BE(at);
+}
+
+function decodeRow(bytes: Buffer, start: number, end: number): RowChange {
   let before: Tuple | null = null;
   let after: Tuple | null = null;
-  for (let at = 5; at < message.length; ) {
-    const isNew = message[at] === NEW_TUPLE;
-    const tuple: Tuple = new Array(message.readUInt16BE(at + 1));
-    at += 3;
-    for (let i = 0; i < tuple.length; i++) {
-      const form = message.readUInt8(at++);
-      if (form === NULL_FIELD) tuple[i] = null;
-      // The old tuple has the value if the column is a part of the replica identity.
-      else if (form === UNCHANGED_FIELD) tuple[i] = before?.[i] ?? UNCHANGED;
-      else {
-        const start = at + 4;
-        at = start + message.readUInt32BE(at);
-        if (at > message.length) throw new RangeError("pgoutput sent a value that runs past its message");
-        tuple[i] = message.subarray(start, at);
-      }
-    }
-    if (isNew) after = tuple;
+  let at = start + 5;
+  do {
+    const tuple = new Tuple(bytes, at + 3, bytes.readUInt16BE(at + 1));
+    if (tuple.end > end) throw cutShort();
+    // The old tuple has an unchanged value if the column is a part of the replica identity.
+    if (bytes[at] === NEW_TUPLE) after = before ? tuple.filledFrom(before) : tuple;
     else before = tuple;
-  }
-  return { kind: "row", oid: message.readUInt32BE(1), before, after, isInsert: message[0] === INSERT };
+    at = tuple.end;
+  } while (at < end);
+  return {
+    kind: "row",
+    oid: bytes.readUInt32BE(start + 1),
+    before,
+    after,
+    isInsert: bytes[start] === INSERT,
+  };
 }
 
 function decodeRelation(message: Buffer): Relation {

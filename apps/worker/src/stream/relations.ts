@@ -1,5 +1,5 @@
 import type { MovingTable } from "../table.ts";
-import type { Relation, RowChange, Tuple } from "./pgoutput.ts";
+import type { Relation, RowChange } from "./pgoutput.ts";
 
 /** The stream describes a table otherwise than the catalog did, so DDL came in between. */
 export class TableChanged extends Error {
@@ -41,8 +41,11 @@ export class Relations {
   narrow(change: RowChange): RowChange {
     const places = this.#places.get(change.oid);
     if (!places) return change;
-    const pick = (tuple: Tuple | null) => tuple && places.map((place) => tuple[place] ?? null);
-    return { ...change, before: pick(change.before), after: pick(change.after) };
+    return {
+      ...change,
+      before: change.before?.pick(places) ?? null,
+      after: change.after?.pick(places) ?? null,
+    };
   }
 }
 

@@ -10,6 +10,7 @@ import type { ApplySession } from "./session.ts";
 
 /** While nobody waits for it, the applier lets changes gather this long, as small batches cost the nodes more. */
 const LINGER_MS = 40;
+const LEAST_BATCH = 4000;
 
 /** Applies the giver's transactions to the taker, whole, in order, and many at a time. */
 export class Applier {
@@ -28,6 +29,9 @@ export class Applier {
   #awaited: Lsn = 0n;
   #limit: Lsn | null = null;
   #fault: { error: unknown } | undefined;
+  /** The batch that the taker is working on, while the next is gathered. */
+  #writing: Promise<void> = Promise.resolve();
+  #isWriting = false;
 
   constructor(leg: Leg, tables: MovingTable[], reader: StreamReader, session: ApplySession) {
     this.position = this.#reached = reader.acknowledged;
@@ -68,8 +72,8 @@ export class Applier {
   /** Runs until the leg ends or something fails. */
   async run(): Promise<never> {
     for (let inTransaction = false; ; ) {
-      const behind = this.#reader.isFull;
-      for (const event of await this.#reader.take()) {
+      const events = await this.#reader.take();
+      for (const event of events) {
         switch (event.kind) {
           case "begin":
             this.#advance(event.lsn);
@@ -88,12 +92,8 @@ export class Applier {
           case "commit":
             inTransaction = false;
             this.#advance(event.lsn);
-            if (
-              this.#session.isOpen ||
-              this.#batch.isHalfFull ||
-              (this.#isAwaited && this.#reached >= this.#awaited)
-            )
-              await this.#commit();
+            if (this.#isAwaited && this.#reached >= this.#awaited) await this.#commit();
+            else if (this.#isDue) await this.#write(this.#reached);
             break;
           case "keepalive":
             if (!inTransaction) this.#advance(event.lsn);
@@ -107,11 +107,20 @@ export class Applier {
             }
         }
       }
-      if (inTransaction) continue;
+      if (inTransaction || (this.#reader.isBehind && events.at(-1)?.kind !== "keepalive")) continue;
       await this.#commit();
       if (!this.eager) this.#reader.acknowledge();
-      if (!behind) await this.#linger();
+      if (!this.#reader.isFull) await this.#linger();
     }
+  }
+
+  /** An idle taker gets a small batch at once, and the next grows meanwhile. */
+  get #isDue(): boolean {
+    return (
+      this.#session.isOpen ||
+      this.#batch.isHalfFull ||
+      (!this.#isWriting && this.#batch.changes >= LEAST_BATCH)
+    );
   }
 
   get #isAwaited(): boolean {
@@ -126,17 +135,27 @@ export class Applier {
     if (position > this.#reached) this.#reached = position;
   }
 
+  /** Returns once the batch is on its way. With a position it commits. */
   async #write(position: Lsn | null): Promise<void> {
-    const batch = this.#batch;
+    const { changes, tables } = this.#batch;
+    const send =
+      tables.size > 0 || this.#session.isOpen ? this.#session.prepare(this.#batch, position) : null;
     this.#batch = new Batch();
-    await this.#session.write(batch, position);
-    this.#leg.progress.changesApplied += batch.changes;
+    await this.#writing;
+    this.#isWriting = true;
+    this.#writing = Promise.resolve(send?.()).then(() => {
+      this.#isWriting = false;
+      this.#leg.progress.changesApplied += changes;
+      if (position !== null) this.position = this.#reader.acknowledged = position;
+      this.#bell.ring();
+    });
+    // The next write meets the fault, and the stream's keepalives see to it that there is one.
+    this.#writing.catch(() => {});
   }
 
   async #commit(): Promise<void> {
-    if (this.#batch.tables.size > 0 || this.#session.isOpen) await this.#write(this.#reached);
-    this.position = this.#reader.acknowledged = this.#reached;
-    this.#bell.ring();
+    await this.#write(this.#reached);
+    await this.#writing;
   }
 
   async #linger(): Promise<void> {

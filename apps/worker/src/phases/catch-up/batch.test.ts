@@ -1,17 +1,22 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { UNCHANGED } from "../../stream/pgoutput.ts";
+import { Tuple } from "../../stream/tuple.ts";
 import { TableBatch } from "./batch.ts";
 
 const key = fc.constantFrom("a", "b", "c", "d");
 const value = fc.constantFrom("", "x", "y", "-", null);
-const bytes = (text) => (typeof text === "string" ? Buffer.from(text) : text);
-const text = (field) => (Buffer.isBuffer(field) ? String(field) : field);
+const UNCHANGED = Symbol();
+const field = (text) =>
+  typeof text === "string" ? Tuple.field(Buffer.from(text)) : Buffer.from(text ? "u" : "n");
+const texts = (tuple) =>
+  tuple
+    .fields()
+    .map((field) => (field.length > 1 ? String(field.subarray(5)) : `${field}` === "u" ? UNCHANGED : null));
 const change = (before, after, isInsert = false) => ({
   kind: "row",
   oid: 1,
-  before: before?.map(bytes) ?? null,
-  after: after?.map(bytes) ?? null,
+  before: before ? Tuple.of(before.map(field)) : null,
+  after: after ? Tuple.of(after.map(field)) : null,
   isInsert,
 });
 const verb = fc.constantFrom(...Array(4).fill(["insert", "update", "update", "delete"]).flat(), "truncate");
@@ -45,9 +50,9 @@ test("a keyed batch has the effect of its changes one by one", () => {
       const start = new Map(batch.truncated ? [] : rows);
       const applied = new Map(start);
       for (const { named, existed, row, origin } of batch.keys.values()) {
-        expect(applied.delete(text(named[0]))).toBe(existed);
-        if (row)
-          applied.set(text(row[0]), row[1] === UNCHANGED ? start.get(text(origin.named[0])) : text(row[1]));
+        expect(applied.delete(texts(named)[0])).toBe(existed);
+        const [key, value] = row ? texts(row) : [];
+        if (row) applied.set(key, value === UNCHANGED ? start.get(texts(origin.named)[0]) : value);
       }
       expect(applied).toEqual(model);
     },
@@ -76,7 +81,7 @@ test("a keyless batch has the effect of its changes one by one", () => {
 
       const applied = batch.truncated ? [] : rows.map((row) => JSON.stringify(row));
       for (const { row, gained } of batch.counts.values()) {
-        const image = JSON.stringify(row.map(text));
+        const image = JSON.stringify(texts(row));
         for (let i = 0; i < gained; i++) applied.push(image);
         for (let i = 0; i > gained; i--) expect(applied.splice(applied.indexOf(image), 1)).toEqual([image]);
       }

@@ -1,6 +1,6 @@
-import { identityPlaces, imageOf } from "../../rows/records.ts";
-import { type RowChange, type Tuple, UNCHANGED } from "../../stream/pgoutput.ts";
-import { OVERHEAD } from "../../stream/reader.ts";
+import { identityPlaces } from "../../rows/records.ts";
+import type { RowChange } from "../../stream/pgoutput.ts";
+import { type Image, OVERHEAD, type Tuple } from "../../stream/tuple.ts";
 import type { MovingTable } from "../../table.ts";
 
 /** What a batch's changes to one key come to. */
@@ -11,7 +11,7 @@ export interface KeyChange {
   existed: boolean;
   /** The row after the batch, or null if there is none. */
   row: Tuple | null;
-  /** The entry of the key under which the taker has this row's UNCHANGED values before the batch. */
+  /** The entry of the key under which the taker has this row's unchanged values before the batch. */
   origin: KeyChange | null;
 }
 
@@ -24,8 +24,8 @@ export interface RowCount {
 /** The net effect of a run of changes on one table. */
 export class TableBatch {
   readonly table: MovingTable;
-  readonly keys = new Map<string, KeyChange>();
-  readonly counts = new Map<string, RowCount>();
+  readonly keys = new Map<Image, KeyChange>();
+  readonly counts = new Map<Image, RowCount>();
   truncated = false;
   readonly #places: number[];
 
@@ -47,18 +47,17 @@ export class TableBatch {
       return;
     }
     const old = isInsert ? null : this.#entry((before ?? after) as Tuple, true);
-    const [earlier, origin] = old?.row ? [old.row, old.origin] : [null, old];
+    const earlier = old?.row;
+    const origin = earlier ? old.origin : old;
     if (old) old.row = null;
     if (!after) return;
     const entry = old && !before ? old : this.#entry(after, false);
-    if (earlier)
-      for (let i = 0; i < after.length; i++) if (after[i] === UNCHANGED) after[i] = earlier[i] ?? null;
-    entry.row = after;
+    entry.row = earlier ? after.filledFrom(earlier) : after;
     entry.origin = origin;
   }
 
   #entry(named: Tuple, existed: boolean): KeyChange {
-    const image = imageOf(named, this.#places);
+    const image = named.image(this.#places);
     let entry = this.keys.get(image);
     if (!entry) {
       entry = { named, existed, row: null, origin: null };
@@ -68,14 +67,14 @@ export class TableBatch {
   }
 
   #count(row: Tuple, gained: number): void {
-    const image = imageOf(row, this.#places);
+    const image = row.image(this.#places);
     const count = this.counts.get(image);
     if (count) count.gained += gained;
     else this.counts.set(image, { row, gained });
   }
 }
 
-const MAX_WEIGHT = 24 * 1024 * 1024;
+const MAX_WEIGHT = 32 * 1024 * 1024;
 
 /** Changes that wait to be applied together. */
 export class Batch {
@@ -109,7 +108,5 @@ export class Batch {
 }
 
 function weigh(tuple: Tuple | null): number {
-  let weight = OVERHEAD;
-  for (const field of tuple ?? []) weight += OVERHEAD + (Buffer.isBuffer(field) ? field.length : 0);
-  return weight;
+  return tuple ? 2 * OVERHEAD + tuple.size : 0;
 }

@@ -29,7 +29,7 @@ export async function catchUp(leg: Leg, shape: Shape): Promise<Applier> {
   ]);
   signal.addEventListener("abort", () => taker.close(client));
   // A shard without tables has had no snapshot, and position 0 means wherever the slot is.
-  const reader = new StreamReader(leg, position ?? 0n, binary);
+  const reader = new StreamReader(leg, position ?? 0n, binary, { acknowledges: true });
   const applier = new Applier(leg, shape.tables, reader, new ApplySession(leg, client, binary));
   const giveWay = async (error: unknown) => {
     if (signal.aborted) throw error;

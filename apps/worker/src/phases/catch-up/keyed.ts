@@ -2,8 +2,8 @@ import { ident, literal } from "@reshard/postgres";
 import type pg from "pg";
 import { holdReferrersSql } from "../../receiver.ts";
 import { byName, columnList, sameRow } from "../../rows/matching.ts";
-import { encodeRecords, identityColumns, identityPlaces, pick, staging } from "../../rows/records.ts";
-import { type Tuple, UNCHANGED } from "../../stream/pgoutput.ts";
+import { encodeRecords, identityColumns, identityPlaces, staging } from "../../rows/records.ts";
+import { sorted, Tuple } from "../../stream/tuple.ts";
 import type { MovingTable } from "../../table.ts";
 import type { KeyChange, TableBatch } from "./batch.ts";
 import { demandHits, type TableWriter } from "./writer.ts";
@@ -25,7 +25,7 @@ export function keyedWriter(table: MovingTable, binary: boolean): TableWriter {
     `case when get_byte(s.kept, ${i}) = 1 then ${kept} else ${values[i]} end`;
 
   const ownKey = places.map((place) => values[place] as string);
-  // A statement's snapshot still shows the rows that it deletes, which is where UNCHANGED values come from.
+  // A statement's snapshot still shows the rows that it deletes, which is where unchanged values come from.
   const origin = (what: string) =>
     `(select ${what} from only ${onTaker.name} o where ${is("o", key.values("s"))})`;
   const final = stored.map(({ name }, i) => unlessKept(i, origin(`o.${ident(name)}`)));
@@ -62,7 +62,7 @@ export function keyedWriter(table: MovingTable, binary: boolean): TableWriter {
       from unnest($1::${rowType}[]) with ordinality s where ${is("t", ownKey)} returning s.ordinality)
     ${demandHits(table, `$1::${rowType}[]`, ownKey, "$2")}`;
 
-  // The stream has neither the UNCHANGED values of a row that comes into the shards, nor its followers.
+  // The stream has neither the unchanged values of a row that comes into the shards, nor its followers.
   const demandRefresh = (what: string, condition: string) => `
     select reshard.demand_refresh(${literal(`a row of ${table.label} ${what}`)})
     from unnest($1::${rowType}[]) s where ${condition} limit 1`;
@@ -76,10 +76,9 @@ export function keyedWriter(table: MovingTable, binary: boolean): TableWriter {
   );
 
   const width = stored.length + 1 + places.length;
-  function staged({ row, origin }: KeyChange): Tuple {
-    if (!row?.includes(UNCHANGED) || !origin) return row ?? [];
-    const kept = Buffer.from(row.map((field) => Number(field === UNCHANGED)));
-    return [...row, kept, ...pick(origin.named, places)];
+  function staged(row: Tuple, origin: KeyChange | null): Tuple {
+    if (!row.hasUnchanged || !origin) return row;
+    return Tuple.of([...row.fields(), Tuple.field(row.unchanged()), ...origin.named.pick(places).fields()]);
   }
 
   return {
@@ -89,16 +88,18 @@ export function keyedWriter(table: MovingTable, binary: boolean): TableWriter {
     statements({ keys }: TableBatch): pg.QueryConfig[] {
       const [updated, deleted, inserted]: [Tuple[], Tuple[], Tuple[]] = [[], [], []];
       const [lacking, surviving]: [Tuple[], Tuple[]] = [[], []];
-      for (const change of keys.values()) {
+      // In the order of the key, neighbours in the batch are neighbours in its index and often in the table.
+      for (const image of sorted(keys.keys())) {
+        const change = keys.get(image) as KeyChange;
         const { existed, row, origin, named } = change;
-        const record = row && staged(change);
+        const record = row && staged(row, origin);
         if (record && scope && record !== row) lacking.push(record);
         if (record && scope?.hasFollowers && existed) surviving.push(record);
         if (record && canUpdate && existed && (origin === change || record === row)) {
           updated.push(record);
           continue;
         }
-        if (existed) deleted.push(pick(named, places));
+        if (existed) deleted.push(named.pick(places));
         if (record) inserted.push(record);
       }
       const statements: pg.QueryConfig[] = [];

@@ -1,7 +1,7 @@
 import type pg from "pg";
 import { byName, columnList, sameRow } from "../../rows/matching.ts";
 import { encodeRecords, staging } from "../../rows/records.ts";
-import type { Tuple } from "../../stream/pgoutput.ts";
+import { Tuple } from "../../stream/tuple.ts";
 import type { MovingTable } from "../../table.ts";
 import type { RowCount, TableBatch } from "./batch.ts";
 import { demandHits, type TableWriter } from "./writer.ts";
@@ -12,15 +12,16 @@ export function keylessWriter(table: MovingTable, binary: boolean): TableWriter 
   const type = `pg_temp.row_${oid}`;
   const row = staging(stored, "c", onTaker, binary);
   const values = row.values("s");
+  const copies = "coalesce(s.copies, 1)";
 
   const insert = `
     insert into ${onTaker.name} ${columnList(stored)} overriding system value
-    select ${values} from unnest($1::${type}[]) s, generate_series(1, s.copies)
+    select ${values} from unnest($1::${type}[]) s, generate_series(1, ${copies})
     where ${scope?.admits(byName(stored, values)) ?? "true"}`;
   const remove = (neverNull: number[]) => `
     with found as materialized (
       select * from (
-        select t.ctid as place, s.ordinality, s.copies, row_number() over (partition by s.ordinality) as copy
+        select t.ctid as place, s.ordinality, ${copies} as copies, row_number() over (partition by s.ordinality) as copy
         from unnest($1::${type}[]) with ordinality s
         join only ${onTaker.name} t on ${sameRow(table, onTaker, "t", values, neverNull)} and ${scope?.guard("t") ?? "true"}
       ) equal where copy <= copies),
@@ -29,10 +30,11 @@ export function keylessWriter(table: MovingTable, binary: boolean): TableWriter 
     ${demandHits(table, `$1::${type}[]`, values, "$2")}`;
 
   function encode(counts: RowCount[]): Buffer {
-    const records = counts.map(({ row, gained }): Tuple => {
+    const records = counts.map(({ row, gained }) => {
+      if (Math.abs(gained) === 1) return row;
       const copies = Buffer.allocUnsafe(4);
       copies.writeInt32BE(Math.abs(gained));
-      return [...row, copies];
+      return Tuple.of([...row.fields(), Tuple.field(copies)]);
     });
     return encodeRecords(records, stored.length + 1);
   }
@@ -45,7 +47,7 @@ export function keylessWriter(table: MovingTable, binary: boolean): TableWriter 
       const won = [...counts.values()].filter(({ gained }) => gained > 0);
       const statements: pg.QueryConfig[] = [];
       if (lost.length > 0) {
-        const neverNull = stored.map((_, i) => i).filter((i) => lost.every(({ row }) => row[i] !== null));
+        const neverNull = stored.map((_, i) => i).filter((i) => lost.every(({ row }) => !row.isNull(i)));
         statements.push({ text: remove(neverNull), values: [encode(lost), lost.length] });
       }
       if (won.length > 0) statements.push({ name: `insert_${oid}`, text: insert, values: [encode(won)] });

@@ -24,6 +24,9 @@ export class Divergence extends Error {
 /** The stream does not carry all that the taker needs. */
 export class NeedsRefresh extends Error {}
 
+/** A batch's records would otherwise be spooled to a file. */
+const ROOM = "set local work_mem = '64MB'";
+
 const NEEDS_REFRESH = "RS005";
 const ROWS_MISSING = "RS004";
 const UNIQUE_VIOLATION = "23505";
@@ -43,19 +46,22 @@ export class ApplySession {
     this.#binary = binary;
   }
 
-  /** With a position, which must lie between two of the giver's transactions, also commits. */
-  async write(batch: Batch, position: Lsn | null): Promise<void> {
+  /**
+   * Encodes a batch, and returns the way to send it once the one before has succeeded. With a position,
+   * which must lie between two of the giver's transactions, it also commits.
+   */
+  prepare(batch: Batch, position: Lsn | null): () => Promise<unknown> {
     // In the middle of a transaction a row may have come and its parent not yet.
     if (position === null && batch.tables.keys().some(({ scope }) => scope?.depth || scope?.hasFollowers)) {
       throw new NeedsRefresh("a large transaction changed rows that follow others");
     }
-    const sent: Promise<unknown>[] = [];
+    const steps: [statement: string | pg.QueryConfig, table: MovingTable | undefined][] = [];
     const send = (statement: string | pg.QueryConfig, table?: MovingTable) => {
-      if (statement)
-        sent.push(this.#client.query(statement).catch((error) => Promise.reject(explain(error, table))));
+      if (statement) steps.push([statement, table]);
     };
     // The rest of a huge transaction may be a long time coming.
-    if (!this.isOpen) send(`${beginReceiving(this.#leg)}; set local idle_in_transaction_session_timeout = 0`);
+    if (!this.isOpen)
+      send(`${beginReceiving(this.#leg)}; set local idle_in_transaction_session_timeout = 0; ${ROOM}`);
     let planning: string | undefined;
     for (const [table, changes] of [...batch.tables].sort(([a], [b]) => depthOf(a) - depthOf(b))) {
       let writer = this.#writers.get(table);
@@ -78,7 +84,12 @@ export class ApplySession {
     // After an error the server refuses this too, and nothing commits.
     if (position !== null) send(`${setPositionSql(this.#leg, position)}; commit`);
     this.isOpen = position === null;
-    await Promise.all(sent);
+    return () =>
+      Promise.all(
+        steps.map(([statement, table]) =>
+          this.#client.query(statement).catch((error) => Promise.reject(explain(error, table))),
+        ),
+      );
   }
 }
 

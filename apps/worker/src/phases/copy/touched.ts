@@ -1,17 +1,10 @@
 import { type Lsn, rowAt } from "@reshard/postgres";
 import type pg from "pg";
 import { columnsOf, sameRow } from "../../rows/matching.ts";
-import {
-  encodeRecords,
-  identityColumns,
-  identityPlaces,
-  imageOf,
-  pick,
-  staging,
-} from "../../rows/records.ts";
-import type { Tuple } from "../../stream/pgoutput.ts";
-import { OVERHEAD, type StreamReader } from "../../stream/reader.ts";
+import { encodeRecords, identityColumns, identityPlaces, staging } from "../../rows/records.ts";
+import type { StreamReader } from "../../stream/reader.ts";
 import { Relations } from "../../stream/relations.ts";
+import { type Image, OVERHEAD, type Tuple } from "../../stream/tuple.ts";
 import type { MovingTable, Placed } from "../../table.ts";
 
 type Side = "onGiver" | "onTaker";
@@ -24,7 +17,7 @@ export class TouchedKeys {
   readonly truncated = new Set<MovingTable>();
   readonly #sessions: { giver: pg.Client; taker: pg.Client };
   readonly #binary: boolean;
-  readonly #held = new Map<MovingTable, Map<string, Tuple>>();
+  readonly #held = new Map<MovingTable, Map<Image, Tuple>>();
   #weight = 0;
 
   constructor(sessions: { giver: pg.Client; taker: pg.Client }, binary: boolean) {
@@ -83,10 +76,10 @@ export class TouchedKeys {
 
   #hold(table: MovingTable, tuple: Tuple): void {
     const places = identityPlaces(table);
-    const keys = this.#held.get(table) ?? new Map<string, Tuple>();
-    this.#held.set(table, keys.set(imageOf(tuple, places), pick(tuple, places)));
-    // A field keeps its whole message alive.
-    for (const field of tuple) this.#weight += OVERHEAD + (Buffer.isBuffer(field) ? 2 * field.length : 0);
+    const keys = this.#held.get(table) ?? new Map<Image, Tuple>();
+    this.#held.set(table, keys.set(tuple.image(places), tuple.pick(places)));
+    // A key keeps its whole message alive.
+    this.#weight += 2 * (OVERHEAD + tuple.size);
   }
 
   async #store(): Promise<void> {

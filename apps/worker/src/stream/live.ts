@@ -1,0 +1,83 @@
+import type { Socket } from "node:net";
+import {
+  clientConfig,
+  formatLsn,
+  ident,
+  type Lsn,
+  literal,
+  parseLsn,
+  SESSION_SETUP,
+} from "@reshard/postgres";
+import type pg from "pg";
+import { LogicalReplicationService } from "pg-logical-replication";
+import { connectionLost } from "../runtime/faults.ts";
+import { backendOf } from "../runtime/node-link.ts";
+import { decode } from "./pgoutput.ts";
+import type { Inflow } from "./reader.ts";
+
+const ACKNOWLEDGE_EVERY_MS = 500;
+
+/** The stream as a WAL sender gives it, from a position on. */
+export class LiveStream {
+  readonly #inflow: Inflow;
+  readonly #service: LogicalReplicationService;
+  #socket: Socket | undefined;
+
+  constructor(inflow: Inflow, from: Lsn) {
+    const { giver, slot, signal, fail } = inflow;
+    signal.throwIfAborted();
+    this.#inflow = inflow;
+    // The library's own timer would acknowledge what has only been received.
+    const service = new LogicalReplicationService(
+      clientConfig(giver.address, giver.applicationName("stream")),
+      {
+        acknowledge: { auto: false, timeoutSeconds: 0 },
+      },
+    );
+    this.#service = service;
+    service.on("error", fail);
+    service.on("heartbeat", (lsn: string, _at: number, urgent: boolean) => {
+      inflow.push({ kind: "keepalive", lsn: parseLsn(lsn) }, 0);
+      if (urgent) this.acknowledge();
+    });
+
+    const start = async (client: pg.Client) => {
+      const socket = client.connection.stream as Socket;
+      const pid = backendOf(client);
+      this.#socket = socket;
+      giver.pulses.set(pid, () => (socket.isPaused() ? null : socket.bytesRead));
+      signal.addEventListener("abort", () => giver.pulses.delete(pid));
+      await client.query(SESSION_SETUP);
+      const options = inflow.options.map(([name, value]) => `${name} ${literal(value)}`);
+      await client.query(`START_REPLICATION SLOT ${ident(slot)} LOGICAL ${formatLsn(from)} (${options})`);
+    };
+    const parse = (message: Buffer) => {
+      try {
+        // The library uses its buffer again.
+        const event = decode(Buffer.from(message));
+        if (event && !inflow.push(event, message.length)) this.#socket?.pause();
+      } catch (error) {
+        fail(error);
+      }
+    };
+    service
+      .subscribe({ name: "pgoutput", options: {}, start, parse }, slot, formatLsn(from))
+      .then(() => fail(connectionLost(`Node ${giver.name} ended the stream.`)), fail);
+
+    // Asking for an answer keeps bytes flowing on a quiet stream, which is how a half-open one shows.
+    const timer = setInterval(() => this.acknowledge(true), ACKNOWLEDGE_EVERY_MS);
+    signal.addEventListener("abort", () => {
+      clearInterval(timer);
+      service.stop().catch(() => {});
+      this.#socket?.destroy();
+    });
+  }
+
+  resume(): void {
+    this.#socket?.resume();
+  }
+
+  acknowledge(askForAnswer = false): void {
+    void this.#service.acknowledge(formatLsn(this.#inflow.acknowledged()), askForAnswer);
+  }
+}
