@@ -41,6 +41,9 @@ importers:
       ioredis:
         specifier: ^6.2.0
         version: 6.2.0
+      libpg-query:
+        specifier: ^18.3.0
+        version: 18.3.0
       murmurhash:
         specifier: ^2.0.1
         version: 2.0.1
@@ -254,6 +257,9 @@ importers:
       '@reshard/shardmap':
         specifier: workspace:*
         version: link:../shardmap
+      libpg-query:
+        specifier: ^18.3.0
+        version: 18.3.0
       pg:
         specifier: 'catalog:'
         version: 8.23.1
@@ -909,6 +915,9 @@ packages:
   '@oxc-project/types@0.164.0':
     resolution: {integrity: sha512-1JjEcP70HexWwqyVcprAljkmeuPuX455ayiUrqnbXEt3NeN/N0+qxCkln3Gywccyd625TfmrqY3nwoLyKO6r6g==}
 
+  '@pgsql/types@18.0.0':
+    resolution: {integrity: sha512-jtAY4JU7jdVYZ/Vv3zlZqVP+FRWZokyCLKPPCnAApiaJAElpyyiMC3HRiquBu29kSrVs+rkqZD50SUIb/zyEGw==}
+
   '@pinojs/redact@0.4.0':
     resolution: {integrity: sha512-k2ENnmBugE/rzQfEcdWHcCY+/FM3VLzH9cYEsbdsoqrvzAKRhUZeRNhAZvB8OitQJ1TBed3yqWtdjzS6wJKBwg==}
 
@@ -1491,6 +1500,9 @@ packages:
 
   json-schema-traverse@1.1.0:
     resolution: {integrity: sha512-//F+WGC8uFp9ueYWUKQhHohF6O7Gud7No1BI/o8OsZ/i/m3AshiQbfgyz3tsTrdpATdM9o8/ngzoK2OmGRGeWw==}
+
+  libpg-query@18.3.0:
+    resolution: {integrity: sha512-JHoTTsuDC85VBQj74iUo61+k74dNU/ef/s3nTPnld7wX+jPUq8oNrAPi1g+CNtj0TK8YoRTQn9ROPGN4/RGVsQ==}
 
   light-my-request@6.8.4:
     resolution: {integrity: sha512-As7TK6TLedSWqXyRhISJw2BHXYFsxI7CzmuX2nyJYsh3S7GRoVg/zXpAMbl4SY3Masq8wE/Y0n7a5SSpiNqFAQ==}
@@ -2281,6 +2293,8 @@ snapshots:
 
   '@oxc-project/types@0.164.0': {}
 
+  '@pgsql/types@18.0.0': {}
+
   '@pinojs/redact@0.4.0': {}
 
   '@rolldown/binding-android-arm-eabi@1.6.0':
@@ -2710,6 +2724,10 @@ snapshots:
       - supports-color
 
   json-schema-traverse@1.1.0: {}
+
+  libpg-query@18.3.0:
+    dependencies:
+      '@pgsql/types': 18.0.0
 
   light-my-request@6.8.4:
     dependencies:
