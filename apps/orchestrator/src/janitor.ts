@@ -85,6 +85,7 @@ async function settle(control: Control, id: string, closing: AbortSignal): Promi
     const [giver, taker] = direction === "forward" ? [from, to] : [to, from];
     const signal = AbortSignal.any([closing, lease.lost, AbortSignal.timeout(settleWithinMs)]);
     const switched = await settleCutover(move, giver, taker, direction, signal);
+    lease.noteHandover(direction, switched?.positions ?? null);
     if (switched) await lease.publishSwitch(direction, null);
     else await callOff(lease, giver, signal);
     await lease.event(

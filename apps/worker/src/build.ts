@@ -45,6 +45,8 @@ export async function build<Made extends SchemaObject>(
 ): Promise<void> {
   for (let at = 0; at < objects.length; at += OBJECTS_PER_TRANSACTION) {
     const batch = objects.slice(at, at + OBJECTS_PER_TRANSACTION);
+    if (batch.some((object) => object.afterData))
+      await leg.attempt.brakes.admit({ giver: leg.giver, taker: leg.taker, pinsSlot: true });
     const statements = batch.map((object) => `${object.create}\n${alongside(object)}`);
     await defineOnTaker(leg, `${statements.join("\n")}\n${recordObjectsSql(leg, batch)}`);
   }

@@ -7,6 +7,7 @@ import type { MovingTable } from "./table.ts";
 /** What the taker has recorded about its copy as a whole. */
 export interface ReceiverState {
   position: Lsn | null;
+  lineages: string | null;
   builtFor: string | null;
   condemned: boolean;
   needsRefresh: boolean;
@@ -14,10 +15,10 @@ export interface ReceiverState {
 
 export async function readReceiver(leg: Leg): Promise<ReceiverState> {
   const [row] = await leg.taker.rows<Omit<ReceiverState, "position"> & { position: string | null }>(
-    `select position, built_for as "builtFor", condemned, needs_refresh as "needsRefresh"
+    `select position, lineages, built_for as "builtFor", condemned, needs_refresh as "needsRefresh"
      from reshard.streams where move = ${leg.id}`,
   );
-  if (!row) return { position: null, builtFor: null, condemned: true, needsRefresh: false };
+  if (!row) return { position: null, lineages: null, builtFor: null, condemned: true, needsRefresh: false };
   return { ...row, position: row.position === null ? null : parseLsn(row.position) };
 }
 

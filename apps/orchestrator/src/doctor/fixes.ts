@@ -32,7 +32,7 @@ function fullLedger({ id, sightings }: Case, keyspace: string, target: string): 
           ...(node === target ? [entry("ownership", keyspace)] : []),
         ]
       : [entry("identity", prefix)];
-    return [entry("attempt", id), ...ledgerOf(id, sighting), ...more];
+    return [entry("attempt", id), entry("origin", prefix), ...ledgerOf(id, sighting), ...more];
   });
 }
 

@@ -1,7 +1,7 @@
-import type { Control, NewMove } from "@reshard/control";
-import { checkMove } from "@reshard/postgres";
-import { ReshardError } from "@reshard/shardmap";
-import { blame } from "../on-node.ts";
+import type { Control, NewMove, Node } from "@reshard/control";
+import { checkMove, type NodeAddress, readUsedBytes } from "@reshard/postgres";
+import { type Finding, ReshardError } from "@reshard/shardmap";
+import { blame, onNode } from "../on-node.ts";
 import { refuseOutsideRegion } from "./regions.ts";
 import { type MoveRequest, optionsOf } from "./request.ts";
 
@@ -53,6 +53,28 @@ export async function propose(control: Control, request: MoveRequest) {
     routing: map.routing,
     shards,
     acknowledge: request.acknowledge,
+    publications: request.publications,
+    ignoreStandbys: request.ignoreStandbys,
   }).catch(blame(`${from} or ${to}`));
-  return { move, ...check };
+  const cramped = await checkRoom(
+    node,
+    target,
+    Number(check.estimate.bytes) + Number(request.minFreeSpace ?? 0),
+  );
+  return { move, ...check, findings: [...check.findings, ...cramped] };
+}
+
+async function checkRoom({ name, capacity }: Node, address: NodeAddress, needed: number): Promise<Finding[]> {
+  if (capacity === null) return [];
+  const free = Number(capacity) - (await onNode(address, readUsedBytes));
+  if (free >= needed) return [];
+  const message = `Node ${name} has ${free} bytes of its capacity free, and the shards and minFreeSpace need about ${needed}.`;
+  return [
+    {
+      code: "no-room",
+      object: name,
+      message,
+      hint: "Free some space, correct the node's capacity, or choose another node.",
+    },
+  ];
 }

@@ -1,11 +1,12 @@
 import { literal } from "@reshard/postgres";
-import { cut, inRange } from "../phases/copy/ranges.ts";
+import { inRange } from "../phases/copy/ranges.ts";
 import type { Attempt } from "../runtime/attempt.ts";
 import type { NodeLink } from "../runtime/node-link.ts";
 import { sleep } from "../runtime/time.ts";
 import { type MovingTable, parentsFirst } from "../table.ts";
 
 const BLOCKS_PER_BATCH = 1024;
+const BLOCK_BYTES = 8192;
 
 /**
  * Deletes the move's rows from a node that does not own them, and fires no trigger or cascade. It rests
@@ -28,12 +29,15 @@ export async function removeRows(attempt: Attempt, node: NodeLink, tables: Movin
       file.filenode !== done;
       [done, file] = [file.filenode, await readFile()]
     ) {
-      for (const range of cut({ first: 0, end: null }, file.blocks, BLOCKS_PER_BATCH)) {
+      for (let first = 0, end: number | null = 0; end !== null; first = end ?? 0) {
+        const wanted = Math.min(BLOCKS_PER_BATCH, file.blocks - first) * BLOCK_BYTES;
+        const bytes = await attempt.brakes.admit({ taker: node, bytes: wanted, frees: true });
+        end = first + Math.ceil((bytes ?? wanted) / BLOCK_BYTES);
+        if (end >= file.blocks) end = null;
+        const remove = `delete from only ${onTaker.name} t where ${onTaker.moving(inRange({ first, end }))}`;
         const started = performance.now();
-        await node.rows(
-          `${node.receiverGuard}; delete from only ${onTaker.name} t where ${onTaker.moving(inRange(range))}`,
-        );
-        if (range.end !== null) await sleep(performance.now() - started, attempt.signal);
+        await node.write((client) => client.query(`${node.receiverGuard}; ${remove}`));
+        if (end !== null) await sleep(performance.now() - started, attempt.signal);
       }
     }
   }

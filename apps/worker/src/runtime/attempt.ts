@@ -1,8 +1,9 @@
 import { setMaxListeners } from "node:events";
-import type { Control, Keyspace, Lease, Move, Progress as Report } from "@reshard/control";
+import type { Control, Keyspace, Lease, Move, Node, Progress as Report } from "@reshard/control";
 import { type MoveNames, moveNames, type NodeAddress } from "@reshard/postgres";
 import { layoutFor } from "../layout/index.ts";
 import type { Layout } from "../layout/layout.ts";
+import { Brakes } from "./brakes.ts";
 import { type History, Restart } from "./faults.ts";
 import { Leg, type LegKind } from "./leg.ts";
 import { NodeLink } from "./node-link.ts";
@@ -14,6 +15,7 @@ const SHIELD_GRACE_MS = 5000;
 interface Setting {
   keyspace: Keyspace;
   addressOf(node: string): Promise<NodeAddress>;
+  nodeOf(node: string): Promise<Node>;
   /** Those who have a say in when a cutover may run. */
   consent: Pick<Control, "holds" | "sidecars">;
   source: NodeAddress;
@@ -28,6 +30,8 @@ export class Attempt {
   readonly keyspace: Keyspace;
   readonly layout: Layout;
   readonly addressOf: Setting["addressOf"];
+  readonly nodeOf: Setting["nodeOf"];
+  readonly brakes: Brakes;
   readonly consent: Setting["consent"];
   readonly history: History;
   readonly names: MoveNames;
@@ -42,6 +46,7 @@ export class Attempt {
     this.keyspace = setting.keyspace;
     this.layout = layoutFor(lease.move, setting.keyspace);
     this.addressOf = setting.addressOf;
+    this.nodeOf = setting.nodeOf;
     this.consent = setting.consent;
     this.history = history;
     this.names = moveNames(lease.move.id);
@@ -52,6 +57,7 @@ export class Attempt {
     this.source = new NodeLink(setting.source, this);
     this.target = new NodeLink(setting.target, this);
     this.progress = new Progress(lease, setting.progress, this.signal);
+    this.brakes = new Brakes(this);
     if (stop.aborted) this.interrupt(new Restart("the worker is stopping"));
   }
 
@@ -62,6 +68,11 @@ export class Attempt {
   /** The node that the application is using. */
   get owner(): NodeLink {
     return this.move.switchedAt && !this.move.rolledBackAt ? this.target : this.source;
+  }
+
+  /** Which servers and timelines the nodes are. Known once both are claimed. */
+  get lineages(): string {
+    return `${this.source.lineage} ${this.target.lineage}`;
   }
 
   get signal(): AbortSignal {

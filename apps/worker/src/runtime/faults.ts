@@ -19,6 +19,10 @@ const PASSING_CODES = [
   "connection-lost",
   "pg-dump-interrupted",
   "deposed",
+  // A failover is under way, or needs the operator, whose remedy does not include resuming the move.
+  "node-is-standby",
+  "stale-primary",
+  "copy-incomplete",
   "refreshing",
   "control-unavailable",
   // A migration has reached one node, and the other node or the layout is yet to follow.

@@ -5,18 +5,23 @@ import {
   checkReceiver,
   connect,
   disconnect,
+  identifyNode,
   installNode,
   isIdle,
+  lineageOf,
   literal,
   type NodeAddress,
+  type NodeIdentity,
   raiseAttempt,
   rows,
   withClient,
 } from "@reshard/postgres";
+import { ReshardError } from "@reshard/shardmap";
 import type pg from "pg";
 import type { Attempt } from "./attempt.ts";
 import { connectionLost } from "./faults.ts";
 import { type Pulse, watchNode } from "./node-watch.ts";
+import { Origins } from "./origins.ts";
 
 const SWEEP_TIMEOUT_MS = 2000;
 /** The server's lease on a session that its worker has left idle inside a transaction. */
@@ -37,7 +42,9 @@ export class NodeLink {
   readonly #attempt: Attempt;
   readonly #idle: pg.Client[] = [];
   readonly #closed = new WeakSet<pg.Client>();
+  readonly #origins: Origins;
   #claimed: Promise<void> | undefined;
+  #identity: NodeIdentity | undefined;
 
   constructor(address: NodeAddress, attempt: Attempt) {
     this.address = address;
@@ -45,6 +52,16 @@ export class NodeLink {
     this.guard = checkAttempt(attempt.move);
     this.receiverGuard = checkReceiver(attempt.move);
     this.#attempt = attempt;
+    this.#origins = new Origins(this, attempt);
+  }
+
+  /** The server and timeline that every session of this link is on. Known once it is claimed. */
+  get lineage(): string {
+    return this.#identity ? lineageOf(this.#identity) : "";
+  }
+
+  get timeline(): number {
+    return this.#identity?.timeline ?? 0;
   }
 
   applicationName(purpose: string): string {
@@ -59,7 +76,9 @@ export class NodeLink {
   /** A session that the caller keeps, and gives back with `release` or `close`. */
   async open(purpose: string, options: SessionOptions = {}): Promise<pg.Client> {
     await this.claim();
-    return this.#connect(purpose, options);
+    const client = await this.#connect(purpose, options);
+    if (purpose === "apply") await this.#origins.keep(client);
+    return client;
   }
 
   async borrow(): Promise<pg.Client> {
@@ -92,6 +111,11 @@ export class NodeLink {
     }
   }
 
+  /** Like `use`, for work that changes the application's tables, which change feeds must be able to tell apart. */
+  write<T>(work: (client: pg.Client) => Promise<T>): Promise<T> {
+    return this.use((client) => this.#origins.during(client, () => work(client)));
+  }
+
   rows<Row>(text: string, values?: unknown[]): Promise<Row[]> {
     return this.use((client) => rows<Row>(client, text, values));
   }
@@ -113,7 +137,14 @@ export class NodeLink {
   async #claim(): Promise<void> {
     const { lease, move } = this.#attempt;
     watchNode(this, this.#attempt, () => this.#connect("watch"));
-    const client = await this.#connect("work");
+    const [client, known] = await Promise.all([this.#connect("work"), this.#attempt.nodeOf(this.name)]);
+    if (known.identity === this.#identity?.identity && this.timeline < known.timeline) {
+      throw new ReshardError(
+        "stale-primary",
+        `The URL of node ${this.name} leads to timeline ${this.timeline}, and the node has been on timeline ${known.timeline}.`,
+        "Stop the old primary, or point the node at the promoted server with `reshard node set`.",
+      );
+    }
     const record = () =>
       lease.ledger.add([{ node: this.name, kind: "attempt", name: move.id, detail: null }]);
     await Promise.all([record(), installNode(client)]);
@@ -144,7 +175,18 @@ export class NodeLink {
       if (!this.#closed.has(client))
         this.#attempt.interrupt(connectionLost(`Node ${this.name} closed a connection.`));
     });
+    this.#recognize(await identifyNode(client));
     return client;
+  }
+
+  /** A failover can change the server behind a URL between one connection and the next. */
+  #recognize(found: NodeIdentity): void {
+    if (found.standby) {
+      const hint = "Promote it, or point the node at the primary. The move then goes on by itself.";
+      throw new ReshardError("node-is-standby", `Node ${this.name} is a standby.`, hint);
+    }
+    this.#identity ??= found;
+    if (lineageOf(found) !== this.lineage) throw connectionLost(`Node ${this.name} has failed over.`);
   }
 }
 

@@ -21,7 +21,7 @@ interface Backend {
 
 const BACKENDS = `
   select a.pid, a.state = 'active' and a.wait_event_type is distinct from 'Client' as working,
-         case when a.wait_event_type = 'Lock' then (
+         case when a.wait_event = 'SyncRep' then 'a synchronous standby' when a.wait_event_type = 'Lock' then (
            select case when b.pid is null then 'a prepared transaction' else
              format('the transaction of pid %s (role %s, application %L)', b.pid, b.usename, b.application_name) end
            from unnest(pg_blocking_pids(a.pid)) blocker left join pg_stat_activity b on b.pid = blocker limit 1)

@@ -33,6 +33,7 @@ export class Progress {
   changesApplied = 0;
   /** While a stream runs: how far it is behind, and how much of the log it has passed. */
   stream: { lagBytes: number; position: number } | undefined;
+  throttled: Report["throttled"] = null;
   readonly #waits = new Map<string, string>();
   readonly #rates = { copy: new Rate(), stream: new Rate() };
   readonly #lease: Lease;
@@ -54,6 +55,12 @@ export class Progress {
     table.bytes += bytes;
     table.chunksLeft--;
     this.#copiedBytes += bytes;
+  }
+
+  /** A chunk has been cut in two. */
+  addChunk(key: string): void {
+    const table = this.tables?.get(key);
+    if (table) table.chunksLeft++;
   }
 
   /** Says what `who` is waiting for, or with null that it no longer is. */
@@ -90,6 +97,7 @@ export class Progress {
       lagBytes: stream ? String(stream.lagBytes) : null,
       secondsLeft: foreseeable ? Math.ceil(left / rate) : null,
       waitingFor: [...this.#waits.values()].at(-1) ?? null,
+      throttled: this.throttled,
     };
   }
 }

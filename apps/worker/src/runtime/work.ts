@@ -34,7 +34,15 @@ export async function work(control: Control, id: string, stop: AbortSignal, log:
     const addressOf = (node: string) => control.nodeAddress(node);
     attempt = new Attempt(
       lease,
-      { keyspace, addressOf, consent: control, source, target, progress },
+      {
+        keyspace,
+        addressOf,
+        nodeOf: (node) => control.nodes.get(node),
+        consent: control,
+        source,
+        target,
+        progress,
+      },
       history,
       stop,
     );

@@ -8,13 +8,14 @@ import { isSameDatabase } from "../node/identity.ts";
 import { findUnowned } from "../node/ownership.ts";
 import { readSharding } from "../rows/sharding.ts";
 import { one, type Queryable } from "../sql.ts";
+import { checkFollowers } from "./followers.ts";
 import { rehearse } from "./rehearsal.ts";
 import type { Examination, MoveRequest, Survey } from "./request.ts";
 import { surveyRows } from "./rows-layout.ts";
 import { surveySchemas } from "./schemas-layout.ts";
 import { checkEncodings, checkPgDump, checkRole, checkSettings, readServer } from "./server.ts";
 import { unacknowledged } from "./shape.ts";
-import { checkLargeObjects, checkPrivileges, checkPublications, checkSubscriptions } from "./source.ts";
+import { checkLargeObjects, checkPrivileges, checkSubscriptions } from "./source.ts";
 import { checkOwners } from "./target.ts";
 
 export interface Estimate {
@@ -71,6 +72,7 @@ export async function surveyMove(exam: Examination): Promise<Survey> {
   ];
   const survey = await (layout.kind === "rows" ? surveyRows(exam, layout) : surveySchemas(exam, layout));
   const { schemas, tables, builds } = survey;
+  const followers = await checkFollowers(exam, survey);
   const findings = [
     ...checkSettings(from, giver),
     ...checkSettings(to, taker),
@@ -80,13 +82,16 @@ export async function surveyMove(exam: Examination): Promise<Survey> {
     ...unowned.map((shard) => notOwned(from, shard)),
     ...survey.findings,
     ...(await checkPrivileges(source, from, schemas, layout.kind === "rows" ? tables : undefined)),
-    ...(await checkPublications(source, from, schemas)),
     ...(layout.kind === "schemas" ? await checkSubscriptions(source, schemas) : []),
     ...(await checkLargeObjects(source, tables)),
     ...(builds ? await checkOwners(target, to, [...(await readAccess(source, schemas)), ...tables]) : []),
-    ...(await checkPublications(target, to, builds ? [] : schemas)),
+    ...followers.findings,
   ];
-  return { ...survey, findings: unacknowledged(findings, request.acknowledge).slice(0, MAX_FINDINGS) };
+  return {
+    ...survey,
+    warnings: [...followers.warnings, ...survey.warnings],
+    findings: unacknowledged(findings, request.acknowledge).slice(0, MAX_FINDINGS),
+  };
 }
 
 async function rehearseMove(

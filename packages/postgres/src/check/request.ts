@@ -12,6 +12,8 @@ export interface MoveRequest {
   routing: Routing;
   shards: MovingShard[];
   acknowledge: string[];
+  publications?: string[] | undefined;
+  ignoreStandbys?: string[] | undefined;
 }
 
 export interface Examination {

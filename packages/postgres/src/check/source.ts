@@ -47,27 +47,6 @@ export async function checkPrivileges(
   });
 }
 
-export async function checkPublications(
-  client: Queryable,
-  node: string,
-  schemas: string[],
-): Promise<Finding[]> {
-  const found = await rows<{ name: string }>(
-    client,
-    `select pubname as name from pg_publication p
-     where pubname !~ '^reshard_' and (puballtables
-       or exists (select from pg_publication_namespace where pnpubid = p.oid and pnnspid = any(${NAMESPACES}))
-       or exists (select from pg_publication_rel join (${RELATIONS}) c on c.oid = prrelid where prpubid = p.oid))`,
-    [schemas],
-  );
-  return found.map(({ name }) => ({
-    code: "foreign-publication",
-    object: name,
-    message: `Publication ${ident(name)} on node ${node} covers the shard. Its subscribers would not follow the move, and could see the copy as new writes.`,
-    hint: 'Plan how its subscribers change over, then acknowledge "foreign-publication".',
-  }));
-}
-
 export async function checkLargeObjects(client: Queryable, tables: Table[]): Promise<Finding[]> {
   const suspects = tables.filter((table) => table.holdsOid);
   if (suspects.length === 0) return [];

@@ -62,6 +62,10 @@ export async function depose(
   await transaction(client, async () => {
     await recordOwner(client, keyspace, [{ id: shard, epoch }], { owner, owned: false });
     // It may hold writes that the owner lacks, so no move's cleanup may take it for its copy.
-    await client.query("delete from reshard.copies where keyspace = $1 and shard = $2", [keyspace, shard]);
+    await client.query(
+      `with forgotten as (delete from reshard.copies where keyspace = $1 and shard = $2 returning move)
+       delete from reshard.streams where move in (select move from forgotten)`,
+      [keyspace, shard],
+    );
   });
 }

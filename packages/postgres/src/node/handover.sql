@@ -95,7 +95,10 @@ $$;
 -- transaction, and the marker comes before any client's write, so the reverse stream starts there.
 create function reshard.open_shards(
   move uuid, attempt integer, keyspace text, shards jsonb, node text, sequences jsonb
-) returns void language plpgsql volatile as $$
+) returns pg_lsn language plpgsql volatile as $$
+declare
+  stream reshard.streams;
+  joining text;
 begin
   perform from reshard.attempts a where a.move = open_shards.move for update;
   perform reshard.check_attempt(move, attempt);
@@ -103,14 +106,22 @@ begin
     select from reshard.ownership o join jsonb_to_recordset(shards) s(id integer, epoch integer) on o.shard = s.id
     where o.keyspace = open_shards.keyspace and o.epoch >= s.epoch
   ) then
-    return;
+    return (select opened_at from reshard.streams s where s.move = open_shards.move);
   end if;
   perform reshard.carry_sequences(move, sequences);
   perform reshard.change_owner(keyspace, shards, node, true);
   update reshard.members m set founder = null where m.founder = open_shards.move;
   update reshard.streams s set opened_at = pg_logical_emit_message(true, 'reshard', 'opened')
-  where s.move = open_shards.move;
+  where s.move = open_shards.move returning * into stream;
   if not found then
     raise exception 'this node holds no copy from move %', move using errcode = 'RS003';
   end if;
+  foreach joining in array stream.rejoins || stream.joins loop
+    begin
+      execute joining;
+    -- Past the commit point, a publication or a table that has gone must not keep the shards closed.
+    exception when duplicate_object or undefined_object or undefined_table or undefined_column then null;
+    end;
+  end loop;
+  return stream.opened_at;
 end $$;

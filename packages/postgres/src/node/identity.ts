@@ -7,14 +7,22 @@ export interface NodeIdentity {
   /** The server's major version. */
   version: number;
   standby: boolean;
+  /** Rises when a standby is promoted or a backup is recovered. 0 on a standby. */
+  timeline: number;
 }
 
+/** A position in the log means something only for as long as this stays the same. */
+export const lineageOf = ({ identity, timeline }: NodeIdentity): string => `${identity}/${timeline}`;
+
+// The control file learns of a new timeline only at the next checkpoint, so it is read from a log file's name.
 export function identifyNode(client: Queryable): Promise<NodeIdentity> {
   return one(
     client,
     `select (select system_identifier from pg_control_system()) || '/' || oid as identity,
             current_setting('server_version_num')::integer / 10000 as version,
-            pg_is_in_recovery() as standby
+            pg_is_in_recovery() as standby,
+            case when pg_is_in_recovery() then 0
+              else ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::integer end as timeline
      from pg_database where datname = current_database()`,
   );
 }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type NodeAddress, withClient } from "../connection.ts";
+import { formatLsn, type Lsn } from "../lsn.ts";
 import { moveNames } from "../names.ts";
 import { literal, type Queryable, rows, sqlState } from "../sql.ts";
 
@@ -27,14 +28,14 @@ const DROP_TRIES = 200;
 const SLOT_IN_USE = "55006";
 const NO_SUCH_SLOT = "42704";
 
-/** Drops a slot if it exists, ending its reader first. `guard` is a statement that may veto the drop. */
-export async function dropSlot(client: Queryable, name: string, guard = ""): Promise<void> {
+/** Runs `action` on a slot if it exists, ending its reader first. `guard` is a statement that may veto it. */
+async function onIdleSlot(client: Queryable, name: string, guard: string, action: string): Promise<void> {
   const slot = `pg_replication_slots where slot_name = ${literal(name)} and database = current_database()`;
   for (let tries = 1; ; tries++) {
     try {
       await client.query(`${guard};
         select pg_terminate_backend(active_pid) from ${slot} and active;
-        select pg_drop_replication_slot(slot_name) from ${slot}`);
+        select ${action} from ${slot}`);
       return;
     } catch (error) {
       if (sqlState(error) === NO_SUCH_SLOT) return;
@@ -42,6 +43,21 @@ export async function dropSlot(client: Queryable, name: string, guard = ""): Pro
       await sleep(10);
     }
   }
+}
+
+export function dropSlot(client: Queryable, name: string, guard = ""): Promise<void> {
+  return onIdleSlot(client, name, guard, "pg_drop_replication_slot(slot_name)");
+}
+
+export async function advanceSlot(
+  client: Queryable,
+  name: string,
+  position: Lsn,
+  guard: string,
+): Promise<void> {
+  const advance = `pg_replication_slot_advance(slot_name, greatest(confirmed_flush_lsn, ${literal(formatLsn(position))}))`;
+  // restart_lsn goes only to the first restart point past the old confirmed position, so it takes a second pass.
+  for (let pass = 0; pass < 2; pass++) await onIdleSlot(client, name, guard, advance);
 }
 
 export async function findOverfullSlots(

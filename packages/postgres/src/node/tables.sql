@@ -54,7 +54,18 @@ create table reshard.streams (
   -- Set if this is no move, but the stream that keeps a keyspace's reference tables current.
   feeds text,
   -- The position in this node's log at which it became the owner.
-  opened_at pg_lsn
+  opened_at pg_lsn,
+  -- Which servers and timelines the two nodes were when the stream began. With others, `position` means nothing.
+  lineages text,
+  -- Written at the commit point: the pause's marker, and the server and timeline that had applied it.
+  given_at pg_lsn,
+  given_to text,
+  -- The other node's marker, written once it is applied. A standby that has this has the whole copy.
+  sealed_at pg_lsn,
+  -- The statements that put the tables into the operator's publications when this node is opened, and those
+  -- that put them back into the ones that they left when it gave the shards up.
+  joins text[] not null default '{}',
+  rejoins text[] not null default '{}'
 );
 
 create table reshard.objects (

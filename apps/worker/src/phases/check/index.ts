@@ -9,7 +9,7 @@ export async function check({ attempt, move, giver, taker, shards, signal }: Leg
   if (move.phase !== "check") return;
   if (Date.now() - Number(move.createdAt) < FRESH_MS && move.attempt === 1) return;
   const { name: keyspace, layout, routing } = attempt.keyspace;
-  const { acknowledge } = move.options;
+  const { acknowledge, publications, ignoreStandbys } = move.options;
   const request = {
     source: giver.address,
     target: taker.address,
@@ -18,6 +18,8 @@ export async function check({ attempt, move, giver, taker, shards, signal }: Leg
     routing,
     shards,
     acknowledge,
+    publications,
+    ignoreStandbys,
   };
   const bounded = { signal: AbortSignal.any([signal, AbortSignal.timeout(60_000)]) };
   // The checks that read rows come again where they count, in `prepare` and `cutover`.

@@ -2,6 +2,7 @@ import type { FinishedState, LedgerEntry } from "@reshard/control";
 import { notOwned, readOwnership } from "@reshard/postgres";
 import { refuse } from "@reshard/shardmap";
 import type { Attempt } from "../../runtime/attempt.ts";
+import { outwaitStandbys } from "../../runtime/standbys.ts";
 import { UNDO } from "./undo.ts";
 
 /** Undoes the ledger, and with it drops the copy on the node that does not own the shards. */
@@ -23,6 +24,8 @@ export async function cleanup(attempt: Attempt): Promise<FinishedState> {
     await lease.enter("cleanup");
     const things = (await lease.ledger.list()).filter((entry) => entry.kind !== "attempt");
     if (things.length > 0) await confirmOwner(attempt);
+    // Until they have the cutover, the old copy is what a failover of the owner would fall back on.
+    if (things.length > 0 && move.switchedAt) await outwaitStandbys(attempt, owner, "drop the old copy");
     await undo(things);
     // Touching a node adds its attempt row to the ledger, so those are listed last.
     await undo(await lease.ledger.list());

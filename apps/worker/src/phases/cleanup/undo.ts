@@ -1,5 +1,5 @@
 import type { LedgerEntry } from "@reshard/control";
-import { dropSlot, ident, literal, sqlState } from "@reshard/postgres";
+import { dropOrigins, dropSlot, ident, literal, sqlState } from "@reshard/postgres";
 import type { Undo } from "../../layout/layout.ts";
 import { dropPublication } from "../../stream/publication.ts";
 
@@ -24,7 +24,7 @@ export const UNDO: Record<LedgerEntry["kind"], Undo> = {
       ),
     );
   },
-  origin: byLayout,
+  origin: ({ move }, node) => node.use((client) => dropOrigins(client, move.id, node)),
   // A copy that is not the owner's keeps its fence for as long as it exists.
   fence: byLayout,
   aside: byLayout,

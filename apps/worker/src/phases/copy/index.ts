@@ -1,14 +1,24 @@
-import { literal, readFingerprint } from "@reshard/postgres";
-import pMap from "p-map";
+import { type Lsn, literal, readFingerprint } from "@reshard/postgres";
 import { beginReceiving, hush, readReceiver } from "../../receiver.ts";
 import { pipeRows } from "../../rows/pipe.ts";
+import { Lanes } from "../../runtime/lanes.ts";
 import type { Leg } from "../../runtime/leg.ts";
 import { type Shape, schemaChanged } from "../../shape.ts";
 import { OUT_OF_TIME, type Snapshot, snapshotGiver, snapshotTooShort } from "../../stream/snapshot.ts";
 import { depthOf, type MovingTable, parentsFirst } from "../../table.ts";
-import { type Chunk, chunkBytes, type DoneChunk, planChunks, readChunks, readSizes } from "./plan.ts";
+import {
+  type Chunk,
+  chunkBytes,
+  cutChunk,
+  type DoneChunk,
+  planChunks,
+  readChunks,
+  readSizes,
+  type TableSize,
+} from "./plan.ts";
 import { gaps, inRange } from "./ranges.ts";
 import { refresh } from "./refresh.ts";
+import { holdsMuchWal, releaseWal } from "./wal.ts";
 
 /**
  * Copies the chunks that the taker lacks. Each round has a snapshot of its own, and first brings the
@@ -28,7 +38,6 @@ export async function copy(leg: Leg, shape: Shape): Promise<void> {
 }
 
 async function copyRound(leg: Leg, shape: Shape, before: Map<string, DoneChunk[]>): Promise<void> {
-  const { connections } = leg.move.options;
   using snapshot = await snapshotGiver(leg);
   const sizes = await snapshot.read(async (client) => {
     if ((await readFingerprint(client, shape.subject)) !== shape.fingerprint) throw schemaChanged();
@@ -36,33 +45,63 @@ async function copyRound(leg: Leg, shape: Shape, before: Map<string, DoneChunk[]
   });
   if (sizes === OUT_OF_TIME) throw snapshotTooShort("Reading the tables' sizes");
   const done = await refresh(leg, shape, snapshot, before, sizes);
+  await releaseWal(leg, snapshot.position);
 
-  const targetBytes = chunkBytes([...sizes.values()], connections);
+  const targetBytes = chunkBytes([...sizes.values()], leg.move.options.connections);
   const work = parentsFirst(shape.tables).flatMap((table) => {
     const size = sizes.get(table.oid);
-    const chunks = size ? planChunks(table, size, done.get(table.id) ?? [], targetBytes) : [];
-    return chunks.map((chunk) => ({ table, chunk }));
+    if (!size) return [];
+    return planChunks(table, size, done.get(table.id) ?? [], targetBytes).map((chunk) => ({
+      table,
+      size,
+      chunk,
+    }));
   });
   showProgress(leg, shape, done, work);
   // A row is copied only after its parent, as nothing else on the taker tells whose it is.
+  const outcomes: unknown[] = [];
   for (const level of Map.groupBy(work, ({ table }) => depthOf(table)).values()) {
-    const outcomes = await pMap(
-      level,
-      (item) =>
-        snapshot.isAging && item !== work[0] ? OUT_OF_TIME : copyChunk(leg, snapshot, item.table, item.chunk),
-      { concurrency: connections },
-    );
-    if (level[0] === work[0] && outcomes.every((outcome) => outcome === OUT_OF_TIME))
+    const whole = await copyLevel(leg, snapshot, level, outcomes);
+    if (outcomes.length > 0 && outcomes.every((outcome) => outcome === OUT_OF_TIME))
       throw snapshotTooShort("Copying one chunk");
-    if (outcomes.some((outcome) => outcome !== undefined)) return;
+    if (!whole || outcomes.some((outcome) => outcome !== undefined)) return;
   }
+}
+
+/** False if the round ended before every chunk had its turn. Unless a brake holds it, a round's first always has. */
+async function copyLevel(
+  leg: Leg,
+  snapshot: Snapshot & { position: Lsn },
+  level: { table: MovingTable; size: TableSize; chunk: Chunk }[],
+  outcomes: unknown[],
+): Promise<boolean> {
+  const { giver, taker, attempt } = leg;
+  using lanes = new Lanes(leg);
+  const isOver = () =>
+    snapshot.isAging || holdsMuchWal(leg, attempt.brakes.headOf(giver) - snapshot.position);
+  const giveUp = () => isOver() || lanes.hasFailed;
+  let begun = outcomes.length > 0;
+  for (const { table, size, chunk } of level) {
+    for (let rest: Chunk | undefined = chunk; rest; begun = true) {
+      await lanes.vacancy();
+      const bytes =
+        begun && isOver() ? null : await attempt.brakes.admit({ giver, taker, bytes: rest.bytes, giveUp });
+      if (bytes === null) return lanes.finish().then(() => false);
+      const pieces: [Chunk, Chunk?] = cutChunk(rest, size, bytes);
+      rest = pieces[1];
+      if (rest) leg.progress.addChunk(chunk.key);
+      lanes.add(copyChunk(leg, snapshot, table, pieces[0]).then((outcome) => outcomes.push(outcome)));
+    }
+  }
+  await lanes.finish();
+  return true;
 }
 
 function copyChunk(leg: Leg, snapshot: Snapshot, table: MovingTable, chunk: Chunk) {
   const { before, after } = hush(table);
   const { key, first, end, filenode, bytes } = chunk;
   return snapshot.readTable(table.onGiver.name, (giver) =>
-    leg.taker.use(async (taker) => {
+    leg.taker.write(async (taker) => {
       await taker.query(`${beginReceiving(leg, { durable: false })}; ${before}`);
       const rows = await pipeRows(giver, taker, table, inRange(chunk));
       await taker.query(`${after} insert into reshard.chunks

@@ -30,7 +30,7 @@ export async function merge(leg: Leg, shape: Shape): Promise<void> {
   await leg.enter("copy");
   using snapshot = await snapshotGiver(leg);
   const merged = await snapshot.read((giver) =>
-    leg.taker.use(async (taker) => {
+    leg.taker.write(async (taker) => {
       await taker.query(`${beginReceiving(leg)}; ${forgetRowsSql(leg, "all")}`);
       for (const table of shape.tables) {
         if (!(await isIntact(giver, table.onGiver.name))) throw new Restart(`${table.label} was rewritten`);

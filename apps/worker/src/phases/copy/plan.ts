@@ -64,3 +64,16 @@ export function planChunks(table: MovingTable, size: TableSize, done: Range[], t
       return { key: table.id, filenode, first, end, bytes };
     });
 }
+
+/** About the first `bytes` of a chunk, and the rest of it if there is any. */
+export function cutChunk(chunk: Chunk, size: TableSize, bytes: number): [Chunk, Chunk?] {
+  if (bytes >= chunk.bytes) return [chunk];
+  const bytesPerBlock = size.bytes / size.blocks;
+  const blocks = Math.max(1, Math.floor(bytes / bytesPerBlock));
+  const [at, taken] = [chunk.first + blocks, Math.round(blocks * bytesPerBlock)];
+  if (at >= (chunk.end ?? size.blocks)) return [chunk];
+  return [
+    { ...chunk, end: at, bytes: taken },
+    { ...chunk, first: at, bytes: chunk.bytes - taken },
+  ];
+}

@@ -81,7 +81,7 @@ export async function refresh(
     return emptied;
   };
   const emptied = await snapshot
-    .read((giver) => leg.taker.use((taker) => refreshAll(giver, taker)))
+    .read((giver) => leg.taker.write((taker) => refreshAll(giver, taker)))
     .catch((error) => startTableOver(leg, error));
   if (emptied === OUT_OF_TIME) throw snapshotTooShort("Bringing the finished chunks up to date");
   reader.acknowledged = snapshot.position;

@@ -1,9 +1,11 @@
 import { once } from "node:events";
 import {
   compareUnlocked,
+  formatLsn,
   giveShards,
   ident,
   isLockTimeout,
+  type Lsn,
   NO_SEQUENCES,
   OTHERS_LOCKS,
   one,
@@ -20,6 +22,8 @@ import { within } from "../../runtime/time.ts";
 import { type Shape, schemaChanged } from "../../shape.ts";
 import { emitMarker } from "../../stream/marker.ts";
 import type { Applier } from "../catch-up/applier.ts";
+import { readyPublications } from "./publications.ts";
+import { StandbyGuard } from "./standbys.ts";
 
 /** Shares of the pause budget. The worker gives up first; the database ends the pause if it does not. */
 const WORKER_SHARE = 0.75;
@@ -51,7 +55,10 @@ export class Handover {
   readonly #applier: Applier;
   readonly #retirement: Retirement;
   readonly #sessions: Sessions;
+  readonly #standbys: StandbyGuard;
   #hasSequences = true;
+  #leavePublications = "";
+  #marker: Lsn = 0n;
 
   constructor(leg: Leg, shape: Shape, applier: Applier, retirement: Retirement, sessions: Sessions) {
     this.#leg = leg;
@@ -59,6 +66,7 @@ export class Handover {
     this.#applier = applier;
     this.#retirement = retirement;
     this.#sessions = sessions;
+    this.#standbys = new StandbyGuard(leg);
   }
 
   static async open(leg: Leg, shape: Shape, applier: Applier, retirement: Retirement): Promise<Handover> {
@@ -75,6 +83,8 @@ export class Handover {
   /** Opens the taker and rolls that back. There is no way back after the commit point, so it must be known to work. */
   async rehearse(): Promise<void> {
     const { main, opener } = this.#sessions;
+    await this.#standbys.catchUp();
+    this.#leavePublications = await readyPublications(this.#leg, this.#shape);
     const sequences = await readSequences(main, this.#leg.move);
     this.#hasSequences = sequences !== NO_SEQUENCES;
     // The plans are kept for the real thing.
@@ -84,7 +94,7 @@ export class Handover {
 
   /** Returns the length of the pause, or null if the giver is surely still the owner. On an error that is unknown. */
   async try(patienceMs: number, around?: AroundPause): Promise<number | null> {
-    const { attempt, move, direction, taker } = this.#leg;
+    const { attempt, move, direction, giver, taker, lease } = this.#leg;
     const { main, opener } = this.#sessions;
     await using timekeeping = new AsyncDisposableStack();
     let pausedAt: number;
@@ -106,8 +116,13 @@ export class Handover {
     this.#leg.ignoreBackground();
     const silence = () => attempt.end(connectionLost("A node did not answer during the handover."));
     using _overdue = setTimeout(silence, move.options.maxPauseMs + HANDOVER_GRACE_MS);
-    const sequences = await giveShards(main, move, direction, taker.name, this.#hasSequences);
-    await opener.query(this.#openSql(sequences));
+    const sequences = await giveShards(main, move, direction, taker, this.#marker, this.#hasSequences);
+    await this.#standbys.spreadCommitPoint(main);
+    const { opened } = await one<{ opened: string }>(opener, this.#openSql(sequences));
+    lease.noteHandover(direction, {
+      from: { node: giver.name, timeline: giver.timeline, lsn: formatLsn(this.#marker) },
+      to: { node: taker.name, timeline: taker.timeline, lsn: opened },
+    });
     return performance.now() - pausedAt;
   }
 
@@ -129,6 +144,7 @@ export class Handover {
        set local idle_in_transaction_session_timeout = ${Math.max(move.options.maxPauseMs, 1000)};
        set local plan_cache_mode = force_generic_plan;
        ${tables.length > 0 ? `lock table ${tables} in share update exclusive mode` : ""};
+       ${this.#leavePublications};
        ${this.#retirement.sql};
        select now()::text as started`,
     );
@@ -154,12 +170,18 @@ export class Handover {
     };
   }
 
-  /** Takes the gate, and waits until the taker durably has every write. */
+  /** Takes the gate, and waits until the taker and its standbys durably have every write. */
   async #pause(deadline: number): Promise<void> {
-    const { main, side } = this.#sessions;
+    const { main, side, opener } = this.#sessions;
     await main.query(`select pg_advisory_xact_lock(reshard.gate_class(), ${this.#leg.names.gate})`);
-    const applied = emitMarker(side).then((marker) => this.#applier.reach(marker));
-    await Promise.all([
+    const applied = emitMarker(side).then(async (marker) => {
+      await this.#applier.reach(marker);
+      // A try that was given up must not use the sessions of the next.
+      if (performance.now() > deadline || !(await this.#standbys.secure(side, opener, marker, deadline)))
+        throw new NotNow();
+      return marker;
+    });
+    [this.#marker] = await Promise.all([
       within(deadline - performance.now(), applied, () => new NotNow()),
       this.#confirmNoDdl(),
     ]);

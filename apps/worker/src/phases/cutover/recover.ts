@@ -1,23 +1,22 @@
-import { askGiver, type Direction, openShardsSql } from "@reshard/postgres";
+import { type Direction, finishHandover, hasPassed } from "@reshard/postgres";
 import { restoreCreate } from "../../layout/schemas/creation.ts";
 import type { Attempt } from "../../runtime/attempt.ts";
 
-/**
- * Finds out whether an earlier attempt passed a commit point without publishing it, and if so rolls
- * forward. Only the giver knows, and it is asked after the attempt has been raised there.
- */
+/** Finds out whether an earlier attempt passed a commit point without finishing the handover, and if so rolls forward. */
 export async function recover(attempt: Attempt): Promise<void> {
   const { lease, move, source, target } = attempt;
   if (move.phase === "check") return;
-  if (!move.rolledBackAt) {
-    const direction: Direction = move.switchedAt ? "backward" : "forward";
-    const [giver, taker] = move.switchedAt ? [target, source] : [source, target];
-    const sequences = await giver.use((client) => askGiver(client, move, direction));
-    if (sequences !== null) {
-      await taker.rows(openShardsSql(move, direction, taker.name, sequences));
-      await lease.publishSwitch(direction, null);
-    }
-  }
+  const rollForward = async (direction: Direction) => {
+    const [giver, taker] = direction === "forward" ? [source, target] : [target, source];
+    const settled = await finishHandover(move, giver, taker, direction);
+    if (!settled) return;
+    lease.noteHandover(direction, settled.positions);
+    await lease.publishSwitch(direction, null);
+  };
+  // The owner may be a promoted standby that never got its opening.
+  const last = move.rolledBackAt ? "backward" : move.switchedAt && "forward";
+  if (last && !(await attempt.owner.use((client) => hasPassed(client, move, last)))) await rollForward(last);
+  if (!move.rolledBackAt) await rollForward(move.switchedAt ? "backward" : "forward");
   for (const entry of await lease.ledger.list()) {
     if (entry.kind !== "access") continue;
     const node = entry.node === source.name ? source : target;

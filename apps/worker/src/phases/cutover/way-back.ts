@@ -27,6 +27,7 @@ export async function prepareWayBack(leg: Leg, subject: Fingerprinted, wayBack: 
     ${forgetObjectsSql(leg, "all")};
     ${recordObjectsSql(leg, await wayBack.describe(publication))};
     insert into reshard.chunks select move, key, 0, null, 0, 0, 0 from reshard.objects where move = ${id} and version is not null;
-    insert into reshard.streams (move, built_for) values (${id}, ${literal(fingerprint)})
-      on conflict (move) do update set built_for = excluded.built_for`);
+    insert into reshard.streams (move, built_for, lineages)
+      values (${id}, ${literal(fingerprint)}, ${literal(leg.attempt.lineages)})
+      on conflict (move) do update set built_for = excluded.built_for, lineages = excluded.lineages`);
 }

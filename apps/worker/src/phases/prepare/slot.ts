@@ -1,27 +1,41 @@
-import { dropSlot, literal, readSlots } from "@reshard/postgres";
+import { dropOrigins, dropSlot, findTransactions, literal, readSlots } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import { distrust, readReceiver } from "../../receiver.ts";
 import type { Leg } from "../../runtime/leg.ts";
+import { waitOut } from "../../runtime/locks.ts";
 import { createSlot } from "../../stream/publication.ts";
 
-/** Without its slot the stream has a gap, so every table is distrusted before a new slot can hide that. */
+/**
+ * Without its slot the stream has a gap. After a failover the copy may be behind the slot, or hold what the
+ * promoted giver never had. Either way every table is distrusted before a new slot can hide that.
+ */
 export async function ensureSlot(leg: Leg): Promise<void> {
-  const [slot] = await leg.giver.use((client) => readSlots(client, leg.stream));
-  if (slot && !slot.lost) return;
-  if ((await readReceiver(leg)).position !== null) {
-    await distrust(leg, "all");
-    await leg.lease.event(
-      "slot-lost",
-      `The slot on ${leg.giver.name} is gone, so all tables are copied again.`,
-    );
+  const { attempt, giver, taker, lease, id } = leg;
+  const [[slot], { position, lineages }] = await Promise.all([
+    giver.use((client) => readSlots(client, leg.stream)),
+    readReceiver(leg),
+  ]);
+  const failedOver = lineages !== null && lineages !== attempt.lineages;
+  if (failedOver || !slot || slot.lost) {
+    if (position !== null) {
+      await distrust(leg, "all");
+      const cause = failedOver ? "A node has failed over" : `The slot on ${giver.name} is gone`;
+      await lease.event(failedOver ? "failover" : "slot-lost", `${cause}, so all tables are copied again.`);
+    }
+    // A promoted giver may have got its gate only in this attempt.
+    if (failedOver && leg.kind === "forward") await waitOut(attempt, giver, "arm the gate", findTransactions);
+    await createSlot(giver, leg.stream);
   }
-  await createSlot(leg.giver, leg.stream);
+  if (lineages === attempt.lineages) return;
+  await taker.change(`update reshard.streams set lineages = ${literal(attempt.lineages)}
+    ${failedOver ? ", position = null" : ""} where move = ${id}`);
 }
 
 /** The old copy is exactly what the new owner held when it was opened, so the reverse stream starts there. */
-export async function joinReverseStream({ giver, taker, id, names }: Leg): Promise<void> {
+export async function joinReverseStream({ giver, taker, id, names, move }: Leg): Promise<void> {
   // Nothing reads the forward slot again, and it would hold the old owner's WAL until cleanup.
   await taker.use((client) => dropSlot(client, names.stream("forward"), taker.receiverGuard));
+  await giver.use((client) => dropOrigins(client, move.id, giver));
   const [opened] = await giver.rows<{ at: string | null }>(
     `select opened_at as at from reshard.streams where move = ${id}`,
   );

@@ -22,15 +22,13 @@ export function watchGiver(leg: Leg, shape: Shape): void {
 }
 
 export function watchSlot(leg: Leg, node: NodeLink, name: string): void {
-  const { maxRetainedWal } = leg.move.options;
   leg.background(
     every(INTERVAL_MS, leg.signal, async () => {
       const [slot] = await node.use((client) => readSlots(client, name));
       if (!slot || slot.lost) throw new Restart(`the slot on ${node.name} is gone`);
-      if (BigInt(slot.retainedBytes) <= BigInt(maxRetainedWal)) return;
+      if (BigInt(slot.retainedBytes) <= BigInt(leg.move.options.maxRetainedWal)) return;
       const message = `The slot on ${node.name} held ${slot.retainedBytes} bytes of WAL, more than maxRetainedWal, and was dropped.`;
-      const hint =
-        "Let the write load ease and resume, or cancel and move again with a higher maxRetainedWal.";
+      const hint = "Let the write load ease, or raise maxRetainedWal with `reshard move set`, and resume.";
       const overfull = new Setback("wal-bound", message, hint);
       // Dropping the slot breaks its stream, and that must not be taken for the cause.
       await leg.attempt.shielded(async () => {

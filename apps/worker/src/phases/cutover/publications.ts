@@ -1,0 +1,26 @@
+import { findUnlisted, type Listing, listSql, literal, planListings, unlistSql } from "@reshard/postgres";
+import type { Leg } from "../../runtime/leg.ts";
+import type { Shape } from "../../shape.ts";
+
+const arrayOf = (listings: Listing[]) => `array[${listings.map(listSql).map(literal)}]::text[]`;
+
+/**
+ * Records on the taker which of the operator's publications its tables join, so that whoever opens it does
+ * that in the same transaction. Returns what the commit point does about the giver's.
+ */
+export async function readyPublications(
+  { attempt, giver, taker, move, id }: Leg,
+  shape: Shape,
+): Promise<string> {
+  const tables = shape.allTables.map((table) => table.oid);
+  const { present, wanted } = await giver.use((client) =>
+    planListings(client, tables, move.options.publications),
+  );
+  const joins = arrayOf(await taker.use((client) => findUnlisted(client, wanted)));
+  await taker.change(`update reshard.streams set joins = ${joins} where move = ${id} and joins <> ${joins}`);
+  // Shared tables stay. A retired schema would be published under a name that no subscriber has.
+  const leaving =
+    attempt.keyspace.layout.kind === "schemas" ? present.filter(({ removable }) => removable) : [];
+  if (leaving.length === 0) return "";
+  return `${leaving.map(unlistSql).join("; ")}; update reshard.streams set rejoins = ${arrayOf(leaving)} where move = ${id}`;
+}

@@ -1,0 +1,109 @@
+import { ReshardError } from "@reshard/shardmap";
+import { type NodeAddress, withClient } from "../connection.ts";
+import { afterCutover, type Direction, type MoveIdentity, moveNames } from "../names.ts";
+import { one, type Queryable, rows } from "../sql.ts";
+import { raiseAttempt } from "./attempt.ts";
+import { openShardsSql, readSequences } from "./handover.ts";
+import { identifyNode, lineageOf } from "./identity.ts";
+import { awaitStandbysUntil } from "./standbys.ts";
+
+/** A node whose sessions are handed out only after the attempt has been raised there. */
+interface End {
+  name: string;
+  use<T>(work: (client: Queryable) => Promise<T>): Promise<T>;
+}
+
+interface Unsettled extends MoveIdentity {
+  inDoubt?: boolean;
+  options?: { maxPauseMs: number; ignoreStandbys?: string[] | undefined };
+}
+
+type Position = { node: string; timeline: number; lsn: string };
+
+export interface Settlement {
+  /** Null if a node has lost its record of them. */
+  positions: { from: Position; to: Position } | null;
+}
+
+/** Whether the node has the epoch of the cutover in `direction`, or a later one. */
+export async function hasPassed(
+  client: Queryable,
+  move: MoveIdentity,
+  direction: Direction,
+): Promise<boolean> {
+  const [shard] = afterCutover(move.shards, direction);
+  const sql = "select from reshard.ownership where keyspace = $1 and shard = $2 and epoch >= $3";
+  return shard !== undefined && (await rows(client, sql, [move.keyspace, shard.id, shard.epoch])).length > 0;
+}
+
+async function question(client: Queryable, move: MoveIdentity, direction: Direction) {
+  const [record] = await rows<Record<"lineages" | "givenAt" | "givenTo" | "sealedAt", string | null>>(
+    client,
+    `select lineages, given_at as "givenAt", given_to as "givenTo", sealed_at as "sealedAt"
+     from reshard.streams where move = $1`,
+    [move.id],
+  );
+  const node = await identifyNode(client);
+  return {
+    ...record,
+    timeline: node.timeline,
+    lineage: lineageOf(node),
+    passed: await hasPassed(client, move, direction),
+  };
+}
+
+/**
+ * Finds out whether a cutover has passed its commit point, and if so opens the taker. Null if it has not.
+ * With the attempt raised on the giver, no COMMIT can still be in flight.
+ */
+export async function finishHandover(
+  move: Unsettled,
+  giver: End,
+  taker: End,
+  direction: Direction,
+): Promise<Settlement | null> {
+  const given = await giver.use((client) => question(client, move, direction));
+  if (!given.passed) {
+    // A promoted standby may never have got the commit point, and then only the taker knows of it.
+    const mayHaveLostIt = move.inDoubt && !given.lineages?.split(" ").includes(given.lineage);
+    return mayHaveLostIt && (await taker.use((client) => hasPassed(client, move, direction)))
+      ? { positions: null }
+      : null;
+  }
+  const taken = await taker.use((client) => question(client, move, direction));
+  const isWhole = given.givenAt && (given.givenTo === taken.lineage || given.givenAt === taken.sealedAt);
+  if (!taken.passed && !isWhole) {
+    throw new ReshardError(
+      "copy-incomplete",
+      `Node ${taker.name} was replaced by a server that may lack rows which ${giver.name} handed over, so it is not opened.`,
+      `Point ${taker.name} at a server that has the cutover, or give the shards back with \`reshard node claim ${giver.name}\`.`,
+    );
+  }
+  const sequences = await giver.use(async (client) => {
+    const { maxPauseMs = 500, ignoreStandbys } = move.options ?? {};
+    if (!taken.passed) await awaitStandbysUntil(client, ignoreStandbys, performance.now() + maxPauseMs);
+    return readSequences(client, move);
+  });
+  const { opened } = await taker.use((client) =>
+    one<{ opened: string | null }>(client, openShardsSql(move, direction, taker.name, sequences)),
+  );
+  if (!given.givenAt || !opened) return { positions: null };
+  const from = { node: giver.name, timeline: given.timeline, lsn: given.givenAt };
+  return { positions: { from, to: { node: taker.name, timeline: taken.timeline, lsn: opened } } };
+}
+
+/** `finishHandover` for a process that has no sessions on the nodes. */
+export function settleCutover(
+  move: Unsettled,
+  giver: NodeAddress,
+  taker: NodeAddress,
+  direction: Direction,
+  signal: AbortSignal,
+): Promise<Settlement | null> {
+  const options = { signal, applicationName: moveNames(move.id).session(move.attempt, "settle") };
+  const end = (node: NodeAddress): End => ({
+    name: node.name,
+    use: (work) => withClient(node, (client) => raiseAttempt(client, move).then(() => work(client)), options),
+  });
+  return finishHandover(move, end(giver), end(taker), direction);
+}
