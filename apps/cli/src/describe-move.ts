@@ -24,6 +24,7 @@ export function progressLine({ progress, phase, finishedAt, state }: MoveView): 
       progress.lagBytes !== null &&
       `${count(progress.changesApplied)} changes applied, lag ${size(progress.lagBytes)}`,
     progress.waitingFor && `waiting for ${progress.waitingFor}`,
+    progress.throttled && `throttled: ${progress.throttled.reason}`,
   ]
     .filter(Boolean)
     .join(", ");
@@ -64,6 +65,24 @@ export function outcome({ verification, pauseMs, rollbackPauseMs, error }: MoveV
   return error ? [...lines, ...errorLines(error)] : lines;
 }
 
+function handoverLine(name: string, positions: MoveView["handover"]): string[] {
+  if (!positions) return [];
+  const { from, to } = positions;
+  return [`${name}: writes end at ${from.lsn} on ${from.node}, and start at ${to.lsn} on ${to.node}`];
+}
+
+export function describeBrakes({ options }: MoveView): string[] {
+  const { maxBytesPerSecond, maxReplicaLagMs, minFreeSpace } = options;
+  return table([
+    ["connections", options.connections],
+    ["bytes per second", maxBytesPerSecond ? size(maxBytesPerSecond) : "off"],
+    ["replica lag", maxReplicaLagMs ? duration(maxReplicaLagMs / 1000) : "off"],
+    ["retained WAL", size(options.maxRetainedWal)],
+    ["free space", minFreeSpace ? size(minFreeSpace) : "off"],
+    ["ignored standbys", options.ignoreStandbys?.join(", ") || "none"],
+  ]);
+}
+
 export function nextSteps({ id, state, approved }: MoveView): string[] {
   const verbs: Partial<Record<typeof state, string[]>> = {
     ready: approved ? [] : ["cutover", "cancel"],
@@ -82,6 +101,8 @@ export function describeMove(move: MoveView): string[] {
     progress ? `${status(move)}: ${progress}` : status(move),
     ...(move.phase === "copy" ? tableBars(move.progress?.tables ?? []) : []),
     ...outcome(move),
+    ...handoverLine("cutover", move.handover),
+    ...handoverLine("rollback", move.rollbackHandover),
     ...nextSteps(move),
   ];
 }

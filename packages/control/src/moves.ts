@@ -3,7 +3,7 @@ import { ReshardError } from "@reshard/shardmap";
 import { and, desc, eq, isNull, or, sql } from "drizzle-orm";
 import { z } from "zod";
 import { batches, type Database, only } from "./database.ts";
-import { getKeyspace, placementsAt } from "./maps.ts";
+import { getKeyspace, placementsAt, steady } from "./maps.ts";
 import { type BrakeOptions, isFinished, type LedgerEntry, type Move, type State } from "./move.ts";
 import {
   addEvent,
@@ -111,7 +111,7 @@ export class Moves {
       move.shards.map((shard) => shard.id),
     );
     const row = await this.#db.transaction(async (tx) => {
-      const owners = await placementsAt(tx, await getKeyspace(tx, move.keyspace));
+      const owners = await placementsAt(tx, steady(await getKeyspace(tx, move.keyspace)));
       const stale = move.shards.find(
         ({ id, epoch }) => owners[id]?.node !== move.from || owners[id].epoch !== epoch,
       );

@@ -21,6 +21,7 @@ export * from "./lsn.ts";
 export * from "./migrate/index.ts";
 export * from "./names.ts";
 export * from "./node/attempt.ts";
+export * from "./node/claim.ts";
 export * from "./node/handover.ts";
 export * from "./node/identity.ts";
 export * from "./node/install.ts";

@@ -1,14 +1,13 @@
 import type { LedgerEntry, Verb } from "@reshard/control";
-import type { DryRun, MoveView } from "@reshard/orchestrator";
+import type { DryRun, MoveEvent, MoveView } from "@reshard/orchestrator";
 import { type Command, Option } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";
-import { describeMove, headline, nextSteps } from "../describe-move.ts";
+import { describeBrakes, describeMove, headline, nextSteps } from "../describe-move.ts";
 import { count, duration, findingLines, printLines, ranges, size, table, warningLines } from "../print.ts";
 import { watchMove } from "../watch.ts";
 import { answer, wantsJson } from "./answer.ts";
-import { list, shardList, wholeNumber } from "./parse.ts";
-
-type MoveEvent = Record<"at" | "kind" | "message", string>;
+import { paged, withBrakeOptions, withMoveOptions } from "./move-options.ts";
+import { shardList } from "./parse.ts";
 
 const verbs: Record<Verb, string> = {
   pause: "stop working on a move, keeping what is done",
@@ -47,11 +46,6 @@ const describeEvents = (events: MoveEvent[]) =>
 const describeLedger = (entries: LedgerEntry[]) =>
   table([["NODE", "KIND", "NAME"], ...entries.map(({ node, kind, name }) => [node, kind, name])]);
 
-const paged = (command: Command) =>
-  command
-    .option("--limit <count>", "at most this many", wholeNumber)
-    .option("--offset <count>", "skip this many", wholeNumber);
-
 const watchOption = () => new Option("--watch", "follow the move until it ends or waits for you");
 
 async function follow(command: Command, request: Promise<MoveView>, watch: boolean): Promise<void> {
@@ -65,18 +59,13 @@ async function follow(command: Command, request: Promise<MoveView>, watch: boole
 }
 
 export function addMoveCommands(move: Command): void {
-  move
-    .command("start <keyspace>")
-    .description("move shards to another node")
-    .requiredOption("--shards <list>", "shard numbers and ranges, such as 0-3,7", shardList)
-    .requiredOption("--to <node>", "the node that gets them")
-    .option("--cutover <mode>", "auto (the default), or manual to wait for `move cutover`")
-    .option("--max-pause-ms <ms>", "the longest that writes may wait (default 500)", wholeNumber)
-    .option("--retain <duration>", "clean up this long after the cutover (default: when asked)")
-    .option("--max-retained-wal <size>", "the most WAL that a slot may hold (default 16GB)")
-    .option("--max-snapshot-age <duration>", "the longest that a snapshot may live (default 10m)")
-    .option("--connections <count>", "parallel copy connections (default 2)", wholeNumber)
-    .option("--acknowledge <codes>", "findings that you accept", list)
+  withMoveOptions(
+    move
+      .command("start <keyspace>")
+      .description("move shards to another node")
+      .requiredOption("--shards <list>", "shard numbers and ranges, such as 0-3,7", shardList)
+      .requiredOption("--to <node>", "the node that gets them"),
+  )
     .option("--dry-run", "only check and estimate")
     .addOption(watchOption().conflicts("dryRun"))
     .action(async (keyspace, { watch, ...options }) => {
@@ -86,6 +75,13 @@ export function addMoveCommands(move: Command): void {
       await answer(move, result, describeDryRun);
       if (result.findings.length > 0) process.exitCode = 1;
     });
+
+  withBrakeOptions(move.command("set <id>").description("change the brakes of a move, also while it runs"))
+    .addHelpText(
+      "after",
+      "\nExample:\n  reshard move set <id> --max-bytes-per-second 20MB --max-replica-lag off",
+    )
+    .action((id, brakes) => answer(move, api().patch<MoveView>(path`/moves/${id}`, brakes), describeBrakes));
 
   paged(move.command("list").description("list moves, newest first"))
     .option("--keyspace <name>", "only this keyspace's")

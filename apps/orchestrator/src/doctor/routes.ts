@@ -1,18 +1,9 @@
-import { type Control, driverError } from "@reshard/control";
-import type { Finding } from "@reshard/shardmap";
+import type { Control } from "@reshard/control";
 import type { Api } from "../http/api.ts";
-import { confirm, examine, keyOf } from "./examine.ts";
-import type { Problem } from "./problem.ts";
+import { confirm, examine } from "./examine.ts";
+import { type DoctorReport, mend, show } from "./mend.ts";
 
-/** `fix` says what --fix does about it, and is null if that is left to the operator. */
-export type Diagnosis = Finding & { fix: string | null };
-
-export interface DoctorReport {
-  fixed: Diagnosis[];
-  findings: Diagnosis[];
-}
-
-const maxRounds = 12;
+export type { Diagnosis, DoctorReport } from "./mend.ts";
 
 export function doctorRoutes(api: Api, control: Control): void {
   api.get("/doctor", async (): Promise<DoctorReport> => {
@@ -26,36 +17,4 @@ export function doctorRoutes(api: Api, control: Control): void {
   });
 
   api.post("/doctor/fix", () => control.exclusively(() => mend(control)));
-}
-
-const show = (problems: Problem[]): Diagnosis[] =>
-  problems.flatMap(({ findings, fix }) =>
-    findings.map((finding) => ({ ...finding, fix: fix?.what ?? null })),
-  );
-
-/** Mends the first tier that has anything to mend, and looks again. */
-async function mend(control: Control): Promise<DoctorReport> {
-  const fixed: Problem[] = [];
-  const failures = new Map<string, string>();
-  const isDue = (problem: Problem) => problem.fix && !failures.has(keyOf(problem));
-  for (let round = 1; ; round++) {
-    const tiers = await confirm(control, await examine(control));
-    const due = tiers.find((tier) => tier.some(isDue))?.filter(isDue);
-    if (!due || round > maxRounds) {
-      const left = tiers.flat().map((problem) => {
-        const failure = failures.get(keyOf(problem));
-        const hint = `The fix failed: ${failure}. Remove the cause and run it again.`;
-        return failure
-          ? { ...problem, findings: problem.findings.map((each) => ({ ...each, hint })) }
-          : problem;
-      });
-      return { fixed: show(fixed), findings: show(left) };
-    }
-    for (const problem of due) {
-      await problem.fix?.run().then(
-        () => fixed.push(problem),
-        (error) => failures.set(keyOf(problem), driverError(error).message),
-      );
-    }
-  }
 }

@@ -1,3 +1,32 @@
+import { MAX_SHARDS } from "@reshard/shardmap";
+import { z } from "zod";
 import type { Feature } from "../feature.ts";
+import { distinct, named, nameSchema } from "../http/shapes.ts";
+import { claim } from "./claim.ts";
+import { watchNodes } from "./watch.ts";
 
-export const failover: Feature = { routes() {} };
+export type { MoveEvent } from "../moves/answers.ts";
+export type { NodeView } from "../nodes/answers.ts";
+
+const claimRequest = z.strictObject({ keyspace: nameSchema, shards: distinct(z.int().min(0), MAX_SHARDS) });
+
+export const claimedSchema = z.object({
+  keyspace: z.string(),
+  shards: z.array(z.object({ id: z.int(), node: z.string(), epoch: z.int() })),
+});
+export type Claimed = z.infer<typeof claimedSchema>;
+
+export const failover: Feature = {
+  routes(api, control) {
+    const description = "Makes a node the owner of shards that have none, with the data that it has of them";
+    api.post(
+      "/nodes/:name/claim",
+      { schema: { description, params: named, body: claimRequest } },
+      async ({ params, body: { keyspace, shards } }): Promise<Claimed> => ({
+        keyspace,
+        shards: await control.exclusively(() => claim(control, params.name, keyspace, shards)),
+      }),
+    );
+  },
+  start: watchNodes,
+};

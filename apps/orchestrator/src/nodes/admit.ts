@@ -1,12 +1,15 @@
-import type { Control } from "@reshard/control";
+import type { Control, Node } from "@reshard/control";
 import { identifyNode, isSameDatabase, type NodeAddress } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import { type Client, cannotConnect, onNode } from "../on-node.ts";
 
-/** Judges whether a database can be this node, and returns its identity. */
-export async function admit(control: Control, node: NodeAddress): Promise<string> {
+/** Judges whether a database can be this node, and returns its identity and timeline. */
+export async function admit(
+  control: Control,
+  node: NodeAddress,
+): Promise<Pick<Node, "identity" | "timeline">> {
   const others = (await control.nodes.list()).filter(({ name }) => name !== node.name);
-  const { identity, version, standby } = await onNode(node, identifyNode);
+  const { identity, timeline, version, standby } = await onNode(node, identifyNode);
   if (version < 15) {
     throw new ReshardError(
       "version-too-old",
@@ -24,7 +27,7 @@ export async function admit(control: Control, node: NodeAddress): Promise<string
     const twin = await control.nodeAddress(other.name);
     await onNode(node, (client) => refuseSame(node.name, client, twin));
   }
-  return identity;
+  return { identity, timeline };
 }
 
 /** A physical clone shares its original's identity, and only a probe of both tells them apart. */

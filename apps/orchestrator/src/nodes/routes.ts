@@ -6,8 +6,10 @@ import { named, namePage, nameSchema, textSchema } from "../http/shapes.ts";
 import { refuseRegionChange } from "../moves/regions.ts";
 import { sizeSchema } from "../moves/request.ts";
 import { admit } from "./admit.ts";
+import { showNode } from "./answers.ts";
 import { release } from "./release.ts";
-import { readUse, refuseInUse, refuseStranger } from "./use.ts";
+import { repoint } from "./repoint.ts";
+import { readUse, refuseInUse } from "./use.ts";
 
 const maxNodes = 1000;
 
@@ -19,58 +21,75 @@ const fields = z.strictObject({
   capacity: sizeSchema(2 ** 20, "1MB").nullish(),
 });
 
+const changes = fields
+  .partial()
+  .extend({ force: z.boolean().optional() })
+  .refine(({ force, url }) => !force || url, { path: ["force"], message: "goes only with a url" });
+
 export function nodeRoutes(api: Api, control: Control): void {
   const { nodes } = control;
 
-  api.post("/nodes", { schema: { body: fields.extend({ name: nameSchema }) } }, async ({ body }, reply) => {
-    const node = await control.exclusively(async () => {
-      const fleet = await nodes.list();
-      if (fleet.some(({ name }) => name === body.name)) {
-        throw new ReshardError(
-          "node-exists",
-          `There is already a node named ${body.name}`,
-          "Choose another name, or change that node with `reshard node set`.",
-        );
-      }
-      if (fleet.length >= maxNodes)
-        throw new ReshardError(
-          "too-many-nodes",
-          `A fleet has at most ${maxNodes} nodes`,
-          "Remove a node that holds no shards.",
-        );
-      return nodes.save({ ...body, weight: body.weight ?? 1, identity: await admit(control, body) });
-    });
-    reply.status(201);
-    return node;
-  });
+  api.post(
+    "/nodes",
+    { schema: { description: "Registers a database as a node", body: fields.extend({ name: nameSchema }) } },
+    async ({ body }, reply) => {
+      const node = await control.exclusively(async () => {
+        const fleet = await nodes.list();
+        if (fleet.some(({ name }) => name === body.name)) {
+          throw new ReshardError(
+            "node-exists",
+            `There is already a node named ${body.name}`,
+            "Choose another name, or change that node with `reshard node set`.",
+          );
+        }
+        if (fleet.length >= maxNodes)
+          throw new ReshardError(
+            "too-many-nodes",
+            `A fleet has at most ${maxNodes} nodes`,
+            "Remove a node that holds no shards.",
+          );
+        return nodes.save({ ...body, weight: body.weight ?? 1, ...(await admit(control, body)) });
+      });
+      reply.status(201);
+      return showNode(node);
+    },
+  );
 
-  api.get("/nodes", { schema: { querystring: namePage } }, ({ query }) => nodes.list(query));
+  api.get(
+    "/nodes",
+    { schema: { description: "Lists the nodes by name", querystring: namePage } },
+    async ({ query }) => (await nodes.list(query)).map(showNode),
+  );
 
-  api.get("/nodes/:name", { schema: { params: named } }, ({ params }) => nodes.get(params.name));
+  api.get("/nodes/:name", { schema: { description: "Shows a node", params: named } }, async ({ params }) =>
+    showNode(await nodes.get(params.name)),
+  );
 
   api.patch(
     "/nodes/:name",
-    { schema: { params: named, body: fields.partial() } },
-    ({ params: { name }, body }) =>
+    {
+      schema: { description: "Changes a node, or points it at another server", params: named, body: changes },
+    },
+    ({ params: { name }, body: { force = false, ...body } }) =>
       control.exclusively(async () => {
         const node = await nodes.get(name);
         if (body.region !== undefined && body.region !== node.region)
           await refuseRegionChange(control, { name, region: body.region });
-        if (!body.url) return nodes.save({ ...node, ...body, ...(await nodes.address(name)) });
-        const address = { name, url: body.url };
-        const identity = await admit(control, address);
-        await refuseStranger(address, await readUse(control, name), identity === node.identity);
-        return nodes.save({ ...node, ...body, identity });
+        if (body.url) return showNode(await repoint(control, { ...node, ...body }, force));
+        return showNode(await nodes.save({ ...node, ...body, ...(await nodes.address(name)) }));
       }),
   );
 
-  api.delete("/nodes/:name", { schema: { params: named } }, ({ params: { name } }) =>
-    control.exclusively(async () => {
-      const node = await nodes.get(name);
-      refuseInUse(name, await readUse(control, name));
-      await release(control, name);
-      await nodes.remove(name);
-      return node;
-    }),
+  api.delete(
+    "/nodes/:name",
+    { schema: { description: "Forgets a node that holds no shards", params: named } },
+    ({ params: { name } }) =>
+      control.exclusively(async () => {
+        const node = await nodes.get(name);
+        refuseInUse(name, await readUse(control, name));
+        await release(control, name);
+        await nodes.remove(name);
+        return showNode(node);
+      }),
   );
 }

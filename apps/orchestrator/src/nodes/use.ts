@@ -1,11 +1,11 @@
-import type { Control, Placement } from "@reshard/control";
+import type { Control, Move, Placement } from "@reshard/control";
 import { type NodeAddress, readOwnership } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import { onNode } from "../on-node.ts";
 
 interface Use {
   shards: (Placement & { keyspace: string })[];
-  moves: string[];
+  moves: Pick<Move, "id" | "keyspace" | "shards">[];
   /** The keyspaces whose reference tables are written on it. */
   homeOf: string[];
 }
@@ -17,7 +17,7 @@ export async function readUse(control: Control, node: string): Promise<Use> {
     (await control.keyspaces.list()).map(({ name }) => control.keyspaces.map(name)),
   );
   return {
-    moves: moves.map(({ id }) => id),
+    moves,
     homeOf: maps.flatMap(({ keyspace, layout }) =>
       layout.kind === "rows" && layout.home === node ? keyspace : [],
     ),
@@ -38,7 +38,7 @@ export function refuseInUse(node: string, { shards, moves: [move], homeOf }: Use
   if (move)
     throw new ReshardError(
       "node-in-use",
-      `Node ${node} is part of move ${move}`,
+      `Node ${node} is part of move ${move.id}`,
       "Finish or cancel that move first.",
     );
   if (shards.length === 0) return;
@@ -56,17 +56,19 @@ export async function refuseStranger(node: NodeAddress, use: Use, sameIdentity: 
     new ReshardError(
       "different-database",
       `The new URL does not lead to node ${node.name}: ${why}`,
-      "Give a URL of the same database or of its promoted standby. Add any other database as a new node.",
+      "Give a URL of the same database or of its promoted standby. For a restored backup, add force.",
     );
   if (use.moves[0] && !sameIdentity)
-    throw refusal(`it is not the database that move ${use.moves[0]} works on`);
+    throw refusal(`it is not the database that move ${use.moves[0].id} works on`);
   const rows = new Map(
     (await onNode(node, readOwnership)).map((row) => [`${row.keyspace}/${row.shard}`, row]),
   );
+  const moving = new Set(use.moves.flatMap((move) => move.shards.map(({ id }) => `${move.keyspace}/${id}`)));
   for (const { keyspace, id, epoch } of use.shards) {
     const row = rows.get(`${keyspace}/${id}`);
-    // A node is ahead of the map between a commit point and its publication.
-    if (row && (row.epoch > epoch ? use.moves.length > 0 : row.owned && row.epoch === epoch)) continue;
+    if (row?.owned && row.epoch === epoch) continue;
+    // A node is ahead of the map between a commit point and its publication, and a standby may lack its opening.
+    if (row && moving.has(`${keyspace}/${id}`)) continue;
     throw refusal(`it has no ownership row for shard ${id} of ${keyspace} at epoch ${epoch}`);
   }
 }

@@ -5,6 +5,7 @@ import { lockBriefly } from "../locks.ts";
 import { moveNames } from "../names.ts";
 import { raiseAttempt } from "../node/attempt.ts";
 import { isInstalled } from "../node/install.ts";
+import { dropOrigins } from "../node/origins.ts";
 import { type Ownership, recordOwner } from "../node/ownership.ts";
 import { findWidened } from "../rows/identities.ts";
 import { ident, literal, type Queryable, rows, sqlState, transaction } from "../sql.ts";
@@ -25,6 +26,7 @@ export async function sweep(node: NodeAddress, id: string, schemas: string[]): P
     for (const { name, holdsObjects, tombstone } of await findSchemas(client, schemas)) {
       if (tombstone || !holdsObjects) await dropSchema(client, name);
     }
+    await dropOrigins(client, id);
     const publications = (["forward", "backward"] as const).map((way) => ident(moveNames(id).stream(way)));
     await client.query(`set lock_timeout = '1s'; drop publication if exists ${publications}`);
     if (!(await isInstalled(client))) return;

@@ -11,6 +11,8 @@ export interface PostgresOptions {
   major?: number;
   /** Lines of postgresql.conf, over the defaults. */
   settings?: Record<string, string | number>;
+  /** Makes it a streaming standby of this server, through a slot of this name if one is given. */
+  standbyOf?: { server: PostgresServer; slot?: string };
 }
 
 export interface PostgresServer extends AsyncDisposable {
@@ -25,8 +27,8 @@ export interface PostgresServer extends AsyncDisposable {
   logs(): string;
   /** A fast shutdown, or an immediate one, which is a crash. The data stays. */
   stop(options?: { immediate?: boolean }): Promise<void>;
-  /** Starts it again, on the same port. */
-  start(): Promise<void>;
+  /** Starts it again, on the same port, or on one that it takes over from a server that has stopped. */
+  start(options?: { port?: number }): Promise<void>;
 }
 
 const DEFAULTS = {
@@ -49,7 +51,7 @@ function configuration(settings: PostgresOptions["settings"]): string {
 
 /** A new cluster of its own, on loopback, that is gone when it is disposed of or this process ends. */
 export async function startPostgres(options: PostgresOptions = {}): Promise<PostgresServer> {
-  const { bin, major } = await findPostgres(options.major);
+  const { bin, major } = await findPostgres(options.standbyOf?.server.major ?? options.major);
   const user = serverUser();
   await using stack = new AsyncDisposableStack();
   const { path } = stack.use(makeScratch("postgres", user));
@@ -60,14 +62,32 @@ export async function startPostgres(options: PostgresOptions = {}): Promise<Post
   ];
   const how = { user, env: { PATH: process.env.PATH, LC_ALL: "C" }, killSignal: "SIGQUIT" } as const;
 
-  const password = randomBytes(16).toString("hex");
-  writeFileSync(passwordFile, password, { mode: 0o644 });
-  const access = ["--username=postgres", "--auth=scram-sha-256", `--pwfile=${passwordFile}`];
-  await run(
-    join(bin, "initdb"),
-    [...access, "--encoding=UTF8", "--locale=C", "--no-sync", dataDirectory],
-    how,
-  );
+  const { server: primary, slot } = options.standbyOf ?? {};
+  const password = primary ? new URL(primary.url).password : randomBytes(16).toString("hex");
+  if (primary) {
+    const from = ["--host=127.0.0.1", `--port=${primary.port}`, "--username=postgres", "--checkpoint=fast"];
+    const through = slot ? ["--create-slot", `--slot=${slot}`] : [];
+    await run(
+      join(bin, "pg_basebackup"),
+      [
+        ...from,
+        ...through,
+        "--write-recovery-conf",
+        "--no-sync",
+        "--no-manifest",
+        `--pgdata=${dataDirectory}`,
+      ],
+      { ...how, env: { ...how.env, PGPASSWORD: password } },
+    );
+  } else {
+    writeFileSync(passwordFile, password, { mode: 0o644 });
+    const access = ["--username=postgres", "--auth=scram-sha-256", `--pwfile=${passwordFile}`];
+    await run(
+      join(bin, "initdb"),
+      [...access, "--encoding=UTF8", "--locale=C", "--no-sync", dataDirectory],
+      how,
+    );
+  }
   appendFileSync(join(dataDirectory, "postgresql.conf"), configuration(options.settings));
 
   let postmaster: Child | undefined;
@@ -83,12 +103,16 @@ export async function startPostgres(options: PostgresOptions = {}): Promise<Post
     await postmaster?.stop(immediate ? "SIGQUIT" : "SIGINT");
   }
   stack.defer(() => stop({ immediate: true }));
-  const port = await onFreePort(listen);
+  let port = await onFreePort(listen);
 
   const owned = stack.move();
   return {
-    url: `postgres://postgres:${password}@127.0.0.1:${port}/postgres`,
-    port,
+    get url() {
+      return `postgres://postgres:${password}@127.0.0.1:${port}/postgres`;
+    },
+    get port() {
+      return port;
+    },
     major,
     bin,
     dataDirectory,
@@ -97,7 +121,10 @@ export async function startPostgres(options: PostgresOptions = {}): Promise<Post
     },
     logs: () => readFileSync(logFile, "utf8"),
     stop,
-    start: () => listen(port),
+    start(own = {}) {
+      port = own.port ?? port;
+      return listen(port);
+    },
     [Symbol.asyncDispose]: () => owned.disposeAsync(),
   };
 }

@@ -1,0 +1,75 @@
+import type { Control, Placement } from "@reshard/control";
+import { type ClaimedShard, claimShards, concedeShards, depose } from "@reshard/postgres";
+import { ReshardError, refuse, type ShardMap, schemaOf } from "@reshard/shardmap";
+import { ownerOf, type Picture, takePicture } from "../doctor/picture.ts";
+import { refuseOutsideRegion } from "../moves/regions.ts";
+import { atLength } from "../on-node.ts";
+
+const hasOwner = (shard: string, node: string) =>
+  new ReshardError(
+    "shard-has-owner",
+    `Node ${node} owns ${shard}`,
+    "Only a shard that no node owns can be claimed. Move this one instead.",
+  );
+
+/** Gives shards that no node owns to one that has an older state of them. Call it inside `Control.exclusively`. */
+export async function claim(
+  control: Control,
+  name: string,
+  keyspace: string,
+  ids: number[],
+): Promise<Placement[]> {
+  const [node, map] = [await control.nodeAddress(name), await control.keyspaces.map(keyspace)];
+  refuseOutsideRegion({ name: keyspace, routing: map.routing }, ids, await control.nodes.get(name));
+  const picture = await takePicture(control);
+  // A node that does not answer may be their owner.
+  refuse(picture.silent);
+  const shards = ids.map((id) => nextEpoch(picture, map, id, name));
+  await atLength(node, (client) => claimShards(client, name, keyspace, shards, "rollback"));
+
+  for (const site of picture.sites.filter((other) => other.node.name !== name)) {
+    const known = new Map(
+      site.ownership.flatMap((row) => (row.keyspace === keyspace ? [[row.shard, row]] : [])),
+    );
+    const theirs = shards.filter(({ id }) => known.has(id));
+    if (theirs.length === 0) continue;
+    await atLength(site.node, async (client) => {
+      for (const { id, epoch } of theirs) {
+        const row = known.get(id);
+        if (row?.owned) await depose(client, row, name, epoch);
+      }
+      if (!(await concedeShards(client, keyspace, theirs, name)))
+        throw hasOwner("the shards", site.node.name);
+    });
+  }
+  await atLength(node, (client) => claimShards(client, name, keyspace, shards, "commit"));
+  const placements = shards.map(({ id, epoch }) => ({ id, node: name, epoch }));
+  if (shards.some(({ id, epoch }) => epoch !== map.shards[id]?.epoch))
+    await control.recovery.rebuildMap(keyspace, { shards: placements });
+  await control.nodes.unsettle(name);
+  await control.moves.interruptOn(name, `${name} has claimed ${ids.length} shard(s) of ${keyspace}`);
+  return placements;
+}
+
+/** The latest epoch that anyone knows, if it names this node, and otherwise the one after. */
+function nextEpoch(
+  picture: Picture,
+  { keyspace, shards, layout }: ShardMap,
+  id: number,
+  node: string,
+): ClaimedShard {
+  const placed = shards[id];
+  if (!placed) {
+    throw new ReshardError(
+      "unknown-shard",
+      `Keyspace ${keyspace} has no shard ${id}`,
+      `Its shards are 0 to ${shards.length - 1}.`,
+    );
+  }
+  const [top] = picture.rowsOf(keyspace, id);
+  if (top?.owned && top.epoch >= placed.epoch && ownerOf(picture, keyspace, id)?.site.node.name !== node)
+    throw hasOwner(`shard ${id} of ${keyspace}`, top.site.node.name);
+  const latest = top && top.epoch > placed.epoch ? { node: top.owner, epoch: top.epoch } : placed;
+  const epoch = latest.node === node ? latest.epoch : latest.epoch + 1;
+  return { id, epoch, ...(layout.kind === "schemas" && { schema: schemaOf(layout, id) }) };
+}

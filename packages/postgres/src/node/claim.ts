@@ -1,0 +1,112 @@
+import { ReshardError } from "@reshard/shardmap";
+import { findSchemas, RELATIONS } from "../catalog/schemas.ts";
+import type { MovingShard } from "../names.ts";
+import { readMemberships } from "../rows/membership.ts";
+import { ident, one, type Queryable, rows } from "../sql.ts";
+import { withInstalled } from "./install.ts";
+import { recordOwner } from "./ownership.ts";
+
+/** With the epoch that it is to have. Only the `schemas` layout has a schema. */
+export type ClaimedShard = MovingShard & { schema?: string };
+
+const COPIES = `
+  select c.move, array_agg(c.shard order by c.shard) as shards,
+         coalesce(bool_and(s.given_at is not null and s.built_for is not null and not s.condemned), false) as whole
+  from reshard.copies c join reshard.ownership o using (keyspace, shard) left join reshard.streams s using (move)
+  where keyspace = $1 and not o.owned group by c.move having array_agg(c.shard) && $2`;
+
+/** The integer columns that each rising sequence of a move feeds. */
+const FED = `
+  select s.sequence::text, a.attrelid::regclass::text as table, a.attname as column
+  from reshard.sequences($1) s join pg_sequence on seqrelid = s.sequence and seqincrement > 0, lateral (
+    select refobjid, refobjsubid from pg_depend where (classid, objid) = ('pg_class'::regclass, s.sequence)
+    union select adrelid, adnum from pg_depend join pg_attrdef d on (classid, objid) = ('pg_attrdef'::regclass, d.oid)
+    where (refclassid, refobjid) = ('pg_class'::regclass, s.sequence)
+  ) fed (relation, number) join pg_attribute a on (a.attrelid, a.attnum) = (fed.relation, fed.number)
+  where a.atttypid in ('smallint'::regtype, 'integer'::regtype, 'bigint'::regtype)`;
+
+/** Makes a node the owner of whatever it has of the shards. With "rollback" it only finds out whether it can. */
+export function claimShards(
+  client: Queryable,
+  node: string,
+  keyspace: string,
+  shards: ClaimedShard[],
+  end: "commit" | "rollback",
+): Promise<void> {
+  const lacks = (what: string) =>
+    new ReshardError(
+      "nothing-to-claim",
+      `Node ${node} ${what}.`,
+      "Restore the shards' data there first, or claim them on another node.",
+    );
+  const ids = new Set(shards.map(({ id }) => id));
+  const schemas = shards.flatMap(({ schema }) => schema ?? []);
+  const claim = async () => {
+    await client.query("set local lock_timeout = '5s'");
+    for (const copy of await rows<{ move: string; shards: number[]; whole: boolean }>(client, COPIES, [
+      keyspace,
+      [...ids],
+    ])) {
+      if (!copy.whole) throw lacks(`has only an unfinished copy from move ${copy.move}`);
+      if (!copy.shards.every((id) => ids.has(id))) {
+        const message = `Node ${node} keeps shards ${copy.shards.join(", ")} as one copy from move ${copy.move}.`;
+        throw new ReshardError("invalid-request", message, "Claim them together.");
+      }
+      await client.query("select from reshard.attempts where move = $1 for update", [copy.move]);
+      await client.query("select reshard.place_copies($1, false)", [copy.move]);
+      if (end === "commit") await passUsedValues(client, copy.move);
+    }
+    const filled = (await findSchemas(client, schemas)).filter(
+      (found) => found.holdsObjects && !found.tombstone,
+    );
+    const missing = schemas.find((schema) => !filled.some(({ name }) => name === schema));
+    if (missing) throw lacks(`has no data in schema ${ident(missing)}`);
+    const member = (await readMemberships(client)).find((each) => each.keyspace.name === keyspace);
+    if (schemas.length === 0 && member?.founder !== null)
+      throw lacks(`lacks the tables of keyspace ${keyspace}`);
+
+    const deposed = await rows<{ name: string }>(
+      client,
+      `select c.oid::regclass::text as name from (${RELATIONS}) c join pg_trigger on tgrelid = c.oid and tgname = 'reshard_deposed'`,
+      [schemas],
+    );
+    for (const { name } of deposed) await client.query(`drop trigger reshard_deposed on ${name}`);
+    await recordOwner(client, keyspace, shards, { owner: node, owned: true });
+  };
+  return withInstalled(client, claim, end);
+}
+
+/** The reverse stream has brought rows whose ids the lost owner drew, and how far its sequences got is lost with it. */
+async function passUsedValues(client: Queryable, move: string): Promise<void> {
+  await client.query("select reshard.carry_sequences($1, reshard.read_sequences($1)::jsonb)", [move]);
+  for (const { sequence, table, column } of await rows<Record<"sequence" | "table" | "column", string>>(
+    client,
+    FED,
+    [move],
+  )) {
+    await client.query(
+      `select setval($1::regclass, least(max(${ident(column)}), (select seqmax from pg_sequence where seqrelid = $1::regclass)))
+       from ${table} having max(${ident(column)}) > pg_sequence_last_value($1::regclass)`,
+      [sequence],
+    );
+  }
+  await client.query("select reshard.carry_sequences($1, reshard.read_sequences($1)::jsonb)", [move]);
+}
+
+/** Tells a node that does not own the shards who is about to, so that no handover opens it. False if one just has. */
+export function concedeShards(
+  client: Queryable,
+  keyspace: string,
+  shards: MovingShard[],
+  owner: string,
+): Promise<boolean> {
+  return withInstalled(client, async () => {
+    const { owned } = await one<{ owned: boolean | null }>(
+      client,
+      "select bool_or(owned) as owned from (select owned from reshard.ownership where keyspace = $1 and shard = any($2) for update) o",
+      [keyspace, shards.map(({ id }) => id)],
+    );
+    if (!owned) await recordOwner(client, keyspace, shards, { owner, owned: false });
+    return !owned;
+  });
+}
