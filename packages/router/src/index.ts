@@ -4,4 +4,8 @@ export type { Observer } from "./observer.ts";
 export type { RouterOptions } from "./options.ts";
 export type { Statement } from "./query.ts";
 export { createRouter, type Router } from "./router.ts";
+export type { Aggregate } from "./scatter/aggregate.ts";
+export type { OrderBy } from "./scatter/order.ts";
+export type { Page, Scatter } from "./scatter/scatter.ts";
+export type { ScatterOptions } from "./scatter/source.ts";
 export type { TransactionOptions } from "./transaction.ts";

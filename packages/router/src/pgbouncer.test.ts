@@ -1,43 +1,12 @@
-import { writeFile } from "node:fs/promises";
-import { join } from "node:path";
-import { makeScratch, startChild } from "@reshard/testkit";
+import { startPgBouncer } from "@reshard/testkit";
 import { expect, test } from "vitest";
-import { serverUser } from "../../testkit/src/processes/user.ts";
-import { onPath } from "../../testkit/src/programs/path.ts";
-import { onFreePort } from "../../testkit/src/servers/port.ts";
 import { useNodes } from "../test/rig.ts";
 
 const { nodes, start, rows, cutOver } = useNodes();
-const [program] = onPath("pgbouncer");
 
-/** Transaction mode, with a single server connection that every client has to share. */
-async function startPgBouncer(stack, url) {
-  const { hostname, port, pathname, username, password } = new URL(url);
-  const user = serverUser();
-  const { path } = stack.use(makeScratch("pgbouncer", user));
-  const listening = await onFreePort(async (candidate) => {
-    const settings = [
-      "[databases]",
-      `${pathname.slice(1)} = host=${hostname} port=${port} user=${username} password=${decodeURIComponent(password)}`,
-      "[pgbouncer]",
-      "listen_addr = 127.0.0.1",
-      `listen_port = ${candidate}`,
-      "unix_socket_dir =",
-      "auth_type = any",
-      "pool_mode = transaction",
-      "default_pool_size = 1",
-    ];
-    await writeFile(join(path, "ini"), settings.join("\n"));
-    const child = await startChild(program, [join(path, "ini")], { logFile: join(path, "log"), user });
-    stack.defer(() => child.stop("SIGKILL"));
-    await child.waitForLog(/process up/);
-  });
-  return Object.assign(new URL(url), { host: `127.0.0.1:${listening}` }).href;
-}
-
-test.skipIf(!program)("works behind PgBouncer in transaction mode", async () => {
-  await using stack = new AsyncDisposableStack();
-  const { router } = await start({ via: await startPgBouncer(stack, nodes.a.url) });
+test("works behind PgBouncer in transaction mode, with one backend that all clients share", async () => {
+  await using bouncer = await startPgBouncer({ target: nodes.a.url, settings: { default_pool_size: 1 } });
+  const { router } = await start({ via: bouncer.url });
   const sql = "insert into items values ($1)";
   const ids = [...Array(40).keys()];
   await Promise.all(
@@ -48,6 +17,7 @@ test.skipIf(!program)("works behind PgBouncer in transaction mode", async () => 
         : router.transaction(1, (client) => client.query(sql, [id])));
     }),
   );
+  expect((await router.query(1, "select from pg_prepared_statements")).rows).toEqual([]);
   await cutOver();
   await router.query(1, sql, [40]);
   expect(await rows()).toEqual({ a: ids, b: [40] });

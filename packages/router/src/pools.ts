@@ -27,12 +27,13 @@ export class Pools {
 
   async checkOut(node: Node, deadline: Deadline): Promise<Session> {
     const pool = this.#poolOf(node);
+    const isAtHand = pool.idleCount > pool.waitingCount;
     // In the callback, so that the client is never without an error listener.
     const connecting = new Promise<Session>((resolve, reject) =>
-      pool.connect((error, client) => (client ? resolve(new Session(client)) : reject(error))),
+      pool.connect((error, client) => (client ? resolve(Session.of(client)) : reject(error))),
     );
     try {
-      return await deadline.within(connecting, "a connection");
+      return await (isAtHand ? connecting : deadline.within(connecting, "a connection"));
     } catch (error) {
       connecting.then(
         (late) => late.release(),

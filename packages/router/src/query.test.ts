@@ -47,16 +47,25 @@ test("a query takes one round trip, and a transaction two more than its statemen
   expect(trips).toBe(4);
 });
 
-test("leaves no state in the session", async () => {
+test("leaves no state in the session but its own prepared statement", async () => {
   const { router, client } = await startOne();
   const state = `select current_setting('search_path') as path, now() = statement_timestamp() as fresh,
-    (select count(*) from pg_prepared_statements) as prepared`;
+    (select count(*) from pg_prepared_statements where name <> 'reshard_enter') as prepared`;
   const before = await client.query(state);
   await router.query(1, { name: "named", text: INSERT });
   await router.query(1, "begin");
   await router.transaction(1, (lent) => lent.query(INSERT));
   await expect(router.query(1, "select 1/0")).rejects.toMatchObject({ code: "22012" });
   expect((await client.query(state)).rows).toEqual(before.rows);
+});
+
+test("goes on, and writes once, when its prepared statement is taken away", async () => {
+  const { router, client } = await startOne();
+  const { rows: prepared } = await router.query(1, "select name from pg_prepared_statements");
+  expect(prepared).toEqual([{ name: "reshard_enter" }]);
+  await client.query("discard all");
+  await router.query(1, INSERT);
+  expect(await rows()).toEqual({ a: [1], b: [] });
 });
 
 test("a write holds the gate while it runs, and a read does not", async () => {

@@ -7,6 +7,10 @@ import { fetchFirstMap } from "./fetch-map.ts";
 import { type Address, Locator } from "./locator.ts";
 import { checkOptions, type RouterOptions } from "./options.ts";
 import { queryAttempt, type Statement } from "./query.ts";
+import { type Division, divideAll, divideKeys } from "./scatter/divide.ts";
+import { Gatherer } from "./scatter/gatherer.ts";
+import { Scatter } from "./scatter/scatter.ts";
+import { type ScatterOptions, sourceOf } from "./scatter/source.ts";
 import { type TransactionOptions, transactionAttempt } from "./transaction.ts";
 
 type AnyRow = pg.QueryResult["rows"][number];
@@ -58,6 +62,27 @@ export class Router implements AsyncDisposable {
     );
   }
 
+  /** The rows that a SELECT gives on all shards together. Nothing runs until they are asked for. */
+  scatter<Row extends pg.QueryResultRow = AnyRow>(
+    sql: string,
+    values?: unknown[],
+    options?: ScatterOptions,
+  ): Scatter<Row> {
+    const source = sourceOf(sql, values, options);
+    return this.#scatter(divideAll(this.#directory, source), source.concurrency);
+  }
+
+  /** The same for some keys only, with their sub-keys. `$1` is an array of those on one node, and `values` follow it. */
+  scatterKeys<Row extends pg.QueryResultRow = AnyRow>(
+    keys: readonly ShardKey[],
+    sql: string,
+    values?: unknown[],
+    options?: Pick<ScatterOptions, "concurrency">,
+  ): Scatter<Row> {
+    const source = sourceOf(sql, values, options);
+    return this.#scatter(divideKeys(this.#directory, this.#locator, keys, source), source.concurrency);
+  }
+
   /** The key to write a new row under: one of its sub-keys at random if it is salted, and else itself. */
   keyForWrite(key: ShardKey): ShardKey {
     const { routing, layout } = this.#directory.map;
@@ -83,5 +108,9 @@ export class Router implements AsyncDisposable {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  #scatter<Row extends pg.QueryResultRow>(division: Division, concurrency: number): Scatter<Row> {
+    return new Scatter(new Gatherer(this.#dispatcher, this.#locator, division, concurrency));
   }
 }

@@ -3,7 +3,7 @@ import pg from "pg";
 const IN_FAILED_TRANSACTION = "25P02";
 
 /**
- * A checked-out connection, watched at the protocol level: what the server said must be known even
+ * A connection, watched at the protocol level: what the server said must be known even
  * if the application catches the error, wraps it, or reads through a cursor.
  */
 export class Session {
@@ -16,6 +16,8 @@ export class Session {
   committed = false;
   /** The node that the shard is on its way to, as `enter` told. */
   destination: string | undefined;
+  /** A pooler gives its clients a made-up process id, and may serve each transaction from another backend. */
+  link: "unknown" | "shared" | "direct" | "prepared" = "unknown";
   #status = "I";
   #entered = false;
   #recovery: PromiseWithResolvers<void> | undefined;
@@ -27,8 +29,11 @@ export class Session {
     },
     // A try's first row is always the answer to `enter`, whose result is its last field.
     dataRow: ({ fields }: { fields: (string | null)[] }) => {
-      if (!this.#entered) this.destination = fields.at(-1) ?? undefined;
+      if (this.#entered) return;
       this.#entered = true;
+      this.destination = fields.at(-1) ?? undefined;
+      if (this.link === "unknown")
+        this.link = fields[0] === String(Reflect.get(this.client, "processID")) ? "direct" : "shared";
     },
     commandComplete: ({ text }: { text: string }) => {
       if (text === "COMMIT") this.committed = true;
@@ -41,7 +46,21 @@ export class Session {
     },
   });
 
-  constructor(client: pg.PoolClient) {
+  static readonly #known = new WeakMap<pg.PoolClient, Session>();
+
+  /** The session of a client that has just been checked out. */
+  static of(client: pg.PoolClient): Session {
+    let session = Session.#known.get(client);
+    if (!session) {
+      session = new Session(client);
+      Session.#known.set(client, session);
+    }
+    session.failure = session.destination = undefined;
+    session.committed = session.#entered = false;
+    return session;
+  }
+
+  private constructor(client: pg.PoolClient) {
     this.client = client;
     // The pool listens only while a client is idle, and an unheard 'error' ends the process.
     client.on("error", this.discard);
@@ -72,8 +91,6 @@ export class Session {
   }
 
   release(): void {
-    this.client.off("error", this.discard);
-    for (const [event, listener] of this.#listeners) this.client.connection.off(event, listener);
     this.client.release(this.broken ?? this.inTransaction);
   }
 }

@@ -17,3 +17,33 @@ export function endsTransaction(sql: string): boolean {
     start(sql),
   );
 }
+
+const TOKEN =
+  /--[^\n\r]*|\/\*|[eE]'(?:[^'\\]|\\.|'')*'|'[^']*'|"[^"]*"|(\$(?:[a-zA-Z_\x80-\uffff][\w\x80-\uffff]*)?\$)|[\w\x80-\uffff][\w$\x80-\uffff]*|\S/gs;
+
+/** The words and signs of a statement that are outside all parentheses, quotes and comments. */
+export function* outerTokens(sql: string): Generator<{ text: string; at: number }> {
+  const tokens = new RegExp(TOKEN);
+  let depth = 0;
+  for (let match = tokens.exec(sql); match; match = tokens.exec(sql)) {
+    const [text, dollars] = match;
+    if (text === "/*") tokens.lastIndex = endOfComment(sql, tokens.lastIndex);
+    else if (dollars) {
+      const end = sql.indexOf(dollars, tokens.lastIndex);
+      tokens.lastIndex = end < 0 ? sql.length : end + dollars.length;
+    } else if (text === "(") depth++;
+    else if (text === ")") depth--;
+    else if (depth <= 0 && !text.startsWith("--")) yield { text: text.toLowerCase(), at: match.index };
+  }
+}
+
+function endOfComment(sql: string, from: number): number {
+  const marks = /\/\*|\*\//g;
+  marks.lastIndex = from;
+  for (let depth = 1; depth > 0; ) {
+    const mark = marks.exec(sql);
+    if (!mark) return sql.length;
+    depth += mark[0] === "/*" ? 1 : -1;
+  }
+  return marks.lastIndex;
+}

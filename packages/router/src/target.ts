@@ -1,4 +1,5 @@
 import pg from "pg";
+import type { Step } from "./framed-query.ts";
 
 /** Where one try runs. */
 export interface Target {
@@ -20,11 +21,31 @@ export function enterSql(
   { keyspace, shard, schema, generation }: Target,
   { writer }: { writer: boolean },
 ): string {
-  if (shard === null) return "SELECT";
-  const enter = `reshard.enter(${pg.escapeLiteral(keyspace)}, ${shard}, ${writer}, ${generation})`;
-  if (schema === null) return `SELECT ${enter}`;
-  const path = pg.escapeLiteral(`${pg.escapeIdentifier(schema)}, public`);
-  return `SELECT pg_catalog.set_config('search_path', ${path}, true), ${enter}`;
+  if (shard === null) return "SELECT pg_catalog.pg_backend_pid(), NULL";
+  const path = schema === null ? null : pg.escapeLiteral(pathOf(schema));
+  return select(
+    `${pg.escapeLiteral(keyspace)}, ${shard}, ${writer}, ${generation}`,
+    path,
+    "pg_catalog.pg_backend_pid(), ",
+  );
 }
+
+/** The same as a prepared statement. */
+export function enterStep(
+  { keyspace, shard, schema, generation }: Target,
+  writer: boolean,
+  prepared: boolean,
+): Step {
+  const values = [keyspace, String(shard), writer ? "t" : "f", String(generation)];
+  if (schema !== null) values.push(pathOf(schema));
+  const text = prepared ? undefined : select("$1, $2, $3, $4", schema === null ? null : "$5");
+  return { name: "reshard_enter", text, values };
+}
+
+const pathOf = (schema: string) => `"${schema.replaceAll('"', '""')}", public`;
+
+/** Session reads the first and the last field. */
+const select = (enter: string, path: string | null, first = "") =>
+  `SELECT ${first}${path === null ? "" : `pg_catalog.set_config('search_path', ${path}, true), `}reshard.enter(${enter})`;
 
 export const subjectOf = ({ shard }: Target): string => (shard === null ? "the home" : `shard ${shard}`);

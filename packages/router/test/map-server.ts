@@ -23,7 +23,8 @@ export async function serveMap(map) {
     if (request.headers.authorization !== `Bearer ${TOKEN}`) {
       return answer(401, { code: "unauthorized", message: "Wrong token", hint: "Use the read token." });
     }
-    if (pathname !== "/keyspaces/app/map") return answer(404, { code: "unknown-keyspace", message: "None" });
+    if (pathname !== `/keyspaces/${map.keyspace}/map`)
+      return answer(404, { code: "unknown-keyspace", message: "None" });
     if (Number(searchParams.get("after") ?? 0) < server.map.version) return answer(200, server.map);
     waiting.add(response.on("close", () => waiting.delete(response)));
   });

@@ -1,0 +1,33 @@
+-- For a read across shards, at REPEATABLE READ. Refuses unless, in the reader's snapshot, the node owns all of
+-- `shards`, and with `exactly` no others. The refusal lists where the shards in dispute are.
+create function reshard.confirm(keyspace text, shards integer[], exactly boolean) returns void
+language plpgsql stable security definer set search_path = pg_catalog, pg_temp as $$
+declare
+  disputed bigint;
+  placements json;
+begin
+  select count(*), json_agg(json_build_object('id', o.shard, 'node', o.owner, 'epoch', o.epoch))
+                     filter (where o.shard is not null)
+  into disputed, placements
+  from (select * from reshard.ownership o where o.keyspace = confirm.keyspace) o
+  full join unnest(shards) asked (shard) on asked.shard = o.shard
+  where case when asked.shard is null then exactly and o.owned else o.owned is not true end;
+  if disputed > 0 then
+    raise exception using
+      errcode = 'RS001',
+      message = format('this node does not own the shards of keyspace %s that the reader expects', keyspace),
+      detail = json_build_object('keyspace', keyspace, 'shard', shards[1], 'owner', null, 'epoch', null,
+                                 'placements', coalesce(placements, '[]')),
+      hint = 'Divide the shards among the nodes again.';
+  end if;
+end $$;
+
+-- A move records its copy before the first row arrives, and forgets it after the last has gone. So while
+-- there is none, a reader need not ask of each row whether the node owns it.
+create function reshard.has_copies(keyspace text) returns boolean
+language plpgsql stable parallel safe security definer set search_path = pg_catalog, pg_temp as $$
+begin
+  return exists (select from reshard.copies c where c.keyspace = has_copies.keyspace);
+end $$;
+
+grant execute on function reshard.confirm, reshard.has_copies to public;

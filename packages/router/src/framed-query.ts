@@ -1,0 +1,90 @@
+import pg from "pg";
+
+/** A statement of the router's own, whose rows nobody reads. Without `text`, it is already prepared as `name`. */
+export interface Step {
+  text?: string;
+  name?: string;
+  values?: (string | null)[];
+}
+
+/** The part of pg.Query that its client calls, which pg's type declarations leave out. */
+interface QueryProtocol extends pg.Submittable {
+  prepare(connection: pg.Connection): void;
+  _getRows(connection: pg.Connection): void;
+  handleDataRow(message: unknown): void;
+  handleCommandComplete(message: unknown, connection: pg.Connection): void;
+  handleError(error: Error, connection: pg.Connection): void;
+  handleReadyForQuery(connection: pg.Connection): void;
+}
+type Done = (error: Error | null, result: pg.QueryResult) => void;
+const Query = pg.Query as unknown as new (
+  config: object,
+  values: unknown[] | undefined,
+  done: Done,
+) => QueryProtocol;
+
+function send(connection: pg.Connection, { text, name = "", values }: Step): void {
+  if (text !== undefined) connection.parse({ name, text, types: [] }, true);
+  connection.bind({ statement: name, values }, true);
+  connection.execute(null, true);
+}
+
+/** A query with steps before and after it. They share one Sync, and so one round trip and one transaction. */
+export class FramedQuery extends Query {
+  /** Whether the statement is on its way, and the server has not yet finished with it. */
+  inFlight = false;
+  readonly result: Promise<pg.QueryResult>;
+  readonly #before: Step[];
+  readonly #after: Step[];
+  #completed = 0;
+  #failed = false;
+
+  constructor(
+    { text, values, rowMode, types, name }: pg.QueryConfig & { rowMode?: "array" },
+    before: Step[],
+    after: Step[] = [],
+  ) {
+    const { promise, resolve, reject } = Promise.withResolvers<pg.QueryResult>();
+    const config = { text, rowMode, types, name, queryMode: "extended" };
+    super(config, values, (error, result) => (error ? reject(error) : resolve(result)));
+    this.result = promise;
+    this.#before = before;
+    this.#after = after;
+  }
+
+  /** Whether the steps before the statement have all succeeded. */
+  get reached(): boolean {
+    return this.#completed >= this.#before.length;
+  }
+
+  override prepare(connection: pg.Connection): void {
+    for (const step of this.#before) send(connection, step);
+    super.prepare(connection);
+    // A value that pg cannot serialize fails inside prepare, before the statement is executed.
+    this.inFlight = !this.#failed;
+  }
+
+  override _getRows(connection: pg.Connection): void {
+    connection.execute(null, true);
+    for (const step of this.#after) send(connection, step);
+    connection.sync();
+  }
+
+  override handleDataRow(message: unknown): void {
+    if (this.#completed === this.#before.length) super.handleDataRow(message);
+  }
+
+  override handleCommandComplete(message: unknown, connection: pg.Connection): void {
+    if (this.#completed++ === this.#before.length) super.handleCommandComplete(message, connection);
+  }
+
+  override handleError(error: Error, connection: pg.Connection): void {
+    this.#failed = true;
+    super.handleError(error, connection);
+  }
+
+  override handleReadyForQuery(connection: pg.Connection): void {
+    this.inFlight = false;
+    super.handleReadyForQuery(connection);
+  }
+}

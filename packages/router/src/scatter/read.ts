@@ -1,0 +1,38 @@
+import pg from "pg";
+import { FramedQuery } from "../framed-query.ts";
+import type { Statement } from "../query.ts";
+import { abandon, Retry } from "../retry.ts";
+import { enterSql } from "../target.ts";
+import type { Attempt } from "../transaction.ts";
+import type { Part } from "./divide.ts";
+
+const BEGIN = { text: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" };
+// Below 1, a float's text would not read back as the same value.
+const EXACT_FLOATS = "pg_catalog.set_config('extra_float_digits', '3', true)";
+
+/** Reads in one round trip, and in the very snapshot in which the node owns the part's shards. */
+export function readAttempt(statement: Statement, part?: Part): Attempt<pg.QueryResult> {
+  return async (session, target) => {
+    if (session.broken) throw new Retry(session.broken);
+    const confirm =
+      part && target.schema === null
+        ? `, reshard.confirm(${pg.escapeLiteral(target.keyspace)}, '{${part.shards}}', ${part.exactly})`
+        : "";
+    const before = [
+      BEGIN,
+      { text: enterSql(target, { writer: false }) },
+      { text: `SELECT ${EXACT_FLOATS}${confirm}` },
+    ];
+    const query = new FramedQuery(statement, before, [{ text: "COMMIT" }]);
+    session.client.query(query);
+    try {
+      return await query.result;
+    } catch (error) {
+      if (await session.rejected(error)) throw await abandon(session, target, error);
+      // Nothing was written, so a read whose connection broke can always be made again.
+      const lost = session.broken && query.inFlight;
+      session.discard(error as Error);
+      throw lost ? new Retry(error as Error) : error;
+    }
+  };
+}
