@@ -32,12 +32,12 @@ const COLUMNS = Object.keys(VALUES);
 
 export const SEED = Number(process.env.RESHARD_TEST_SEED ?? 1);
 export const INSERT = `insert into things values (${["tenant", "id", ...COLUMNS].map((_, i) => `$${i + 1}`)})`;
-export const ROWS = fc
-  .sample(
+export const ROWS = (
+  await fc.sample(
     fc.tuple(fc.constantFrom(...TENANTS), ...COLUMNS.map((name) => fc.constantFrom(null, ...VALUES[name]))),
     { seed: SEED, numRuns: 70, unbiased: true },
   )
-  .map(([tenant, ...values], id) => [tenant, id, ...values]);
+).map(([tenant, ...values], id) => [tenant, id, ...values]);
 
 const term = fc.record({
   column: fc.constantFrom(...COLUMNS),

@@ -46,7 +46,7 @@ describe.each(["rows", "schemas"])("in the %s layout", (kind) => {
   }
 
   test("answers equal one unsharded copy's through a copy, a cutover, a rollback and a cleanup", async () => {
-    const questions = fc.sample(question, { seed: SEED + 1, numRuns: 500 });
+    const questions = await fc.sample(question, { seed: SEED + 1, numRuns: 500 });
     let [asked, moving] = [0, true];
     const asking = async () => {
       for (; moving; asked++) {

@@ -3,12 +3,15 @@ import pg from "pg";
 import { Deadline } from "./deadline.ts";
 import type { Directory } from "./directory.ts";
 import { Follower } from "./follower.ts";
+import { deferred } from "./node20.ts";
 import { type CallKind, type Observer, shielded } from "./observer.ts";
 import type { Node, RouterOptions } from "./options.ts";
 import { Pools } from "./pools.ts";
 import { Retry, reasonOf, refusalOf } from "./retry.ts";
 import { enterSql, subjectOf, type Target } from "./target.ts";
 import type { Attempt } from "./transaction.ts";
+
+const NOT_IN_MAP = ["unknown-key", "unknown-shard"];
 
 /** Runs calls on nodes, and tries again wherever the shard then is. */
 export class Dispatcher {
@@ -17,7 +20,7 @@ export class Dispatcher {
   readonly #follower: Follower;
   readonly #pools: Pools;
   readonly #observer: Observer;
-  readonly #drained = Promise.withResolvers<void>();
+  readonly #drained = deferred<void>();
   #calls = 0;
   #closing: Promise<void> | undefined;
 
@@ -45,13 +48,22 @@ export class Dispatcher {
     let failed = false;
     let error: unknown;
     this.#calls++;
+    const { map } = this.#directory;
     try {
-      return await work();
+      try {
+        return await work();
+      } catch (thrown) {
+        if (!(thrown instanceof ReshardError && NOT_IN_MAP.includes(thrown.code))) throw thrown;
+        // A directory may have gained the key, or its shard, a moment ago.
+        await this.#refresh(new Deadline(this.deadlineMs));
+        if (this.#directory.map.version === map.version) throw thrown;
+        return await work();
+      }
     } catch (thrown) {
       [failed, error] = [true, thrown];
       throw thrown;
     } finally {
-      const { keyspace } = this.#directory.map;
+      const { keyspace } = map;
       onCall?.({ keyspace, kind, seconds: (performance.now() - started) / 1000, failed, error });
       if (--this.#calls === 0 && this.#closing) this.#drained.resolve();
     }

@@ -1,4 +1,5 @@
 import pg from "pg";
+import { deferred } from "./node20.ts";
 
 /** A statement of the router's own, whose rows nobody reads. Without `text`, it is already prepared as `name`. */
 export interface Step {
@@ -44,7 +45,7 @@ export class FramedQuery extends Query {
     before: Step[],
     after: Step[] = [],
   ) {
-    const { promise, resolve, reject } = Promise.withResolvers<pg.QueryResult>();
+    const { promise, resolve, reject } = deferred<pg.QueryResult>();
     const config = { text, rowMode, types, name, queryMode: "extended" };
     super(config, values, (error, result) => (error ? reject(error) : resolve(result)));
     this.result = promise;

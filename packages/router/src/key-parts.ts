@@ -1,9 +1,16 @@
 import { canonicalText, type KeyType, ReshardError, type ShardKey } from "@reshard/shardmap";
 
-/** The value of each of a key's columns, as PostgreSQL prints it. */
+/** A text for each of a key's columns, which PostgreSQL reads as its value and which routes as the key does. */
 export function keyParts(key: ShardKey, types: readonly KeyType[] | undefined): string[] {
-  const whole = canonicalText(key, types);
-  if (Array.isArray(key)) return key.map((part, i) => canonicalText([part], types?.slice(i, i + 1)));
-  if (!types || types.length === 1) return [whole];
-  throw new ReshardError("invalid-key", "This keyspace's key is compound", "Pass its parts as a list.");
+  const parts: readonly unknown[] = Array.isArray(key) ? key : [key];
+  if (types && parts.length !== types.length) {
+    const message = `The shard key has ${parts.length} parts, and the keyspace's has ${types.length}`;
+    throw new ReshardError("invalid-key", message, "Pass a compound key as a list.");
+  }
+  return parts.map((part, i) => {
+    if (part instanceof Date) return part.toISOString();
+    // A time's canonical text is a count of seconds, which no column would take.
+    const type = String(types?.[i]) === "time" ? undefined : types?.slice(i, i + 1);
+    return canonicalText([part] as ShardKey, type);
+  });
 }

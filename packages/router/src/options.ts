@@ -25,7 +25,7 @@ export interface RouterOptions {
   observer?: Observer;
 }
 
-const callback = z.custom((value) => typeof value === "function", "must be a function");
+export const callback = z.custom((value) => typeof value === "function", "must be a function");
 
 const optionsSchema = z.strictObject({
   url: z

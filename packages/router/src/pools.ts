@@ -1,6 +1,6 @@
+import { configOf, locationOf, TlsError } from "@reshard/dial";
 import { ReshardError } from "@reshard/shardmap";
 import pg from "pg";
-import { parseIntoClientConfig } from "pg-connection-string";
 import type { Deadline } from "./deadline.ts";
 import type { Node, RouterOptions } from "./options.ts";
 import { Retry } from "./retry.ts";
@@ -79,7 +79,8 @@ export class Pools {
       keepAlive: true,
       keepAliveInitialDelayMillis: 10_000,
       connectionTimeoutMillis: this.#deadlineMs,
-      ...parseIntoClientConfig(node.address),
+      // Whoever gives `ssl` or a URL of their own gets pg's handling of TLS.
+      ...(given?.ssl !== undefined || given?.connectionString ? locationOf : configOf)(node.address),
       ...given,
     });
     pool.on("error", (error) => {
@@ -94,6 +95,7 @@ export class Pools {
 
 /** A wrong password, database, privilege or certificate, which waiting does not mend. */
 function isMisconfiguration(error: Error): boolean {
+  if (error instanceof TlsError) return true;
   if (error instanceof pg.DatabaseError) return /^(28|3D|42)/.test(error.code ?? "");
   return /^SASL|certificate|does not support SSL/.test(error.message);
 }

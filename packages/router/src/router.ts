@@ -1,10 +1,10 @@
 import { randomInt } from "node:crypto";
-import { keyTypesOf, type ShardKey, type ShardMap, saltedKeys } from "@reshard/shardmap";
+import { keyTypesOf, type ShardKey, type ShardMap, saltedKeys, shardOfId } from "@reshard/shardmap";
 import type pg from "pg";
 import { Directory } from "./directory.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { fetchFirstMap } from "./fetch-map.ts";
-import { type Address, Locator } from "./locator.ts";
+import { type Address, Locator, type ShardNumber } from "./locator.ts";
 import { checkOptions, type RouterOptions } from "./options.ts";
 import { queryAttempt, type Statement } from "./query.ts";
 import { type Division, divideAll, divideKeys } from "./scatter/divide.ts";
@@ -23,11 +23,13 @@ export async function createRouter(options: RouterOptions): Promise<Router> {
 }
 
 export class Router implements AsyncDisposable {
+  readonly deadlineMs: number;
   readonly #directory: Directory;
   readonly #locator: Locator;
   readonly #dispatcher: Dispatcher;
 
   constructor(options: RouterOptions, deadlineMs: number, map: ShardMap) {
+    this.deadlineMs = deadlineMs;
     this.#directory = new Directory(map);
     this.#locator = new Locator(this.#directory, options.shardOf);
     this.#dispatcher = new Dispatcher(options, deadlineMs, this.#directory);
@@ -88,6 +90,11 @@ export class Router implements AsyncDisposable {
     const { routing, layout } = this.#directory.map;
     const keys = saltedKeys(routing, key, keyTypesOf(layout));
     return keys.length > 1 ? (keys[randomInt(1, keys.length)] as ShardKey) : key;
+  }
+
+  /** The shard inside an ID, to pass in place of a key. `madeUnder` is the generation of the rule that made such IDs. */
+  shardOfId(id: bigint | string, madeUnder = 1): ShardNumber {
+    return { shard: shardOfId(this.#directory.map, id, madeUnder), generation: madeUnder };
   }
 
   /** Where a call for this key would go now. */

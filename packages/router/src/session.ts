@@ -1,4 +1,5 @@
 import pg from "pg";
+import { type Deferred, deferred } from "./node20.ts";
 
 const IN_FAILED_TRANSACTION = "25P02";
 
@@ -20,12 +21,12 @@ export class Session {
   link: "unknown" | "shared" | "direct" | "prepared" = "unknown";
   #status = "I";
   #entered = false;
-  #recovery: PromiseWithResolvers<void> | undefined;
+  #recovery: Deferred<void> | undefined;
 
   readonly #listeners = Object.entries({
     errorMessage: (error: pg.DatabaseError) => {
       if (error.code !== IN_FAILED_TRANSACTION) this.failure = error;
-      this.#recovery ??= Promise.withResolvers();
+      this.#recovery ??= deferred();
     },
     // A try's first row is always the answer to `enter`, whose result is its last field.
     dataRow: ({ fields }: { fields: (string | null)[] }) => {

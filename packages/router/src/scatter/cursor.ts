@@ -1,11 +1,12 @@
-import { hash } from "node:crypto";
+import { createHash } from "node:crypto";
 import { ReshardError } from "@reshard/shardmap";
 import { z } from "zod";
 import { parseJson } from "../fetch-map.ts";
 import type { Term } from "./order.ts";
 import type { Texts } from "./typed.ts";
 
-const nameOf = (terms: Term[]) => hash("sha256", JSON.stringify(terms), "base64url").slice(0, 8);
+const nameOf = (terms: Term[]) =>
+  createHash("sha256").update(JSON.stringify(terms)).digest("base64url").slice(0, 8);
 
 /** Holds a row's sort values and no shard, so it outlives moves and changes of rule. */
 export function writeCursor(terms: Term[], values: Texts): string {

@@ -3,6 +3,7 @@ import pg from "pg";
 import type { Directory } from "../directory.ts";
 import { keyParts } from "../key-parts.ts";
 import type { Locator } from "../locator.ts";
+import { groupBy } from "../node20.ts";
 import { type Source, usualKey } from "./source.ts";
 
 /** What one query reads: a schema, or in the `rows` layout some shards of one node. */
@@ -62,7 +63,7 @@ export function divideKeys(
     const stored = keys.flatMap((key) => saltedKeys(routing, key, types));
     const located = stored.map((key) => ({ shard: locator.shardOf(key), columns: keyParts(key, types) }));
     const distinct = new Map(located.map((key) => [JSON.stringify(key), key]));
-    const byShard = Map.groupBy(distinct.values(), ({ shard }) => shard);
+    const byShard = groupBy(distinct.values(), ({ shard }) => shard);
     const width = types?.length ?? located[0]?.columns.length ?? 1;
     // With no keys, PostgreSQL still says what a count or a sum of nothing is.
     return group(directory, byShard.size > 0 ? [...byShard.keys()] : [0]).map((part) => {
@@ -76,6 +77,6 @@ export function divideKeys(
 
 function group(directory: Directory, shards: number[]): Pick<Part, "id" | "shards">[] {
   const shared = directory.map.layout.kind === "rows";
-  const groups = Map.groupBy(shards, (shard) => (shared && directory.placementOf(shard)?.node) || shard);
+  const groups = groupBy(shards, (shard) => (shared && directory.placementOf(shard)?.node) || shard);
   return [...groups.values()].map((shards) => ({ id: `${directory.generation}:${shards}`, shards }));
 }
