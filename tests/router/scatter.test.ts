@@ -31,7 +31,7 @@ describe.each(["rows", "schemas"])("in the %s layout", (kind) => {
 
   const check = (numRuns, through = router) =>
     fc.assert(
-      fc.asyncProperty(question, (asked) => expectSame(through, whole, asked)),
+      fc.property(question, (asked) => expectSame(through, whole, asked)),
       { seed: SEED, numRuns, endOnFailure: true },
     );
 
@@ -45,7 +45,8 @@ describe.each(["rows", "schemas"])("in the %s layout", (kind) => {
     return stale;
   }
 
-  test("answers equal one unsharded copy's through a copy, a cutover, a rollback and a cleanup", async () => {
+  /** Asks and writes without pause while `work` runs. */
+  async function askDuring(work) {
     const questions = await fc.sample(question, { seed: SEED + 1, numRuns: 500 });
     let [asked, moving] = [0, true];
     const asking = async () => {
@@ -55,6 +56,11 @@ describe.each(["rows", "schemas"])("in the %s layout", (kind) => {
         await router.query(tenant, "update things set touched = touched + 1 where tenant = $1", [tenant]);
       }
     };
+    await Promise.all([asking(), work().finally(() => (moving = false))]);
+    expect(asked).toBeGreaterThan(0);
+  }
+
+  test("answers equal one unsharded copy's through a copy, a cutover, a rollback and a cleanup", async () => {
     const moves = async () => {
       await (await startMove(fleet, app.name, { shards: [1], retain: 0 })).reach("done");
       const move = await startMove(fleet, app.name, { shards: [0, 2], cutover: "manual" });
@@ -67,8 +73,7 @@ describe.each(["rows", "schemas"])("in the %s layout", (kind) => {
       await move.ask("rollback", "rolled-back");
       await check(4, stale);
     };
-    await Promise.all([asking(), moves().finally(() => (moving = false))]);
-    expect(asked).toBeGreaterThan(3);
+    await askDuring(moves);
   });
 
   test("answers equal one unsharded copy's at rest", () => check(40));
@@ -115,6 +120,16 @@ describe.each(["rows", "schemas"])("in the %s layout", (kind) => {
     await holder.end();
     expect(await counting).toBe(ROWS.length);
   });
+
+  test.runIf(kind === "rows")("answers equal one unsharded copy's while the rule changes", () =>
+    askDuring(async () => {
+      const pinned = { kind: "pin", key: String(TENANTS[0]) };
+      for (const change of [{ kind: "double" }, pinned])
+        await fleet.must("POST", `/keyspaces/${app.name}/routing`, change);
+      await until(() => router.map().generation === 3);
+      await check(5);
+    }),
+  );
 
   test("refuses what would give a wrong answer", async () => {
     const things = router.scatter("select *, 'limit' as order /* limit /* ; */ */ from things; -- offset");

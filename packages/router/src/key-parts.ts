@@ -10,7 +10,7 @@ export function keyParts(key: ShardKey, types: readonly KeyType[] | undefined): 
   return parts.map((part, i) => {
     if (part instanceof Date) return part.toISOString();
     // A time's canonical text is a count of seconds, which no column would take.
-    const type = String(types?.[i]) === "time" ? undefined : types?.slice(i, i + 1);
+    const type = types?.[i] === "time" ? undefined : types?.slice(i, i + 1);
     return canonicalText([part] as ShardKey, type);
   });
 }

@@ -21,7 +21,7 @@ export class Locator {
 
   constructor(directory: Directory, external: RouterOptions["shardOf"]) {
     const { keyspace, routing } = directory.map;
-    if (external && String(routing.kind) !== "external") {
+    if (external && routing.kind !== "external") {
       throw new ReshardError(
         "invalid-options",
         `shardOf is for external routing, and keyspace ${keyspace} has a ${routing.kind} rule`,

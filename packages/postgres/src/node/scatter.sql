@@ -1,11 +1,26 @@
 -- For a read across shards, at REPEATABLE READ. Refuses unless, in the reader's snapshot, the node owns all of
 -- `shards`, and with `exactly` no others. The refusal lists where the shards in dispute are.
-create function reshard.confirm(keyspace text, shards integer[], exactly boolean) returns void
+create function reshard.confirm(keyspace text, shards integer[], exactly boolean, generation integer) returns void
 language plpgsql stable security definer set search_path = pg_catalog, pg_temp as $$
 declare
   disputed bigint;
   placements json;
+  member record;
 begin
+  select m.generation, m.earlier into member from reshard.members m where m.keyspace = confirm.keyspace;
+  -- `enter` admits the rule before a change until the new one is published. No shard moves meanwhile.
+  if member.generation is distinct from generation then
+    if exists (
+      select from generate_series(0, 8 * length(member.earlier) - 1) place
+      full join unnest(shards) asked (shard) on asked.shard = place
+      where case when asked.shard is null then exactly and get_bit(member.earlier, place) = 1
+                 else get_bit(member.earlier, place) is distinct from 1 end
+    ) or member.generation - 1 is distinct from generation then
+      perform reshard.refuse(keyspace, shards[1]);
+    end if;
+    return;
+  end if;
+
   select count(*), json_agg(json_build_object('id', o.shard, 'node', o.owner, 'epoch', o.epoch))
                      filter (where o.shard is not null)
   into disputed, placements
@@ -17,6 +32,7 @@ begin
       errcode = 'RS001',
       message = format('this node does not own the shards of keyspace %s that the reader expects', keyspace),
       detail = json_build_object('keyspace', keyspace, 'shard', shards[1], 'owner', null, 'epoch', null,
+                                 'generation', generation,
                                  'placements', coalesce(placements, '[]')),
       hint = 'Divide the shards among the nodes again.';
   end if;

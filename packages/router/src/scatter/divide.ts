@@ -41,7 +41,9 @@ export function divideAll(directory: Directory, { text, values, key }: Source): 
   }
   const name = pg.escapeLiteral(keyspace);
   const keyText = columns
-    .map((column) => `coalesce(keyed.${pg.escapeIdentifier(column)}::text collate "C", '')`)
+    .map((column) => `keyed.${pg.escapeIdentifier(column)}`)
+    .map((value, i) => (layout.keyTypes?.[i] === "time" ? `round(extract(epoch from ${value}), 6)` : value))
+    .map((value) => `coalesce(${value}::text collate "C", '')`)
     .join(` || '${KEY_SEPARATOR}' || `);
   const owned = `not (select reshard.has_copies(${name})) or reshard.owns(${name}, ${keyText})`;
   return { from: `(select * from ${text} keyed where ${owned}) q`, key: columns, parts };

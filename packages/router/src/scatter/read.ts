@@ -16,7 +16,7 @@ export function readAttempt(statement: Statement, part?: Part): Attempt<pg.Query
     if (session.broken) throw new Retry(session.broken);
     const confirm =
       part && target.schema === null
-        ? `, reshard.confirm(${pg.escapeLiteral(target.keyspace)}, '{${part.shards}}', ${part.exactly})`
+        ? `, reshard.confirm(${pg.escapeLiteral(target.keyspace)}, '{${part.shards}}', ${part.exactly}, ${target.generation})`
         : "";
     const before = [
       BEGIN,

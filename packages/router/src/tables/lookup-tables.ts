@@ -46,7 +46,7 @@ export function allIndexed(values: LookupValues): Indexed[] {
 /** A key of the keyspace's types that depends on the value alone. Stored entries rely on it never changing. */
 export function keyOfDigest(digest: string, types: readonly KeyType[]): ShardKey {
   const number = Number.parseInt(digest.slice(0, 7), 16);
-  const parts = types.map((type: string) => {
+  const parts = types.map((type) => {
     if (type === "uuid") return digest.slice(0, 32);
     return type === "time" ? new Date(number * 1000).toISOString() : String(number);
   });

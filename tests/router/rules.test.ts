@@ -1,0 +1,98 @@
+import { type Fleet, startFleet, until } from "@reshard/testkit";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { serveMap } from "../../packages/router/test/map-server.ts";
+import { createKeyspace, open } from "./open.ts";
+
+let fleet: Fleet;
+beforeAll(async () => {
+  fleet = await startFleet({ nodes: 1, worker: false });
+});
+afterAll(() => fleet[Symbol.asyncDispose]());
+
+const NOTES = "create table notes (tenant text, n int)";
+const change = (app, body) => fleet.must("POST", `/keyspaces/${app.name}/routing`, body);
+
+/** A router that hears of a map only when it asks. */
+async function openDeaf(stack, app) {
+  const maps = stack.use(await serveMap(app.router.map()));
+  const router = stack.use(
+    await open(fleet, app.name, app.settings, { ...maps.options, keyspace: app.name }),
+  );
+  await until(() => maps.waiting.size === 1);
+  const catchUp = async () => {
+    maps.map = await fleet.must("GET", `/keyspaces/${app.name}/map`);
+  };
+  return { router, catchUp };
+}
+
+test("a router that missed a change of rule fetches it, and gives up a shard that it named by number", async () => {
+  await using stack = new AsyncDisposableStack();
+  const app = await createKeyspace(fleet, "rows", NOTES, { notes: "tenant" }, "doubled");
+  stack.use(app.router);
+  const deaf = [await openDeaf(stack, app), await openDeaf(stack, app), await openDeaf(stack, app)];
+  await change(app, { kind: "double" });
+  for (const { catchUp } of deaf) await catchUp();
+
+  const [byKey, byNumber, across] = deaf.map(({ router }) => router);
+  await byKey.query("acme", "insert into notes values ('acme', 1)");
+  await expect(byNumber.query({ shard: 1 }, "select")).rejects.toMatchObject({ code: "rule-changed" });
+  expect(await across.scatter("select * from notes").rows()).toEqual([{ tenant: "acme", n: 1 }]);
+  expect(deaf.map(({ router }) => router.map().generation)).toEqual([2, 2, 2]);
+  expect(() => byKey.shardOfId(1n)).toThrow(/generation 2/);
+});
+
+test("writes to a salted key spread over its sub-keys, and a read gathers them", async () => {
+  const app = await createKeyspace(fleet, "rows", NOTES, { notes: "tenant" }, "salted");
+  await using router = app.router;
+  const write = (n, key = router.keyForWrite("hot")) =>
+    router.query(key, "insert into notes values ($1, $2)", [key, n]);
+  await write(0);
+  await change(app, { kind: "salt", key: "hot", count: 4 });
+  await until(() => router.map().generation === 2);
+  for (let n = 1; n < 40; n++) await write(n);
+  await write(-1, "cold");
+
+  const notes = await router
+    .scatterKeys(["hot", "hot"], "select * from notes where tenant = any($1)")
+    .rows({ orderBy: ["n"] });
+  expect(notes.map(({ n }) => n)).toEqual([...Array(40).keys()]);
+  expect(new Set(notes.map(({ tenant }) => tenant)).size).toBeGreaterThan(2);
+});
+
+test("an external keyspace is routed by the application's function, or by number", async () => {
+  const names = ["outer_0", "outer_1"];
+  await fleet.node("pg1").query(names.map((name) => `create schema ${name};`).join(""));
+  const routing = { kind: "external", shards: 2 };
+  await fleet.must("POST", "/keyspaces", { name: "outer", layout: { kind: "schemas", names }, routing });
+  const sql = "select current_schema()::text as name";
+
+  await using own = await open(fleet, "outer", {}, { shardOf: (key) => key.length - 1 });
+  expect((await own.query("ab", sql)).rows).toEqual([{ name: "outer_1" }]);
+  const batches = own.scatterKeys(["a", "ab", "b"], `${sql}, $1::text[] as keys`);
+  expect(await batches.rows({ orderBy: ["name"] })).toEqual([
+    { name: "outer_0", keys: ["a", "b"] },
+    { name: "outer_1", keys: ["ab"] },
+  ]);
+  await expect(own.query("abc", sql)).rejects.toMatchObject({ code: "unknown-shard" });
+
+  await using bare = await open(fleet, "outer");
+  expect((await bare.query({ shard: 0 }, sql)).rows).toEqual([{ name: "outer_0" }]);
+  await expect(bare.query("a", sql)).rejects.toMatchObject({ code: "external-routing" });
+  await expect(bare.query({ shard: "0" }, sql)).rejects.toMatchObject({ code: "unknown-shard" });
+});
+
+test("a key that the directory has only just gained is found", async () => {
+  await using stack = new AsyncDisposableStack();
+  await fleet.node("pg1").query("create schema listed");
+  const [layout, routing] = [
+    { kind: "schemas", names: ["listed"] },
+    { kind: "directory", keys: [["old"]] },
+  ];
+  await fleet.must("POST", "/keyspaces", { name: "listed", layout, routing });
+  const app = { name: "listed", router: stack.use(await open(fleet, "listed")) };
+  const { router, catchUp } = await openDeaf(stack, app);
+  await expect(router.query("new", "select")).rejects.toMatchObject({ code: "unknown-key" });
+  await change(app, { kind: "add-keys", shard: 0, keys: ["new"] });
+  await catchUp();
+  expect((await router.query("new", "select")).rowCount).toBe(1);
+});
