@@ -315,6 +315,12 @@ importers:
         specifier: 'catalog:'
         version: 4.6.7
     devDependencies:
+      '@reshard/postgres':
+        specifier: workspace:*
+        version: link:../postgres
+      '@reshard/testkit':
+        specifier: workspace:*
+        version: link:../testkit
       prom-client:
         specifier: ^15.1.3
         version: 15.1.3
