@@ -2,6 +2,7 @@ import { and, eq, getTableColumns, isNull, type SQL, sql } from "drizzle-orm";
 import type { Sql } from "./database.ts";
 import type { LedgerEntry } from "./move.ts";
 import { events, ledger, moves } from "./schema/moves.ts";
+import { announce } from "./webhooks/announce.ts";
 
 export type MoveRow = typeof moves.$inferSelect;
 
@@ -33,6 +34,7 @@ export async function notifyHolder(db: Sql, id: string): Promise<void> {
 
 export async function addEvent(db: Sql, move: string, kind: string, message: string): Promise<void> {
   await db.insert(events).values({ move, kind, message });
+  await announce(db, move, kind, message);
 }
 
 /** In the order in which the entries were made. */

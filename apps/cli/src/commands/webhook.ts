@@ -1,3 +1,148 @@
-import type { Command } from "commander";
+import type { DeliveryView, WebhookView } from "@reshard/orchestrator";
+import { ReshardError } from "@reshard/shardmap";
+import { type Command, Option } from "commander";
+import { clientFromEnvironment as api, path } from "../client.ts";
+import { table } from "../print.ts";
+import { answer } from "./answer.ts";
+import { readUrl, type UrlOptions } from "./database-url.ts";
+import { decimal, list, wholeNumber } from "./parse.ts";
 
-export function addWebhookCommands(_program: Command): void {}
+interface WebhookOptions extends UrlOptions {
+  secretEnv?: string;
+  events?: string[];
+  keyspace?: string;
+  timeout?: number;
+}
+
+const describeWebhooks = (webhooks: WebhookView[]) =>
+  table([
+    ["NAME", "RECEIVER", "KEYSPACE", "EVENTS", "PENDING", "LAST ERROR"],
+    ...webhooks.map((one) => [
+      one.name,
+      one.origin,
+      one.keyspace ?? "(all)",
+      one.events.join(","),
+      one.pending,
+      one.lastError,
+    ]),
+  ]);
+const describe = (webhook: WebhookView) => describeWebhooks([webhook]);
+
+const describeDeliveries = (deliveries: DeliveryView[]) =>
+  table([
+    ["ID", "TYPE", "CREATED", "STATE", "ATTEMPTS", "NEXT", "LAST ERROR"],
+    ...deliveries.map((one) => [
+      one.id,
+      one.type,
+      one.createdAt,
+      one.state,
+      one.attempts,
+      one.nextAttemptAt,
+      one.lastError,
+    ]),
+  ]);
+
+const withWebhookOptions = (command: Command) =>
+  command
+    .addOption(new Option("--url <url>", "the receiver's URL, if it holds no token").conflicts("urlEnv"))
+    .option("--url-env <variable>", "read the URL from this environment variable")
+    .option("--secret-env <variable>", "read the signing secret from this environment variable")
+    .option("--events <list>", "some of move.switched, move.rolled-back and move.failed", list)
+    .option("--keyspace <name>", 'only this keyspace\'s moves; "" for all')
+    .option("--timeout <seconds>", "how long the receiver has to answer", decimal);
+
+function readSecret(variable: string): string {
+  const secret = process.env[variable]?.trim();
+  if (secret) return secret;
+  throw new ReshardError(
+    "invalid-setting",
+    "The variable that --secret-env names is not set",
+    'Give its name, without a $. To make a secret: export SECRET="whsec_$(openssl rand -base64 32)"',
+  );
+}
+
+async function webhookFields({ secretEnv, events, keyspace, timeout, ...rest }: WebhookOptions) {
+  return {
+    url: await readUrl(rest),
+    secret: secretEnv === undefined ? undefined : readSecret(secretEnv),
+    events,
+    keyspace: keyspace === "" ? null : keyspace,
+    timeoutMs: timeout && Math.round(timeout * 1000),
+  };
+}
+
+const examples = `
+Examples:
+  export SECRET="whsec_$(openssl rand -base64 32)"
+  reshard webhook add deploys --url https://example.com/hooks/reshard --secret-env SECRET
+  reshard webhook test deploys
+  reshard webhook deliveries deploys`;
+
+export function addWebhookCommands(program: Command): void {
+  const webhook = program
+    .command("webhook")
+    .description("signed messages when a move switches, rolls back or fails")
+    .addHelpText("afterAll", examples);
+
+  withWebhookOptions(webhook.command("add <name>").description("subscribe a receiver")).action(
+    async (name, options) =>
+      answer(
+        webhook,
+        api().post<WebhookView>("/webhooks", { name, ...(await webhookFields(options)) }),
+        describe,
+      ),
+  );
+
+  webhook
+    .command("list")
+    .description("list the webhooks")
+    .action(() => answer(webhook, api().get<WebhookView[]>("/webhooks"), describeWebhooks));
+
+  webhook
+    .command("show <name>")
+    .description("show one webhook")
+    .action((name) => answer(webhook, api().get<WebhookView>(path`/webhooks/${name}`), describe));
+
+  withWebhookOptions(webhook.command("set <name>").description("change a webhook")).action(
+    async (name, options) =>
+      answer(
+        webhook,
+        api().patch<WebhookView>(path`/webhooks/${name}`, await webhookFields(options)),
+        describe,
+      ),
+  );
+
+  webhook
+    .command("remove <name>")
+    .description("remove a webhook, with what it has not delivered")
+    .action((name) =>
+      answer(webhook, api().delete(path`/webhooks/${name}`), () => [`removed webhook ${name}`]),
+    );
+
+  webhook
+    .command("deliveries <name>")
+    .description("list its messages, newest first")
+    .option("--limit <number>", "how many to list", wholeNumber)
+    .option("--offset <number>", "how many to skip", wholeNumber)
+    .action((name, page) =>
+      answer(
+        webhook,
+        api().get<DeliveryView[]>(path`/webhooks/${name}/deliveries`, page),
+        describeDeliveries,
+      ),
+    );
+
+  webhook
+    .command("retry <name>")
+    .description("try its pending messages now")
+    .action((name) => answer(webhook, api().post<WebhookView>(path`/webhooks/${name}/retry`), describe));
+
+  webhook
+    .command("test <name>")
+    .description("send it a message of type webhook.test")
+    .action((name) =>
+      answer(webhook, api().post<DeliveryView>(path`/webhooks/${name}/test`), (one) =>
+        describeDeliveries([one]),
+      ),
+    );
+}

@@ -1,3 +1,7 @@
 import type { Feature } from "../feature.ts";
+import { startCourier } from "./courier.ts";
+import { webhookRoutes } from "./routes.ts";
 
-export const webhooks: Feature = { routes() {} };
+export type { DeliveryView, WebhookView } from "./shapes.ts";
+
+export const webhooks: Feature = { routes: webhookRoutes, start: startCourier };

@@ -1,0 +1,92 @@
+import { and, desc, eq, isNotNull, lt, lte, sql } from "drizzle-orm";
+import { type Database, fromNow, only } from "../database.ts";
+import { deliveries } from "../schema/webhooks.ts";
+import { bodyOf } from "./announce.ts";
+
+export type Delivery = typeof deliveries.$inferSelect;
+
+const backoff = { firstMs: 1000, maxMs: 300_000 };
+const keepMs = 7 * 86_400_000;
+const now = sql`clock_timestamp()`;
+const pending = isNotNull(deliveries.nextAttemptAt);
+const due = lte(deliveries.nextAttemptAt, now);
+
+/** The messages of the webhooks. Each stays until it has been delivered. */
+export class Deliveries {
+  readonly #db: Database;
+
+  constructor(db: Database) {
+    this.#db = db;
+  }
+
+  /** The ids of the webhooks that have something to send. */
+  async waiting(): Promise<string[]> {
+    const rows = await this.#db.sql
+      .selectDistinct({ webhook: deliveries.webhook })
+      .from(deliveries)
+      .where(due);
+    return rows.map((row) => row.webhook);
+  }
+
+  /** The oldest that is due. It is due again after `forMs`, in case this process dies with it. */
+  async claim(webhook: string, forMs: number): Promise<Delivery | undefined> {
+    const oldest = this.#db.sql
+      .select({ id: deliveries.id })
+      .from(deliveries)
+      .where(and(eq(deliveries.webhook, webhook), due))
+      .orderBy(deliveries.position)
+      .limit(1)
+      .for("update", { skipLocked: true });
+    const [claimed] = await this.#db.sql
+      .update(deliveries)
+      .set({ attempts: sql`${deliveries.attempts} + 1`, nextAttemptAt: fromNow(forMs) })
+      .where(eq(deliveries.id, sql`${oldest}`))
+      .returning();
+    return claimed;
+  }
+
+  /** Records how an attempt went. A failure counts only if no later attempt has begun. */
+  async settle({ id, attempts }: Delivery, error: string | null): Promise<void> {
+    const restMs = Math.min(backoff.firstMs * 2 ** (attempts - 1), backoff.maxMs);
+    const outcome =
+      error === null ? { nextAttemptAt: null, deliveredAt: now } : { nextAttemptAt: fromNow(restMs) };
+    await this.#db.sql
+      .update(deliveries)
+      .set({ ...outcome, lastError: error })
+      .where(
+        and(eq(deliveries.id, id), pending, error === null ? undefined : eq(deliveries.attempts, attempts)),
+      );
+  }
+
+  /** Makes all that is pending due now. */
+  async hurry(webhook: string): Promise<void> {
+    await this.#db.sql
+      .update(deliveries)
+      .set({ nextAttemptAt: now })
+      .where(and(eq(deliveries.webhook, webhook), pending));
+  }
+
+  async addTest(webhook: { id: string; name: string }, id: string): Promise<Delivery> {
+    const message = { type: "webhook.test", body: bodyOf("webhook.test", { webhook: webhook.name }) };
+    await this.#db.sql
+      .insert(deliveries)
+      .values({ id, webhook: webhook.id, ...message })
+      .onConflictDoNothing();
+    return only(await this.#db.sql.select().from(deliveries).where(eq(deliveries.id, id)));
+  }
+
+  /** Newest first. */
+  list(webhook: string, { limit, offset }: { limit: number; offset: number }): Promise<Delivery[]> {
+    return this.#db.sql
+      .select()
+      .from(deliveries)
+      .where(eq(deliveries.webhook, webhook))
+      .orderBy(desc(deliveries.position))
+      .limit(limit)
+      .offset(offset);
+  }
+
+  async prune(): Promise<void> {
+    await this.#db.sql.delete(deliveries).where(lt(deliveries.deliveredAt, fromNow(-keepMs)));
+  }
+}
