@@ -197,6 +197,32 @@ CREATE TABLE "reshard_control"."stats" (
 	CONSTRAINT "stats_keyspace_pk" PRIMARY KEY("keyspace")
 );
 --> statement-breakpoint
+CREATE TABLE "reshard_control"."deliveries" (
+	"id" bigint GENERATED ALWAYS AS IDENTITY (sequence name "reshard_control"."deliveries_id_seq" INCREMENT BY 1 MINVALUE 1 MAXVALUE 9223372036854775807 START WITH 1 CACHE 1),
+	"message" uuid PRIMARY KEY DEFAULT gen_random_uuid() NOT NULL,
+	"webhook" uuid NOT NULL,
+	"type" text NOT NULL,
+	"body" text NOT NULL,
+	"attempts" integer DEFAULT 0 NOT NULL,
+	"next_attempt_at" timestamp with time zone DEFAULT now(),
+	"last_error" text,
+	"created_at" timestamp with time zone DEFAULT now() NOT NULL,
+	"delivered_at" timestamp with time zone
+);
+--> statement-breakpoint
+CREATE TABLE "reshard_control"."webhooks" (
+	"id" uuid PRIMARY KEY NOT NULL,
+	"name" text NOT NULL,
+	"origin" text NOT NULL,
+	"sealed_url" text NOT NULL,
+	"sealed_secret" text NOT NULL,
+	"events" text[] NOT NULL,
+	"keyspace" text,
+	"timeout_ms" integer NOT NULL,
+	"created_at" timestamp with time zone DEFAULT now() NOT NULL,
+	CONSTRAINT "webhooks_name_unique" UNIQUE("name")
+);
+--> statement-breakpoint
 ALTER TABLE "reshard_control"."map_versions" ADD CONSTRAINT "map_versions_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "reshard_control"."placements" ADD CONSTRAINT "placements_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "reshard_control"."events" ADD CONSTRAINT "events_move_moves_id_fk" FOREIGN KEY ("move") REFERENCES "reshard_control"."moves"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
@@ -210,9 +236,12 @@ ALTER TABLE "reshard_control"."reservations" ADD CONSTRAINT "reservations_keyspa
 ALTER TABLE "reshard_control"."pauses" ADD CONSTRAINT "pauses_move_moves_id_fk" FOREIGN KEY ("move") REFERENCES "reshard_control"."moves"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "reshard_control"."sidecars" ADD CONSTRAINT "sidecars_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "reshard_control"."stats" ADD CONSTRAINT "stats_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "reshard_control"."deliveries" ADD CONSTRAINT "deliveries_webhook_webhooks_id_fk" FOREIGN KEY ("webhook") REFERENCES "reshard_control"."webhooks"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 CREATE INDEX "idempotency_keys_by_age" ON "reshard_control"."idempotency_keys" USING btree ("created_at");--> statement-breakpoint
 CREATE INDEX "placements_by_version" ON "reshard_control"."placements" USING btree ("keyspace","version");--> statement-breakpoint
 CREATE INDEX "moves_by_age" ON "reshard_control"."moves" USING btree ("created_at");--> statement-breakpoint
 CREATE INDEX "moves_unfinished" ON "reshard_control"."moves" USING btree ("keyspace") WHERE finished_at is null;--> statement-breakpoint
 CREATE INDEX "plans_by_age" ON "reshard_control"."plans" USING btree ("created_at");--> statement-breakpoint
-CREATE INDEX "plans_under_way" ON "reshard_control"."plans" USING btree ("keyspace") WHERE started_at is not null and finished_at is null;
+CREATE INDEX "plans_under_way" ON "reshard_control"."plans" USING btree ("keyspace") WHERE started_at is not null and finished_at is null;--> statement-breakpoint
+CREATE INDEX "deliveries_by_webhook" ON "reshard_control"."deliveries" USING btree ("webhook","id");--> statement-breakpoint
+CREATE INDEX "deliveries_pending" ON "reshard_control"."deliveries" USING btree ("webhook","id") WHERE next_attempt_at is not null;

@@ -42,7 +42,6 @@ test("one cutover pauses more aliases than fit in one write, of a rows keyspace 
   const bouncer = await startBouncer(stack, fleet, keyspace);
   await bouncer.sidecar();
   const busy = await bouncer.connect(0);
-  await busy.query("begin");
   const shards = [...Array(120).keys()];
   const { id } = await fleet.must("POST", "/moves", {
     keyspace,
@@ -50,8 +49,14 @@ test("one cutover pauses more aliases than fit in one write, of a rows keyspace 
     to: "pg2",
     maxPauseMs: 60_000,
     retain: 0,
+    cutover: "manual",
   });
-  await until(async () => (await bouncer.paused()).length === shards.length);
+  await fleet.waitForMove(id, "ready");
+  await busy.query("begin");
+  await fleet.must("POST", `/moves/${id}/cutover`);
+  await fleet.waitForMove(id, async () => (await bouncer.paused()).length === shards.length, {
+    timeoutMs: 15000,
+  });
   await busy.query("commit");
   const where = "select current_database() as name";
   await fleet.waitForMove(id, "done");
@@ -59,7 +64,16 @@ test("one cutover pauses more aliases than fit in one write, of a rows keyspace 
   await until(async () => (await bouncer.paused()).length === 0);
   expect(await bouncer.ask(119, where)).toEqual([{ name: fleet.node("pg2").database }]);
   expect(await bouncer.ask(120, where)).toEqual([{ name: fleet.node("pg1").database }]);
-  // DOUBLE
+
+  const { map } = await fleet.must("POST", `/keyspaces/${keyspace}/routing`, { kind: "double" });
+  await until(async () =>
+    (await bouncer.admin("show databases")).some(({ name }) => name === `${keyspace}_255`),
+  );
+  const leadsTo = new Map(
+    (await bouncer.admin("show databases")).map(({ name, database }) => [name, database]),
+  );
+  for (const { id, node } of map.shards)
+    expect(leadsTo.get(`${keyspace}_${id}`)).toBe(fleet.node(node).database);
 });
 
 test("a sidecar refuses to start on what would not work, and names the cause", async () => {
