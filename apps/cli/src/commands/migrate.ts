@@ -1,3 +1,95 @@
+import type { Drift, MigrationPreview, MigrationRun } from "@reshard/orchestrator";
+import { ReshardError } from "@reshard/shardmap";
 import type { Command } from "commander";
+import { clientFromEnvironment as api, path } from "../client.ts";
+import { addCreateFromSql } from "../migrate/create.ts";
+import { describeDrift, describePreview, describeRun, describeRuns } from "../migrate/describe.ts";
+import { readSqlFiles } from "../migrate/files.ts";
+import { watchRun } from "../migrate/watch.ts";
+import { printLines } from "../print.ts";
+import { answer, wantsJson } from "./answer.ts";
+import { list, wholeNumber } from "./parse.ts";
 
-export function addMigrateCommands(_program: Command): void {}
+const example = (line: string) => `\nExample:\n  reshard ${line}`;
+
+async function readLayout(file: string, keyspace: string): Promise<unknown> {
+  const { name = keyspace, layout } = await (await import("../keyspace-file.ts")).readKeyspaceFile(file);
+  if (layout && name === keyspace) return layout;
+  throw new ReshardError(
+    "invalid-file",
+    `${file} has no layout for ${keyspace}`,
+    "Use the file that made the keyspace.",
+  );
+}
+
+export function addMigrateCommands(program: Command): void {
+  addCreateFromSql(program);
+
+  program
+    .command("migrate <keyspace> <paths...>")
+    .description("apply SQL files, or folders of them, to every shard that lacks them")
+    .option("-f, --file <file>", "rows: the keyspace's file, with the classes of new tables")
+    .option("--role <name>", "run the SQL as this role, not as the tables' owner")
+    .option("--canary <name>", "the schema, or for rows the node, that goes first")
+    .option("--concurrency <count>", "how many are migrated at once (4)", wholeNumber)
+    .option("--lock-timeout-ms <ms>", "how long one try may wait for a lock (250)", wholeNumber)
+    .option("--retry-for-ms <ms>", "for how long a blocked migration is tried again (300000)", wholeNumber)
+    .option("--mark-applied", "record the files without running them")
+    .option("--only <names>", "with --mark-applied: only on these schemas or nodes", list)
+    .option("--accept-changed", "take an edited file for the one that was applied")
+    .option("--dry-run", "only check the files, and list what is pending")
+    .option("--no-watch", "return once the run has started")
+    .addHelpText("after", example("migrate app db/migrations"))
+    .action(async (keyspace, paths, { file, watch, ...options }) => {
+      const route = path`/keyspaces/${keyspace}/migrations`;
+      const body = {
+        ...options,
+        files: await readSqlFiles(paths),
+        layout: file && (await readLayout(file, keyspace)),
+      };
+      if (options.dryRun) return answer(program, api().post<MigrationPreview>(route, body), describePreview);
+      const run = await api().post<MigrationRun>(route, body);
+      if (!watch) return answer(program, run, describeRun);
+      if (!wantsJson(program)) printLines([`run ${run.id} goes on if you stop watching`]);
+      await watchRun(program, run.id);
+    });
+
+  const migration = program
+    .command("migration")
+    .description("runs of `reshard migrate`, and what they have left");
+
+  migration
+    .command("drift <keyspace>")
+    .description("show which shards lack a migration or differ in their definition; exits with 1 if any do")
+    .option("--limit <count>", "at most this many objects", wholeNumber)
+    .option("--offset <count>", "skip this many objects", wholeNumber)
+    .addHelpText("after", example("migration drift app"))
+    .action(async (keyspace, query) => {
+      const drift = await api().get<Drift>(path`/keyspaces/${keyspace}/drift`, query);
+      if (!drift.inStep) process.exitCode = 1;
+      await answer(program, drift, describeDrift);
+    });
+
+  migration
+    .command("list")
+    .description("list the runs, newest first")
+    .option("--keyspace <name>", "only this keyspace's")
+    .option("--limit <count>", "at most this many", wholeNumber)
+    .option("--offset <count>", "skip this many", wholeNumber)
+    .addHelpText("after", example("migration list --keyspace app"))
+    .action((query) => answer(program, api().get<MigrationRun[]>("/migrations", query), describeRuns));
+
+  const verb = (name: string, description: string) =>
+    migration
+      .command(`${name} <id>`)
+      .description(description)
+      .addHelpText("after", example(`migration ${name} "$id"`));
+
+  verb("show", "show one run").action((id) =>
+    answer(program, api().get<MigrationRun>(path`/migrations/${id}`), describeRun),
+  );
+  verb("watch", "follow a run to its end").action((id) => watchRun(program, id));
+  verb("cancel", "stop a run; what has committed stays").action((id) =>
+    answer(program, api().post<MigrationRun>(path`/migrations/${id}/cancel`), describeRun),
+  );
+}

@@ -19,6 +19,7 @@ import { publish } from "../../stream/publication.ts";
 import type { Retirement } from "../layout.ts";
 import { widenIdentitySql } from "./identities.ts";
 import { readTablesOn } from "./member.ts";
+import { confirmSameMigrations } from "./migrations.ts";
 import { awaitReferences } from "./references.ts";
 import { shareSequences } from "./sequences.ts";
 import { byKey, movingTables, type Travel, travelling } from "./tables.ts";
@@ -63,6 +64,7 @@ export async function readyCutover(
     sql: "",
     subject,
     async confirm() {
+      await confirmSameMigrations(leg, ours.schemas);
       if (performance.now() > partingTrustedUntil) {
         const started = performance.now();
         await confirmUnparted(attempt, giver, ours);

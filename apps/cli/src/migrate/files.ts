@@ -1,0 +1,50 @@
+import { glob, readFile, stat } from "node:fs/promises";
+import { basename, dirname, join, resolve } from "node:path";
+import { ReshardError } from "@reshard/shardmap";
+
+export interface SqlFile {
+  name: string;
+  sql: string;
+}
+
+const MAX_BYTES = 2_000_000;
+const DOWN = /(^|[._-])down\.sql$/i;
+/** Some tools give each migration a folder, and its file always the same name. */
+const UNNAMED = /^(migration|up)\.sql$/i;
+
+const invalid = (message: string, hint: string) => new ReshardError("invalid-file", message, hint);
+
+/** The SQL files among `paths`, and in those that are folders. A file's name is the same by either way. */
+export async function readSqlFiles(paths: string[]): Promise<SqlFile[]> {
+  const files: SqlFile[] = [];
+  let room = MAX_BYTES;
+  for (const path of (await Promise.all(paths.map(expand))).flat()) {
+    const base = basename(path);
+    if (DOWN.test(base)) continue;
+    room -= (await stat(path).catch(unreadable(path))).size;
+    if (room < 0)
+      throw invalid("The files come to over 2 MB", "Give only the newer ones, or fewer at a time.");
+    const sql = await readFile(path)
+      .then((bytes) => new TextDecoder("utf-8", { fatal: true }).decode(bytes))
+      .catch(unreadable(path));
+    const name = UNNAMED.test(base) ? `${basename(dirname(resolve(path)))}/${base}` : base;
+    files.push({ name: name.normalize(), sql });
+  }
+  if (files.length > 0) return files;
+  throw invalid(
+    `There is no migration in ${paths.join(", ")}`,
+    "Give files or a folder of files that end in .sql.",
+  );
+}
+
+async function expand(path: string): Promise<string[]> {
+  if (!(await stat(path).catch(unreadable(path))).isDirectory()) return [path];
+  const found = await Array.fromAsync(glob(["*.[sS][qQ][lL]", "*/{migration,up}.sql"], { cwd: path }));
+  return found.map((file) => join(path, file));
+}
+
+const unreadable =
+  (path: string) =>
+  (error: Error): never => {
+    throw invalid(`Cannot read ${path}: ${error.message}`, "Give SQL files in UTF-8, or a folder of them.");
+  };

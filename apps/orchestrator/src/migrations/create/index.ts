@@ -1,0 +1,75 @@
+import { type Control, runOptionsSchema } from "@reshard/control";
+import { applyMigrations, type NodeAddress, readMigrations } from "@reshard/postgres";
+import { ReshardError, refuse, validateLayout } from "@reshard/shardmap";
+import { z } from "zod";
+import type { Api } from "../../http/api.ts";
+import { register } from "../../keyspaces/register.ts";
+import { keyspaceRequest } from "../../keyspaces/request.ts";
+import { findPending } from "../pending.ts";
+import { filesSchema } from "../shapes.ts";
+import { canaryFirst, inStages } from "../stages.ts";
+import { placeInTurn } from "./place-shards.ts";
+import { rowsLots } from "./rows.ts";
+import { schemaLots } from "./schemas.ts";
+
+const creationRequest = keyspaceRequest.safeExtend({ files: filesSchema, role: runOptionsSchema.shape.role });
+
+export const creationSchema = z.object({
+  name: z.string(),
+  created: z.boolean(),
+  /** Each node's shards. */
+  placement: z.record(z.string(), z.array(z.int())),
+});
+export type Creation = z.infer<typeof creationSchema>;
+
+const usual = { ...runOptionsSchema.parse({ retryForMs: 15_000 }), applied() {}, waiting() {} };
+
+export function creationRoute(api: Api, control: Control, closing: AbortSignal): void {
+  const description = "Make the shards of a new keyspace from SQL files, and register it.";
+  api.post(
+    "/keyspaces/create",
+    { schema: { description, body: creationRequest } },
+    async ({ body }, reply) => {
+      const creation = await create(control, body, closing);
+      reply.status(creation.created ? 201 : 200);
+      return creation;
+    },
+  );
+}
+
+/** The files are the keyspace's first migrations, so a try that broke off goes on where it was. */
+async function create(
+  control: Control,
+  { files, role, ...request }: z.infer<typeof creationRequest>,
+  signal: AbortSignal,
+): Promise<Creation> {
+  const { name, layout, routing } = request;
+  if ((await control.keyspaces.list()).some((other) => other.name === name)) {
+    const hint = "Choose another name, or change that keyspace with `reshard migrate`.";
+    throw new ReshardError("keyspace-exists", `There is already a keyspace named ${name}`, hint);
+  }
+  const migrations = await readMigrations(files);
+  const candidates = await (request.nodes
+    ? Promise.all(request.nodes.map((node) => control.nodes.get(node)))
+    : control.nodes.list());
+  const owners = placeInTurn(routing, candidates);
+  const byNode = Map.groupBy(owners.keys(), (shard) => owners[shard] as string);
+  const placement = typeof request.placement === "object" ? request.placement : Object.fromEntries(byNode);
+  const home = (layout.kind === "rows" && layout.home) || (candidates[0]?.name ?? "");
+  const names = [...new Set([home, ...candidates.map((node) => node.name)])];
+  const nodes = await Promise.all(names.map((node) => control.nodeAddress(node)));
+
+  if (layout.kind === "schemas") refuse(validateLayout(layout, routing));
+  const lots = await (layout.kind === "rows"
+    ? rowsLots({ name, layout, routing }, nodes, nodes[0] as NodeAddress, migrations)
+    : schemaLots(name, layout, owners, nodes, migrations));
+  const pending = findPending(lots, migrations);
+  if (request.dryRun) return { name, created: false, placement };
+
+  await inStages(canaryFirst(pending), usual.concurrency, (lot) =>
+    applyMigrations(lot, lot.lacks, { ...usual, role, signal }),
+  );
+  const placed = { ...request, nodes: names, ...(layout.kind === "rows" && { placement }) };
+  await control.exclusively(() => register(control, placed));
+  return { name, created: true, placement };
+}

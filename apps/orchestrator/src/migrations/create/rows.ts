@@ -1,0 +1,90 @@
+import {
+  BECOME_MOVER,
+  checkSharding,
+  findLayoutSchemas,
+  fromItem,
+  holdsRows,
+  isRoot,
+  isSharded,
+  labelOf,
+  type Migration,
+  type NodeAddress,
+  type Queryable,
+  type RowsKeyspace,
+  readMemberships,
+  readRecords,
+  readSharding,
+  readTables,
+  type Sharding,
+  sumRows,
+} from "@reshard/postgres";
+import { ReshardError, refuse } from "@reshard/shardmap";
+import { onNode } from "../../on-node.ts";
+import { mustSplit, referenceTables } from "../rows/references.ts";
+import { isOfFiles, type Lot, occupied } from "./lot.ts";
+
+/** A lot for each node. Refuses if any has other tables in the layout's schemas. */
+export function rowsLots(
+  keyspace: RowsKeyspace,
+  nodes: NodeAddress[],
+  home: NodeAddress,
+  migrations: Migration[],
+) {
+  const schemas = (client: Queryable) => findLayoutSchemas(client, keyspace.layout);
+  const survey = async (client: Queryable, node: NodeAddress) => {
+    const names = await schemas(client);
+    const [record] = (await readRecords(client, names)).values();
+    const others = (await readMemberships(client)).filter((member) => member.keyspace.name !== keyspace.name);
+    const tables = isOfFiles(record, migrations) ? [] : await readTables(client, names);
+    const used = new Set([
+      ...others.flatMap((other) => other.schemas),
+      ...tables.map(({ schema }) => schema),
+    ]);
+    refuse(names.filter((name) => used.has(name)).map((name) => occupied(name, node.name)));
+    return record ?? [];
+  };
+  const lots = nodes.map(
+    async (node): Promise<Lot> => ({
+      keyspace: keyspace.name,
+      name: node.name,
+      node,
+      schemas,
+      record: await onNode(node, (client) => survey(client, node)),
+      async enter() {},
+      async watch(client, migration, run, isLast) {
+        await run();
+        const sharding = await readSharding(client, keyspace);
+        // Registration would refuse these too, but only when the tables have been made.
+        if (nodes.length > 1) await confirmNoShardRows(client, sharding);
+        if (migration !== migrations.at(-1) || !isLast) return;
+        confirmFit(sharding);
+        if (node !== home) await yieldToHome(client, sharding, home);
+      },
+    }),
+  );
+  return Promise.all(lots);
+}
+
+function confirmFit(sharding: Sharding): void {
+  refuse(checkSharding(sharding));
+  const [absent] = sharding.absent;
+  if (absent === undefined) return;
+  const hint = "Make it in the file, or take it out of the layout. Write each name as schema.table.";
+  throw new ReshardError("unknown-table", `it does not make table ${absent}.`, hint);
+}
+
+async function confirmNoShardRows(client: Queryable, { tables }: Sharding): Promise<void> {
+  for (const table of tables.filter(isRoot).filter(isSharded)) {
+    if (!(await holdsRows(client, table))) continue;
+    const hint = "Insert them afterward through the router, which finds each row's node.";
+    throw mustSplit(`it would put the same rows of ${labelOf(table)} on every node.`, hint);
+  }
+}
+
+/** Rows with a time or a random id come out differently on each node. Then those of the home are streamed instead. */
+async function yieldToHome(client: Queryable, sharding: Sharding, home: NodeAddress): Promise<void> {
+  for (const table of referenceTables(sharding).filter(isRoot)) {
+    if ((await sumRows(client, table)) === (await onNode(home, (there) => sumRows(there, table)))) continue;
+    await client.query(`${BECOME_MOVER}; delete from ${fromItem(table)}; reset session_replication_role`);
+  }
+}

@@ -1,0 +1,82 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Control } from "@reshard/control";
+import {
+  type ApplyOptions,
+  type ClassedTable,
+  type Interceptor,
+  type Migration,
+  moveNames,
+  one,
+  type Queryable,
+  rows,
+  type Sharding,
+} from "@reshard/postgres";
+import { ReshardError } from "@reshard/shardmap";
+import { onNode } from "../../on-node.ts";
+
+export const referenceTables = ({ tables }: Sharding): ClassedTable[] =>
+  tables.filter((table) => table.class.kind === "reference");
+
+/** By name alone, so it may say yes too often. */
+export function writesAny(migration: Migration, tables: ClassedTable[]): boolean {
+  const names = new Set(tables.map(({ name }) => name));
+  return migration.steps.flat().some(({ writes }) => writes.some(({ name }) => names.has(name)));
+}
+
+export const mustSplit = (fault: string, hint: string) =>
+  new ReshardError("migration-must-split", fault, hint);
+
+/** Runs the statements that write reference tables at their home only. The other nodes get the rows from there. */
+export function atHomeOnly(client: Queryable, tables: ClassedTable[], isHome: boolean): Interceptor {
+  const oids = tables.map(({ oid }) => oid);
+  const written = async () => {
+    const sql = `select sum(pg_stat_get_xact_tuples_inserted(t) + pg_stat_get_xact_tuples_updated(t)
+                 + pg_stat_get_xact_tuples_deleted(t)) as count from unnest($1::oid[]) t`;
+    return (await one<{ count: string | null }>(client, sql, [oids])).count;
+  };
+  return async ({ writes, line }, execute) => {
+    const sql = "select from unnest($1::text[]) t where to_regclass(t)::oid = any($2::oid[])";
+    const { length } =
+      writes.length > 0 ? await rows(client, sql, [writes.map(({ quoted }) => quoted), oids]) : [];
+    if (length > 0 && length === writes.length) return isHome ? execute() : undefined;
+    const before = await written();
+    if (length === 0) await execute();
+    if (length > 0 || (await written()) !== before) {
+      throw mustSplit(
+        `line ${line} writes a reference table along with other work.`,
+        "Write it by a plain INSERT, UPDATE, DELETE or MERGE of its own, which runs on the home node only.",
+      );
+    }
+  };
+}
+
+/** Waits until the node has all that was written to the reference tables by now, as what follows may rely on it. */
+export async function awaitFeed(control: Control, keyspace: string, node: string, options: ApplyOptions) {
+  const findFeed = async () =>
+    (await control.feeds.list()).find(
+      (feed) => feed.keyspace === keyspace && feed.to === node && feed.goal === "move",
+    );
+  let feed = await findFeed();
+  if (!feed) return;
+  const home = await control.nodeAddress(feed.from);
+  const { marker } = await onNode(home, (client) =>
+    one<{ marker: string }>(client, "select pg_logical_emit_message(true, 'reshard', 'marker') as marker"),
+  );
+  const giveUpAt = performance.now() + Math.max(options.retryForMs, 30_000);
+  const passed =
+    "select from pg_replication_slots where slot_name = $1 and active and confirmed_flush_lsn >= $2";
+  for (; feed; feed = await findFeed()) {
+    const slot = moveNames(feed.id).stream("forward");
+    const isCurrent =
+      feed.phase === "catch-up" && (await onNode(home, (client) => rows(client, passed, [slot, marker])))[0];
+    if (isCurrent) break;
+    const what = `the reference tables to reach ${node}`;
+    if (performance.now() > giveUpAt) {
+      const hint = "See why with `reshard keyspace references`, and run it again.";
+      throw new ReshardError("migration-blocked", `Gave up waiting for ${what}.`, hint);
+    }
+    options.waiting(what);
+    await sleep(100, undefined, { signal: options.signal });
+  }
+  options.waiting(null);
+}

@@ -1,0 +1,27 @@
+import { sql } from "drizzle-orm";
+import { boolean, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
+import type { RunOptions, RunProgress, RunState } from "../migrations/run.ts";
+import type { MoveError } from "../move.ts";
+import { control, json, time } from "./columns.ts";
+import { keyspace } from "./keyspaces.ts";
+
+/** What was asked for. What a shard has is recorded in the shard. */
+export const migrationRuns = control.table(
+  "migration_runs",
+  {
+    id: uuid("id").primaryKey(),
+    keyspace: keyspace(),
+    /** Emptied when the run ends. */
+    files: json<{ name: string; sql: string }[]>("files").notNull(),
+    options: json<RunOptions>("options").notNull(),
+    state: text("state").$type<RunState>().notNull().default("queued"),
+    progress: json<RunProgress>("progress"),
+    error: json<MoveError>("error"),
+    cancelRequested: boolean("cancel_requested").notNull().default(false),
+    runner: uuid("runner"),
+    leaseUntil: time("lease_until"),
+    createdAt: time("created_at").notNull().defaultNow(),
+    finishedAt: time("finished_at"),
+  },
+  (table) => [uniqueIndex("one_migration_run").on(table.keyspace).where(sql`finished_at is null`)],
+);

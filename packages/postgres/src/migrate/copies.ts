@@ -1,0 +1,49 @@
+import { BECOME_MOVER } from "../connection.ts";
+import { isAmong } from "../rows/expressions.ts";
+import { fromItem } from "../rows/foreign-keys.ts";
+import { isRoot, isSharded, type Sharding } from "../rows/sharding.ts";
+import { type Queryable, rows } from "../sql.ts";
+
+export interface Copy {
+  move: string;
+  shards: number[];
+}
+
+/** The shards whose rows a move keeps on this node while another node owns them. */
+export function findCopies(client: Queryable, keyspace: string): Promise<Copy[]> {
+  return rows(
+    client,
+    `select move, array_agg(shard) as shards from reshard.copies join reshard.ownership using (keyspace, shard)
+     where keyspace = $1 and not owned group by move`,
+    [keyspace],
+  );
+}
+
+/** The errors that a copy's rows can cause: the fence's, a constraint's, and those of values that are out of date. */
+export const standsInTheWay = (state: string | undefined): boolean => /^(RS001|2[123]|P0)/.test(state ?? "");
+
+/** Deletes a copy's rows, and has the move's next attempt copy them again. The attempt before must be shut out. */
+export async function evictCopy(
+  client: Queryable,
+  sharding: Sharding,
+  { move, shards }: Copy,
+): Promise<void> {
+  await client.query(BECOME_MOVER);
+  // Followers go first, as they are found through their parents.
+  for (const table of sharding.tables
+    .filter(isRoot)
+    .filter(isSharded)
+    .sort((a, b) => b.depth - a.depth)) {
+    await client.query(
+      `delete from ${fromItem(table)} t where ${isAmong(sharding.keyspace.routing, shards, table)}`,
+    );
+  }
+  await client.query(
+    `with objects as (update reshard.objects set version = 'distrusted' where move = $1 and version is not null),
+          streams as (update reshard.streams set built_for = null where move = $1),
+          chunks as (delete from reshard.chunks where move = $1)
+     delete from reshard.proofs where move = $1`,
+    [move],
+  );
+  await client.query("reset session_replication_role; reset reshard.mover");
+}

@@ -1,0 +1,65 @@
+import { createBank, startFleet } from "@reshard/testkit";
+import { afterAll, expect, test } from "vitest";
+import { attempt, migrate } from "./support.ts";
+
+const fleet = await startFleet({ nodes: 2 });
+afterAll(() => fleet[Symbol.asyncDispose]());
+const [pg1, pg2] = fleet.nodes;
+const bank = await createBank(fleet, { layout: "rows", nodes: [pg1, pg2], shards: 4, accounts: 2 });
+const onBoth = (sql) => Promise.all([pg1, pg2].map((node) => node.query(sql)));
+const errorOf = async (sql, options) =>
+  (await attempt(fleet, "bank", { "refused.sql": sql }, options)).error?.code;
+
+test("a new table needs a class, and is fenced and has its own ids before the next file fills it", async () => {
+  const make = "create table notes (id bigserial primary key, tenant text not null)";
+  const fill = "insert into notes (tenant) select distinct tenant from accounts";
+  const { layout } = await fleet.must("GET", "/keyspaces/bank");
+  layout.tables["bank.notes"] = "tenant";
+  expect(await errorOf(make)).toBe("unclassified-table");
+  expect(await errorOf(`${make}; ${fill}`, { layout })).toBe("migration-must-split");
+  expect(await errorOf("alter table accounts add n serial")).toBe("migration-must-split");
+  expect(await onBoth("select to_regclass('bank.notes') as t")).toEqual([[{ t: null }], [{ t: null }]]);
+
+  await migrate(fleet, "bank", { "1.sql": make, "2.sql": fill }, { layout });
+  expect(new Set((await onBoth("select id from bank.notes")).flat().map(({ id }) => id)).size).toBe(4);
+  const foreign = pg1.query("insert into bank.notes (tenant) values ($1)", [bank.shards[1].key]);
+  await expect(foreign).rejects.toMatchObject({ code: "RS001" });
+
+  await migrate(fleet, "bank", { "3.sql": "drop table notes" });
+  expect((await fleet.must("GET", "/keyspaces/bank")).layout.tables).not.toHaveProperty(["bank.notes"]);
+});
+
+test("reference rows are written at home, and have arrived before another node relies on them", async () => {
+  const add = "alter table currencies add token uuid";
+  const fill = "update currencies set token = gen_random_uuid()";
+  expect(await errorOf(`${add}; ${fill}`)).toBe("migration-must-split");
+  expect(await errorOf("do $$ begin update currencies set rate = 2; end $$")).toBe("migration-must-split");
+
+  await migrate(fleet, "bank", {
+    "4.sql": add,
+    "5.sql": `insert into currencies values ('USD', 2); ${fill};
+      alter table accounts add currency text not null default 'USD' references currencies`,
+    "6.sql": "alter table currencies alter token set not null",
+  });
+  const [home, follower] = await onBoth("select * from bank.currencies order by code");
+  expect(home).toHaveLength(2);
+  expect(follower).toEqual(home);
+});
+
+test("rows do not change hands between a node that has a migration and one that lacks it", async () => {
+  await pg2.query("alter table bank.accounts add constraint small check (balance < 2000)");
+  const raise = { "7.sql": "update accounts set balance = balance + 1000" };
+  expect((await attempt(fleet, "bank", raise)).error.message).toContain("on pg2");
+  await pg2.query("alter table bank.accounts drop constraint small");
+
+  const { id } = await fleet.must("POST", "/moves", { keyspace: "bank", shards: [0], to: "pg2" });
+  const blocked = await fleet.waitForMove(
+    id,
+    ({ error, state }) => error?.code === "tables-differ" || state === "switched",
+  );
+  expect(blocked.error?.message).toContain("7.sql");
+  await migrate(fleet, "bank", raise);
+  await fleet.waitForMove(id, "switched");
+  const balances = "select distinct balance::int from bank.accounts where reshard.owns('bank', tenant)";
+  expect(await onBoth(balances)).toEqual([[{ balance: 2000 }], [{ balance: 2000 }]]);
+});
