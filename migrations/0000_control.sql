@@ -55,6 +55,21 @@ CREATE TABLE "reshard_control"."placements" (
 	CONSTRAINT "placements_keyspace_shard_version_pk" PRIMARY KEY("keyspace","shard","version")
 );
 --> statement-breakpoint
+CREATE TABLE "reshard_control"."migration_runs" (
+	"id" uuid PRIMARY KEY NOT NULL,
+	"keyspace" text NOT NULL,
+	"files" json NOT NULL,
+	"options" json NOT NULL,
+	"state" text DEFAULT 'queued' NOT NULL,
+	"progress" json,
+	"error" json,
+	"cancel_requested" boolean DEFAULT false NOT NULL,
+	"runner" uuid,
+	"lease_until" timestamp with time zone,
+	"created_at" timestamp with time zone DEFAULT now() NOT NULL,
+	"finished_at" timestamp with time zone
+);
+--> statement-breakpoint
 CREATE TABLE "reshard_control"."events" (
 	"id" bigint GENERATED ALWAYS AS IDENTITY (sequence name "reshard_control"."events_id_seq" INCREMENT BY 1 MINVALUE 1 MAXVALUE 9223372036854775807 START WITH 1 CACHE 1),
 	"move" uuid NOT NULL,
@@ -225,6 +240,7 @@ CREATE TABLE "reshard_control"."webhooks" (
 --> statement-breakpoint
 ALTER TABLE "reshard_control"."map_versions" ADD CONSTRAINT "map_versions_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "reshard_control"."placements" ADD CONSTRAINT "placements_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "reshard_control"."migration_runs" ADD CONSTRAINT "migration_runs_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "reshard_control"."events" ADD CONSTRAINT "events_move_moves_id_fk" FOREIGN KEY ("move") REFERENCES "reshard_control"."moves"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "reshard_control"."ledger" ADD CONSTRAINT "ledger_move_moves_id_fk" FOREIGN KEY ("move") REFERENCES "reshard_control"."moves"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "reshard_control"."moving_shards" ADD CONSTRAINT "moving_shards_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE no action ON UPDATE no action;--> statement-breakpoint
@@ -239,6 +255,7 @@ ALTER TABLE "reshard_control"."stats" ADD CONSTRAINT "stats_keyspace_keyspaces_n
 ALTER TABLE "reshard_control"."deliveries" ADD CONSTRAINT "deliveries_webhook_webhooks_id_fk" FOREIGN KEY ("webhook") REFERENCES "reshard_control"."webhooks"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 CREATE INDEX "idempotency_keys_by_age" ON "reshard_control"."idempotency_keys" USING btree ("created_at");--> statement-breakpoint
 CREATE INDEX "placements_by_version" ON "reshard_control"."placements" USING btree ("keyspace","version");--> statement-breakpoint
+CREATE UNIQUE INDEX "one_migration_run" ON "reshard_control"."migration_runs" USING btree ("keyspace") WHERE finished_at is null;--> statement-breakpoint
 CREATE INDEX "moves_by_age" ON "reshard_control"."moves" USING btree ("created_at");--> statement-breakpoint
 CREATE INDEX "moves_unfinished" ON "reshard_control"."moves" USING btree ("keyspace") WHERE finished_at is null;--> statement-breakpoint
 CREATE INDEX "plans_by_age" ON "reshard_control"."plans" USING btree ("created_at");--> statement-breakpoint
