@@ -3,6 +3,7 @@ import { chmodSync, copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { withClient } from "@reshard/postgres";
+import { createRouter } from "@reshard/router";
 import {
   audit,
   createBank,
@@ -154,5 +155,9 @@ test("a shard moves there and back under load when nodes, control database and q
   await workload.stop();
 
   expect((await audit(bank)).problems).toEqual([]);
+  const connection = { user: "tls_only", password: pass };
+  const router = await createRouter({ url: fleet.url, token: fleet.readToken, keyspace: "bank", connection });
+  const { rows } = await router.query("7", ENCRYPTED).finally(() => router.close());
+  expect(rows).toEqual([{ ssl: true }]);
   for (const server of servers) expect(server.logs()).not.toMatch(/reshard.* no encryption/);
 });
