@@ -65,6 +65,9 @@ importers:
       pino:
         specifier: ^10.4.0
         version: 10.4.0
+      uuid:
+        specifier: ^14.0.3
+        version: 14.0.3
       yaml:
         specifier: ^2.9.1
         version: 2.9.1
