@@ -15,7 +15,7 @@ const faultOf = ({ code, message, hint, findings }: ReshardError): MoveError => 
 
 /** What is not a verdict on the plan is tried again. */
 const isVerdict = (error: unknown): error is ReshardError =>
-  error instanceof ReshardError && error.code !== "node-unreachable" && error.code !== "node-error";
+  error instanceof ReshardError && !["node-unreachable", "node-error", "routing-changing"].includes(error.code);
 
 /** One step of a plan, from what is stored alone. Returns whether there is reason to look again soon. */
 export async function advance(control: Control, id: string): Promise<boolean> {
@@ -58,7 +58,7 @@ async function stumble(control: Control, plan: Plan, error: unknown): Promise<vo
     const change = plan.change === "begun" ? null : plan.change;
     await control.plans.update(plan, { state: "failed", fault, error: fault, waitingFor: null, change });
   } else if (error instanceof ReshardError)
-    await control.plans.update(plan, { waitingFor: `a node: ${error.message}` });
+    await control.plans.update(plan, { waitingFor: `a fault to pass: ${error.message}` });
   else throw error;
 }
 
@@ -86,6 +86,12 @@ async function giveCommands(control: Control, plan: RunningPlan, moves: PlanMove
 }
 
 async function change(control: Control, plan: Plan): Promise<boolean> {
+  const move = (await control.moves.unfinished()).find(({ keyspace }) => keyspace === plan.keyspace);
+  if (move && plan.blueprint.change && !plan.change) {
+    const waitingFor = `move ${move.id} to be cleaned up, as the rule cannot change before`;
+    if (plan.waitingFor !== waitingFor) await control.plans.update(plan, { state: "running", waitingFor });
+    return false;
+  }
   const begun = plan.change
     ? plan
     : await control.plans.update(plan, { change: "begun", state: "running", waitingFor: null });

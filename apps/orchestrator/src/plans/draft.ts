@@ -1,9 +1,12 @@
 import { randomUUID } from "node:crypto";
 import type { Control, NewPlan, Plan } from "@reshard/control";
-import { type Finding, type Measure, ReshardError } from "@reshard/shardmap";
+import { type Finding, type Measure } from "@reshard/shardmap";
+import { refuseOutsideRegion } from "../moves/regions.ts";
 import { checkMoves, distinctFindings } from "./check.ts";
 import { estimateOf, forecast, secondsFor } from "./forecast.ts";
 import { drain, listed, rebalance } from "./goals.ts";
+import { isolate } from "./isolate.ts";
+import { merge, split } from "./rule-goals.ts";
 import type { Outline } from "./outline.ts";
 import { type PlanRequest, pickMoveOptions } from "./request.ts";
 import { readSituation, type Situation } from "./situation.ts";
@@ -17,7 +20,13 @@ function outlineOf(control: Control, situation: Situation, request: PlanRequest)
       return rebalance(control, situation, request);
     case "drain":
       return drain(control, situation, request);
-    default:
+    case "isolate":
+ return isolate(control, situation, request);
+ case "split":
+ return split(control, situation, request);
+ case "merge":
+ return merge(situation, request);
+ default:
       return listed(situation, request.moves);
   }
 }
@@ -25,19 +34,13 @@ function outlineOf(control: Control, situation: Situation, request: PlanRequest)
 /** Holds for every goal, also where the operator has named the targets. */
 async function vetTargets(
   control: Control,
-  { fleet, reservations }: Situation,
+  { fleet, reservations, map }: Situation,
   outline: Outline,
 ): Promise<Finding[]> {
   const warnings: Finding[] = [];
-  for (const { shards, to } of outline.moves) {
+  for (const { shards, checkedAs = shards, to } of outline.moves) {
     const target = fleet.find(({ name }) => name === to) ?? (await control.nodes.get(to));
-    const bound = shards
-      .map((id) => outline.shards[id])
-      .find((shard) => shard?.region && shard.region !== target.region);
-    if (bound) {
-      const message = `Shard ${bound.id} must be in region ${bound.region}, and node ${to} is not`;
-      throw new ReshardError("wrong-region", message, "Choose a node of that region.");
-    }
+    refuseOutsideRegion({ name: map.keyspace, routing: map.routing }, checkedAs, target);
     const reservation = reservations.find(({ node }) => node === to);
     if (!reservation || outline.reserve?.node === to) continue;
     const hint = "Choose another node, or give this one back with `reshard plan release`.";

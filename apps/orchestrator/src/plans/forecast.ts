@@ -36,7 +36,7 @@ export function forecast(
   const before = Map.groupBy(now, ({ node }) => node);
   const after = Map.groupBy(shards, ({ id, node }) => targets.get(id) ?? node);
   const holding = (own: WeighedShard[] = []) => ({
-    shards: own.length,
+    shards: own.filter(({ absorbed }) => !absorbed).length,
     bytes: estimateOf(own, 0).bytes,
     load: rounded(sum(own, ({ load }) => load)),
   });

@@ -7,7 +7,7 @@ import { planningNodes, type Situation, type WeighedShard } from "./situation.ts
 
 export async function rebalance(control: Control, situation: Situation, request: Placing): Promise<Outline> {
   const { shards } = situation;
-  const { moves, warnings } = place({
+  const { moves, warnings, need } = place({
     ...request,
     shards,
     nodes: await planningNodes(control, situation, request),
@@ -21,7 +21,7 @@ export async function rebalance(control: Control, situation: Situation, request:
       hint: "Finish and clean up those moves, and plan again.",
     });
   }
-  return { shards, moves, warnings };
+  return { shards, moves, warnings, need };
 }
 
 export async function drain(

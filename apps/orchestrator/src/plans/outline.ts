@@ -8,11 +8,13 @@ export interface Outline extends Partial<Pick<Blueprint, "change" | "reserve" | 
   shards: WeighedShard[];
   moves: (ShardMove & { checkedAs?: number[] })[];
   warnings: Finding[];
+ /** Why the moves are called for, if for more than evenness. */
+ need?: string | undefined;
 }
 
 /** Solves, and refuses if a shard that must leave has nowhere to go. */
-export function place(problem: Problem): Pick<Outline, "moves" | "warnings"> {
-  const { moves, stranded, overfull } = solve({
+export function place(problem: Problem): Pick<Outline, "moves" | "warnings" | "need"> {
+  const { moves, stranded, overfull, pressed } = solve({
     ...problem,
     tolerance: problem.by === "count" ? 0 : problem.tolerance,
   });
@@ -32,5 +34,5 @@ export function place(problem: Problem): Pick<Outline, "moves" | "warnings"> {
     message: `Node ${node} has less than its headroom even after this plan.`,
     hint: "Add a node, or more capacity.",
   }));
-  return { moves, warnings };
+  return { moves, warnings, need: pressed[0] && `node ${pressed[0]} must shed shards for its headroom, weight or region` };
 }

@@ -1,7 +1,7 @@
-import { MAX_SHARDS, MEASURES, timeWindowSchema } from "@reshard/shardmap";
+import { keyTextSchema, MAX_SHARDS, MEASURES, timeWindowSchema } from "@reshard/shardmap";
 import { z } from "zod";
 import { distinct, nameSchema } from "../http/shapes.ts";
-import { bytes, moveRequest, quantity } from "../moves/request.ts";
+import { moveRequest, sizeSchema } from "../moves/request.ts";
 
 const MAX_MOVES = 4096;
 const MAX_NODES = 1000;
@@ -9,16 +9,13 @@ const MAX_NODES = 1000;
 const { keyspace, shards, to, dryRun: _, ...moveFields } = moveRequest.shape;
 
 /** Every option of a move. A plan gives them to each of its own. */
-export const moveOptionsSchema = z.object(moveFields);
-export type PlanMoveOptions = z.infer<typeof moveOptionsSchema>;
+export type PlanMoveOptions = z.infer<z.ZodObject<typeof moveFields>>;
 
 /** Takes a move's options out of a request that has been parsed. */
 export const pickMoveOptions = (request: PlanMoveOptions): PlanMoveOptions =>
   Object.fromEntries(Object.entries(request).filter(([field]) => field in moveFields)) as PlanMoveOptions;
 
-export const sizeSchema = quantity(bytes, 1, 2 ** 52, 'expected bytes or a size such as "500GB"');
-
-const share = (example: number, max: number) => {
+export const shareSchema = (example: number, max: number) => {
   const expected = `expected a share from 0 to ${max}, such as ${example} for ${example * 100}%`;
   return z.number(expected).min(0, expected).max(max, expected).default(example);
 };
@@ -29,12 +26,12 @@ export const placingFields = {
   capacity: z
     .record(
       nameSchema,
-      z.strictObject({ bytes: sizeSchema.optional(), load: z.number().positive().optional() }),
+      z.strictObject({ bytes: sizeSchema(1, "1B").optional(), load: z.number().positive().optional() }),
     )
     .refine((nodes) => Object.keys(nodes).length <= MAX_NODES, `expected at most ${MAX_NODES} nodes`)
     .default({}),
-  headroom: share(0.6, 4).describe("A node with a capacity must keep room to grow by this share"),
-  tolerance: share(0.1, 4).describe("By bytes or load, nodes that differ by less count as even"),
+  headroom: shareSchema(0.6, 4).describe("A node with a capacity must keep room to grow by this share"),
+  tolerance: shareSchema(0.1, 4).describe("By bytes or load, nodes that differ by less count as even"),
 };
 export type Placing = z.infer<z.ZodObject<typeof placingFields>>;
 
@@ -44,7 +41,7 @@ export const runningFields = {
   ...moveFields,
 };
 
-export const thresholdSchema = share(0.25, 10);
+const shard = z.int().min(0);
 
 const goal = <Name extends string, Fields extends z.ZodRawShape>(name: Name, fields: Fields) =>
   z.strictObject({ keyspace, goal: z.literal(name), ...fields, ...runningFields });
@@ -63,6 +60,12 @@ export const planRequest = z.discriminatedUnion(
   [
     goal("rebalance", placingFields),
     goal("drain", { node: nameSchema, ...placingFields }),
+    goal("isolate", { key: z.union([keyTextSchema, z.int()]), node: nameSchema.optional(), ...placingFields }),
+    goal("split", { shard: shard.optional(), at: z.union([keyTextSchema, z.int().transform(String)]).optional(), to: to.optional() }).refine(
+      (split) => split.shard !== undefined || (split.at === undefined && split.to === undefined),
+      '"at" and "to" need a "shard"',
+    ),
+    goal("merge", { shards: z.tuple([shard, shard]).optional(), to: to.optional() }),
     goal("moves", { moves: listedMoves }).extend({ goal: z.literal("moves").optional() }),
   ],
   { error: 'expected a "goal" (rebalance, drain, isolate, split or merge), or a list of "moves"' },

@@ -11,7 +11,8 @@ import { z } from "zod";
 import type { Api } from "../http/api.ts";
 import { resourceId } from "../http/idempotency.ts";
 import { countSchema, limitSchema, named, nameSchema } from "../http/shapes.ts";
-import { commandPlan, startPlan } from "./commands.ts";
+import { brakesRequest } from "../moves/request.ts";
+import { commandPlan, setBrakes, startPlan } from "./commands.ts";
 import { proposePlan } from "./draft.ts";
 import { planRequest } from "./request.ts";
 import { planSummarySchema, type ReservationView, showPlan } from "./view.ts";
@@ -72,6 +73,12 @@ export function planRoutes(api: Api, control: Control): void {
     "/plans/:id/start",
     { schema: { description: "Run a plan as it was proposed, unless the map has changed", params } },
     async (request) => show(await startPlan(control, request.params.id)),
+  );
+
+  api.patch(
+    "/plans/:id",
+    { schema: { description: "Change the brakes of a plan's moves, also of those under way", params, body: brakesRequest } },
+    async (request) => show(await setBrakes(control, request.params.id, request.body)),
   );
 
   for (const verb of verbs) {

@@ -13,7 +13,10 @@ import { loadOf, noFigures } from "../stats/figures.ts";
 import { measure, recentStats } from "../stats/measure.ts";
 import type { Placing } from "./request.ts";
 
-export type WeighedShard = PlanningShard & { rows: number };
+export type WeighedShard = PlanningShard & {
+ rows: number;
+ /** A merge makes it part of another. */
+ absorbed?: boolean };
 
 /** The fleet as a plan finds it. */
 export interface Situation {
@@ -22,6 +25,8 @@ export interface Situation {
   reservations: Reservation[];
   measurement: Measurement;
   shards: WeighedShard[];
+ /** The keyspace has unfinished moves. */
+ hasMoves: boolean;
 }
 
 const FRESH_MS = 30_000;
@@ -33,7 +38,7 @@ async function statsFor(control: Control, keyspace: string, by: Measure) {
   return isSpoiled ? measure(control, keyspace, { watchMs: WATCH_MS }) : stats;
 }
 
-export async function readSituation(control: Control, keyspace: string, by: Measure): Promise<Situation> {
+export async function readSituation(control: Control, keyspace: string, by: Measure = "count"): Promise<Situation> {
   const { measurement } = await statsFor(control, keyspace, by);
   const moves = (await control.moves.unfinished()).filter((move) => move.keyspace === keyspace);
   const moving = new Set(moves.flatMap(({ shards }) => shards.map(({ id }) => id)));
@@ -46,7 +51,7 @@ export async function readSituation(control: Control, keyspace: string, by: Meas
     return { id, node, bytes, rows, load: loadOf(figures), region: regionOf(map.routing, id), must };
   });
   const [fleet, reservations] = [await control.nodes.list(), await control.plans.reservations.list()];
-  return { map, fleet, reservations, measurement, shards };
+  return { map, fleet, reservations, measurement, shards, hasMoves: moves.length > 0 };
 }
 
 /** The nodes with their limits. A capacity in bytes is for the whole database, so all else in it is taken off. */
@@ -60,8 +65,9 @@ export async function planningNodes(
   }
   const capacities = new Map(Object.entries(capacity));
   const byNode = Map.groupBy(shards, ({ node }) => node);
-  async function limitOf(name: string) {
-    const { bytes, load } = capacities.get(name) ?? {};
+  async function limitOf({ name, capacity: usual }: Node) {
+ const given = capacities.get(name);
+ const [bytes, load] = [Number(given?.bytes ?? usual) || undefined, given?.load];
     if (!bytes && !load) return undefined;
     const own = (byNode.get(name) ?? []).reduce((sum, shard) => sum + shard.bytes, 0);
     const other = bytes
@@ -73,13 +79,7 @@ export async function planningNodes(
     reservations.some(({ node }) => node === name) || chosen?.includes(name) === false;
   return pMap(
     fleet,
-    async ({ name, weight, region }) => ({
-      name,
-      weight,
-      region,
-      closed: isClosed(name),
-      limit: await limitOf(name),
-    }),
+    async (node) => ({ ...node, closed: isClosed(node.name), limit: await limitOf(node) }),
     { concurrency: 16 },
   );
 }

@@ -3,7 +3,10 @@ import {
   type Plan,
   type PlanMove,
   type PlannedMove,
-  planFindingSchema,
+  findingSchema,
+ moveErrorSchema,
+ moveOptionsSchema,
+ phaseSchema,
   planGoalSchema,
   plannedMoveSchema,
   planStateSchema,
@@ -15,18 +18,11 @@ import { whole } from "../stats/figures.ts";
 import { optionsIn } from "./commands.ts";
 import { secondsFor } from "./forecast.ts";
 
-const errorSchema = z
-  .object({
-    code: z.string(),
-    message: z.string(),
-    hint: z.string(),
-    findings: z.array(planFindingSchema).optional(),
-  })
-  .nullable();
+const errorSchema = moveErrorSchema.nullable();
 
 const planMoveSchema = plannedMoveSchema.extend({
   state: z.enum(["planned", ...stateSchema.options]).describe("`planned` until it starts"),
-  phase: z.string().nullable(),
+  phase: phaseSchema.nullable(),
   copied: z.number().describe("From 0 to 1"),
   pauseMs: z.number().nullable(),
   waitingFor: z.string().nullable(),
@@ -54,9 +50,9 @@ export const planSchema = z.object({
   }),
   ...blueprintSchema.shape,
   moves: z.array(planMoveSchema),
-  options: z.record(z.string(), z.unknown()).describe("What each move gets, as a move shows it"),
-  findings: z.array(planFindingSchema).describe("What keeps it from starting"),
-  warnings: z.array(planFindingSchema),
+  options: moveOptionsSchema.describe("What each move gets"),
+  findings: z.array(findingSchema).describe("What keeps it from starting"),
+  warnings: z.array(findingSchema),
   createdAt: z.iso.datetime(),
   startedAt: z.iso.datetime().nullable(),
   finishedAt: z.iso.datetime().nullable(),
@@ -120,7 +116,7 @@ export function showPlan(plan: Plan, started: Map<string, PlanMove>): PlanView {
     },
     ...blueprint,
     moves,
-    options: { ...optionsOf(optionsIn(plan)) },
+    options: optionsOf(optionsIn(plan)),
     findings,
     warnings,
     createdAt: plan.createdAt.toISOString(),

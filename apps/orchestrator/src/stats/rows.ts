@@ -7,7 +7,7 @@ import {
   readSizes,
   sampleTable,
 } from "@reshard/postgres";
-import { shardOf } from "@reshard/shardmap";
+import { ReshardError, type Routing, shardOf } from "@reshard/shardmap";
 import type { Client } from "../on-node.ts";
 import { attribute, spread, type TableReading } from "./attribute.ts";
 import { loadOf, noFigures, ratesBetween, tally } from "./figures.ts";
@@ -18,6 +18,16 @@ const SAMPLE_PAGES = 2000;
 const LEAST_PAGES = 16;
 const MOST_TABLES = 64;
 const SAMPLING_MS = 10_000;
+
+/** A directory may lack a key that a row has. */
+function shardIfAny(routing: Routing, key: string): number {
+  try {
+    return shardOf(routing, key);
+  } catch (error) {
+    if (error instanceof ReshardError) return -1;
+    throw error;
+  }
+}
 
 /** PostgreSQL counts for each table, and all shards share the tables, so a sample says whose the rows and writes are. */
 export async function probeRows(
@@ -71,7 +81,7 @@ export async function probeRows(
       const owned = new Map<number, Figures>(shards.map((id) => [id, noFigures()]));
       // Rows of a shard that is arriving or has left are counted on its owner.
       const tenants = [...keys]
-        .map(([key, figures]) => ({ ...figures, key, shard: shardOf(keyspace.routing, key) }))
+        .map(([key, figures]) => ({ ...figures, key, shard: shardIfAny(keyspace.routing, key) }))
         .filter(({ shard }) => owned.has(shard));
       for (const tenant of tenants) tally(owned, tenant.shard, tenant);
       spread(rest, [...owned.values()]);

@@ -1,9 +1,76 @@
-import type { Database } from "../database.ts";
+import { ReshardError } from "@reshard/shardmap";
+import { and, eq, gt, isNotNull, or, sql } from "drizzle-orm";
+import { type Database, fromNow, only } from "../database.ts";
+import type { NamePage } from "../nodes.ts";
+import { balancers } from "../schema/balancers.ts";
+import { plans } from "../schema/plans.ts";
+
+export type Balancer = typeof balancers.$inferSelect;
+export type LookOutcome = Partial<Pick<Balancer, "streak" | "note" | "plan">>;
+
+const now = sql`clock_timestamp()`;
+/** After this long, a look counts as lost with its orchestrator. */
+const LOOK_MS = 300_000;
+
+function found(keyspace: string, [row]: Balancer[]): Balancer {
+  if (row) return row;
+  const hint = "Give it one with `reshard balancer set`.";
+  throw new ReshardError("unknown-balancer", `Keyspace ${keyspace} has no balancer`, hint);
+}
 
 export class Balancers {
-  readonly db: Database;
+  readonly #db: Database;
 
   constructor(db: Database) {
-    this.db = db;
+    this.#db = db;
+  }
+
+  async get(keyspace: string): Promise<Balancer> {
+    return found(keyspace, await this.#db.sql.select().from(balancers).where(eq(balancers.keyspace, keyspace)));
+  }
+
+  list({ limit = -1, after = "" }: NamePage = {}): Promise<Balancer[]> {
+    return this.#db.sql.select().from(balancers).where(gt(balancers.keyspace, after)).orderBy(balancers.keyspace).limit(limit);
+  }
+
+  async set(keyspace: string, settings: object): Promise<Balancer> {
+    const set = { settings, streak: 0, note: null, nextLookAt: now, revision: sql`${balancers.revision} + 1` };
+    const insert = this.#db.sql.insert(balancers).values({ keyspace, settings });
+    return only(await insert.onConflictDoUpdate({ target: balancers.keyspace, set }).returning());
+  }
+
+  async remove(keyspace: string): Promise<Balancer> {
+    return found(keyspace, await this.#db.sql.delete(balancers).where(eq(balancers.keyspace, keyspace)).returning());
+  }
+
+  /** Those whose time has come. Each is given to one caller. */
+  takeDue(): Promise<Balancer[]> {
+    return this.#db.sql
+      .update(balancers)
+      .set({ nextLookAt: fromNow(LOOK_MS) })
+      .where(sql`${balancers.nextLookAt} <= ${now}`)
+      .returning();
+  }
+
+  /** False, and nothing changes, if the balancer has been set anew or removed since it was read. */
+  async record({ keyspace, revision }: Balancer, outcome: LookOutcome, nextInMs = LOOK_MS): Promise<boolean> {
+    const changed = await this.#db.sql
+      .update(balancers)
+      .set({ ...outcome, lookedAt: now, nextLookAt: fromNow(nextInMs) })
+      .where(and(eq(balancers.keyspace, keyspace), eq(balancers.revision, revision)))
+      .returning({ keyspace: balancers.keyspace });
+    return changed.length > 0;
+  }
+
+  /** Since a plan of the keyspace last ran, or the operator turned down the balancer's own. */
+  async quietMs({ keyspace, plan }: Balancer): Promise<number> {
+    const turnedDown = plan ? and(eq(plans.id, plan), isNotNull(plans.finishedAt)) : undefined;
+    const { ms } = only(
+      await this.#db.sql
+        .select({ ms: sql<number | null>`(extract(epoch from ${now} - max(${plans.changedAt})) * 1000)::float8` })
+        .from(plans)
+        .where(and(eq(plans.keyspace, keyspace), or(isNotNull(plans.startedAt), turnedDown))),
+    );
+    return ms ?? Number.POSITIVE_INFINITY;
   }
 }

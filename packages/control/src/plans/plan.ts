@@ -1,4 +1,4 @@
-import { MEASURES, timeWindowSchema } from "@reshard/shardmap";
+import { MEASURES, ruleChangeSchema, timeWindowSchema } from "@reshard/shardmap";
 import { z } from "zod";
 
 export const planGoalSchema = z.enum(["rebalance", "drain", "isolate", "split", "merge", "moves"]);
@@ -16,12 +16,6 @@ export const planStateSchema = z.enum([
 ]);
 export type PlanState = z.infer<typeof planStateSchema>;
 
-export const planFindingSchema = z.object({
-  code: z.string(),
-  object: z.string(),
-  message: z.string(),
-  hint: z.string(),
-});
 
 export const planEstimateSchema = z.object({ rows: z.string(), bytes: z.string(), seconds: z.number() });
 
@@ -62,7 +56,7 @@ export const blueprintSchema = z.object({
     .object({
       when: z.enum(["before", "after"]),
       summary: z.string(),
-      rule: z.record(z.string(), z.unknown()),
+      rule: ruleChangeSchema,
     })
     .nullable()
     .describe("A change of the routing rule, before or after the moves"),

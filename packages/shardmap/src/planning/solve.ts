@@ -1,4 +1,4 @@
-import { put, setUp } from "./board.ts";
+import { put, type Site, setUp } from "./board.ts";
 import { placeEvicted, relieve, shiftSurplus } from "./bulk.ts";
 import { groupMoves, type Problem, type Solution } from "./problem.ts";
 import { refine } from "./refine.ts";
@@ -9,6 +9,8 @@ export function solve(problem: Problem): Solution {
   const { tolerance, by, onlyLeaving } = problem;
   const { sites, pieces } = setUp(problem);
   const open = sites.filter((site) => site.open);
+ const isOverfull = (site: Site) => site.exceeds("bytes") || site.exceeds("load");
+ const wereOverfull = new Set(sites.filter(isOverfull));
   divideShares(open, pieces);
 
   const evicted = pieces.filter((piece) => piece.evicted);
@@ -26,13 +28,12 @@ export function solve(problem: Problem): Solution {
   }
   refine(open, tolerance, by === "count" ? 1 : 0);
 
-  return {
-    moves: groupMoves(
+  const forced = pieces.filter(({ at, origin, evicted }) => at !== origin && (evicted || wereOverfull.has(origin)));
+ return { moves: groupMoves(
       pieces.map(({ shard, at }) => ({ id: shard.id, from: shard.node, to: at?.node.name ?? shard.node })),
     ),
     stranded: stranded.map(({ shard }) => shard.id),
-    overfull: sites
-      .filter((site) => site.exceeds("bytes") || site.exceeds("load"))
-      .map(({ node }) => node.name),
+    overfull: sites.filter(isOverfull).map(({ node }) => node.name),
+ pressed: [...new Set(forced.map(({ shard }) => shard.node))],
   };
 }

@@ -1,0 +1,50 @@
+import type { Balancer, Control } from "@reshard/control";
+import { ReshardError } from "@reshard/shardmap";
+import type { Api } from "../http/api.ts";
+import { named, namePage } from "../http/shapes.ts";
+import { withdraw } from "./look.ts";
+import { balancerRequest, showBalancer } from "./settings.ts";
+
+export function balancerRoutes(api: Api, control: Control): void {
+  const { balancers } = control;
+  const route = "/keyspaces/:name/balancer";
+
+  /** What it proposed under other settings is no longer its advice. */
+  async function dropProposal(balancer: Balancer): Promise<Balancer> {
+    const plan = balancer.plan ? await control.plans.find(balancer.plan) : undefined;
+    if (plan?.state !== "proposed") return balancer;
+    await balancers.record(balancer, { plan: null }, 0);
+    await withdraw(control, plan.id);
+    return { ...balancer, plan: null };
+  }
+
+  api.get("/balancers", { schema: { description: "List the balancers", querystring: namePage } }, async ({ query }) =>
+    (await balancers.list(query)).map(showBalancer),
+  );
+
+  api.get(
+    route,
+    { schema: { description: "A balancer's settings, and what its last look found", params: named } },
+    async ({ params: { name } }) => showBalancer(await balancers.get((await control.keyspaces.get(name)).name)),
+  );
+
+  api.put(
+    route,
+    { schema: { description: "Turn a balancer on, or replace its settings", params: named, body: balancerRequest } },
+    async ({ params: { name }, body }) => {
+      const { layout, routing } = await control.keyspaces.get(name);
+      for (const node of [...(body.nodes ?? []), ...Object.keys(body.capacity)]) await control.nodes.get(node);
+      if (body.splitAbove !== null && (layout.kind !== "rows" || routing.kind !== "range")) {
+        const message = `splitAbove needs the rows layout and a range rule, and ${name} has ${layout.kind} and ${routing.kind}`;
+        throw new ReshardError("invalid-change", message, 'Leave "splitAbove" out.');
+      }
+      return showBalancer(await dropProposal(await balancers.set(name, body)));
+    },
+  );
+
+  api.delete(
+    route,
+    { schema: { description: "Turn a balancer off. A plan that has started goes on", params: named } },
+    async ({ params: { name } }) => showBalancer(await dropProposal(await balancers.remove(name))),
+  );
+}
