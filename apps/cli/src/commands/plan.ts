@@ -1,3 +1,126 @@
+import type { Verb } from "@reshard/control";
+import type { PlanSummary, PlanView, ReservationView } from "@reshard/orchestrator";
 import type { Command } from "commander";
+import { clientFromEnvironment as api, path } from "../client.ts";
+import { describePlan, describePlans, planNextSteps } from "../describe-plan.ts";
+import { printLines, table } from "../print.ts";
+import { watchPlan } from "../watch-plan.ts";
+import { answer, wantsJson } from "./answer.ts";
+import { paged, withBrakeOptions } from "./move-options.ts";
+import { shardList, wholeNumber } from "./parse.ts";
+import { moveList, withPlacingOptions, withRunningOptions } from "./plan-options.ts";
 
-export function addPlanCommands(_program: Command): void {}
+const verbs: Record<Verb | "start", string> = {
+  start: "run a proposed plan, unless the map has changed",
+  pause: "start no more moves, and pause those under way",
+  resume: "go on with a paused or failed plan",
+  cutover: "let the moves that are ready switch",
+  cancel: "give up the moves that have not switched",
+  rollback: "give up the moves that have not switched, and switch the others back",
+  cleanup: "drop the old copies, now and as later moves switch",
+};
+
+const examples = `
+Examples:
+  reshard plan rebalance app --by bytes --retain 1h
+  reshard plan start <id> --watch
+  reshard plan drain app --node pg3 --retain 0 --watch
+  reshard plan isolate saas --key 4711 --node pg9
+  reshard plan split saas --shard 2 --to pg4
+  reshard plan merge saas --shards 2,5
+  reshard plan moves app --move 0-3:pg2 --move 7:pg3`;
+
+const WATCH = "follow the plan until it ends or waits for you";
+
+const describeReservations = (reservations: ReservationView[]) =>
+  table([
+    ["NODE", "KIND", "KEYSPACE", "KEY", "SINCE"],
+    ...reservations.map(({ node, kind, keyspace, key, createdAt }) => [node, kind, keyspace, key, createdAt]),
+  ]);
+
+async function follow(command: Command, request: Promise<PlanView>, watch: boolean): Promise<void> {
+  if (!watch) return answer(command, request, describePlan);
+  const last = await watchPlan(api(), await request, wantsJson(command));
+  await answer(command, last, planNextSteps);
+  if (last.state === "failed") process.exitCode = 1;
+}
+
+function addGoals(plan: Command): void {
+  const goal = (name: string, description: string, withOwn: (command: Command) => Command) =>
+    withRunningOptions(withOwn(plan.command(`${name} <keyspace>`).description(description)))
+      .option("--start", "start it at once, without a review")
+      .option("--watch", `start it, and ${WATCH}`)
+      .action(async (keyspace, { start, watch, move: moves, ...options }) => {
+        const proposed = await api().post<PlanView>("/plans", { keyspace, goal: name, moves, ...options });
+        if (!start && !watch) {
+          process.exitCode = proposed.findings.length > 0 ? 1 : 0;
+          return answer(plan, proposed, describePlan);
+        }
+        if (watch && !wantsJson(plan)) printLines(describePlan({ ...proposed, state: "running" }));
+        return follow(plan, api().post(path`/plans/${proposed.id}/start`), watch);
+      });
+
+  goal("rebalance", "propose moves that even out the nodes", withPlacingOptions);
+  goal("drain", "propose moves that empty a node", (command) =>
+    withPlacingOptions(command.requiredOption("--node <name>", "the node to empty")),
+  );
+  goal("isolate", "propose to put a tenant on a node of its own", (command) =>
+    withPlacingOptions(
+      command
+        .requiredOption("--key <key>", "the tenant's shard key")
+        .option("--node <name>", "the node to dedicate (default: an empty one)"),
+    ),
+  );
+  goal("split", "propose to split a range, or to double the number of shards", (command) =>
+    command
+      .option("--shard <number>", "the range to split (default: double a hash rule's shards)", wholeNumber)
+      .option("--at <key>", "the first key of the upper part (default: the median)")
+      .option("--to <node>", "move the upper part there"),
+  );
+  goal("merge", "propose to merge two shards, or to halve their number", (command) =>
+    command
+      .option("--shards <pair>", "the two, such as 2,5 (default: halve a hash rule's shards)", shardList)
+      .option("--to <node>", "where they meet (default: where the bigger is)"),
+  );
+  goal("moves", "propose your own moves, to run as one", (command) =>
+    command.requiredOption("--move <shards:node>", "such as 0-3,7:pg2; give it once for each move", moveList),
+  );
+}
+
+export function addPlanCommands(program: Command): void {
+  const plan = program.command("plan").description("moves toward a goal, run as one").addHelpText("afterAll", examples);
+  addGoals(plan);
+
+  for (const [verb, description] of Object.entries(verbs)) {
+    plan
+      .command(`${verb} <id>`)
+      .description(description)
+      .option("--watch", WATCH)
+      .action((id, { watch }) => follow(plan, api().post(path`/plans/${id}/${verb}`), watch));
+  }
+
+  withBrakeOptions(plan.command("set <id>").description("change the brakes of a plan's moves")).action((id, brakes) =>
+    follow(plan, api().patch(path`/plans/${id}`, brakes), false),
+  );
+
+  paged(plan.command("list").description("list plans, newest first"))
+    .option("--keyspace <name>", "only this keyspace's")
+    .option("--state <state>", "only those in this state")
+    .action((options) => answer(plan, api().get<PlanSummary[]>("/plans", options), describePlans));
+
+  for (const [verb, description] of [["show", "show one plan"], ["watch", WATCH]] as const) {
+    plan
+      .command(`${verb} <id>`)
+      .description(description)
+      .action((id) => follow(plan, api().get(path`/plans/${id}`), verb === "watch"));
+  }
+
+  paged(plan.command("reservations").description("list the dedicated and drained nodes")).action((options) =>
+    answer(plan, api().get<ReservationView[]>("/reservations", options), describeReservations),
+  );
+
+  plan
+    .command("release <node>")
+    .description("let rebalances use a dedicated or drained node again")
+    .action((node) => answer(plan, api().delete<ReservationView[]>(path`/reservations/${node}`), describeReservations));
+}

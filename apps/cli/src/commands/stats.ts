@@ -1,3 +1,73 @@
-import type { Command } from "commander";
+import type { ShardStats, StatsView } from "@reshard/orchestrator";
+import { type Command, Option } from "commander";
+import { clientFromEnvironment as api, path } from "../client.ts";
+import { load } from "../describe-plan.ts";
+import { count, duration, size, table } from "../print.ts";
+import { answer } from "./answer.ts";
+import { paged } from "./move-options.ts";
+import { wholeNumber } from "./parse.ts";
 
-export function addStatsCommands(_program: Command): void {}
+type Figures = Omit<StatsView["total"], "shards">;
+
+const FIGURES = ["SIZE", "ROWS", "READS/S", "WRITES/S", "LOAD"];
+const cells = (figures: Figures) => [
+  size(figures.bytes),
+  count(figures.rows),
+  ...[figures.readsPerSecond, figures.writesPerSecond, figures.load].map(load),
+];
+
+const describeShards = (shards: ShardStats[]) =>
+  table([
+    ["SHARD", "NODE", ...FIGURES, "RATES"],
+    ...shards.map((shard) => [shard.id, shard.node, ...cells(shard), shard.rates]),
+  ]);
+
+const describeTenants = (tenants: StatsView["tenants"]["biggest"]) =>
+  table([["KEY", "SHARD", ...FIGURES], ...tenants.map((tenant) => [tenant.key, tenant.shard, ...cells(tenant)])]);
+
+const section = <T>(title: string, items: T[], describe: (items: T[]) => string[]) =>
+  items.length > 0 ? ["", title, ...describe(items)] : [];
+
+function describeStats({ keyspace, measuredAt, windowSeconds, nodes, total, skew, ...stats }: StatsView): string[] {
+  const accuracy = Object.entries(stats.accuracy).map(([figure, how]) => `${figure} ${how}`);
+  return [
+    `${keyspace} at ${measuredAt}, with rates over ${duration(windowSeconds)} (${accuracy.join(", ")})`,
+    "",
+    ...table([
+      ["NODE", "SHARDS", ...FIGURES],
+      ...nodes.map((node) => [node.name, node.shards, ...cells(node)]),
+      ["(all)", total.shards, ...cells(total)],
+    ]),
+    ...nodes.flatMap(({ name, fault }) => (fault ? `${name} was not measured: ${fault}` : [])),
+    "",
+    `Skew: ${skew.count} by count, ${skew.bytes} by bytes, ${skew.load} by load`,
+    ...section("Hot shards", stats.hotShards, describeShards),
+    ...section("Biggest tenants", stats.tenants.biggest, describeTenants),
+    ...section("Busiest tenants", stats.tenants.busiest, describeTenants),
+  ];
+}
+
+const examples = `
+Examples:
+  reshard stats app
+  reshard stats app --seconds 30
+  reshard stats app --shards --sort load --limit 10`;
+
+export function addStatsCommands(program: Command): void {
+  const stats = program.command("stats <keyspace>").description("sizes and rates of nodes, shards and tenants");
+  const ofShards = (flags: string, description: string) => new Option(flags, description).implies({ shards: true });
+  paged(stats)
+    .option("--seconds <count>", "measure now, watching for this long", wholeNumber)
+    .option("--max-age <seconds>", "measure again if the figures are older (default 600)", wholeNumber)
+    .option("--shards", "list every shard")
+    .addOption(ofShards("--node <name>", "only this node's shards"))
+    .addOption(ofShards("--sort <figure>", "id (the default), bytes, rows, reads, writes or load"))
+    .addHelpText("after", examples)
+    .action(async (keyspace, { seconds, shards, ...query }) => {
+      const route = path`/keyspaces/${keyspace}/stats`;
+      const fresh = seconds === undefined ? undefined : await api().post<StatsView>(route, { seconds });
+      if (shards || query.limit !== undefined || query.offset !== undefined)
+        return answer(stats, api().get<ShardStats[]>(`${route}/shards`, query), describeShards);
+      return answer(stats, fresh ?? api().get<StatsView>(route, query), describeStats);
+    });
+}
