@@ -1,4 +1,5 @@
 import { byAppeal, evensOut, isWorthMoving, type Piece, put, type Site } from "./board.ts";
+import { groupBy } from "./group.ts";
 
 const SLACK = 1 + 1e-9;
 
@@ -30,7 +31,7 @@ export function bestTaker(open: Site[], piece: Piece): Site | undefined {
 /** Finds places for evicted pieces, one taker after another, so that each giver makes few moves. */
 export function placeEvicted(open: Site[], evicted: Piece[]): void {
   const biggestFirst = evicted.toSorted((a, b) => b.amount - a.amount || b.shard.bytes - a.shard.bytes);
-  for (const [giver, pieces] of Map.groupBy(biggestFirst, (piece) => piece.origin)) {
+  for (const [giver, pieces] of groupBy(biggestFirst, (piece) => piece.origin)) {
     for (const taker of takersFor(open, giver)) {
       for (const piece of pieces) {
         if (!piece.at && piece.amount > 0 && hasRoom(taker, piece) && taker.accepts(piece)) put(piece, taker);

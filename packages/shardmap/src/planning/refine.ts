@@ -43,7 +43,7 @@ export function refine(open: Site[], tolerance: number, unit: number): void {
     moved = false;
     const givers = new Set(open);
     while (givers.size > 0) {
-      const giver = givers.values().reduce((a, b) => (b.level(-unit / 2) > a.level(-unit / 2) ? b : a));
+      const giver = [...givers].reduce((a, b) => (b.level(-unit / 2) > a.level(-unit / 2) ? b : a));
       if (giveOne(giver, open, tolerance, unit)) moved = true;
       else givers.delete(giver);
     }

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { skewOf } from "./problem.ts";
 import { deliberate } from "./restraint.ts";
@@ -43,7 +43,7 @@ test("bursts that pass before its patience does move nothing", () => {
 });
 
 test("a hot spot that keeps wandering is followed no faster than the cooldown allows", () => {
-  const { acts } = simulate(usual, (id, now) => ((id * 7 + Math.floor(now / 5)) % 32 < 3 ? 20 : 1));
+  const { acts } = simulate(usual, (id, now) => (Math.floor(id / 4) < 4 && id % 4 === Math.floor(now / 5) % 4 ? 20 : 1));
   expect(acts.length).toBeGreaterThan(1);
   for (const [i, at] of acts.slice(1).entries()) expect(at - acts[i]).toBeGreaterThanOrEqual(12 + 2);
 });

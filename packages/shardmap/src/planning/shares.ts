@@ -1,4 +1,5 @@
 import type { Piece, Site } from "./board.ts";
+import { groupBy } from "./group.ts";
 
 const sum = (pieces: Iterable<Piece>, counts: (piece: Piece) => boolean) =>
   [...pieces].reduce((total, piece) => total + (counts(piece) ? piece.amount : 0), 0);
@@ -20,7 +21,7 @@ function pour(sites: Site[], amount: number): void {
 export function divideShares(open: Site[], pieces: Piece[]): void {
   for (const site of open) site.share = sum(site.pieces, (piece) => !piece.loose);
   const flowing = pieces.filter((piece) => piece.loose || piece.evicted);
-  const regions = Map.groupBy(flowing, ({ shard }) => shard.region);
+  const regions = groupBy(flowing, ({ shard }) => shard.region);
   for (const [region, own] of regions) {
     const sites = open.filter(({ node }) => region !== undefined && node.region === region);
     pour(sites, sum(own, Boolean));
