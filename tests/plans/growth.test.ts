@@ -1,4 +1,4 @@
-import { audit, createBank, leftovers, startFleet, startWorkload } from "@reshard/testkit";
+import { audit, createBank, leftovers, startFleet, startWorkload, until } from "@reshard/testkit";
 import { expect, test } from "vitest";
 import { owners, propose } from "./support.ts";
 
@@ -18,12 +18,16 @@ test("4 nodes grow to 8 under load through kills and a migration, one is drained
   await Promise.all([worker.stop("SIGKILL"), fleet.orchestrator.stop("SIGKILL")]);
   await fleet.startOrchestrator({ port, worker: true });
   await growth.reach(({ moves }) => moves.some(({ state }) => state === "ready"));
-  //MIGRATE
+  const files = [{ name: "001_note.sql", sql: "alter table accounts add note text default 'migrated'" }];
+  const migration = await fleet.must("POST", "/keyspaces/bank/migrations", { files });
+  await until(async () => (await fleet.must("GET", `/migrations/${migration.id}`)).finishedAt, { timeoutMs: 90_000, intervalMs: 100 });
   await growth.reach(async ({ state }) => {
     if (state === "ready") await growth.refusal("cutover");
     return state === "done";
   });
   expect(tally(await owners(fleet, "bank"))).toEqual([1, 1, 1, 1, 1, 1, 1, 1]);
+  for (const { id, node } of (await bank.map()).shards)
+    expect(await fleet.node(node).query(`select distinct note from bank_${id}.accounts`)).toEqual([{ note: "migrated" }]);
   expect(await fleet.must("GET", "/moves")).toHaveLength(4);
   expect((await propose(fleet, { keyspace: "bank", goal: "rebalance" })).moves).toEqual([]);
 
