@@ -34,7 +34,8 @@ const noted = (keyspace, text) =>
 test("schemas: hot shards are found, outlast a lock and a reset of the counters, and a plan by load parts them", async () => {
   const pg1 = fleet.node("pg1");
   await createSchemas(fleet, "app", ["pg1", "pg1", "pg1", ...Array(5).fill("pg2")]);
-  await pg1.query("insert into app_0.items select g, 0, repeat('x', 500) from generate_series(101, 3000) g");
+  await pg1.query(`insert into app_0.items select g, 0, repeat('x', 500) from generate_series(101, 3000) g;
+    select pg_stat_force_next_flush()`);
   const touch = (id) => `update app_${id}.items set hits = hits + 1 where id <= 10`;
   await using _ = await repeating(pg1, `set enable_seqscan = off; ${touch(0)}; ${touch(1)}`);
 
@@ -64,7 +65,8 @@ test("rows: the biggest and the busiest tenant are told apart, and the balancer 
   const pg1 = fleet.node("pg1");
   await pg1.query(`create schema saas; create table saas.notes (id serial primary key, tenant integer not null, body text);
     insert into saas.notes (tenant, body) select t, repeat('x', 200) from generate_series(1, 20) t, generate_series(1, 50);
-    insert into saas.notes (tenant, body) select 3, repeat('x', 200) from generate_series(1, 300)`);
+    insert into saas.notes (tenant, body) select 3, repeat('x', 200) from generate_series(1, 300);
+    select pg_stat_force_next_flush()`);
   const ranges = [{ from: null, to: "16" }, { from: "16", to: null }];
   await fleet.must("POST", "/keyspaces", {
     name: "saas",

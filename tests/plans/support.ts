@@ -37,7 +37,8 @@ export async function createSchemas(fleet: Fleet, name: string, places: string[]
   for (const [id, node] of places.entries()) {
     await fleet.node(node).query(`create schema ${name}_${id};
       create table ${name}_${id}.items (id integer primary key, hits integer not null default 0, body text);
-      insert into ${name}_${id}.items select generate_series(1, 100)`);
+      insert into ${name}_${id}.items select generate_series(1, 100);
+      select pg_stat_force_next_flush()`);
   }
   const routing = { kind: "hash", shards: places.length };
   await fleet.must("POST", "/keyspaces", { name, layout: { kind: "schemas", pattern: `${name}_%d` }, routing });

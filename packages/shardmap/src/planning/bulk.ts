@@ -1,5 +1,6 @@
-import { byAppeal, evensOut, isWorthMoving, type Piece, put, type Site } from "./board.ts";
+import { byAppeal, isWorthMoving, type Piece, put, type Site } from "./board.ts";
 import { groupBy } from "./group.ts";
+import type { Problem } from "./problem.ts";
 
 const SLACK = 1 + 1e-9;
 
@@ -42,15 +43,21 @@ export function placeEvicted(open: Site[], evicted: Piece[]): void {
 }
 
 /** Does most of the evening out in few moves: a giver fills one taker after another, and neither passes its share. */
-export function shiftSurplus(open: Site[], tolerance: number): void {
+export function shiftSurplus(open: Site[], { tolerance, by }: Problem): void {
+ const thrifty = by === "load";
   for (const giver of open.toSorted((a, b) => b.amount - b.share - (a.amount - a.share))) {
     const pieces = [...giver.pieces].filter((piece) => piece.loose).sort(byAppeal);
     for (const taker of takersFor(open, giver)) {
-      let begun = false;
+      let [begun, leastAppeal] = [false, 0];
       for (const piece of pieces) {
-        const spare = piece.at === giver && (giver.amount - piece.amount) * SLACK >= giver.share;
-        if (!spare || !hasRoom(taker, piece) || !evensOut(piece, giver, taker)) continue;
-        if (!isWorthMoving(piece, giver, taker, begun ? 0 : tolerance)) continue;
+        if (piece.appeal < leastAppeal) break;
+        if (piece.at !== giver || !isWorthMoving(piece, giver, taker, begun ? 0 : tolerance)) continue;
+        const room = Math.min(giver.amount * SLACK - giver.share, taker.share * SLACK - taker.amount);
+        if (piece.amount > room) {
+          // One that nearly fits is a better choice than a far costlier one, and is left to `refine`.
+          if (thrifty && piece.amount <= room + tolerance * giver.amount) leastAppeal ||= piece.appeal / 2;
+          continue;
+        }
         put(piece, taker);
         begun = true;
       }

@@ -1,9 +1,9 @@
 import { byAppeal, isWorthMoving, type Piece, put, type Site } from "./board.ts";
 
-/** The best piece to hand over: one that does not overshoot, that is moving anyway, and that has most appeal. */
+/** The best piece to hand over: one that does not overshoot by much, that is moving anyway, and that has most appeal. */
 function choose(giver: Site, taker: Site, tolerance: number): Piece | undefined {
   const ideal = (giver.level() - taker.level()) / (1 / giver.node.weight + 1 / taker.node.weight);
-  const overshoot = (piece: Piece) => Math.max(piece.amount - ideal, 0);
+  const overshoot = (piece: Piece) => Math.max(piece.amount - ideal * (1 + 2 * tolerance), 0);
   const cost = ({ origin }: Piece) => (origin === taker ? -1 : origin === giver ? 1 : 0);
   let best: Piece | undefined;
   for (const piece of giver.pieces) {

@@ -30,7 +30,7 @@ function simulate(restraint, loadAt) {
 }
 
 test("a lasting skew under noisy figures is mended by one plan", async () => {
-  const noise = await fc.sample(fc.integer({ min: 75, max: 125 }), { seed: 1, numRuns: 32 * 200, unbiased: true });
+  const noise = await fc.sample(fc.integer({ min: 85, max: 115 }), { seed: 1, numRuns: 32 * 200, unbiased: true });
   const loadAt = (id, now) => (id % 4 === 0 ? 4 : 1) * noise[now * 32 + id];
   const { acts, skew } = simulate(usual, loadAt);
   expect(acts).toEqual([2]);

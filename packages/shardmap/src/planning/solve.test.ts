@@ -86,3 +86,11 @@ test("shards that have nowhere to go are named", () => {
   const nodes = fleet(2, (i) => (i === 0 ? { closed: true } : { limit: { bytes: 300 } }));
   expect(plan(nodes, shards, { onlyLeaving: true }).stranded).toHaveLength(1);
 });
+
+test.each([49, 51])("a small shard with %d percent of the load moves, and not a big one with the rest", (load) => {
+  const shards = [
+    { id: 0, node: "n0", bytes: 10, load },
+    { id: 1, node: "n0", bytes: 1000, load: 100 - load },
+  ];
+  expect(plan(fleet(2), shards, { by: "load", tolerance: 0.1 }).moves[0].shards).toEqual([0]);
+});

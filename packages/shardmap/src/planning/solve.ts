@@ -24,7 +24,7 @@ export function solve(problem: Problem): Solution {
 
   if (!onlyLeaving) {
     relieve(open);
-    shiftSurplus(open, tolerance);
+    shiftSurplus(open, problem);
   }
   refine(open, tolerance, by === "count" ? 1 : 0);
 
