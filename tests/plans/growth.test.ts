@@ -20,14 +20,19 @@ test("4 nodes grow to 8 under load through kills and a migration, one is drained
   await growth.reach(({ moves }) => moves.some(({ state }) => state === "ready"));
   const files = [{ name: "001_note.sql", sql: "alter table accounts add note text default 'migrated'" }];
   const migration = await fleet.must("POST", "/keyspaces/bank/migrations", { files });
-  await until(async () => (await fleet.must("GET", `/migrations/${migration.id}`)).finishedAt, { timeoutMs: 90_000, intervalMs: 100 });
+  await until(async () => (await fleet.must("GET", `/migrations/${migration.id}`)).finishedAt, {
+    timeoutMs: 90_000,
+    intervalMs: 100,
+  });
   await growth.reach(async ({ state }) => {
     if (state === "ready") await growth.refusal("cutover");
     return state === "done";
   });
   expect(tally(await owners(fleet, "bank"))).toEqual([1, 1, 1, 1, 1, 1, 1, 1]);
   for (const { id, node } of (await bank.map()).shards)
-    expect(await fleet.node(node).query(`select distinct note from bank_${id}.accounts`)).toEqual([{ note: "migrated" }]);
+    expect(await fleet.node(node).query(`select distinct note from bank_${id}.accounts`)).toEqual([
+      { note: "migrated" },
+    ]);
   expect(await fleet.must("GET", "/moves")).toHaveLength(4);
   expect((await propose(fleet, { keyspace: "bank", goal: "rebalance" })).moves).toEqual([]);
 
@@ -38,7 +43,12 @@ test("4 nodes grow to 8 under load through kills and a migration, one is drained
   await fleet.must("DELETE", "/nodes/pg1");
 
   // The node that took the drained shard has two, and keeps only the tenant's.
-  const [{ to: node, shards: [shard] }] = drain.moves;
+  const [
+    {
+      to: node,
+      shards: [shard],
+    },
+  ] = drain.moves;
   const { key } = bank.shards[shard];
   const isolation = await propose(fleet, { keyspace: "bank", goal: "isolate", key, node, retain: 0 });
   await isolation.ask("start", "done");

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { startFleet, until } from "@reshard/testkit";
+import { type Fleet, startFleet, until } from "@reshard/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { createSchemas, follow, owners, propose, routes } from "./support.ts";
 
-let fleet;
+let fleet: Fleet;
 beforeAll(async () => {
   fleet = await startFleet({ nodes: 2 });
 });
@@ -26,10 +26,13 @@ async function repeating(node, statement) {
 
 const measure = (keyspace) => fleet.must("POST", `/keyspaces/${keyspace}/stats`, { seconds: 2 });
 const noted = (keyspace, text) =>
-  until(async () => {
-    const balancer = await fleet.must("GET", `/keyspaces/${keyspace}/balancer`);
-    return balancer.note?.includes(text) && balancer;
-  }, { what: text, timeoutMs: 60_000, intervalMs: 100 });
+  until(
+    async () => {
+      const balancer = await fleet.must("GET", `/keyspaces/${keyspace}/balancer`);
+      return balancer.note?.includes(text) && balancer;
+    },
+    { what: text, timeoutMs: 60_000, intervalMs: 100 },
+  );
 
 test("schemas: hot shards are found, outlast a lock and a reset of the counters, and a plan by load parts them", async () => {
   const pg1 = fleet.node("pg1");
@@ -41,7 +44,10 @@ test("schemas: hot shards are found, outlast a lock and a reset of the counters,
 
   const stats = await measure("app");
   expect(stats.hotShards.map(({ id }) => id).sort()).toEqual([0, 1]);
-  expect(stats).toMatchObject({ skew: { count: 1.25, load: 2 }, accuracy: { writes: "measured", tenants: "unknown" } });
+  expect(stats).toMatchObject({
+    skew: { count: 1.25, load: 2 },
+    accuracy: { writes: "measured", tenants: "unknown" },
+  });
   const [biggest] = await fleet.must("GET", "/keyspaces/app/stats/shards?sort=bytes&limit=1");
   const [{ bytes }] = await pg1.query("select pg_total_relation_size('app_0.items') as bytes");
   expect(biggest.id).toBe(0);
@@ -55,7 +61,9 @@ test("schemas: hot shards are found, outlast a lock and a reset of the counters,
   await locker.query("begin; lock app_2.items in access exclusive mode");
   // A plan by bytes measures anew, and from the counters that were stored before the reset.
   await until(async () => Date.now() - Date.parse(stats.measuredAt) > 2100);
-  await propose(fleet, { keyspace: "app", goal: "rebalance", by: "bytes", nodes: ["pg1"] }).finally(() => locker.end());
+  await propose(fleet, { keyspace: "app", goal: "rebalance", by: "bytes", nodes: ["pg1"] }).finally(() =>
+    locker.end(),
+  );
   const after = await fleet.must("GET", "/keyspaces/app/stats/shards?node=pg1");
   expect(after[0]).toMatchObject({ rates: "earlier", writesPerSecond: biggest.writesPerSecond });
   expect((await fleet.cli("stats", "app")).output).toMatch(/Hot shards\nSHARD +NODE/);
@@ -67,7 +75,10 @@ test("rows: the biggest and the busiest tenant are told apart, and the balancer 
     insert into saas.notes (tenant, body) select t, repeat('x', 200) from generate_series(1, 20) t, generate_series(1, 50);
     insert into saas.notes (tenant, body) select 3, repeat('x', 200) from generate_series(1, 300);
     select pg_stat_force_next_flush()`);
-  const ranges = [{ from: null, to: "16" }, { from: "16", to: null }];
+  const ranges = [
+    { from: null, to: "16" },
+    { from: "16", to: null },
+  ];
   await fleet.must("POST", "/keyspaces", {
     name: "saas",
     nodes: ["pg1"],
@@ -79,21 +90,36 @@ test("rows: the biggest and the busiest tenant are told apart, and the balancer 
     const stats = await measure("saas");
     expect(stats.tenants.biggest[0]).toMatchObject({ key: "3", shard: 0, rows: "350" });
     expect(stats.tenants.busiest[0]).toMatchObject({ key: "17", shard: 1 });
-    expect(stats).toMatchObject({ total: { rows: "1300" }, hotShards: [{ id: 1 }], accuracy: { reads: "assumed" } });
+    expect(stats).toMatchObject({
+      total: { rows: "1300" },
+      hotShards: [{ id: 1 }],
+      accuracy: { reads: "assumed" },
+    });
   }
 
   const [{ bytes }] = await fleet.must("GET", "/keyspaces/saas/stats/shards");
   const splitAbove = Math.round(bytes * 0.8);
-  await fleet.must("PUT", "/keyspaces/saas/balancer", { mode: "run", nodes: ["pg1"], splitAbove, patience: 1, interval: "1s" });
+  await fleet.must("PUT", "/keyspaces/saas/balancer", {
+    mode: "run",
+    nodes: ["pg1"],
+    splitAbove,
+    patience: 1,
+    interval: "1s",
+  });
   const { plan } = await noted("saas", "cooling down");
-  expect(await follow(fleet, plan).view()).toMatchObject({ goal: "split", origin: "balancer", state: "done" });
+  expect(await follow(fleet, plan).view()).toMatchObject({
+    goal: "split",
+    origin: "balancer",
+    state: "done",
+  });
   expect(await owners(fleet, "saas")).toHaveLength(3);
   await fleet.must("DELETE", "/keyspaces/saas/balancer");
 });
 
 test("the balancer only proposes by default, runs only in its window, and then rests", async () => {
   await createSchemas(fleet, "lean", ["pg1", "pg1"]);
-  const set = (more) => fleet.must("PUT", "/keyspaces/lean/balancer", { patience: 1, interval: "1s", ...more });
+  const set = (more) =>
+    fleet.must("PUT", "/keyspaces/lean/balancer", { patience: 1, interval: "1s", ...more });
   const hour = (offset) => new Date(Date.now() + offset * 3_600_000).toISOString().slice(11, 16);
 
   expect((await fleet.cli("balancer", "set", "lean", "--patience", "1", "--interval", "1s")).code).toBe(0);

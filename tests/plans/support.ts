@@ -23,7 +23,12 @@ export function follow(fleet: Fleet, id: string) {
     const plan = await fleet.must("POST", `/plans/${id}/${verb}`);
     return wanted ? reach(wanted) : plan;
   }
-  return { view, reach, ask, refusal: async (verb: string) => (await fleet.api("POST", `/plans/${id}/${verb}`)).body.code };
+  return {
+    view,
+    reach,
+    ask,
+    refusal: async (verb: string) => (await fleet.api("POST", `/plans/${id}/${verb}`)).body.code,
+  };
 }
 
 export async function owners(fleet: Fleet, keyspace: string): Promise<string[]> {
@@ -41,5 +46,9 @@ export async function createSchemas(fleet: Fleet, name: string, places: string[]
       select pg_stat_force_next_flush()`);
   }
   const routing = { kind: "hash", shards: places.length };
-  await fleet.must("POST", "/keyspaces", { name, layout: { kind: "schemas", pattern: `${name}_%d` }, routing });
+  await fleet.must("POST", "/keyspaces", {
+    name,
+    layout: { kind: "schemas", pattern: `${name}_%d` },
+    routing,
+  });
 }

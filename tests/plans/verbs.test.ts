@@ -1,8 +1,8 @@
-import { leftovers, startFleet, startPostgres } from "@reshard/testkit";
+import { type Fleet, leftovers, startFleet, startPostgres } from "@reshard/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { createSchemas, follow, owners, propose, routes } from "./support.ts";
 
-let fleet;
+let fleet: Fleet;
 beforeAll(async () => {
   fleet = await startFleet({ nodes: 3 });
   await createSchemas(fleet, "app", ["pg1", "pg1", "pg1"]);
@@ -10,7 +10,10 @@ beforeAll(async () => {
 afterAll(() => fleet?.[Symbol.asyncDispose]());
 
 const states = ({ moves }) => moves.map(({ state }) => state);
-const listed = (keyspace, ...targets) => ({ keyspace, moves: targets.map((to, id) => ({ shards: [id], to })) });
+const listed = (keyspace, ...targets) => ({
+  keyspace,
+  moves: targets.map((to, id) => ({ shards: [id], to })),
+});
 
 test.each([
   [{ goal: "shuffle" }, 400, "invalid-request"],
@@ -32,11 +35,27 @@ test.each([
 
 test("the plan that was reviewed runs within its limit, obeys each verb, and makes an older one stale", async () => {
   const stale = await propose(fleet, listed("app", "pg3"));
-  const plan = await propose(fleet, { keyspace: "app", goal: "rebalance", cutover: "manual", movesPerNode: 1 });
+  const plan = await propose(fleet, {
+    keyspace: "app",
+    goal: "rebalance",
+    cutover: "manual",
+    movesPerNode: 1,
+  });
   expect(routes(plan).sort()).toEqual(["1 pg1>pg3", "2 pg1>pg2"]);
-  expect(plan.nodes.map(({ before, after }) => [before.shards, after.shards])).toEqual([[3, 1], [0, 1], [0, 1]]);
-  const [{ bytes }] = await fleet.node("pg1").query("select 2 * pg_total_relation_size('app_1.items') as bytes");
-  expect(plan).toMatchObject({ state: "proposed", estimate: { bytes }, skew: { before: 3, after: 1 }, findings: [] });
+  expect(plan.nodes.map(({ before, after }) => [before.shards, after.shards])).toEqual([
+    [3, 1],
+    [0, 1],
+    [0, 1],
+  ]);
+  const [{ bytes }] = await fleet
+    .node("pg1")
+    .query("select 2 * pg_total_relation_size('app_1.items') as bytes");
+  expect(plan).toMatchObject({
+    state: "proposed",
+    estimate: { bytes },
+    skew: { before: 3, after: 1 },
+    findings: [],
+  });
   expect(await plan.refusal("pause")).toBe("wrong-state");
 
   // With no worker the first move stays queued, and the second has no turn.
@@ -55,7 +74,10 @@ test("the plan that was reviewed runs within its limit, obeys each verb, and mak
   const switched = await plan.ask("cutover", "switched");
   expect(switched.progress).toMatchObject({ moves: 2, switched: 2, finished: 0, bytes });
   expect(await owners(fleet, "app")).toEqual(["pg1", "pg3", "pg2"]);
-  expect([await stale.refusal("start"), await plan.refusal("cancel")]).toEqual(["map-changed", "wrong-state"]);
+  expect([await stale.refusal("start"), await plan.refusal("cancel")]).toEqual([
+    "map-changed",
+    "wrong-state",
+  ]);
 
   await plan.ask("rollback", "rolled-back");
   expect(await owners(fleet, "app")).toEqual(["pg1", "pg1", "pg1"]);
@@ -98,10 +120,14 @@ test("a plan that has used up a server's slots says so, and goes on after cleanu
   const { output } = await fleet.cli("plan", "moves", "slots", "--move", "0-1:tight", "--start");
   expect(output).toContain("slots-run-out");
   const [{ id }] = await fleet.must("GET", "/plans?keyspace=slots");
-  const waiting = await follow(fleet, id).reach((now) => now.waitingFor?.includes(`reshard plan cleanup ${id}`));
+  const waiting = await follow(fleet, id).reach((now) =>
+    now.waitingFor?.includes(`reshard plan cleanup ${id}`),
+  );
   expect(states(waiting)).toEqual(["switched", "planned"]);
 
   const watched = await fleet.cli("plan", "cleanup", id, "--watch");
   expect(watched).toMatchObject({ code: 0, output: expect.stringContaining("done: 2 of 2 moves switched") });
-  expect(await tight.query("select count(*)::integer from slots_0.items, slots_1.items")).toEqual([{ count: 10_000 }]);
+  expect(await tight.query("select count(*)::integer from slots_0.items, slots_1.items")).toEqual([
+    { count: 10_000 },
+  ]);
 });

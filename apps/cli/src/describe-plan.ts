@@ -37,7 +37,8 @@ function moveLines({ moves }: PlanView): string[] {
 }
 
 function nodeLines({ nodes }: PlanView): string[] {
-  const change = (before: string | number, after: string | number) => (before === after ? before : `${before} -> ${after}`);
+  const change = (before: string | number, after: string | number) =>
+    before === after ? before : `${before} -> ${after}`;
   return table([
     ["NODE", "WEIGHT", "SHARDS", "SIZE", "LOAD"],
     ...nodes.map(({ name, weight, before, after }) => [
@@ -51,7 +52,8 @@ function nodeLines({ nodes }: PlanView): string[] {
 }
 
 export function planNextSteps({ id, state, finishedAt, error, findings }: PlanView): string[] {
-  const ask = (...verbs: string[]) => `Next: ${verbs.map((verb) => `reshard plan ${verb} ${id}`).join(", or ")}`;
+  const ask = (...verbs: string[]) =>
+    `Next: ${verbs.map((verb) => `reshard plan ${verb} ${id}`).join(", or ")}`;
   if (finishedAt || state === "running") return [];
   if (error) return [...errorLines(error), ask("resume", "cancel")];
   if (findings.length > 0) return ["It would be refused:", ...findingLines(findings)];

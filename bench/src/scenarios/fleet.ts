@@ -30,7 +30,8 @@ async function withBank(
   use: (bank: Bank, nodes: FleetNode[]) => Promise<void>,
 ): Promise<void> {
   const nodes: FleetNode[] = [];
-  while (nodes.length < count) nodes.push(await fleet.addNode({ server: nodes.length % 2 ? target : source }));
+  while (nodes.length < count)
+    nodes.push(await fleet.addNode({ server: nodes.length % 2 ? target : source }));
   const bank = await createBank(fleet, { shards, accounts: 100, nodes: nodes.slice(0, owners) });
   await use(bank, nodes);
   const faults = [...(await audit(bank)).problems, ...Object.keys(bank.journal.errors())];
@@ -87,7 +88,12 @@ export function cooling(rig: Rig): Promise<void> {
     const { proposing, running, moves } = await rebalance(bank, nodes, "load");
     const after = await busiestShare();
     const moved = moves.flatMap((move) => move.shards).length;
-    report("The busiest of 4 nodes' share of the writes", "%", { before: [before], "after a rebalance by load": [after] });
-    report(`That rebalance, which moved ${moved} of 16 shards`, "s", { "plan and run": [proposing + running] });
+    report("The busiest of 4 nodes' share of the writes", "%", {
+      before: [before],
+      "after a rebalance by load": [after],
+    });
+    report(`That rebalance, which moved ${moved} of 16 shards`, "s", {
+      "plan and run": [proposing + running],
+    });
   });
 }

@@ -38,7 +38,9 @@ export function addBalancerCommands(program: Command): void {
 
   const set = balancer
     .command("set <keyspace>")
-    .description("turn a balancer on, or replace all its settings. Its moves retain old copies for 1h by default")
+    .description(
+      "turn a balancer on, or replace all its settings. Its moves retain old copies for 1h by default",
+    )
     .option("--mode <mode>", "propose (the default), or run")
     .option("--threshold <share>", "act when a node has this much more than its share (default 25%)", share)
     .option("--patience <looks>", "and has had for this many looks in a row (default 3)", wholeNumber)
@@ -63,6 +65,8 @@ export function addBalancerCommands(program: Command): void {
     .command("off <keyspace>")
     .description("turn a balancer off")
     .action((keyspace) =>
-      answer(balancer, api().delete<BalancerView>(routeOf(keyspace)), () => [`${keyspace} has no balancer now.`]),
+      answer(balancer, api().delete<BalancerView>(routeOf(keyspace)), () => [
+        `${keyspace} has no balancer now.`,
+      ]),
     );
 }

@@ -3,7 +3,8 @@ import { withMoveOptions } from "./move-options.ts";
 import { decimal, list, shardList, wholeNumber } from "./parse.ts";
 
 /** "60%" or "0.6". */
-export const share = (text: string): number => (text.endsWith("%") ? decimal(text.slice(0, -1)) / 100 : decimal(text));
+export const share = (text: string): number =>
+  text.endsWith("%") ? decimal(text.slice(0, -1)) / 100 : decimal(text);
 
 type Capacities = Record<string, { bytes?: string; load?: number }>;
 
@@ -12,7 +13,8 @@ function capacities(text: string, earlier: Capacities = {}): Capacities {
   const all = new Map(Object.entries(earlier));
   for (const entry of list(text)) {
     const [, node, amount, perSecond] = /^([^=]+)=([^/]+)(\/s)?$/.exec(entry) ?? [];
-    if (!node || !amount) throw new InvalidArgumentError("Expected such as pg1=500GB, or pg1=2000/s for load.");
+    if (!node || !amount)
+      throw new InvalidArgumentError("Expected such as pg1=500GB, or pg1=2000/s for load.");
     all.set(node, { ...all.get(node), ...(perSecond ? { load: decimal(amount) } : { bytes: amount }) });
   }
   return Object.fromEntries(all);
@@ -27,7 +29,8 @@ function timeWindow(text: string) {
 /** "0-3,7:pg2". */
 export function moveList(text: string, earlier: object[] = []): object[] {
   const [shards, to, ...more] = text.split(":");
-  if (!shards || !to || more.length > 0) throw new InvalidArgumentError("Expected shards and a node, such as 0-3,7:pg2.");
+  if (!shards || !to || more.length > 0)
+    throw new InvalidArgumentError("Expected shards and a node, such as 0-3,7:pg2.");
   return [...earlier, { shards: shardList(shards), to }];
 }
 
@@ -37,11 +40,19 @@ export const withPlacingOptions = (command: Command): Command =>
     .option("--nodes <names>", "only these nodes take part", list)
     .option("--capacity <list>", "such as pg1=500GB,pg1=2000/s (default: each node's own)", capacities)
     .option("--headroom <share>", "the room to grow that a node with a capacity keeps (default 60%)", share)
-    .option("--tolerance <share>", "the difference in bytes or load that counts as even (default 10%)", share);
+    .option(
+      "--tolerance <share>",
+      "the difference in bytes or load that counts as even (default 10%)",
+      share,
+    );
 
 export const withRunningOptions = (command: Command): Command =>
   withMoveOptions(
     command
       .option("--moves-per-node <count>", "the most moves at work on one node (default 2)", wholeNumber)
-      .option("--window <times>", "start moves only then, such as 01:00-05:00 (UTC, or add a zone)", timeWindow),
+      .option(
+        "--window <times>",
+        "start moves only then, such as 01:00-05:00 (UTC, or add a zone)",
+        timeWindow,
+      ),
   );

@@ -88,7 +88,10 @@ function addGoals(plan: Command): void {
 }
 
 export function addPlanCommands(program: Command): void {
-  const plan = program.command("plan").description("moves toward a goal, run as one").addHelpText("afterAll", examples);
+  const plan = program
+    .command("plan")
+    .description("moves toward a goal, run as one")
+    .addHelpText("afterAll", examples);
   addGoals(plan);
 
   for (const [verb, description] of Object.entries(verbs)) {
@@ -99,8 +102,8 @@ export function addPlanCommands(program: Command): void {
       .action((id, { watch }) => follow(plan, api().post(path`/plans/${id}/${verb}`), watch));
   }
 
-  withBrakeOptions(plan.command("set <id>").description("change the brakes of a plan's moves")).action((id, brakes) =>
-    follow(plan, api().patch(path`/plans/${id}`, brakes), false),
+  withBrakeOptions(plan.command("set <id>").description("change the brakes of a plan's moves")).action(
+    (id, brakes) => follow(plan, api().patch(path`/plans/${id}`, brakes), false),
   );
 
   paged(plan.command("list").description("list plans, newest first"))
@@ -108,7 +111,10 @@ export function addPlanCommands(program: Command): void {
     .option("--state <state>", "only those in this state")
     .action((options) => answer(plan, api().get<PlanSummary[]>("/plans", options), describePlans));
 
-  for (const [verb, description] of [["show", "show one plan"], ["watch", WATCH]] as const) {
+  for (const [verb, description] of [
+    ["show", "show one plan"],
+    ["watch", WATCH],
+  ] as const) {
     plan
       .command(`${verb} <id>`)
       .description(description)
@@ -122,5 +128,7 @@ export function addPlanCommands(program: Command): void {
   plan
     .command("release <node>")
     .description("let rebalances use a dedicated or drained node again")
-    .action((node) => answer(plan, api().delete<ReservationView[]>(path`/reservations/${node}`), describeReservations));
+    .action((node) =>
+      answer(plan, api().delete<ReservationView[]>(path`/reservations/${node}`), describeReservations),
+    );
 }

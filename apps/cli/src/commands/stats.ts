@@ -23,12 +23,23 @@ const describeShards = (shards: ShardStats[]) =>
   ]);
 
 const describeTenants = (tenants: StatsView["tenants"]["biggest"]) =>
-  table([["KEY", "SHARD", ...FIGURES], ...tenants.map((tenant) => [tenant.key, tenant.shard, ...cells(tenant)])]);
+  table([
+    ["KEY", "SHARD", ...FIGURES],
+    ...tenants.map((tenant) => [tenant.key, tenant.shard, ...cells(tenant)]),
+  ]);
 
 const section = <T>(title: string, items: T[], describe: (items: T[]) => string[]) =>
   items.length > 0 ? ["", title, ...describe(items)] : [];
 
-function describeStats({ keyspace, measuredAt, windowSeconds, nodes, total, skew, ...stats }: StatsView): string[] {
+function describeStats({
+  keyspace,
+  measuredAt,
+  windowSeconds,
+  nodes,
+  total,
+  skew,
+  ...stats
+}: StatsView): string[] {
   const accuracy = Object.entries(stats.accuracy).map(([figure, how]) => `${figure} ${how}`);
   return [
     `${keyspace} at ${measuredAt}, with rates over ${duration(windowSeconds)} (${accuracy.join(", ")})`,
@@ -54,8 +65,11 @@ Examples:
   reshard stats app --shards --sort load --limit 10`;
 
 export function addStatsCommands(program: Command): void {
-  const stats = program.command("stats <keyspace>").description("sizes and rates of nodes, shards and tenants");
-  const ofShards = (flags: string, description: string) => new Option(flags, description).implies({ shards: true });
+  const stats = program
+    .command("stats <keyspace>")
+    .description("sizes and rates of nodes, shards and tenants");
+  const ofShards = (flags: string, description: string) =>
+    new Option(flags, description).implies({ shards: true });
   paged(stats)
     .option("--seconds <count>", "measure now, watching for this long", wholeNumber)
     .option("--max-age <seconds>", "measure again if the figures are older (default 600)", wholeNumber)

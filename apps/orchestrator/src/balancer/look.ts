@@ -35,7 +35,9 @@ export async function look(control: Control, balancer: Balancer, signal: AbortSi
   const splits = await findSplit(control, situation, settings);
   const { act, streak, note } = deliberate({ ...settings, cooldownMs: settings.cooldown }, balancer.streak, {
     skew: forecast(situation, outline, settings.by).skew,
-    need: splits?.change ? `a shard has outgrown its limit: ${splits.change.summary}` : (outline.need ?? null),
+    need: splits?.change
+      ? `a shard has outgrown its limit: ${splits.change.summary}`
+      : (outline.need ?? null),
     quietMs: await control.balancers.quietMs(balancer),
   });
 
@@ -55,7 +57,12 @@ export async function look(control: Control, balancer: Balancer, signal: AbortSi
   const draft = await draftFrom(control, situation, splits ?? outline, request);
   const id = randomUUID();
   if (!(await control.balancers.record(balancer, { plan: id }))) return {};
-  plan = await control.plans.create({ ...draft, id, goal: splits ? "split" : "rebalance", origin: "balancer" });
+  plan = await control.plans.create({
+    ...draft,
+    id,
+    goal: splits ? "split" : "rebalance",
+    origin: "balancer",
+  });
   if (settings.mode === "propose") return { streak, note: `${note}: plan ${id} waits for you` };
   try {
     await startPlan(control, id);
@@ -70,21 +77,33 @@ export async function look(control: Control, balancer: Balancer, signal: AbortSi
 async function findBusy(control: Control, keyspace: string): Promise<string | undefined> {
   const plan = (await control.plans.underWay(keyspace)).find((found) => !isSettled(found));
   if (plan) return `plan ${plan.id}, which is ${plan.state}`;
-  const move = (await control.moves.unfinished()).find((found) => found.keyspace === keyspace && found.state !== "switched");
+  const move = (await control.moves.unfinished()).find(
+    (found) => found.keyspace === keyspace && found.state !== "switched",
+  );
   return move && `move ${move.id}, which is ${move.state}`;
 }
 
-async function withSettling(control: Control, situation: Situation, { cooldown }: BalancerSettings): Promise<Situation> {
+async function withSettling(
+  control: Control,
+  situation: Situation,
+  { cooldown }: BalancerSettings,
+): Promise<Situation> {
   const moves = await control.stats.disturbances(situation.map.keyspace, SETTLING * cooldown);
   const moved = new Set(moves.flatMap(({ shards }) => shards.map(({ id }) => id)));
-  const shards = situation.shards.map((shard) => (moved.has(shard.id) ? { ...shard, must: "stay" as const } : shard));
+  const shards = situation.shards.map((shard) =>
+    moved.has(shard.id) ? { ...shard, must: "stay" as const } : shard,
+  );
   return { ...situation, shards };
 }
 
 const SPLIT_TRIES = 5;
 
 /** The biggest range over the limit that can be split, which one with a single key cannot. */
-async function findSplit(control: Control, situation: Situation, { splitAbove }: BalancerSettings): Promise<Outline | undefined> {
+async function findSplit(
+  control: Control,
+  situation: Situation,
+  { splitAbove }: BalancerSettings,
+): Promise<Outline | undefined> {
   if (splitAbove === null || situation.hasMoves) return undefined;
   const ranges = situation.shards.slice(0, baseCount(situation.map.routing));
   const big = ranges.filter(({ bytes }) => bytes > Number(splitAbove)).sort((a, b) => b.bytes - a.bytes);

@@ -18,22 +18,32 @@ export function balancerRoutes(api: Api, control: Control): void {
     return { ...balancer, plan: null };
   }
 
-  api.get("/balancers", { schema: { description: "List the balancers", querystring: namePage } }, async ({ query }) =>
-    (await balancers.list(query)).map(showBalancer),
+  api.get(
+    "/balancers",
+    { schema: { description: "List the balancers", querystring: namePage } },
+    async ({ query }) => (await balancers.list(query)).map(showBalancer),
   );
 
   api.get(
     route,
     { schema: { description: "A balancer's settings, and what its last look found", params: named } },
-    async ({ params: { name } }) => showBalancer(await balancers.get((await control.keyspaces.get(name)).name)),
+    async ({ params: { name } }) =>
+      showBalancer(await balancers.get((await control.keyspaces.get(name)).name)),
   );
 
   api.put(
     route,
-    { schema: { description: "Turn a balancer on, or replace its settings", params: named, body: balancerRequest } },
+    {
+      schema: {
+        description: "Turn a balancer on, or replace its settings",
+        params: named,
+        body: balancerRequest,
+      },
+    },
     async ({ params: { name }, body }) => {
       const { layout, routing } = await control.keyspaces.get(name);
-      for (const node of [...(body.nodes ?? []), ...Object.keys(body.capacity)]) await control.nodes.get(node);
+      for (const node of [...(body.nodes ?? []), ...Object.keys(body.capacity)])
+        await control.nodes.get(node);
       if (body.splitAbove !== null && (layout.kind !== "rows" || routing.kind !== "range")) {
         const message = `splitAbove needs the rows layout and a range rule, and ${name} has ${layout.kind} and ${routing.kind}`;
         throw new ReshardError("invalid-change", message, 'Leave "splitAbove" out.');

@@ -5,7 +5,12 @@ import { milliseconds, optionsOf, quantity, sizeSchema } from "../moves/request.
 import { placingFields, runningFields, shareSchema } from "../plans/request.ts";
 
 const HOUR = 3_600_000;
-const period = quantity(milliseconds, 1000, 30 * 24 * HOUR, 'expected seconds or a duration such as "5m", from 1s to 30d');
+const period = quantity(
+  milliseconds,
+  1000,
+  30 * 24 * HOUR,
+  'expected seconds or a duration such as "5m", from 1s to 30d',
+);
 const modeSchema = z.enum(["propose", "run"]);
 
 export const balancerRequest = z
@@ -16,7 +21,9 @@ export const balancerRequest = z
     patience: z.int().min(1).max(1000).default(3),
     interval: period.default(HOUR / 12),
     cooldown: period.default(HOUR),
-    splitAbove: sizeSchema(2 ** 16, "64kB").nullable().default(null),
+    splitAbove: sizeSchema(2 ** 16, "64kB")
+      .nullable()
+      .default(null),
     ...runningFields,
     // Nobody is there to ask for cleanup, and shards cannot move again until then.
     retain: runningFields.retain.unwrap().default(HOUR),
@@ -55,5 +62,13 @@ export function showBalancer(balancer: Balancer): BalancerView {
   const settings = settingsIn(balancer);
   const { nodes = null, interval: intervalMs, cooldown: cooldownMs } = settings;
   const lookedAt = balancer.lookedAt?.toISOString() ?? null;
-  return balancerSchema.parse({ ...balancer, ...settings, nodes, intervalMs, cooldownMs, options: optionsOf(settings), lookedAt });
+  return balancerSchema.parse({
+    ...balancer,
+    ...settings,
+    nodes,
+    intervalMs,
+    cooldownMs,
+    options: optionsOf(settings),
+    lookedAt,
+  });
 }

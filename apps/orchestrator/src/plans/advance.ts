@@ -15,7 +15,8 @@ const faultOf = ({ code, message, hint, findings }: ReshardError): MoveError => 
 
 /** What is not a verdict on the plan is tried again. */
 const isVerdict = (error: unknown): error is ReshardError =>
-  error instanceof ReshardError && !["node-unreachable", "node-error", "routing-changing"].includes(error.code);
+  error instanceof ReshardError &&
+  !["node-unreachable", "node-error", "routing-changing"].includes(error.code);
 
 /** One step of a plan, from what is stored alone. Returns whether there is reason to look again soon. */
 export async function advance(control: Control, id: string): Promise<boolean> {

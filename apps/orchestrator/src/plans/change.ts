@@ -5,7 +5,7 @@ import { changeLayout } from "../keyspaces/rows/change.ts";
 /** Makes the plan's one step that is no move. It may be repeated. */
 export async function makeChange(control: Control, { keyspace, blueprint }: Plan): Promise<void> {
   const { home, change, generation } = blueprint;
- if (change) await reshape(control, keyspace, change.rule, generation);
+  if (change) await reshape(control, keyspace, change.rule, generation);
   if (home) await control.exclusively(() => rehome(control, keyspace, home));
 }
 

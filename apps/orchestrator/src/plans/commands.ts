@@ -1,7 +1,7 @@
 import type { Control, Plan, PlanChanges, Verb } from "@reshard/control";
 import { ReshardError, refuse } from "@reshard/shardmap";
 import type { z } from "zod";
-import { type brakesRequest, brakesOf } from "../moves/request.ts";
+import { brakesOf, type brakesRequest } from "../moves/request.ts";
 import { checkMoves } from "./check.ts";
 import { firstOrders, ordersAfter, wrongState } from "./orders.ts";
 import type { PlanMoveOptions } from "./request.ts";
@@ -90,7 +90,11 @@ export function commandPlan(control: Control, id: string, verb: Verb): Promise<P
   );
 }
 
-export function setBrakes(control: Control, id: string, brakes: z.infer<typeof brakesRequest>): Promise<Plan> {
+export function setBrakes(
+  control: Control,
+  id: string,
+  brakes: z.infer<typeof brakesRequest>,
+): Promise<Plan> {
   return control.exclusively(async () => {
     const plan = await amend(control, id, (found) => {
       if (found.finishedAt) throw wrongState("A change", found, "it has ended", "Make a new plan.");
@@ -98,7 +102,9 @@ export function setBrakes(control: Control, id: string, brakes: z.infer<typeof b
     });
     for (const move of (await control.plans.movesOf(plan)).keys()) {
       // One that has ended refuses, and needs no brakes.
-      await control.moves.setBrakes(move, brakesOf(brakes)).catch((error) => error instanceof ReshardError || Promise.reject(error));
+      await control.moves
+        .setBrakes(move, brakesOf(brakes))
+        .catch((error) => error instanceof ReshardError || Promise.reject(error));
     }
     return plan;
   });

@@ -1,14 +1,14 @@
 import { randomUUID } from "node:crypto";
 import type { Control, NewPlan, Plan } from "@reshard/control";
-import { type Finding, type Measure } from "@reshard/shardmap";
+import type { Finding, Measure } from "@reshard/shardmap";
 import { refuseOutsideRegion } from "../moves/regions.ts";
 import { checkMoves, distinctFindings } from "./check.ts";
 import { estimateOf, forecast, secondsFor } from "./forecast.ts";
 import { drain, listed, rebalance } from "./goals.ts";
 import { isolate } from "./isolate.ts";
-import { merge, split } from "./rule-goals.ts";
 import type { Outline } from "./outline.ts";
 import { type PlanRequest, pickMoveOptions } from "./request.ts";
+import { merge, split } from "./rule-goals.ts";
 import { readSituation, type Situation } from "./situation.ts";
 import { foreseeShortage } from "./slots.ts";
 
@@ -21,12 +21,12 @@ function outlineOf(control: Control, situation: Situation, request: PlanRequest)
     case "drain":
       return drain(control, situation, request);
     case "isolate":
- return isolate(control, situation, request);
- case "split":
- return split(control, situation, request);
- case "merge":
- return merge(situation, request);
- default:
+      return isolate(control, situation, request);
+    case "split":
+      return split(control, situation, request);
+    case "merge":
+      return merge(situation, request);
+    default:
       return listed(situation, request.moves);
   }
 }

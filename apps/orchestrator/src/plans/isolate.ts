@@ -1,5 +1,13 @@
 import type { Control } from "@reshard/control";
-import { canonicalText, type Finding, keyTypesOf, pinnedKeys, ReshardError, saltedKeys, shardOf } from "@reshard/shardmap";
+import {
+  canonicalText,
+  type Finding,
+  keyTypesOf,
+  pinnedKeys,
+  ReshardError,
+  saltedKeys,
+  shardOf,
+} from "@reshard/shardmap";
 import { resolveChange } from "../keyspaces/reshape/index.ts";
 import { loadOf, noFigures } from "../stats/figures.ts";
 import { otherKeyspaces, shardIn } from "./goals.ts";
@@ -9,7 +17,11 @@ import { awaitsMoves, changeOf } from "./rule-goals.ts";
 import { planningNodes, type Situation, type WeighedShard } from "./situation.ts";
 
 /** Puts a tenant alone on a node: in `rows` with a shard of its own, in `schemas` with the shard that it is in. */
-export async function isolate(control: Control, situation: Situation, request: RequestFor<"isolate">): Promise<Outline> {
+export async function isolate(
+  control: Control,
+  situation: Situation,
+  request: RequestFor<"isolate">,
+): Promise<Outline> {
   const { keyspace, layout, routing } = situation.map;
   const types = keyTypesOf(layout);
   const key = canonicalText(request.key, types);
@@ -29,13 +41,29 @@ export async function isolate(control: Control, situation: Situation, request: R
     onlyLeaving: true,
   });
   const arrival = { shards: [own], from: parent.node, to: node, ...(rule && { checkedAs: [parent.id] }) };
-  const warn = (code: string, message: string, hint: string): Finding => ({ code, object: key, message, hint });
-  const warnings = [...evictions.warnings, ...(await otherKeyspaces(control, node, keyspace, "Move their shards away."))];
+  const warn = (code: string, message: string, hint: string): Finding => ({
+    code,
+    object: key,
+    message,
+    hint,
+  });
+  const warnings = [
+    ...evictions.warnings,
+    ...(await otherKeyspaces(control, node, keyspace, "Move their shards away.")),
+  ];
   if (rule) warnings.push(...awaitsMoves(situation));
   if (layout.kind === "schemas")
-    warnings.push(warn("whole-shard", `Every other tenant of shard ${own} goes with it.`, "Only the rows layout can part them."));
+    warnings.push(
+      warn(
+        "whole-shard",
+        `Every other tenant of shard ${own} goes with it.`,
+        "Only the rows layout can part them.",
+      ),
+    );
   if (saltedKeys(routing, key, types).length > 1)
-    warnings.push(warn("salted-key", "The rows under the key's sub-keys stay where they are.", "Isolate each sub-key."));
+    warnings.push(
+      warn("salted-key", "The rows under the key's sub-keys stay where they are.", "Isolate each sub-key."),
+    );
   return {
     shards: all,
     moves: [...(parent.node === node ? [] : [arrival]), ...evictions.moves],
@@ -47,9 +75,18 @@ export async function isolate(control: Control, situation: Situation, request: R
 
 /** A tenant that is among neither the biggest nor the busiest counts as empty. */
 function withPin({ shards, measurement }: Situation, key: string, parent: WeighedShard): WeighedShard[] {
-  const tenant = [...measurement.busiest, ...measurement.biggest].find((found) => found.key === key) ?? noFigures();
-  const part = { bytes: Math.min(tenant.bytes, parent.bytes), rows: Math.min(tenant.rows, parent.rows), load: Math.min(loadOf(tenant), parent.load) };
-  const rest = { bytes: parent.bytes - part.bytes, rows: parent.rows - part.rows, load: parent.load - part.load };
+  const tenant =
+    [...measurement.busiest, ...measurement.biggest].find((found) => found.key === key) ?? noFigures();
+  const part = {
+    bytes: Math.min(tenant.bytes, parent.bytes),
+    rows: Math.min(tenant.rows, parent.rows),
+    load: Math.min(loadOf(tenant), parent.load),
+  };
+  const rest = {
+    bytes: parent.bytes - part.bytes,
+    rows: parent.rows - part.rows,
+    load: parent.load - part.load,
+  };
   return [...shards.with(parent.id, { ...parent, ...rest }), { ...parent, ...part, id: shards.length }];
 }
 
@@ -62,10 +99,16 @@ async function chooseNode(
 ): Promise<string> {
   if (request.node) {
     const { name } = await control.nodes.get(request.node);
-    const rival = reservations.find((found) => found.node === name && found.kind === "dedicated" && found.key !== key);
+    const rival = reservations.find(
+      (found) => found.node === name && found.kind === "dedicated" && found.key !== key,
+    );
     if (!rival) return name;
     const hint = "Choose another node, or give this one back with `reshard plan release`.";
-    throw new ReshardError("node-reserved", `Node ${name} is dedicated to ${JSON.stringify(rival.key)}`, hint);
+    throw new ReshardError(
+      "node-reserved",
+      `Node ${name} is dedicated to ${JSON.stringify(rival.key)}`,
+      hint,
+    );
   }
   const taken = new Set([...shards, ...reservations].map(({ node }) => node));
   for (const { name, region: own } of fleet) {
@@ -73,5 +116,9 @@ async function chooseNode(
     if (fits && (await otherKeyspaces(control, name, request.keyspace, "")).length === 0) return name;
   }
   const hint = 'Add a node, or name one as "node": its other shards are then moved away.';
-  throw new ReshardError("no-room", `No node${region ? ` in region ${region}` : ""} is empty and unreserved`, hint);
+  throw new ReshardError(
+    "no-room",
+    `No node${region ? ` in region ${region}` : ""} is empty and unreserved`,
+    hint,
+  );
 }

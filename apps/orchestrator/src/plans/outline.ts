@@ -8,8 +8,8 @@ export interface Outline extends Partial<Pick<Blueprint, "change" | "reserve" | 
   shards: WeighedShard[];
   moves: (ShardMove & { checkedAs?: number[] })[];
   warnings: Finding[];
- /** Why the moves are called for, if for more than evenness. */
- need?: string | undefined;
+  /** Why the moves are called for, if for more than evenness. */
+  need?: string | undefined;
 }
 
 /** Solves, and refuses if a shard that must leave has nowhere to go. */
@@ -34,5 +34,9 @@ export function place(problem: Problem): Pick<Outline, "moves" | "warnings" | "n
     message: `Node ${node} has less than its headroom even after this plan.`,
     hint: "Add a node, or more capacity.",
   }));
-  return { moves, warnings, need: pressed[0] && `node ${pressed[0]} must shed shards for its headroom, weight or region` };
+  return {
+    moves,
+    warnings,
+    need: pressed[0] && `node ${pressed[0]} must shed shards for its headroom, weight or region`,
+  };
 }

@@ -60,8 +60,16 @@ export const planRequest = z.discriminatedUnion(
   [
     goal("rebalance", placingFields),
     goal("drain", { node: nameSchema, ...placingFields }),
-    goal("isolate", { key: z.union([keyTextSchema, z.int()]), node: nameSchema.optional(), ...placingFields }),
-    goal("split", { shard: shard.optional(), at: z.union([keyTextSchema, z.int().transform(String)]).optional(), to: to.optional() }).refine(
+    goal("isolate", {
+      key: z.union([keyTextSchema, z.int()]),
+      node: nameSchema.optional(),
+      ...placingFields,
+    }),
+    goal("split", {
+      shard: shard.optional(),
+      at: z.union([keyTextSchema, z.int().transform(String)]).optional(),
+      to: to.optional(),
+    }).refine(
       (split) => split.shard !== undefined || (split.at === undefined && split.to === undefined),
       '"at" and "to" need a "shard"',
     ),

@@ -77,7 +77,13 @@ export function planRoutes(api: Api, control: Control): void {
 
   api.patch(
     "/plans/:id",
-    { schema: { description: "Change the brakes of a plan's moves, also of those under way", params, body: brakesRequest } },
+    {
+      schema: {
+        description: "Change the brakes of a plan's moves, also of those under way",
+        params,
+        body: brakesRequest,
+      },
+    },
     async (request) => show(await setBrakes(control, request.params.id, request.body)),
   );
 

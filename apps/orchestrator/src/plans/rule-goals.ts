@@ -58,8 +58,19 @@ async function double(control: Control, { map, shards: now }: Situation): Promis
   const next = applyChange(map, rule).shards;
   // Nothing moves, so only each node's sum matters.
   const rest = Map.groupBy(now, ({ node }) => node);
-  const shards = next.map(({ id, node }) => ({ node, bytes: 0, rows: 0, load: 0, ...rest.get(node)?.pop(), id }));
-  return { shards, moves: [], change: changeOf("before", `double ${now.length} shards to ${next.length}`, rule) };
+  const shards = next.map(({ id, node }) => ({
+    node,
+    bytes: 0,
+    rows: 0,
+    load: 0,
+    ...rest.get(node)?.pop(),
+    id,
+  }));
+  return {
+    shards,
+    moves: [],
+    change: changeOf("before", `double ${now.length} shards to ${next.length}`, rule),
+  };
 }
 
 /** Brings together the shards that are to become one, and then merges them. With none named, halves their number. */
@@ -86,7 +97,9 @@ export function merge(
       return group.map(({ id, node }) => ({ id, from: node, to: target }));
     });
   const absorbed = new Set(groups.flatMap((group) => group.slice(1).map(({ id }) => id)));
-  const summary = pair ? `merge shards ${pair.join(" and ")}` : `halve ${map.shards.length} shards to ${map.shards.length - absorbed.size}`;
+  const summary = pair
+    ? `merge shards ${pair.join(" and ")}`
+    : `halve ${map.shards.length} shards to ${map.shards.length - absorbed.size}`;
   return {
     shards: situation.shards.map((shard) => ({ ...shard, absorbed: absorbed.has(shard.id) })),
     moves: groupMoves(steps),

@@ -14,9 +14,10 @@ import { measure, recentStats } from "../stats/measure.ts";
 import type { Placing } from "./request.ts";
 
 export type WeighedShard = PlanningShard & {
- rows: number;
- /** A merge makes it part of another. */
- absorbed?: boolean };
+  rows: number;
+  /** A merge makes it part of another. */
+  absorbed?: boolean;
+};
 
 /** The fleet as a plan finds it. */
 export interface Situation {
@@ -25,8 +26,8 @@ export interface Situation {
   reservations: Reservation[];
   measurement: Measurement;
   shards: WeighedShard[];
- /** The keyspace has unfinished moves. */
- hasMoves: boolean;
+  /** The keyspace has unfinished moves. */
+  hasMoves: boolean;
 }
 
 const FRESH_MS = 30_000;
@@ -38,7 +39,11 @@ async function statsFor(control: Control, keyspace: string, by: Measure) {
   return isSpoiled ? measure(control, keyspace, { watchMs: WATCH_MS }) : stats;
 }
 
-export async function readSituation(control: Control, keyspace: string, by: Measure = "count"): Promise<Situation> {
+export async function readSituation(
+  control: Control,
+  keyspace: string,
+  by: Measure = "count",
+): Promise<Situation> {
   const { measurement } = await statsFor(control, keyspace, by);
   const moves = (await control.moves.unfinished()).filter((move) => move.keyspace === keyspace);
   const moving = new Set(moves.flatMap(({ shards }) => shards.map(({ id }) => id)));
@@ -66,8 +71,8 @@ export async function planningNodes(
   const capacities = new Map(Object.entries(capacity));
   const byNode = Map.groupBy(shards, ({ node }) => node);
   async function limitOf({ name, capacity: usual }: Node) {
- const given = capacities.get(name);
- const [bytes, load] = [Number(given?.bytes ?? usual) || undefined, given?.load];
+    const given = capacities.get(name);
+    const [bytes, load] = [Number(given?.bytes ?? usual) || undefined, given?.load];
     if (!bytes && !load) return undefined;
     const own = (byNode.get(name) ?? []).reduce((sum, shard) => sum + shard.bytes, 0);
     const other = bytes
@@ -77,9 +82,7 @@ export async function planningNodes(
   }
   const isClosed = (name: string) =>
     reservations.some(({ node }) => node === name) || chosen?.includes(name) === false;
-  return pMap(
-    fleet,
-    async (node) => ({ ...node, closed: isClosed(node.name), limit: await limitOf(node) }),
-    { concurrency: 16 },
-  );
+  return pMap(fleet, async (node) => ({ ...node, closed: isClosed(node.name), limit: await limitOf(node) }), {
+    concurrency: 16,
+  });
 }

@@ -26,21 +26,38 @@ export class Balancers {
   }
 
   async get(keyspace: string): Promise<Balancer> {
-    return found(keyspace, await this.#db.sql.select().from(balancers).where(eq(balancers.keyspace, keyspace)));
+    return found(
+      keyspace,
+      await this.#db.sql.select().from(balancers).where(eq(balancers.keyspace, keyspace)),
+    );
   }
 
   list({ limit = -1, after = "" }: NamePage = {}): Promise<Balancer[]> {
-    return this.#db.sql.select().from(balancers).where(gt(balancers.keyspace, after)).orderBy(balancers.keyspace).limit(limit);
+    return this.#db.sql
+      .select()
+      .from(balancers)
+      .where(gt(balancers.keyspace, after))
+      .orderBy(balancers.keyspace)
+      .limit(limit);
   }
 
   async set(keyspace: string, settings: object): Promise<Balancer> {
-    const set = { settings, streak: 0, note: null, nextLookAt: now, revision: sql`${balancers.revision} + 1` };
+    const set = {
+      settings,
+      streak: 0,
+      note: null,
+      nextLookAt: now,
+      revision: sql`${balancers.revision} + 1`,
+    };
     const insert = this.#db.sql.insert(balancers).values({ keyspace, settings });
     return only(await insert.onConflictDoUpdate({ target: balancers.keyspace, set }).returning());
   }
 
   async remove(keyspace: string): Promise<Balancer> {
-    return found(keyspace, await this.#db.sql.delete(balancers).where(eq(balancers.keyspace, keyspace)).returning());
+    return found(
+      keyspace,
+      await this.#db.sql.delete(balancers).where(eq(balancers.keyspace, keyspace)).returning(),
+    );
   }
 
   /** Those whose time has come. Each is given to one caller. */
@@ -67,7 +84,9 @@ export class Balancers {
     const turnedDown = plan ? and(eq(plans.id, plan), isNotNull(plans.finishedAt)) : undefined;
     const { ms } = only(
       await this.#db.sql
-        .select({ ms: sql<number | null>`(extract(epoch from ${now} - max(${plans.changedAt})) * 1000)::float8` })
+        .select({
+          ms: sql<number | null>`(extract(epoch from ${now} - max(${plans.changedAt})) * 1000)::float8`,
+        })
         .from(plans)
         .where(and(eq(plans.keyspace, keyspace), or(isNotNull(plans.startedAt), turnedDown))),
     );

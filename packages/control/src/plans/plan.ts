@@ -16,7 +16,6 @@ export const planStateSchema = z.enum([
 ]);
 export type PlanState = z.infer<typeof planStateSchema>;
 
-
 export const planEstimateSchema = z.object({ rows: z.string(), bytes: z.string(), seconds: z.number() });
 
 export const plannedMoveSchema = z.object({

@@ -44,7 +44,7 @@ export function placeEvicted(open: Site[], evicted: Piece[]): void {
 
 /** Does most of the evening out in few moves: a giver fills one taker after another, and neither passes its share. */
 export function shiftSurplus(open: Site[], { tolerance, by }: Problem): void {
- const thrifty = by === "load";
+  const thrifty = by === "load";
   for (const giver of open.toSorted((a, b) => b.amount - b.share - (a.amount - a.share))) {
     const pieces = [...giver.pieces].filter((piece) => piece.loose).sort(byAppeal);
     for (const taker of takersFor(open, giver)) {

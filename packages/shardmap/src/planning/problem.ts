@@ -45,8 +45,8 @@ export interface Solution {
   stranded: number[];
   /** Nodes that stay over their limit. */
   overfull: string[];
- /** Nodes that give shards away because they must, and not only to even things out. */
- pressed: string[];
+  /** Nodes that give shards away because they must, and not only to even things out. */
+  pressed: string[];
 }
 
 export const amountOf = (shard: Pick<PlanningShard, "bytes" | "load">, by: Measure): number =>

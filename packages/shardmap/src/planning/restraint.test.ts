@@ -19,7 +19,12 @@ function simulate(restraint, loadAt) {
     for (const { shards: moved, to } of solve({ nodes, shards, by: "load", tolerance: 0.1 }).moves)
       for (const id of moved) next[id] = to;
     const [before, after] = [owners, next].map((placed) =>
-      skewOf(nodes.map(({ name }) => ({ weight: 1, amount: shards.reduce((sum, { id, load }) => sum + (placed[id] === name ? load : 0), 0) }))),
+      skewOf(
+        nodes.map(({ name }) => ({
+          weight: 1,
+          amount: shards.reduce((sum, { id, load }) => sum + (placed[id] === name ? load : 0), 0),
+        })),
+      ),
     );
     const quietMs = now - (acts.at(-1) ?? Number.NEGATIVE_INFINITY);
     const outcome = deliberate(restraint, streak, { skew: { before, after }, need: null, quietMs });
@@ -30,7 +35,11 @@ function simulate(restraint, loadAt) {
 }
 
 test("a lasting skew under noisy figures is mended by one plan", async () => {
-  const noise = await fc.sample(fc.integer({ min: 85, max: 115 }), { seed: 1, numRuns: 32 * 200, unbiased: true });
+  const noise = await fc.sample(fc.integer({ min: 85, max: 115 }), {
+    seed: 1,
+    numRuns: 32 * 200,
+    unbiased: true,
+  });
   const loadAt = (id, now) => (id % 4 === 0 ? 4 : 1) * noise[now * 32 + id];
   const { acts, skew } = simulate(usual, loadAt);
   expect(acts).toEqual([2]);
@@ -43,7 +52,9 @@ test("bursts that pass before its patience does move nothing", () => {
 });
 
 test("a hot spot that keeps wandering is followed no faster than the cooldown allows", () => {
-  const { acts } = simulate(usual, (id, now) => (Math.floor(id / 4) < 4 && id % 4 === Math.floor(now / 5) % 4 ? 20 : 1));
+  const { acts } = simulate(usual, (id, now) =>
+    Math.floor(id / 4) < 4 && id % 4 === Math.floor(now / 5) % 4 ? 20 : 1,
+  );
   expect(acts.length).toBeGreaterThan(1);
   for (const [i, at] of acts.slice(1).entries()) expect(at - acts[i]).toBeGreaterThanOrEqual(12 + 2);
 });
@@ -55,7 +66,9 @@ test("one shard that no move can help is left where it is", () => {
 test("a window follows its zone's clock, and may pass midnight", () => {
   const night = timeWindowSchema.parse({ from: "23:00", to: "02:00", timeZone: "Europe/Oslo" });
   const open = (time) => isWithin(night, new Date(time));
-  expect(["2025-01-10T21:59Z", "2025-01-10T22:00Z", "2025-01-10T23:30Z", "2025-01-11T01:00Z"].map(open)).toEqual([false, true, true, false]);
+  expect(
+    ["2025-01-10T21:59Z", "2025-01-10T22:00Z", "2025-01-10T23:30Z", "2025-01-11T01:00Z"].map(open),
+  ).toEqual([false, true, true, false]);
   expect(open("2025-07-10T21:00Z")).toBe(true);
   expect(timeWindowSchema.safeParse({ ...night, timeZone: "Nowhere/Much" }).success).toBe(false);
 });

@@ -25,7 +25,8 @@ export function deliberate(
   const wait = (note: string, kept = 0) => ({ act: false, streak: kept, note });
   if (quietMs < cooldownMs) return wait("cooling down after the last plan");
   if (!need && before <= 1 + threshold) return wait(`in balance: the skew is ${before}`);
-  if (!need && before - after < threshold / 2) return wait(`the skew is ${before}, and no move would lower it much`);
+  if (!need && before - after < threshold / 2)
+    return wait(`the skew is ${before}, and no move would lower it much`);
   const reason = need ?? `the skew is ${before}`;
   if (streak + 1 < patience) return wait(`${reason}: look ${streak + 1} of ${patience}`, streak + 1);
   return { act: true, streak: patience, note: reason };

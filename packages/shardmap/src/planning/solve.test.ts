@@ -4,7 +4,13 @@ import { solve } from "./solve.ts";
 const fleet = (count, more = (_) => ({})) =>
   Array.from({ length: count }, (_, i) => ({ name: `n${i}`, weight: 1, ...more(i) }));
 const spread = (count, nodes, more = (_) => ({})) =>
-  Array.from({ length: count }, (_, id) => ({ id, node: `n${id % nodes}`, bytes: 100, load: 1, ...more(id) }));
+  Array.from({ length: count }, (_, id) => ({
+    id,
+    node: `n${id % nodes}`,
+    bytes: 100,
+    load: 1,
+    ...more(id),
+  }));
 const plan = (nodes, shards, more = {}) => solve({ nodes, shards, by: "count", tolerance: 0, ...more });
 
 function totals(nodes, shards, { moves }, of = (_) => 1) {
@@ -39,7 +45,10 @@ describe.each([
   });
 
   test("16,384 uneven shards come to within the tolerance on 256 nodes, in few moves", () => {
-    const [nodes, shards] = [fleet(256), spread(16_384, 200, (id) => ({ bytes: 1 + ((id * 7919) % 1000), load: 1 + ((id * 104_729) % 97) }))];
+    const [nodes, shards] = [
+      fleet(256),
+      spread(16_384, 200, (id) => ({ bytes: 1 + ((id * 7919) % 1000), load: 1 + ((id * 104_729) % 97) })),
+    ];
     const solution = plan(nodes, shards, { by, tolerance });
     const sums = totals(nodes, shards, solution, (shard) => shard[by] ?? 1);
     expect(Math.max(...sums) / Math.min(...sums)).toBeLessThan(1.15);
@@ -59,7 +68,9 @@ test("by load, the shards that shed most for their bytes move, and cold ones sta
     { bytes: 10, load: 25 },
     { bytes: 5000, load: 0.01 },
   ].map((shard, id) => ({ id, node: "n0", ...shard }));
-  expect(plan(fleet(2), shards, { by: "load", tolerance: 0.1 }).moves).toEqual([{ shards: [1, 2], from: "n0", to: "n1" }]);
+  expect(plan(fleet(2), shards, { by: "load", tolerance: 0.1 }).moves).toEqual([
+    { shards: [1, 2], from: "n0", to: "n1" },
+  ]);
 });
 
 test("a shard that is hotter than all the rest is not passed around", () => {
@@ -87,10 +98,13 @@ test("shards that have nowhere to go are named", () => {
   expect(plan(nodes, shards, { onlyLeaving: true }).stranded).toHaveLength(1);
 });
 
-test.each([49, 51])("a small shard with %d percent of the load moves, and not a big one with the rest", (load) => {
-  const shards = [
-    { id: 0, node: "n0", bytes: 10, load },
-    { id: 1, node: "n0", bytes: 1000, load: 100 - load },
-  ];
-  expect(plan(fleet(2), shards, { by: "load", tolerance: 0.1 }).moves[0].shards).toEqual([0]);
-});
+test.each([49, 51])(
+  "a small shard with %d percent of the load moves, and not a big one with the rest",
+  (load) => {
+    const shards = [
+      { id: 0, node: "n0", bytes: 10, load },
+      { id: 1, node: "n0", bytes: 1000, load: 100 - load },
+    ];
+    expect(plan(fleet(2), shards, { by: "load", tolerance: 0.1 }).moves[0].shards).toEqual([0]);
+  },
+);

@@ -9,8 +9,8 @@ export function solve(problem: Problem): Solution {
   const { tolerance, by, onlyLeaving } = problem;
   const { sites, pieces } = setUp(problem);
   const open = sites.filter((site) => site.open);
- const isOverfull = (site: Site) => site.exceeds("bytes") || site.exceeds("load");
- const wereOverfull = new Set(sites.filter(isOverfull));
+  const isOverfull = (site: Site) => site.exceeds("bytes") || site.exceeds("load");
+  const wereOverfull = new Set(sites.filter(isOverfull));
   divideShares(open, pieces);
 
   const evicted = pieces.filter((piece) => piece.evicted);
@@ -28,12 +28,15 @@ export function solve(problem: Problem): Solution {
   }
   refine(open, tolerance, by === "count" ? 1 : 0);
 
-  const forced = pieces.filter(({ at, origin, evicted }) => at !== origin && (evicted || wereOverfull.has(origin)));
- return { moves: groupMoves(
+  const forced = pieces.filter(
+    ({ at, origin, evicted }) => at !== origin && (evicted || wereOverfull.has(origin)),
+  );
+  return {
+    moves: groupMoves(
       pieces.map(({ shard, at }) => ({ id: shard.id, from: shard.node, to: at?.node.name ?? shard.node })),
     ),
     stranded: stranded.map(({ shard }) => shard.id),
     overfull: sites.filter(isOverfull).map(({ node }) => node.name),
- pressed: [...new Set(forced.map(({ shard }) => shard.node))],
+    pressed: [...new Set(forced.map(({ shard }) => shard.node))],
   };
 }
