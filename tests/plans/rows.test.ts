@@ -94,7 +94,7 @@ test("a range is split at its median and half moved, merged again, and its home 
   await run({ goal: "drain", node: home.name, nodes: ["pg3"] });
   await fleet.must("DELETE", `/nodes/${home.name}`);
   expect(await held(other)).toEqual({ min: 1, count: 100 });
-  expect((await fleet.must("GET", "/doctor")).problems).toEqual([]);
+  expect((await fleet.must("GET", "/doctor")).findings).toEqual([]);
 }, 240_000);
 
 test("a hash keyspace doubles and halves its shards", async () => {

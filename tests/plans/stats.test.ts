@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Fleet, startFleet, until } from "@reshard/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { createSchemas, follow, owners, propose, routes } from "./support.ts";
+import { createSchemas, follow, hoursFromNow, owners, propose, routes } from "./support.ts";
 
 let fleet: Fleet;
 beforeAll(async () => {
@@ -120,18 +120,17 @@ test("the balancer only proposes by default, runs only in its window, and then r
   await createSchemas(fleet, "lean", ["pg1", "pg1"]);
   const set = (more) =>
     fleet.must("PUT", "/keyspaces/lean/balancer", { patience: 1, interval: "1s", ...more });
-  const hour = (offset) => new Date(Date.now() + offset * 3_600_000).toISOString().slice(11, 16);
 
   expect((await fleet.cli("balancer", "set", "lean", "--patience", "1", "--interval", "1s")).code).toBe(0);
   const proposal = follow(fleet, (await noted("lean", "waits for you")).plan);
   expect(await proposal.view()).toMatchObject({ state: "proposed", options: { retainMs: 3_600_000 } });
 
-  await set({ mode: "run", window: { from: hour(2), to: hour(3) } });
+  await set({ mode: "run", window: hoursFromNow(2, 3) });
   await noted("lean", "waiting for its window");
   expect((await proposal.view()).state).toBe("cancelled");
   expect(await fleet.must("GET", "/moves?keyspace=lean")).toEqual([]);
 
-  await set({ mode: "run", window: { from: hour(-1), to: hour(1) }, retain: 0 });
+  await set({ mode: "run", window: hoursFromNow(-1, 1), retain: 0 });
   await noted("lean", "cooling down");
   expect(await owners(fleet, "lean")).toEqual(["pg1", "pg2"]);
   expect(await fleet.must("GET", "/moves?keyspace=lean")).toHaveLength(1);

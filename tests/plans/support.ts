@@ -52,3 +52,8 @@ export async function createSchemas(fleet: Fleet, name: string, places: string[]
     routing,
   });
 }
+
+export function hoursFromNow(from: number, to: number) {
+  const time = (hours: number) => new Date(Date.now() + hours * 3_600_000).toISOString().slice(11, 16);
+  return { from: time(from), to: time(to) };
+}

@@ -1,6 +1,6 @@
 import { type Fleet, leftovers, startFleet, startPostgres } from "@reshard/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { createSchemas, follow, owners, propose, routes } from "./support.ts";
+import { createSchemas, follow, hoursFromNow, owners, propose, routes } from "./support.ts";
 
 let fleet: Fleet;
 beforeAll(async () => {
@@ -111,6 +111,20 @@ test("every move is checked before any starts, and the plan stops at a later fai
   expect(states(await plan.ask("cancel", "cancelled"))).toEqual(["done", "cancelled", "cancelled"]);
   await fleet.must("DELETE", `/holds/${again.id}`);
   expect(await owners(fleet, "faulty")).toEqual(["pg2", "pg1", "pg1"]);
+});
+
+test("a plan starts no move outside its window, and cancelling a drain gives the node back", async () => {
+  const plan = await propose(fleet, {
+    keyspace: "app",
+    goal: "drain",
+    node: "pg1",
+    window: hoursFromNow(2, 3),
+  });
+  const waiting = await plan.ask("start", ({ waitingFor }) => waitingFor?.includes("window"));
+  expect(waiting.progress).toMatchObject({ moves: 2, started: 0 });
+  expect(await fleet.must("GET", "/reservations")).toMatchObject([{ node: "pg1", kind: "drained" }]);
+  await plan.ask("cancel", "cancelled");
+  expect(await fleet.must("GET", "/reservations")).toEqual([]);
 });
 
 test("a plan that has used up a server's slots says so, and goes on after cleanup", async () => {

@@ -1,18 +1,14 @@
 import { randomUUID } from "node:crypto";
 import type { Balancer, Control, LookOutcome, Plan } from "@reshard/control";
-import { baseCount, deliberate, describeWindow, isWithin, ReshardError } from "@reshard/shardmap";
+import { deliberate, describeWindow, isWithin, ReshardError } from "@reshard/shardmap";
 import { amend, isSettled, startPlan } from "../plans/commands.ts";
 import { draftFrom } from "../plans/draft.ts";
 import { forecast } from "../plans/forecast.ts";
 import { rebalance } from "../plans/goals.ts";
-import type { Outline } from "../plans/outline.ts";
-import { split } from "../plans/rule-goals.ts";
-import { readSituation, type Situation } from "../plans/situation.ts";
+import { readSituation } from "../plans/situation.ts";
 import { measure } from "../stats/measure.ts";
-import { type BalancerSettings, settingsIn } from "./settings.ts";
-
-/** A shard that has moved stays for this many cooldowns. */
-const SETTLING = 4;
+import { findOvergrown, splitOne, withSettling } from "./choose.ts";
+import { settingsIn } from "./settings.ts";
 
 export const withdraw = (control: Control, id: string): Promise<Plan> =>
   amend(control, id, ({ state }) => (state === "proposed" ? { state: "cancelled", finished: true } : null));
@@ -32,14 +28,12 @@ export async function look(control: Control, balancer: Balancer, signal: AbortSi
     return { streak: 0, note: "waiting for rates that no move has disturbed" };
 
   const outline = await rebalance(control, situation, settings);
-  const splits = await findSplit(control, situation, settings);
-  const { act, streak, note } = deliberate({ ...settings, cooldownMs: settings.cooldown }, balancer.streak, {
-    skew: forecast(situation, outline, settings.by).skew,
-    need: splits?.change
-      ? `a shard has outgrown its limit: ${splits.change.summary}`
-      : (outline.need ?? null),
-    quietMs: await control.balancers.quietMs(balancer),
-  });
+  const overgrown = findOvergrown(situation, settings);
+  const { skew } = forecast(situation, outline, settings.by);
+  const quietMs = await control.balancers.quietMs(balancer);
+  const weigh = (need = outline.need ?? null) =>
+    deliberate({ ...settings, cooldownMs: settings.cooldown }, balancer.streak, { skew, need, quietMs });
+  const { act, streak, note } = weigh(overgrown[0] && `shard ${overgrown[0].id} has outgrown its limit`);
 
   let plan = balancer.plan ? await control.plans.find(balancer.plan) : undefined;
   if (plan?.state === "proposed") {
@@ -53,6 +47,8 @@ export async function look(control: Control, balancer: Balancer, signal: AbortSi
   if (settings.mode === "run" && settings.window && !isWithin(settings.window, new Date()))
     return { streak, note: `${note}: waiting for its window, ${describeWindow(settings.window)}` };
 
+  const splits = await splitOne(control, situation, overgrown);
+  if (!splits && !weigh().act) return { streak: 0, note: `${note}, and has too few keys to be split` };
   const request = { ...settings, keyspace, goal: "rebalance" as const };
   const draft = await draftFrom(control, situation, splits ?? outline, request);
   const id = randomUUID();
@@ -81,37 +77,4 @@ async function findBusy(control: Control, keyspace: string): Promise<string | un
     (found) => found.keyspace === keyspace && found.state !== "switched",
   );
   return move && `move ${move.id}, which is ${move.state}`;
-}
-
-async function withSettling(
-  control: Control,
-  situation: Situation,
-  { cooldown }: BalancerSettings,
-): Promise<Situation> {
-  const moves = await control.stats.disturbances(situation.map.keyspace, SETTLING * cooldown);
-  const moved = new Set(moves.flatMap(({ shards }) => shards.map(({ id }) => id)));
-  const shards = situation.shards.map((shard) =>
-    moved.has(shard.id) ? { ...shard, must: "stay" as const } : shard,
-  );
-  return { ...situation, shards };
-}
-
-const SPLIT_TRIES = 5;
-
-/** The biggest range over the limit that can be split, which one with a single key cannot. */
-async function findSplit(
-  control: Control,
-  situation: Situation,
-  { splitAbove }: BalancerSettings,
-): Promise<Outline | undefined> {
-  if (splitAbove === null || situation.hasMoves) return undefined;
-  const ranges = situation.shards.slice(0, baseCount(situation.map.routing));
-  const big = ranges.filter(({ bytes }) => bytes > Number(splitAbove)).sort((a, b) => b.bytes - a.bytes);
-  for (const { id } of big.slice(0, SPLIT_TRIES)) {
-    const outline = await split(control, situation, { shard: id }).catch((error) =>
-      error instanceof ReshardError ? undefined : Promise.reject(error),
-    );
-    if (outline) return outline;
-  }
-  return undefined;
 }
