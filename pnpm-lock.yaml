@@ -202,6 +202,9 @@ importers:
       '@reshard/router':
         specifier: workspace:*
         version: link:../packages/router
+      '@reshard/shardmap':
+        specifier: workspace:*
+        version: link:../packages/shardmap
       '@reshard/testkit':
         specifier: workspace:*
         version: link:../packages/testkit

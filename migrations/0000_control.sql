@@ -1,5 +1,17 @@
 CREATE SCHEMA IF NOT EXISTS "reshard_control";
 --> statement-breakpoint
+CREATE TABLE "reshard_control"."balancers" (
+	"keyspace" text NOT NULL,
+	"settings" json NOT NULL,
+	"revision" integer DEFAULT 0 NOT NULL,
+	"streak" integer DEFAULT 0 NOT NULL,
+	"note" text,
+	"plan" uuid,
+	"looked_at" timestamp with time zone,
+	"next_look_at" timestamp with time zone DEFAULT now() NOT NULL,
+	CONSTRAINT "balancers_keyspace_pk" PRIMARY KEY("keyspace")
+);
+--> statement-breakpoint
 CREATE TABLE "reshard_control"."holds" (
 	"id" text PRIMARY KEY NOT NULL,
 	"keyspace" text,
@@ -238,6 +250,7 @@ CREATE TABLE "reshard_control"."webhooks" (
 	CONSTRAINT "webhooks_name_unique" UNIQUE("name")
 );
 --> statement-breakpoint
+ALTER TABLE "reshard_control"."balancers" ADD CONSTRAINT "balancers_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "reshard_control"."map_versions" ADD CONSTRAINT "map_versions_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "reshard_control"."placements" ADD CONSTRAINT "placements_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "reshard_control"."migration_runs" ADD CONSTRAINT "migration_runs_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
