@@ -5,7 +5,7 @@ import { z } from "zod";
 import { answerBadHttp, answerError, unknownRoute } from "./errors.ts";
 import { honourIdempotencyKeys } from "./idempotency.ts";
 import { maxBodyBytes } from "./shapes.ts";
-import { requireTokens, type Tokens } from "./tokens.ts";
+import { identifyCallers, requireTokens, type Tokens } from "./tokens.ts";
 
 export type Api = ReturnType<typeof createApi>;
 
@@ -46,7 +46,8 @@ export function createApi(control: Control, tokens: Tokens, closing: AbortSignal
     const reads = route.method === "GET" || route.method === "HEAD";
     route.schema = { querystring: nothing, ...(!reads && { body: nothing.nullish() }), ...route.schema };
   });
-  api.addHook("onRequest", requireTokens(tokens));
+  identifyCallers(api, tokens);
+  requireTokens(api);
   honourIdempotencyKeys(api, control, log);
   api.addHook("onSend", async (_request, reply) => {
     // The server closes only the connections that were idle when it began to stop.
@@ -57,7 +58,8 @@ export function createApi(control: Control, tokens: Tokens, closing: AbortSignal
       log.info({ method, route: routeOptions.url, params, status }, "request");
   });
 
-  api.get("/health", async () => {
+  api.get("/whoami", async ({ access }) => ({ access }));
+  api.get("/health", { config: { public: true } }, async () => {
     await control.ping();
     return { status: "ok" };
   });

@@ -1,40 +1,64 @@
 import { hash, timingSafeEqual } from "node:crypto";
 import { ReshardError } from "@reshard/shardmap";
-import type { FastifyReply, FastifyRequest } from "fastify";
+import type { FastifyInstance, FastifyRequest } from "fastify";
 
 export interface Tokens {
-  token: string;
+  token?: string | undefined;
   readToken?: string | undefined;
+}
+
+/** What a request's token allows. `none` is a missing or wrong token. */
+export type Access = "write" | "read" | "none";
+
+declare module "fastify" {
+  interface FastifyRequest {
+    access: Access;
+  }
+  interface FastifyContextConfig {
+    /** The route needs no token, so it must tell nothing about the fleet. */
+    public?: boolean;
+  }
 }
 
 /** Comparing digests takes the same time whatever the lengths. */
 const same = (a: string, b: string) =>
   timingSafeEqual(hash("sha256", a, "buffer"), hash("sha256", b, "buffer"));
 
-export function requireTokens({ token, readToken }: Tokens) {
-  if (!token)
-    throw new ReshardError(
-      "invalid-setting",
-      "RESHARD_TOKEN is not set",
-      "Make one with: openssl rand -hex 24",
+const bearer = (authorization = "") => /^Bearer +(\S+)$/i.exec(authorization)?.[1] ?? "";
+
+export const onlyReads = ({ method }: { method: unknown }): boolean => method === "GET" || method === "HEAD";
+
+export function identifyCallers(api: FastifyInstance, { token, readToken }: Tokens): void {
+  api.decorateRequest("access", "none");
+  api.addHook("onRequest", async (request) => {
+    const given = bearer(request.headers.authorization);
+    if (token && same(given, token)) request.access = "write";
+    else if (readToken && same(given, readToken)) request.access = "read";
+  });
+}
+
+export function refusalOf(request: FastifyRequest): ReshardError | undefined {
+  if (request.routeOptions.config.public || request.access === "write") return;
+  if (request.access === "read") {
+    if (onlyReads(request)) return;
+    return new ReshardError(
+      "read-only-token",
+      "The read token allows only GET requests",
+      "Send the value of RESHARD_TOKEN.",
     );
-  return async (request: FastifyRequest, reply: FastifyReply): Promise<void> => {
-    if (request.routeOptions.url === "/health") return;
-    const given = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? "")?.[1] ?? "";
-    if (same(given, token)) return;
-    if (readToken && same(given, readToken)) {
-      if (request.method === "GET" || request.method === "HEAD") return;
-      throw new ReshardError(
-        "read-only-token",
-        "The read token allows only GET requests",
-        "Send the value of RESHARD_TOKEN.",
-      );
-    }
-    reply.header("www-authenticate", "Bearer");
-    throw new ReshardError(
-      "unauthorized",
-      given ? "The bearer token is wrong" : "The request has no bearer token",
-      "Send `Authorization: Bearer <token>` with the orchestrator's RESHARD_TOKEN or RESHARD_READ_TOKEN.",
-    );
-  };
+  }
+  return new ReshardError(
+    "unauthorized",
+    bearer(request.headers.authorization) ? "The bearer token is wrong" : "The request has no bearer token",
+    "Send `Authorization: Bearer <token>` with the orchestrator's RESHARD_TOKEN or RESHARD_READ_TOKEN.",
+  );
+}
+
+export function requireTokens(api: FastifyInstance): void {
+  api.addHook("onRequest", async (request, reply) => {
+    const refusal = refusalOf(request);
+    if (!refusal) return;
+    if (request.access === "none") reply.header("www-authenticate", "Bearer");
+    throw refusal;
+  });
 }
