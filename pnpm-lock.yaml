@@ -20,6 +20,12 @@ importers:
 
   .:
     dependencies:
+      '@fastify/rate-limit':
+        specifier: ^11.3.0
+        version: 11.3.0
+      '@fastify/swagger':
+        specifier: ^9.9.5
+        version: 9.9.5
       '@types/pg':
         specifier: ^8
         version: 8.23.1
@@ -65,6 +71,9 @@ importers:
       pino:
         specifier: ^10.4.0
         version: 10.4.0
+      prom-client:
+        specifier: ^15.1.3
+        version: 15.1.3
       uuid:
         specifier: ^14.0.3
         version: 14.0.3
