@@ -6,8 +6,8 @@ import { median, race, report } from "../report.ts";
 import { create, discard, type Rig, registerSchemas, seconds } from "../rig.ts";
 
 const [ROWS, CLIENTS, SCHEMAS] = [20_000, 8, 16];
-/** Many short turns, so that both contenders see the same machine. */
-const [TURN_MS, TURNS_PER_RUN] = [200, 5];
+/** Many short turns, so that all contenders see the same machine. */
+const [TURN_MS, TURNS_PER_RUN] = [150, 4];
 const TABLE = `create table items as select id, md5(id::text) as name, now() as made_at from generate_series(1, ${ROWS}) id;
   alter table items add primary key (id); analyze items`;
 const sqlOn = (table: string) => `select * from ${table} where id = $1`;
@@ -48,17 +48,19 @@ async function compare(
       void (client as pg.Client).connection.on("readyForQuery", () => trips++),
   };
   const connection = { ...settings, user: username, password: decodeURIComponent(password) };
-  await using routed = await createRouter({
-    url: fleet.url,
-    token: fleet.readToken,
-    keyspace: node.name,
-    connection,
-  });
+  const options = { url: fleet.url, token: fleet.readToken, keyspace: node.name, connection };
+  await using routed = await createRouter(options);
+  await using unprepared = await createRouter({ ...options, prepare: false });
   const pool = new pg.Pool({ ...settings, connectionString: node.url });
   const [own, qualified] = [sqlOn("items"), schemas.map((schema) => sqlOn(`${schema}.items`))];
   const reads: Record<string, Read> = {
     router: (id) => routed.query(id, own, [id]),
     pg: (id) => pool.query(qualified[id % qualified.length] as string, [id]),
+    "router, with prepare: false": (id) => unprepared.query(id, own, [id]),
+    "pg, with named statements": (id) => {
+      const place = id % qualified.length;
+      return pool.query({ name: `read_${place}`, text: qualified[place] as string, values: [id] });
+    },
   };
   const each = (measure: (read: Read) => Promise<number>) =>
     Object.fromEntries(Object.entries(reads).map(([name, read]) => [name, () => measure(read)]));

@@ -21,6 +21,8 @@ export interface RouterOptions {
   onError?: (error: Error) => void;
   /** For a keyspace with `external` routing: the application's own function from a key to its shard's number. */
   shardOf?(key: ShardKey): number;
+  /** Whether `query` prepares SELECTs that have parameters, on connections with no pooler in between (true). */
+  prepare?: boolean;
   /** Told of calls, retries and maps. `prometheusObserver` makes one. */
   observer?: Observer;
 }
@@ -37,6 +39,7 @@ const optionsSchema = z.strictObject({
   deadlineMs: z.number().min(1).max(86_400_000).optional(),
   fallbackMap: z.unknown().optional(),
   onError: callback.optional(),
+  prepare: z.boolean().optional(),
   shardOf: callback.optional(),
   observer: z
     .object({ onCall: callback.optional(), onRetry: callback.optional(), onMap: callback.optional() })

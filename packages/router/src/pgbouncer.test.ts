@@ -11,7 +11,7 @@ test("works behind PgBouncer in transaction mode, with one backend that all clie
   const ids = [...Array(40).keys()];
   await Promise.all(
     ids.map(async (id) => {
-      await expect(router.query(1, "select 1/0")).rejects.toMatchObject({ code: "22012" });
+      await expect(router.query(1, "select 1 / $1", [0])).rejects.toMatchObject({ code: "22012" });
       await (id % 2
         ? router.query(1, sql, [id])
         : router.transaction(1, (client) => client.query(sql, [id])));

@@ -68,6 +68,32 @@ test("goes on, and writes once, when its prepared statement is taken away", asyn
   expect(await rows()).toEqual({ a: [1], b: [] });
 });
 
+test("a prepared SELECT outlives migrations of its result and its parameters", async () => {
+  const { router, client } = await startOne();
+  const find = async (id) => (await router.query(1, "select * from items where id = $1", [id])).rows;
+  const prepared = async () =>
+    (await client.query("select from pg_prepared_statements where statement like '%items%'")).rowCount;
+  await router.query(1, INSERT);
+  expect([await find(1), await find(2), await prepared()]).toEqual([[{ id: 1 }], [], 1]);
+  await nodes.a.query(`alter table ${QUOTED}.items add note text`);
+  expect([await find(1), await find(1)]).toEqual([[{ id: 1, note: null }], [{ id: 1, note: null }]]);
+  await nodes.a.query(`alter table ${QUOTED}.items alter id type bigint`);
+  expect([await find(2 ** 40), await find(2 ** 40), await prepared()]).toEqual([[], [], 1]);
+  await expect(find("x")).rejects.toMatchObject({ code: "22P02" });
+});
+
+test("prepares a bounded number of statements, and none if told not to", async () => {
+  const count = "select count(*)::int from pg_prepared_statements where name <> 'reshard_enter'";
+  for (const [prepare, most] of [
+    [true, 256],
+    [false, 0],
+  ]) {
+    const { router } = await start({ prepare, connection: { max: 1 } });
+    for (let n = 0; n < 300; n++) await router.query(1, `select $1::int + ${n}`, [1]);
+    expect((await router.query(1, count)).rows[0].count).toBeLessThanOrEqual(most);
+  }
+});
+
 test("a write holds the gate while it runs, and a read does not", async () => {
   await nodes.a.query("insert into reshard.copies values ('app', 0, gen_random_uuid(), 7, 'shard')");
   const { router } = await start();

@@ -7,53 +7,70 @@ import { isPlainStatement, isSelect } from "./sql-text.ts";
 import { enterSql, enterStep, type Target } from "./target.ts";
 import { type Attempt, transactionAttempt } from "./transaction.ts";
 
-/** As in pg. */
+/** As in pg, but with no `name`: the router knows where a statement can be prepared. */
 export interface Statement {
   text: string;
   values?: unknown[];
   rowMode?: "array";
   types?: pg.CustomTypesConfig;
-  /** Prepares the statement where that is safe: in the `rows` layout, with no pooler in between. */
-  name?: string;
 }
 
 /** A prepared statement that is missing, or is there already. */
 const LOST_TRACK = ["26000", "42P05"];
+/** How a prepared statement fails once its result or its parameters have changed type, or it is gone. */
+const OUTDATED = /^(?:0A|22|26|42)/;
 
-export function queryAttempt(sql: string | Statement, given?: unknown[]): Attempt<pg.QueryResult> {
+export function queryAttempt(
+  sql: string | Statement,
+  given: unknown[] | undefined,
+  prepare: boolean,
+): Attempt<pg.QueryResult> {
   const {
     text,
     values: own,
     rowMode,
     types,
-    name,
   }: Statement = typeof sql === "string" ? { text: sql } : (sql ?? {});
   const values = given ?? own;
   if (typeof text !== "string" || !Array.isArray(values ?? [])) {
     const message = "A query needs SQL text and, if it has values, an array of them";
     throw new ReshardError("invalid-query", message, "Call router.query(key, sql, values).");
   }
-  const statement = { text, values, rowMode, types };
   // A long SELECT that held the gate would keep a cutover waiting.
   const writer = !isSelect(text);
   // In an implicit transaction a procedure may COMMIT and then fail, and a retry would repeat its work.
   if (writer && !isPlainStatement(text))
-    return transactionAttempt((client) => client.query({ ...statement }));
+    return transactionAttempt((client) => client.query({ text, values, rowMode, types } as Statement));
 
-  return async (session, target) => {
+  // Text with no parameters is seldom run twice. A time would be cut to a parameter's type that a migration has outdated.
+  const worthPreparing =
+    prepare && !writer && values?.length && !values.some((value) => value instanceof Date);
+
+  const attempt = async (session: Session, target: Target, named: boolean): Promise<pg.QueryResult> => {
     if (session.broken) throw new Retry(session.broken);
-    // pg would take the parsing of `enter` for the statement's, and each schema has types of its own.
-    const named = name && session.link === "prepared" && target.schema === null;
-    const query = new FramedQuery(named ? { ...statement, name } : statement, [
-      enter(session, target, writer),
-    ]);
+    // Not while `enter` is still to be parsed, which pg would take for the statement's parsing.
+    const name =
+      named && session.link === "prepared" ? session.prepared.nameOf(target.schema, text) : undefined;
+    const query = new FramedQuery({ text, values, rowMode, types, name }, [enter(session, target, writer)]);
     session.client.query(query);
     try {
       return await query.result;
     } catch (error) {
       // The stack would otherwise lead to the socket, not to the application.
       if (error instanceof Error) Error.captureStackTrace(error);
-      if (!query.reached && LOST_TRACK.includes((error as pg.DatabaseError).code ?? "")) {
+      const { code = "" } = error as pg.DatabaseError;
+      // `enter` alone was bound, so the statement has not begun.
+      if (
+        name &&
+        query.reached &&
+        session.bound === 1 &&
+        OUTDATED.test(code) &&
+        (await session.rejected(error))
+      ) {
+        session.prepared.clear();
+        return attempt(session, target, false);
+      }
+      if (!query.reached && LOST_TRACK.includes(code)) {
         session.link = "shared";
         await session.settled();
         throw new Retry(error as Error);
@@ -64,6 +81,7 @@ export function queryAttempt(sql: string | Statement, given?: unknown[]): Attemp
       throw error;
     }
   };
+  return (session, target) => attempt(session, target, Boolean(worthPreparing));
 }
 
 /** Planning `enter` costs as much as running it, so it is prepared once a connection proves to be a backend's own. */

@@ -24,12 +24,14 @@ export async function createRouter(options: RouterOptions): Promise<Router> {
 
 export class Router implements AsyncDisposable {
   readonly deadlineMs: number;
+  readonly #prepare: boolean;
   readonly #directory: Directory;
   readonly #locator: Locator;
   readonly #dispatcher: Dispatcher;
 
   constructor(options: RouterOptions, deadlineMs: number, map: ShardMap) {
     this.deadlineMs = deadlineMs;
+    this.#prepare = options.prepare ?? true;
     this.#directory = new Directory(map);
     this.#locator = new Locator(this.#directory, options.shardOf);
     this.#dispatcher = new Dispatcher(options, deadlineMs, this.#directory);
@@ -60,7 +62,7 @@ export class Router implements AsyncDisposable {
     values?: unknown[],
   ): Promise<pg.QueryResult<Row>> {
     return this.#dispatcher.call("query", () =>
-      this.#dispatcher.retrying(this.#locator.follow(key), queryAttempt(sql, values)),
+      this.#dispatcher.retrying(this.#locator.follow(key), queryAttempt(sql, values, this.#prepare)),
     );
   }
 

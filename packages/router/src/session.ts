@@ -1,5 +1,6 @@
 import pg from "pg";
 import { type Deferred, deferred } from "./node20.ts";
+import { Prepared } from "./prepared.ts";
 
 const IN_FAILED_TRANSACTION = "25P02";
 
@@ -19,6 +20,9 @@ export class Session {
   destination: string | undefined;
   /** A pooler gives its clients a made-up process id, and may serve each transaction from another backend. */
   link: "unknown" | "shared" | "direct" | "prepared" = "unknown";
+  readonly prepared: Prepared;
+  /** How many statements of this try the server has bound. */
+  bound = 0;
   #status = "I";
   #entered = false;
   #recovery: Deferred<void> | undefined;
@@ -35,6 +39,9 @@ export class Session {
       this.destination = fields.at(-1) ?? undefined;
       if (this.link === "unknown")
         this.link = fields[0] === String(Reflect.get(this.client, "processID")) ? "direct" : "shared";
+    },
+    bindComplete: () => {
+      this.bound++;
     },
     commandComplete: ({ text }: { text: string }) => {
       if (text === "COMMIT") this.committed = true;
@@ -58,11 +65,13 @@ export class Session {
     }
     session.failure = session.destination = undefined;
     session.committed = session.#entered = false;
+    session.bound = 0;
     return session;
   }
 
   private constructor(client: pg.PoolClient) {
     this.client = client;
+    this.prepared = new Prepared(client.connection);
     // The pool listens only while a client is idle, and an unheard 'error' ends the process.
     client.on("error", this.discard);
     for (const [event, listener] of this.#listeners) client.connection.on(event, listener);
