@@ -1,3 +1,4 @@
+import { Lookup, lookupTablesSql } from "@reshard/router";
 import { type Fleet, startFleet, until } from "@reshard/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { serveMap } from "../../packages/router/test/map-server.ts";
@@ -5,7 +6,7 @@ import { createKeyspace, open } from "./open.ts";
 
 let fleet: Fleet;
 beforeAll(async () => {
-  fleet = await startFleet({ nodes: 1, worker: false });
+  fleet = await startFleet({ worker: false });
 });
 afterAll(() => fleet[Symbol.asyncDispose]());
 
@@ -31,6 +32,12 @@ test("a router that missed a change of rule fetches it, and gives up a shard tha
   stack.use(app.router);
   const deaf = [await openDeaf(stack, app), await openDeaf(stack, app), await openDeaf(stack, app)];
   await change(app, { kind: "double" });
+  // As the node is until the new map is published: it still admits the four shards of the rule before.
+  const admit = (bits) =>
+    fleet.node("pg1").query("update reshard.members set earlier = $1 where keyspace = 'doubled'", [bits]);
+  await admit(Buffer.of(0b1111));
+  expect(await deaf[2].router.scatter("select * from notes").count()).toBe(0);
+  await admit(null);
   for (const { catchUp } of deaf) await catchUp();
 
   const [byKey, byNumber, across] = deaf.map(({ router }) => router);
@@ -58,6 +65,52 @@ test("writes to a salted key spread over its sub-keys, and a read gathers them",
   expect(notes.map(({ n }) => n)).toEqual([...Array(40).keys()]);
   expect(new Set(notes.map(({ tenant }) => tenant)).size).toBeGreaterThan(2);
 });
+
+const ORG = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11";
+const BY_DAY = { kind: "range", type: "time", ranges: [{ to: "2020-01-05" }, { from: "2020-01-05" }] };
+
+test.each([
+  ["compound", { a: "uuid", b: "int" }, ["uuid", "integer"], { kind: "hash", shards: 8 }, (n) => [ORG, n]],
+  ["timed", { a: "timestamptz" }, ["time"], BY_DAY, (n) => new Date(Date.UTC(2020, 0, n))],
+])(
+  "a %s key works in the filter of a move, in batches and in the lookup",
+  async (name, types, keyTypes, routing, keyOf) => {
+    const columns = Object.keys(types);
+    const own = ["shard_key", "shard_key_2"].slice(0, columns.length);
+    for (const node of fleet.nodes)
+      await node.query(`create schema ${name}; create table ${name}.notes (${columns.map((c) => `${c} ${types[c]}`)});
+      ${lookupTablesSql({ schema: name, keyTypes })}`);
+    const tables = {
+      [`${name}.notes`]: columns,
+      [`${name}.lookup_entries`]: own,
+      [`${name}.lookup_claims`]: own,
+    };
+    await fleet.must("POST", "/keyspaces", {
+      name,
+      nodes: ["pg1", "pg2"],
+      placement: "round-robin",
+      layout: { kind: "rows", tables },
+      routing,
+    });
+    await using router = await open(fleet, name);
+    const lookup = new Lookup(router, { schema: name });
+    const keys = Array.from({ length: 10 }, (_, n) => keyOf(n));
+    const places = columns.map((_, i) => `$${i + 1}`);
+    for (const [n, key] of keys.entries()) {
+      await lookup.claim(key, { n: `${n}` }, (client) =>
+        client.query(`insert into ${name}.notes values (${places})`, [key].flat()),
+      );
+      expect(router.route(await lookup.find("n", `${n}`))).toEqual(router.route(key));
+    }
+    await lookup.sweep({ olderThanMs: 0 });
+
+    for (const node of fleet.nodes)
+      await node.query("insert into reshard.copies values ($1, 0, gen_random_uuid(), 7)", [name]);
+    expect(await router.scatter(`select * from ${name}.notes`).count()).toBe(10);
+    const batch = `select * from ${name}.notes where (${columns}) in (select * from unnest(${columns.map((c, i) => `${places[i]}::${types[c]}[]`)}))`;
+    expect(await router.scatterKeys(keys.slice(3), batch).count()).toBe(7);
+  },
+);
 
 test("an external keyspace is routed by the application's function, or by number", async () => {
   const names = ["outer_0", "outer_1"];

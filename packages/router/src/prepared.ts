@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import type pg from "pg";
 
 const MOST = 256;
@@ -8,7 +9,6 @@ const LIFETIME_MS = 10_000;
 export class Prepared {
   readonly #connection: pg.Connection;
   readonly #entries = new Map<string, { name: string; until: number }>();
-  #made = 0;
 
   constructor(connection: pg.Connection) {
     this.#connection = connection;
@@ -22,7 +22,8 @@ export class Prepared {
     if (known && known.until > now) return known.name;
     this.#dropUntil(now);
     if (this.#entries.size >= MOST) return undefined;
-    const name = `reshard_${this.#made++}`;
+    // Never another client's name for other SQL, should a pooler go unnoticed.
+    const name = `reshard_${randomUUID()}`;
     this.#entries.set(key, { name, until: now + LIFETIME_MS });
     return name;
   }

@@ -1,5 +1,5 @@
 import { until } from "@reshard/testkit";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { INSERT, QUOTED, useNodes } from "../test/rig.ts";
 import { createRouter } from "./index.ts";
 
@@ -156,6 +156,24 @@ test("a refusal of another shard is the caller's error, and redirects nothing", 
   const detail = JSON.stringify({ keyspace: "app", shard: 5, owner: "b", epoch: 9 });
   await expect(router.query(1, raise("RS001", detail))).rejects.toMatchObject({ code: "RS001" });
   expect(router.route(1).node).toBe("a");
+});
+
+test("waits for a node that is behind the map's generation, and learns no owner from it", async () => {
+  const reasons = [];
+  const { router, maps } = await start({
+    observer: { onRetry: ({ node, reason }) => reasons.push(`${node} ${reason}`) },
+  });
+  await until(() => maps.waiting.size === 1);
+  maps.publish({ version: 2, generation: 2 });
+  await until(() => router.map().generation === 2);
+  await tell("a", "b", 5);
+  onTestFinished(() => nodes.a.query("update reshard.ownership set generation = 1"));
+  const call = router.query(1, INSERT);
+  await until(() => reasons.length > 2);
+  await tell("a", "a", 1);
+  await nodes.a.query("update reshard.ownership set generation = 2");
+  await call;
+  expect([new Set(reasons), await rows()]).toEqual([new Set(["a refused"]), ONCE_ON_A]);
 });
 
 test("a missing database fails at once", async () => {
