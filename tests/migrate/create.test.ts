@@ -93,3 +93,19 @@ test("shared tables are made on every node from a dump, and get the home's refer
     await pg1.query("table shop.plans"),
   );
 });
+
+test("a shard is made on a node of its region", async () => {
+  const regions = [
+    { name: "eu", shards: 2 },
+    { name: "us", shards: 1 },
+  ];
+  const geo = () =>
+    create("c", { kind: "schemas", pattern: "c_%d" }, "create table t ()", {
+      routing: { kind: "geo", hash: "murmur3", regions },
+    });
+  await fleet.must("PATCH", "/nodes/pg2", { region: "eu" });
+  expect((await geo()).body.code).toBe("no-nodes");
+  await fleet.must("PATCH", "/nodes/pg1", { region: "us" });
+  expect((await geo()).status).toBe(201);
+  expect(await schemasOf("c_")).toEqual([["c_2"], ["c_0", "c_1"]]);
+});

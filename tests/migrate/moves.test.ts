@@ -112,3 +112,16 @@ test("no cutover runs while a migration is under way on another shard", async ()
   await fleet.waitForMove(id, "switched");
   expect(await bumpsOf(bank)).toEqual([[1], [1]]);
 });
+
+test("a migration whose COMMIT got no reply is not applied again, nor by a control database that never saw it", async () => {
+  const bank = await createBank(fleet, { keyspace: "lost", nodes: [pg2], accounts: 5 });
+  const lost = proxy.on("commit\0", { following: "bumps + 1", dropReply: true });
+  await migrate(fleet, "lost", upTo(2));
+  await lost;
+
+  const { name, layout, routing } = await fleet.must("GET", "/keyspaces/lost");
+  await fleet.control.query("delete from reshard_control.keyspaces where name = 'lost'");
+  await fleet.must("POST", "/keyspaces", { name, layout, routing });
+  expect((await migrate(fleet, "lost", upTo(2))).progress.total).toBe(0);
+  expect(await bumpsOf(bank)).toEqual([[2], [2]]);
+});

@@ -1,4 +1,4 @@
-import { createBank, startFleet } from "@reshard/testkit";
+import { createBank, startFleet, until } from "@reshard/testkit";
 import { afterAll, expect, test } from "vitest";
 import { attempt, migrate } from "./support.ts";
 
@@ -62,4 +62,18 @@ test("rows do not change hands between a node that has a migration and one that 
   await fleet.waitForMove(id, "switched");
   const balances = "select distinct balance::int from bank.accounts where reshard.owns('bank', tenant)";
   expect(await onBoth(balances)).toEqual([[{ balance: 2000 }], [{ balance: 2000 }]]);
+});
+
+test("a node that has given up its shards is migrated too, though its reference rows are stale", async () => {
+  await createBank(fleet, { keyspace: "idle", layout: "rows", nodes: [pg1, pg2], accounts: 2 });
+  const { id } = await fleet.must("POST", "/moves", { keyspace: "idle", shards: [1], to: "pg1", retain: 0 });
+  await fleet.waitForMove(id, "done");
+  await until(async () => (await fleet.must("GET", "/keyspaces/idle/references")).length === 0);
+  await migrate(fleet, "idle", {
+    "1.sql": "alter table currencies add name text",
+    "2.sql": "update currencies set name = code",
+    "3.sql": "alter table currencies alter name set not null",
+  });
+  expect(await onBoth("select name from idle.currencies")).toEqual([[{ name: "EUR" }], []]);
+  expect(await fleet.must("GET", "/keyspaces/idle/drift")).toMatchObject({ inStep: true, places: 2 });
 });

@@ -17,12 +17,12 @@ const REBUILDS = `${INDEXES} where not indisvalid and relname ~ '_cc(new|old)[0-
 /** What the statement is about to change, by names, as OIDs would not survive a move. */
 export async function look(client: Queryable, statement: Standalone, schemas: string[]): Promise<string[]> {
   switch (statement.kind) {
-    case "create-index": {
+    case "createIndex": {
       // IF NOT EXISTS would take an invalid index of the name for the real one.
       const filter = statement.index === undefined ? "" : " and indisvalid";
       return names(client, OF_TABLE + filter, [statement.table, statement.index]);
     }
-    case "drop-index":
+    case "dropIndex":
       return names(client, `${INDEXES} where indexrelid = to_regclass($1)`, [statement.index]);
     case "detach":
       return names(client, ATTACHED, [statement.table, statement.partition]);
@@ -44,7 +44,7 @@ export async function mend(
   const drop = async (indexes: string[]) => {
     for (const index of fresh(indexes)) await client.query(`drop index concurrently if exists ${index}`);
   };
-  if (statement.kind === "create-index") {
+  if (statement.kind === "createIndex") {
     await drop(await names(client, `${OF_TABLE} and not indisvalid`, [statement.table, statement.index]));
     return fresh(await look(client, statement, schemas)).length > 0;
   }

@@ -4,8 +4,8 @@ import type { Parsed } from "./split.ts";
 
 /** A statement that PostgreSQL refuses inside a transaction. Names are quoted. */
 export type Standalone =
-  | { kind: "create-index"; table: string; index: string | undefined }
-  | { kind: "drop-index"; index: string }
+  | { kind: "createIndex"; table: string; index: string | undefined }
+  | { kind: "dropIndex"; index: string }
   | { kind: "detach"; table: string; partition: string }
   | { kind: "reindex" }
   /** Does no harm when it runs twice. */
@@ -61,11 +61,11 @@ interface Writer {
 
 function standaloneOf(node: Node): Standalone | undefined {
   if ("IndexStmt" in node && node.IndexStmt.concurrent)
-    return { kind: "create-index", table: quoted(node.IndexStmt.relation), index: node.IndexStmt.idxname };
+    return { kind: "createIndex", table: quoted(node.IndexStmt.relation), index: node.IndexStmt.idxname };
   if ("DropStmt" in node && node.DropStmt.concurrent) {
     const [object] = node.DropStmt.objects ?? [];
     return {
-      kind: "drop-index",
+      kind: "dropIndex",
       index: ident(...words(object && "List" in object ? object.List.items : [])),
     };
   }

@@ -19,7 +19,7 @@ import type { RowsLayout } from "@reshard/shardmap";
 import type { Target } from "../survey.ts";
 import { evictCopies } from "./evict.ts";
 import { readFitting } from "./fit.ts";
-import { atHomeOnly, mustSplit, referenceTables, writesAny } from "./references.ts";
+import { atHomeOnly, dropStaleRows, isIdle, mustSplit, referenceTables, writesAny } from "./references.ts";
 
 export interface Fleet {
   keyspace: RowsKeyspace;
@@ -34,6 +34,7 @@ export function rowsPlace(
   { keyspace, wanted, isSpread }: Fleet,
   { name, node }: Target,
 ): Place {
+  const isHome = name === keyspace.layout.home;
   let holdsCopies = false;
   let evict = false;
   return {
@@ -52,12 +53,11 @@ export function rowsPlace(
     async watch(client, migration, run) {
       const before = await readSharding(client, keyspace);
       const sequences = (await readSequenceStates(client, before)).map(({ oid }) => oid);
-      holdsCopies = (await findCopies(client, keyspace.name)).length > 0;
-      if (evict) await evictCopies(control, client, name, before);
+      const idle = !isHome && (await isIdle(client, keyspace.name));
+      holdsCopies = idle || (await findCopies(client, keyspace.name)).length > 0;
+      if (evict) await (idle ? dropStaleRows(client, before) : evictCopies(control, client, name, before));
       const references = isSpread ? referenceTables(before) : [];
-      await run(
-        references.length > 0 ? atHomeOnly(client, references, name === keyspace.layout.home) : undefined,
-      );
+      await run(references.length > 0 ? atHomeOnly(client, references, isHome) : undefined);
       const after = await readFitting(client, keyspace, wanted);
       if (!isSpread) return;
       confirmReferencesFlow(migration, before, after);

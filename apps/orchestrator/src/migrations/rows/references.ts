@@ -2,8 +2,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Control } from "@reshard/control";
 import {
   type ApplyOptions,
+  BECOME_MOVER,
   type ClassedTable,
+  fromItem,
   type Interceptor,
+  ident,
+  isRoot,
   type Migration,
   moveNames,
   one,
@@ -79,4 +83,25 @@ export async function awaitFeed(control: Control, keyspace: string, node: string
     await sleep(100, undefined, { signal: options.signal });
   }
   options.waiting(null);
+}
+
+/** A node that has given up all its shards keeps the tables, and nothing keeps their reference rows current. */
+export async function isIdle(client: Queryable, keyspace: string): Promise<boolean> {
+  const uses = await rows(
+    client,
+    `select from reshard.streams where feeds = $1 union all select from reshard.copies where keyspace = $1
+     union all select from reshard.ownership where keyspace = $1 and owned limit 1`,
+    [keyspace],
+  );
+  return uses.length === 0;
+}
+
+/** Empties an idle node's reference tables. The stream that comes with its next shard fills them again. */
+export async function dropStaleRows(client: Queryable, sharding: Sharding): Promise<void> {
+  const tables = referenceTables(sharding).filter(isRoot);
+  // A stream records itself before it reads the tables, so one that starts now finds them empty.
+  for (const { schema, name } of tables) await client.query(`lock table ${ident(schema, name)}`);
+  if (!(await isIdle(client, sharding.keyspace.name))) return;
+  const deletes = tables.map((table) => `delete from ${fromItem(table)};`).join("");
+  await client.query(`${BECOME_MOVER}; ${deletes} reset session_replication_role`);
 }
