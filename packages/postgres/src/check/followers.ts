@@ -98,7 +98,7 @@ async function checkJoining({ request, source, target }: Examination, { tables, 
       });
     if (owned) {
       const hint =
-        "Disable its subscriptions before the cutover. Afterward refresh them with copy_data = false, as the manual shows.";
+        "A subscription skips tables that it does not know yet. Make a slot before the cutover, and subscribe through it afterward with copy_data = false.";
       say(
         warnings,
         "joins-publication",

@@ -32,6 +32,7 @@ function readListings(client: Queryable, tables: number[]): Promise<Listing[]> {
 /** Where the giver's tables are published now, and where the taker's are to be: there too, and in those `named`. */
 export async function planListings(giver: Queryable, tables: number[], named: string[] = []) {
   const present = await readListings(giver, tables);
+  if (named.length === 0) return { present, wanted: present };
   const asked = await rows<Listing>(
     giver,
     `select publication, oid::regclass::text as table, '' as clause, false as removable

@@ -16,6 +16,7 @@ export async function readyPublications(
   const { present, wanted } = await giver.use((client) =>
     planListings(client, tables, move.options.publications),
   );
+  if (wanted.length === 0) return "";
   const joins = arrayOf(await taker.use((client) => findUnlisted(client, wanted)));
   await taker.change(`update reshard.streams set joins = ${joins} where move = ${id} and joins <> ${joins}`);
   // Shared tables stay. A retired schema would be published under a name that no subscriber has.
