@@ -24,7 +24,7 @@ export async function repoint(control: Control, node: Node, force: boolean): Pro
     );
   }
   const there = await probe(former, next);
-  if (there === "another primary" && !force && use.shards.length > 0) {
+  if (there === "another primary" && !force && Object.values(use).some((uses) => uses.length > 0)) {
     throw new ReshardError(
       "still-primary",
       `The server at the old URL of node ${name} still takes writes, and the new URL leads to another`,
