@@ -39,16 +39,21 @@ test("4 nodes grow to 8 under load through kills and a migration, one is drained
   const drain = await propose(fleet, { keyspace: "bank", goal: "drain", node: "pg1", retain: 0 });
   await drain.ask("start", "done");
   expect((await propose(fleet, { keyspace: "bank", goal: "rebalance" })).moves).toEqual([]);
-  await workload.advance(1);
-  await fleet.must("DELETE", "/nodes/pg1");
-
-  // The node that took the drained shard has two, and keeps only the tenant's.
+  // A client without the router learns of a move only from the old node's refusal.
   const [
     {
       to: node,
       shards: [shard],
     },
   ] = drain.moves;
+  await until(() =>
+    bank.journal.writes.some(
+      (write) => write.name.startsWith("direct") && write.shard === shard && write.node === node,
+    ),
+  );
+  await fleet.must("DELETE", "/nodes/pg1");
+
+  // The node that took the drained shard has two, and keeps only the tenant's.
   const { key } = bank.shards[shard];
   const isolation = await propose(fleet, { keyspace: "bank", goal: "isolate", key, node, retain: 0 });
   await isolation.ask("start", "done");

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Fleet, startFleet, until } from "@reshard/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { uniqueName } from "../support/shard.ts";
 import { createSchemas, follow, hoursFromNow, owners, propose, routes } from "./support.ts";
 
 let fleet: Fleet;
@@ -55,6 +56,8 @@ test("schemas: hot shards are found, outlast a lock and a reset of the counters,
   const plan = await propose(fleet, { keyspace: "app", goal: "rebalance", by: "load" });
   expect(routes(plan)).toEqual(["1 pg1>pg2"]);
   expect(plan.skew.after).toBeLessThan(1.2);
+  const alone = await propose(fleet, { keyspace: "app", goal: "rebalance", nodes: ["pg2"] });
+  expect(alone).toMatchObject({ moves: [], skew: { before: 1, after: 1 } });
 
   const locker = await pg1.connect();
   await locker.query("select pg_stat_reset()");
@@ -114,6 +117,32 @@ test("rows: the biggest and the busiest tenant are told apart, and the balancer 
   });
   expect(await owners(fleet, "saas")).toHaveLength(3);
   await fleet.must("DELETE", "/keyspaces/saas/balancer");
+});
+
+test("rows: a table that is bigger than the sample is scaled up from it, by a role that is no superuser", async () => {
+  const role = { name: uniqueName("measurer"), password: "measurer-password" };
+  const node = await fleet.addNode({ name: "plain", role });
+  await node.query(`create schema big authorization ${role.name}; set local role ${role.name};
+    create table big.parents (id integer primary key, tenant integer not null);
+    create table big.children (parent integer not null references big.parents, body text) with (fillfactor = 10);
+    insert into big.parents select g, least(g, 6) from generate_series(1, 10) g;
+    insert into big.children select 1 + g % 10, repeat('x', 300) from generate_series(1, 8000) g`);
+  const tables = { "big.parents": "tenant", "big.children": { via: "big.parents" } };
+  const keyspace = {
+    name: "big",
+    nodes: ["plain"],
+    layout: { kind: "rows", tables },
+    routing: { kind: "hash", shards: 4 },
+  };
+  await fleet.must("POST", "/keyspaces", keyspace);
+  const [{ pages }] = await node.query("select (pg_relation_size('big.children') / 8192)::integer as pages");
+  expect(pages).toBeGreaterThan(3000);
+
+  const { total, tenants } = await measure("big");
+  expect(Math.abs(total.rows / 8010 - 1)).toBeLessThan(0.25);
+  expect(tenants.biggest[0].key).toBe("6");
+  await fleet.must("DELETE", "/keyspaces/big?force=true");
+  await fleet.removeNode(node);
 });
 
 test("the balancer only proposes by default, runs only in its window, and then rests", async () => {

@@ -26,10 +26,10 @@ export function secondsFor(moves: PlannedMove[], movesPerNode: number): number {
   return Math.ceil(Math.max(longest, ...work.values()));
 }
 
-/** What each node holds before and after. The skew leaves out the nodes that are, or will be, reserved. */
+/** What each node holds before and after. The skew leaves out the nodes that are reserved or take no part. */
 export function forecast(
   { fleet, reservations, shards: now }: Situation,
-  { shards, moves, reserve }: Outline,
+  { shards, moves, reserve, among }: Outline,
   by: Measure,
 ): Pick<Blueprint, "nodes" | "skew"> {
   const targets = new Map(moves.flatMap((move) => move.shards.map((id) => [id, move.to])));
@@ -44,7 +44,7 @@ export function forecast(
     rounded(
       skewOf(
         fleet
-          .filter(({ name }) => !reserved.includes(name))
+          .filter(({ name }) => !reserved.includes(name) && among?.includes(name) !== false)
           .map(({ name, weight }) => ({
             weight,
             amount: sum(placed.get(name) ?? [], (shard) => amountOf(shard, by)),

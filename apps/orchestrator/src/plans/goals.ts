@@ -21,7 +21,7 @@ export async function rebalance(control: Control, situation: Situation, request:
       hint: "Finish and clean up those moves, and plan again.",
     });
   }
-  return { shards, moves, warnings, need };
+  return { shards, moves, warnings, need, among: request.nodes };
 }
 
 export async function drain(

@@ -8,6 +8,8 @@ export interface Outline extends Partial<Pick<Blueprint, "change" | "reserve" | 
   shards: WeighedShard[];
   moves: (ShardMove & { checkedAs?: number[] })[];
   warnings: Finding[];
+  /** The nodes that take part, if not all do. */
+  among?: string[] | undefined;
   /** Why the moves are called for, if for more than evenness. */
   need?: string | undefined;
 }
