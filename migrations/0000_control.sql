@@ -1,5 +1,20 @@
 CREATE SCHEMA IF NOT EXISTS "reshard_control";
 --> statement-breakpoint
+CREATE TABLE "reshard_control"."audit" (
+	"id" bigint GENERATED ALWAYS AS IDENTITY (sequence name "reshard_control"."audit_id_seq" INCREMENT BY 1 MINVALUE 1 MAXVALUE 9223372036854775807 START WITH 1 CACHE 1),
+	"at" timestamp with time zone DEFAULT clock_timestamp() NOT NULL,
+	"access" text NOT NULL,
+	"address" text NOT NULL,
+	"stated_user" text,
+	"method" text NOT NULL,
+	"path" text NOT NULL,
+	"input" json,
+	"status" integer,
+	"code" text,
+	"location" text,
+	CONSTRAINT "audit_id_pk" PRIMARY KEY("id")
+);
+--> statement-breakpoint
 CREATE TABLE "reshard_control"."balancers" (
 	"keyspace" text NOT NULL,
 	"settings" json NOT NULL,
@@ -266,6 +281,7 @@ ALTER TABLE "reshard_control"."pauses" ADD CONSTRAINT "pauses_move_moves_id_fk" 
 ALTER TABLE "reshard_control"."sidecars" ADD CONSTRAINT "sidecars_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "reshard_control"."stats" ADD CONSTRAINT "stats_keyspace_keyspaces_name_fk" FOREIGN KEY ("keyspace") REFERENCES "reshard_control"."keyspaces"("name") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "reshard_control"."deliveries" ADD CONSTRAINT "deliveries_webhook_webhooks_id_fk" FOREIGN KEY ("webhook") REFERENCES "reshard_control"."webhooks"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+CREATE INDEX "audit_by_access" ON "reshard_control"."audit" USING btree ("access","id");--> statement-breakpoint
 CREATE INDEX "idempotency_keys_by_age" ON "reshard_control"."idempotency_keys" USING btree ("created_at");--> statement-breakpoint
 CREATE INDEX "placements_by_version" ON "reshard_control"."placements" USING btree ("keyspace","version");--> statement-breakpoint
 CREATE UNIQUE INDEX "one_migration_run" ON "reshard_control"."migration_runs" USING btree ("keyspace") WHERE finished_at is null;--> statement-breakpoint

@@ -46,14 +46,27 @@ export function connectionConfig(url: string, purpose: string) {
   } satisfies pg.ClientConfig;
 }
 
+const onCommit = new WeakMap<Sql, (() => void)[]>();
+
+/** Outside a transaction that is at once. */
+export function afterCommit(db: Sql, act: () => void): void {
+  if (!onCommit.get(db)?.push(act)) act();
+}
+
+/** As a condition, it lets this one statement commit without waiting for the disk. */
+export const notDurable = sql`set_config('synchronous_commit', 'off', true) is not null`;
+
 export async function inTransaction<T>(
   client: pg.Client | pg.PoolClient,
   use: (tx: Sql) => Promise<T>,
 ): Promise<T> {
+  const [tx, acts]: [Sql, (() => void)[]] = [drizzle(client), []];
+  onCommit.set(tx, acts);
   await client.query("begin");
   try {
-    const result = await use(drizzle(client));
+    const result = await use(tx);
     await client.query("commit");
+    for (const act of acts) act();
     return result;
   } catch (error) {
     await client.query("rollback").catch(() => {});

@@ -3,7 +3,15 @@ import { ReshardError } from "@reshard/shardmap";
 import { and, eq, type SQL, sql } from "drizzle-orm";
 import { drizzle } from "drizzle-orm/node-postgres";
 import type { PgUpdateSetSource } from "drizzle-orm/pg-core";
-import { connectionConfig, driverError, fromNow, inTransaction, QuietClient, type Sql } from "./database.ts";
+import {
+  connectionConfig,
+  driverError,
+  fromNow,
+  inTransaction,
+  notDurable,
+  QuietClient,
+  type Sql,
+} from "./database.ts";
 import { type LeanRow, leanColumns, moveChannel, notifyHolder, takeable } from "./move-rows.ts";
 import { moves } from "./schema/moves.ts";
 
@@ -12,9 +20,6 @@ const renewEveryMs = 1000;
 
 export type Changes = PgUpdateSetSource<typeof moves>;
 type Update = (changes: Changes) => Promise<LeanRow>;
-
-/** As a condition, it lets this one statement commit without waiting for the disk. */
-const notDurable = sql`set_config('synchronous_commit', 'off', true) is not null`;
 
 /** The connection behind a lease. Statements run in turn, so `row` only ever moves forward. */
 export class LeaseSession {
