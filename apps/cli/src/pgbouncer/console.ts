@@ -1,4 +1,4 @@
-import { clientConfig, disconnect, ident, messageOf } from "@reshard/postgres";
+import { clientConfig, disconnect, ident, literal, messageOf } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import pg from "pg";
 
@@ -123,11 +123,23 @@ export class AdminConsole {
     await this.#pauser.run("show version").catch(() => this.#pauser.run("show version"));
   }
 
-  /** A client that arrived between the two would start a login on the new owner, for the pause to cut short. */
+  /**
+   * A pool's first client starts a login even in a pause, which cuts it short, and PgBouncer would not try
+   * again for `server_login_retry`. RELOAD makes every client a first one, so RESUME goes in the same write.
+   */
   async reloadAndResume(names: string[]): Promise<void> {
-    const commands = ["reload", ...names.map((name) => `resume ${ident(name)}`)];
-    for (let start = 0; start < commands.length; start += BATCH)
-      await this.#main.run(...commands.slice(start, start + BATCH));
+    if (names.length === 0) return void (await this.#main.run("reload"));
+    const resumes = (start: number) =>
+      names.slice(start, start + BATCH).map((name) => `resume ${ident(name)}`);
+    const [, config] = await this.#main.run(
+      "reload",
+      "show config",
+      "set server_login_retry = 0",
+      ...resumes(0),
+    );
+    for (let start = BATCH; start < names.length; start += BATCH) await this.#main.run(...resumes(start));
+    const usual = config?.rows.find((row) => row.key === "server_login_retry").value;
+    await this.#main.run(`set server_login_retry = ${literal(usual)}`);
   }
 
   close(): void {
