@@ -20,7 +20,15 @@ async function aptInstall(...names: string[]): Promise<void> {
   if (!isRoot || onPath("apt-get").length === 0) throw new Error("apt-get is missing or needs root");
   console.error(`Installing ${names.join(", ")} with apt-get.`);
   const options = { env: { ...process.env, DEBIAN_FRONTEND: "noninteractive" } };
-  const install = ["install", "-qy", "--no-install-recommends", "-o", "DPkg::Lock::Timeout=300", ...names];
+  const install = [
+    "install",
+    "-qy",
+    "--no-install-recommends",
+    "--no-upgrade",
+    "-o",
+    "DPkg::Lock::Timeout=300",
+    ...names,
+  ];
   await run("apt-get", install, options).catch(async () => {
     await run("apt-get", ["update", "-q"], options);
     await run("apt-get", install, options);
