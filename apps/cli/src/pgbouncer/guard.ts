@@ -44,6 +44,13 @@ export class Guard {
     this.#child?.send("steering", () => {});
   }
 
+  /** Leaves it to resume the aliases after this process has ended. */
+  leave(): void {
+    if (this.#child?.connected) this.#child.disconnect();
+    this.#child?.unref();
+    this.#child = undefined;
+  }
+
   dismiss(): void {
     this.#child?.kill("SIGKILL");
   }

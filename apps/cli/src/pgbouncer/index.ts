@@ -30,9 +30,10 @@ export async function runSidecar(url: string, path: string, settings: SidecarSet
   const sidecar = new Sidecar(settings, { api, admin, steering, guard, log });
   process.on("SIGTERM", () => sidecar.stop()).on("SIGINT", () => sidecar.stop());
   const release = () =>
-    releaseAll(admin, file).catch((error) =>
-      log.warn({ reason: messageOf(error) }, "could not look for paused aliases"),
-    );
+    releaseAll(admin, file).catch((error) => {
+      log.warn({ reason: messageOf(error) }, "could not look for paused aliases");
+      guard.leave();
+    });
   try {
     // An earlier sidecar may have been killed together with its guard.
     if (text !== "") await release();
