@@ -1,0 +1,44 @@
+import type { Api } from "../http/api.ts";
+import { bundle } from "./bundle.ts";
+
+const TYPES = {
+  "index.html": "text/html",
+  "main.js": "text/javascript",
+  "style.css": "text/css",
+  "icon.svg": "image/svg+xml",
+};
+
+const POLICY = [
+  ...["script", "style", "img", "connect"].map((kind) => `${kind}-src 'self'`),
+  ...["default-src", "base-uri", "form-action", "frame-ancestors"].map((rule) => `${rule} 'none'`),
+].join("; ");
+
+const headers = {
+  "content-security-policy": POLICY,
+  "x-content-type-options": "nosniff",
+  "referrer-policy": "no-referrer",
+  "cache-control": "no-cache",
+};
+
+const open = (description: string) => ({ config: { public: true }, schema: { description } });
+
+/** These files are the same for every fleet, and so need no token. */
+export function pageRoutes(api: Api): void {
+  let files: ReturnType<typeof bundle> | undefined;
+
+  // Relative, so that it also holds behind a proxy that adds a prefix.
+  for (const path of ["/", "/dashboard"])
+    api.get(path, open("Leads to the dashboard"), (_request, reply) => reply.redirect("dashboard/"));
+
+  for (const [name, type] of Object.entries(TYPES)) {
+    const path = `/dashboard/${name === "index.html" ? "" : name}`;
+    api.get(path, open("A file of the dashboard"), async (_request, reply) => {
+      files ??= bundle().catch((error) => {
+        files = undefined;
+        throw error;
+      });
+      const text = (await files).get(name);
+      return reply.headers(headers).type(`${type}; charset=utf-8`).send(text);
+    });
+  }
+}
