@@ -85,6 +85,8 @@ export interface Moved {
   /** From the POST to the moment at which the map names the target. */
   seconds: number;
   pauseMs: number;
+  /** Seconds in each phase, by the move's events. */
+  phases: Record<string, number>;
   /** Rolls back, so that the source can be moved again. */
   undo(): Promise<void>;
 }
@@ -108,11 +110,23 @@ export async function move(
   return {
     seconds: (Date.parse(view.switchedAt) - started) / 1000,
     pauseMs: view.pauseMs,
+    phases: phasesOf(await fleet.must("GET", `/moves/${id}/events`), started),
     async undo() {
       await fleet.must("POST", `/moves/${id}/rollback`);
       await fleet.waitForMove(id, "rolled-back", LONG);
     },
   };
+}
+
+function phasesOf(events: { at: string; kind: string; message: string }[], started: number) {
+  const phases: Record<string, number> = {};
+  let [phase, since] = ["check", started];
+  for (const { at, message } of events.filter(({ kind }) => kind === "phase")) {
+    phases[phase] = (phases[phase] ?? 0) + (Date.parse(at) - since) / 1000;
+    [phase, since] = [message, Date.parse(at)];
+    if (phase === "retain") break;
+  }
+  return phases;
 }
 
 /** Runs `use` with a fresh, registered target. */
@@ -127,16 +141,35 @@ export async function withTarget<T>(
   return result;
 }
 
-export function timeMove(rig: Rig, source: FleetNode, shards?: number[]): Promise<number> {
+/** Adds the seconds in each phase to `phases`. */
+export function timeMove(
+  rig: Rig,
+  source: FleetNode,
+  phases: Record<string, number[]> = {},
+  shards?: number[],
+): Promise<number> {
   return withTarget(rig, async (target) => {
     await settle(source, target);
     const moved = await move(rig, source, target, shards);
+    for (const [phase, time] of Object.entries(moved.phases))
+      phases[phase] = [...(phases[phase] ?? []), time];
     await moved.undo();
     return moved.seconds;
   });
 }
 
-/** The most memory that a process has had, in MB. Linux only. */
-export function peakMemory(pid: number): number {
-  return Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
+/** Leaves all moves to a new `reshard worker`, as a process's peak of memory cannot be reset. */
+export async function startLoneWorker({ fleet }: Rig) {
+  const restart = (worker: boolean) =>
+    fleet.orchestrator.stop().then(() => fleet.startOrchestrator({ worker }));
+  await restart(false);
+  const worker = await fleet.startWorker();
+  return {
+    peakMegabytes: () =>
+      Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${worker.pid}/status`, "utf8"))?.[1]) / 1024,
+    async [Symbol.asyncDispose]() {
+      await worker.stop();
+      await restart(true);
+    },
+  };
 }

@@ -10,6 +10,7 @@ import {
   registerSchemas,
   seconds,
   settle,
+  startLoneWorker,
   withTarget,
 } from "../rig.ts";
 
@@ -59,6 +60,7 @@ function backlogSql(transactions: number, body: string): string {
 export async function catchUp(rig: Rig): Promise<void> {
   const { fleet } = rig;
   const source = await loadSource(rig, BANK);
+  await using worker = await startLoneWorker(rig);
   await registerSchemas(rig, source);
   await withTarget(rig, async (target) => {
     await using subscriber = await createDatabase(rig.target);
@@ -111,6 +113,7 @@ export async function catchUp(rig: Rig): Promise<void> {
         "reshard",
       );
     }
+    report("Peak memory over all of these", "MB", { worker: [worker.peakMegabytes()] });
     await verb("cancel", "cancelled");
   });
   await discard(rig, source);

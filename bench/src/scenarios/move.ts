@@ -2,8 +2,9 @@ import { run } from "@reshard/testkit";
 import { SHAPES, shop } from "../data.ts";
 import { peers } from "../peers.ts";
 import { race, report } from "../report.ts";
-import { discard, loadSource, peakMemory, type Rig, registerSchemas, timeMove } from "../rig.ts";
+import { discard, loadSource, type Rig, registerSchemas, startLoneWorker, timeMove } from "../rig.ts";
 
+const BY_PHASE = "  reshard's phases";
 const SUBSCRIPTION = "subscription, indexes in place";
 
 /** Debian's pgcopydb calls the pg_dump of its own day, which refuses a newer server. */
@@ -18,8 +19,9 @@ export async function moveTime(rig: Rig): Promise<void> {
   // pgcopydb copies the whole database, so it runs before reshard has put anything there.
   const early = (await hasPgcopydb(rig)) ? await race(rig.runs, { pgcopydb: others.pgcopydb }) : {};
   await registerSchemas(rig, source);
+  const phases = {};
   const series = await race(rig.runs, {
-    reshard: () => timeMove(rig, source),
+    reshard: () => timeMove(rig, source, phases),
     [SUBSCRIPTION]: others.subscription,
     "subscription, secondary indexes afterwards": others.deferredSubscription,
     "pg_dump | psql": others.dump,
@@ -31,6 +33,7 @@ export async function moveTime(rig: Rig): Promise<void> {
     { ...series, ...early },
     "reshard",
   );
+  report(BY_PHASE, "s", phases);
   await discard(rig, source);
 }
 
@@ -51,12 +54,14 @@ export async function rowsMoveTime(rig: Rig): Promise<void> {
     dataset,
     `table ${names.map((name) => `${name} where (tenant_id % 2 = 0)`)}`,
   );
+  const phases = {};
   const series = await race(rig.runs, {
-    reshard: () => timeMove(rig, source, half),
+    reshard: () => timeMove(rig, source, phases, half),
     "row-filtered subscription, indexes in place": others.subscription,
     "the same, secondary indexes afterwards": others.deferredSubscription,
   });
   report("Half of the same rows, in the rows layout, to an empty node", "s", series, "reshard");
+  report(BY_PHASE, "s", phases);
   await discard(rig, source);
 }
 
@@ -65,28 +70,28 @@ export async function shapes(rig: Rig): Promise<void> {
     const source = await loadSource(rig, dataset);
     await registerSchemas(rig, source);
     const others = peers(rig, source, dataset);
+    const phases = {};
     const series = await race(1, {
-      reshard: () => timeMove(rig, source),
+      reshard: () => timeMove(rig, source, phases),
       [SUBSCRIPTION]: others.subscription,
       "pg_dump | psql": others.dump,
     });
     report(`Moving ${name}`, "s", series, "reshard");
+    report(BY_PHASE, "s", phases);
     await discard(rig, source);
   }
 }
 
-/** Each size gets a process of its own, as the peak of memory cannot be reset. */
 export async function scale(rig: Rig): Promise<void> {
   const [times, memory]: [Record<string, number[]>, Record<string, number[]>] = [{}, {}];
   for (const factor of [1, 10]) {
     const source = await loadSource(rig, shop(factor));
-    await rig.fleet.orchestrator.stop();
-    const { pid } = await rig.fleet.startOrchestrator();
+    await using worker = await startLoneWorker(rig);
     await registerSchemas(rig, source);
     times[`${3.5 * factor} million rows`] = [await timeMove(rig, source)];
-    memory[`${3.5 * factor} million rows`] = [peakMemory(pid)];
+    memory[`${3.5 * factor} million rows`] = [worker.peakMegabytes()];
     await discard(rig, source);
   }
   report("Move time by size", "s", times);
-  report("Peak memory of reshard serve, worker included", "MB", memory);
+  report("Peak memory of the worker", "MB", memory);
 }
