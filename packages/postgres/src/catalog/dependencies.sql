@@ -13,16 +13,21 @@ inside as materialized (
     where d.classid = r.classid and d.objid = r.objid and d.refclassid = 'pg_namespace'::regclass
       and d.refobjid <> all(:NAMESPACES))
 ),
+-- Estimates on the catalog are wild, and a join of two of these lists can take minutes. A lookup in jsonb cannot.
+known (reached, inside) as materialized (
+  select (select jsonb_object_agg(classid || ' ' || objid, true) from reached),
+         (select jsonb_object_agg(classid || ' ' || objid, true) from inside)
+),
 inward as (
   select d.classid, d.objid, d.refclassid, d.refobjid
   from inside i join pg_depend d on d.refclassid = i.classid and d.refobjid = i.objid
-  where not exists (select from inside o where o.classid = d.classid and o.objid = d.objid)
+  where not (select inside from known) ? (d.classid || ' ' || d.objid)
 ),
 outward as (
   select d.classid, d.objid, d.refclassid, d.refobjid
   from inside i join pg_depend d on d.classid = i.classid and d.objid = i.objid
   where d.refclassid = 'pg_class'::regclass and d.classid <> 'pg_trigger'::regclass
-    and not exists (select from reached o where o.classid = d.refclassid and o.objid = d.refobjid)
+    and not (select reached from known) ? (d.refclassid || ' ' || d.refobjid)
 ),
 crossing as (
   select 'dependent' as kind, * from inward

@@ -1,41 +1,42 @@
--- What a tombstone for the schema in $1 must stand in for. It may use none of the moving schemas' ($2) types,
--- as those will be dropped, so it takes the type under a domain, or else text.
+-- What tombstones for the schemas in $1 must stand in for. They may use none of those schemas' types,
+-- which will be dropped, so they take the type under a domain, or else text.
 with recursive
-own_types as materialized (
-  select t.oid, t.typbasetype, t.typcategory from pg_type t join pg_namespace n on n.oid = t.typnamespace
-  where nspname = any($2::text[])
-),
-bases (type, base) as (
-  select oid, oid from own_types
+bases (type, category, base, own) as (
+  select oid, typcategory, oid, true from pg_type where typnamespace = any(:NAMESPACES)
   union all
-  select b.type, t.typbasetype from bases b join own_types t on t.oid = b.base where t.typbasetype <> 0
+  select type, category, under, (select typnamespace = any(:NAMESPACES) from pg_type where oid = under)
+  from bases, lateral (select (select typbasetype from pg_type where oid = base) as under) t where own and under <> 0
 ),
-stand_ins as materialized (
-  select o.oid, coalesce(
-    (select format_type(base, -1) from bases where type = o.oid and base not in (select oid from own_types)),
-    case when typcategory = 'A' then 'text[]' else 'text' end) as name
-  from own_types o
+-- A lookup in jsonb is fast whatever the planner estimates.
+stand_ins (names) as materialized (
+  select jsonb_object_agg(type, name) from (
+    select type, coalesce(max(format_type(base, -1)) filter (where not own),
+                          case category when 'A' then 'text[]' else 'text' end) as name
+    from bases group by type, category) named
 ),
 members as materialized (
   select * from (:MEMBERS) m where not exists (
     select from pg_depend e where e.classid = m.classid and e.objid = m.objid and e.deptype = 'e')
 )
-select 'relation' as kind, relname as name, null as result,
-       array(select coalesce(s.name, format_type(atttypid, atttypmod))
-             from pg_attribute left join stand_ins s on s.oid = atttypid
+select 'relation' as kind, (select nspname from pg_namespace where oid = relnamespace) as schema, relname as name,
+       null as result,
+       array(select coalesce((select names from stand_ins) ->> atttypid::text, format_type(atttypid, atttypmod))
+             from pg_attribute
              where attrelid = c.oid and attnum > 0 and not attisdropped order by attnum) as parts,
        array(select quote_ident(attname) from pg_attribute
              where attrelid = c.oid and attnum > 0 and not attisdropped order by attnum) as signature
 from pg_class c
 where oid in (select objid from members where classid = 'pg_class'::regclass) and relkind <> 'c'
 union all
-select 'type', typname, s.name, null, null
-from pg_type t join stand_ins s using (oid)
+select 'type', (select nspname from pg_namespace where oid = typnamespace), typname,
+       (select names from stand_ins) ->> t.oid::text, null, null
+from pg_type t
 where oid in (select objid from members where classid = 'pg_type'::regclass)
 union all
-select case prokind when 'p' then 'procedure' else 'function' end, proname,
+select case prokind when 'p' then 'procedure' else 'function' end,
+       (select nspname from pg_namespace where oid = pronamespace), proname,
        case when proretset then 'setof ' else '' end || case
-         when prorettype = 'record'::regtype or prokind = 'a' or exists (select from own_types where oid = prorettype)
+         when prorettype = 'record'::regtype or prokind = 'a' or (select names from stand_ins) ? prorettype::text
            or prorettype in (select oid from pg_type where typtype = 'p') then 'text'
          else format_type(prorettype, -1) end,
        a.parts, a.signature
@@ -47,12 +48,11 @@ from pg_proc p, lateral (
            order by place), '{}') as parts,
          coalesce(array_agg(type order by place) filter (where mode <> 'o'), '{}') as signature
   from (
-    select a.place, a.name, coalesce(s.name, format_type(a.type, -1)) as type,
+    select a.place, a.name, coalesce((select names from stand_ins) ->> a.type::text, format_type(a.type, -1)) as type,
            case when a.mode = 'b' and prokind <> 'p' then 'i' else coalesce(a.mode, 'i') end as mode,
            count(*) filter (where coalesce(a.mode, 'i') in ('i', 'b', 'v')) over (order by a.place) as inputs
     from unnest(coalesce(proallargtypes, proargtypes::oid[]), proargmodes::text[], proargnames)
       with ordinality a (type, mode, name, place)
-    left join stand_ins s on s.oid = a.type
   ) a where mode in ('i', 'v') or prokind = 'p'
 ) a
 where oid in (select objid from members where classid = 'pg_proc'::regclass)

@@ -7,7 +7,6 @@ import {
   type SchemaAccess,
   type SchemaShard,
   TOMBSTONE_COMMENT,
-  transaction,
 } from "@reshard/postgres";
 import type { Leg } from "../../runtime/leg.ts";
 import { dropAsides } from "./copies.ts";
@@ -15,6 +14,7 @@ import { schemasOf, shardsOf } from "./shards.ts";
 
 interface Original {
   kind: "relation" | "type" | "function" | "procedure";
+  schema: string;
   name: string;
   result: string;
   /** A relation's column types, or a routine's arguments. */
@@ -31,35 +31,24 @@ const STAND_INS_PER_TRANSACTION = 200;
  * search_path would fall through to a namesake in `public`.
  */
 export async function buildTombstones(leg: Leg): Promise<void> {
-  await dropAsides(leg.attempt, leg.giver);
-  const access = await leg.giver.use((client) => readAccess(client, schemasOf(leg.attempt)));
-  for (const shard of shardsOf(leg.attempt)) {
-    // Planning this takes far longer than running it, so the plan is kept.
-    const query = {
-      name: "reshard_originals",
-      text: ORIGINALS,
-      values: [[shard.schema], schemasOf(leg.attempt)],
-    };
-    const { rows: originals } = await leg.giver.use((client) =>
-      transaction(client, () => client.query<Original>(query), {
-        begin: "begin; set local plan_cache_mode = force_generic_plan",
-      }),
-    );
+  const { attempt, giver, names } = leg;
+  await dropAsides(attempt, giver);
+  const access = await giver.use((client) => readAccess(client, schemasOf(attempt)));
+  const accessOf = new Map(access.map((each) => [each.schema, each]));
+  const originals = Map.groupBy(await giver.rows<Original>(ORIGINALS, [schemasOf(attempt)]), (o) => o.schema);
+  const statements = shardsOf(attempt).flatMap((shard) => {
     // Overloads that differ only in the shard's own types have one stand-in between them.
     const distinct = new Map(
-      originals.map((o) => [JSON.stringify([o.kind === "type", o.name, o.signature]), o]),
+      originals.get(shard.schema)?.map((o) => [JSON.stringify([o.kind === "type", o.name, o.signature]), o]),
     );
-    const statements = [
-      schemaSql(
-        leg.names.aside(shard.id),
-        access.find(({ schema }) => schema === shard.schema),
-      ),
+    return [
+      schemaSql(names.aside(shard.id), accessOf.get(shard.schema)),
       ...[...distinct.values()].map((original, i) => standInSql(leg, shard, original, i)),
     ];
-    while (statements.length > 0) {
-      const batch = statements.splice(0, STAND_INS_PER_TRANSACTION);
-      await leg.giver.change(`set local synchronous_commit = off; ${batch.join("\n")}`);
-    }
+  });
+  while (statements.length > 0) {
+    const batch = statements.splice(0, STAND_INS_PER_TRANSACTION);
+    await giver.change(`set local synchronous_commit = off; ${batch.join("\n")}`);
   }
 }
 

@@ -30,11 +30,21 @@ export async function index(leg: Leg, shape: Shape): Promise<void> {
 
   await orStartOver(leg, shape.partlyBuilt, async () => {
     const indexTable = async ({ id }: { id: string }) => {
-      const objects = byTable.get(id) ?? [];
-      const steps = bytesOf(id) < SMALL_TABLE_BYTES ? [objects] : objects.map((object) => [object]);
-      for (const step of steps) await build(leg, step);
+      for (const object of byTable.get(id) ?? []) await build(leg, [object]);
     };
-    await pMap(biggestFirst, indexTable, { concurrency });
+    const { big = [], small = [] } = Object.groupBy(biggestFirst, ({ id }) =>
+      bytesOf(id) < SMALL_TABLE_BYTES ? "small" : "big",
+    );
+    await pMap(big, indexTable, { concurrency });
+    const shares = Map.groupBy(small, (_, i) => i % concurrency).values();
+    await Promise.all(
+      shares.map((tables) =>
+        build(
+          leg,
+          tables.flatMap(({ id }) => byTable.get(id) ?? []),
+        ),
+      ),
+    );
     await build(leg, rest).catch(async (error) => {
       if (!(error instanceof pg.DatabaseError && error.code === FOREIGN_KEY_VIOLATION)) throw error;
       // Once the row has been corrected on the giver, only a newer snapshot can bring that here.
