@@ -73,7 +73,7 @@ async function expectRefusals() {
   expect(outcomes).toEqual(Object.fromEntries(REFUSED.map((sql) => [sql, "RS001"])));
   for (const sql of FAILING) expect(await outcomeOf(session, sql), sql).not.toBe("ok");
   const { detail } = await session.query("select from t").catch((error) => error);
-  expect(JSON.parse(detail)).toEqual({ keyspace, shard: 0, owner: "pg2", epoch: 2 });
+  expect(JSON.parse(detail)).toEqual({ keyspace, shard: 0, owner: "pg2", epoch: 2, generation: 1 });
   expect(await rowsOf(fleet.node("pg1"), "public")).toEqual({ t: [] });
 }
 

@@ -68,7 +68,7 @@ async function verifyRound(
   for (const { table, flaw } of tasks.toSorted((a, b) => depthOf(a.table) - depthOf(b.table))) {
     if (!flaw) continue;
     const repaired = await giver.read((source) =>
-      leg.taker.use(async (target) => {
+      leg.taker.write(async (target) => {
         await target.query(beginReceiving(leg));
         await deleteRows(target, table, [`${flaw.condition} and ${table.scope?.guard("t") ?? "true"}`]);
         await copyRows(source, target, table, [flaw.condition]);
