@@ -3,12 +3,17 @@ import { buffer } from "node:stream/consumers";
 import { ReshardError } from "@reshard/shardmap";
 import { parse, stringify } from "yaml";
 
+/** A file in UTF-8, less any byte order mark, or standard input for "-". */
+export async function readText(file: string): Promise<string> {
+  const bytes = await (file === "-" ? buffer(process.stdin) : readFile(file));
+  return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+}
+
 /** A keyspace's description as the API takes it, from a JSON or YAML file, or from standard input for "-". */
 export async function readKeyspaceFile(file: string): Promise<Record<string, unknown>> {
   let content: unknown;
   try {
-    const bytes = await (file === "-" ? buffer(process.stdin) : readFile(file));
-    content = parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes), { merge: true });
+    content = parse(await readText(file), { merge: true });
   } catch (error) {
     const [reason] = (error as Error).message.split(/:?\n/);
     throw invalid(`Cannot read ${file}: ${reason}`);

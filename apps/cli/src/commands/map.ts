@@ -1,3 +1,45 @@
-import type { Command } from "commander";
+import { describeRouting, ReshardError, type ShardMap } from "@reshard/shardmap";
+import { type Command, Option } from "commander";
+import { clientFromEnvironment as api, path } from "../client.ts";
+import { describeSample } from "../routing/describe.ts";
+import { answer } from "./answer.ts";
+import { addRoutingCommands } from "./routing.ts";
 
-export function addMapCommands(_program: Command): void {}
+const readMap = async (file: string) => (await import("../routing/map-file.ts")).readMapFile(file);
+
+export function addMapCommands(program: Command): void {
+  program
+    .command("map")
+    .description("work on a map in a file, with no orchestrator")
+    .command("validate <file>")
+    .description("check a map or a keyspace file for gaps, overlaps and unknown nodes; - for standard input")
+    .addHelpText("after", "\nExample:\n  reshard map validate keyspace.yaml")
+    .action(async (file, _, command) => {
+      const { keyspace, routing, shards } = await readMap(file);
+      await answer(command, { valid: true, keyspace, shards: shards.length }, () => [
+        `valid: ${shards.length} shards by ${describeRouting(routing)}`,
+      ]);
+    });
+
+  program
+    .command("route")
+    .description("show how a sample of keys would spread, and what would move between two maps")
+    .requiredOption("--keys <file>", "one key on each line; - for standard input")
+    .addOption(new Option("--map <file>", "a map or a keyspace file").conflicts("keyspace"))
+    .option("--keyspace <name>", "a registered keyspace's current map")
+    .option("--to <file>", "another map, to compare with")
+    .addHelpText("after", "\nExample:\n  reshard route --keys tenants.txt --keyspace app --to proposal.yaml")
+    .action(async ({ keys, map: file, keyspace, to }, command) => {
+      if (!file && !keyspace)
+        throw new ReshardError("invalid-request", "The map is missing", "Give --map or --keyspace.");
+      const map = await (file ? readMap(file) : api().get<ShardMap>(path`/keyspaces/${keyspace}/map`));
+      const { routeSample } = await import("../routing/sample.ts");
+      const sample = await routeSample(keys, map, to && (await readMap(to)));
+      await answer(command, sample, describeSample);
+      if (sample.spread.unrouted.keys > 0 || sample.other?.spread.unrouted.keys) process.exitCode = 1;
+    });
+
+  addRoutingCommands(
+    program.command("routing").description("a keyspace's rule, and changes to it while it serves"),
+  );
+}

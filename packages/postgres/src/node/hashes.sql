@@ -31,7 +31,7 @@ declare
   hash bigint := 0;
   word bigint;
 begin
-  bytes := bytes || '\x000000'::bytea;
+  bytes := bytes || decode('000000', 'hex');
   for i in 0 .. size - 1 by 4 loop
     word := ((get_byte(bytes, i) + get_byte(bytes, i + 1) * 256 + get_byte(bytes, i + 2) * 65536
               + get_byte(bytes, i + 3) * 16777216::bigint) * -862048943) & 4294967295;

@@ -1,0 +1,105 @@
+import { createRouter } from "@reshard/router";
+import { shardOf } from "@reshard/shardmap";
+import { type Fleet, until } from "@reshard/testkit";
+import { expect } from "vitest";
+import { startMove, uniqueName } from "../support/shard.ts";
+
+/** A keyspace of the rows layout, with a keyed table and one that follows it, empty on every node. */
+export async function createApp(fleet: Fleet, type: string, routing, { policy = false, ...more } = {}) {
+  const name = uniqueName("app");
+  for (const node of fleet.nodes) {
+    await node.query(`create schema ${name};
+      create table ${name}.orders (id uuid primary key default gen_random_uuid(), tenant ${type});
+      create table ${name}.lines (id uuid primary key default gen_random_uuid(), parent uuid references ${name}.orders)`);
+  }
+  const tables = { [`${name}.orders`]: "tenant", [`${name}.lines`]: { via: `${name}.orders` } };
+  const request = { name, layout: { kind: "rows", tables, policy }, routing, ...more };
+  const insert = `with o as (insert into ${name}.orders (tenant) values ($1) returning id)
+    insert into ${name}.lines (parent) select id from o`;
+  const app = {
+    name,
+    insert,
+    request,
+    register: () => fleet.must("POST", "/keyspaces", request),
+    map: (query = "") => fleet.must("GET", `/keyspaces/${name}/map${query}`),
+    change: (change, query = "") => fleet.must("POST", `/keyspaces/${name}/routing${query}`, change),
+    refusal: async (change, query = "") =>
+      (await fleet.api("POST", `/keyspaces/${name}/routing${query}`, change)).body.code,
+    async move(shards: number[], to: string) {
+      await (await startMove(fleet, name, { shards, to, retain: 0 })).reach("done");
+    },
+    /** Writes a row of the key on every node, and gives those that took it. */
+    async takers(key) {
+      const tries = fleet.nodes.map((node) =>
+        node.query(insert, [key]).then(
+          () => node.name,
+          (error) => (error.code === "RS001" ? [] : Promise.reject(error)),
+        ),
+      );
+      return (await Promise.all(tries)).flat();
+    },
+    /** Each key is taken by the one node that the map gives it. */
+    async expectFenced(keys) {
+      const { routing, layout, shards } = await app.map();
+      for (const key of keys) {
+        expect(await app.takers(key), `key ${key}`).toEqual([
+          shards[shardOf(routing, key, layout.keyTypes)].node,
+        ]);
+      }
+    },
+  };
+  return app;
+}
+
+export type App = Awaited<ReturnType<typeof createApp>>;
+
+export function openRouter(fleet: Fleet, keyspace: string) {
+  return createRouter({
+    url: fleet.url,
+    token: fleet.readToken,
+    keyspace,
+    deadlineMs: 60_000,
+    connection({ name }) {
+      const { username, password } = new URL(fleet.node(name).url);
+      return { user: username, password: decodeURIComponent(password), max: 3 };
+    },
+  });
+}
+
+/** A router client for each key, which adds a row and checks that it reads all that it has added. */
+export async function startLoad(fleet: Fleet, app: App, keys) {
+  const router = await openRouter(fleet, app.name);
+  const written = keys.map(() => 0);
+  const faults: string[] = [];
+  let running = true;
+  const count = `select count(*)::int as n from ${app.name}.orders o join ${app.name}.lines on parent = o.id where tenant = $1`;
+  const clients = keys.map(async (key, i) => {
+    const isolation = i % 2 ? "repeatable read" : "read committed";
+    while (running && faults.length === 0) {
+      try {
+        await router.transaction(key, (client) => client.query(app.insert, [key]), { isolation });
+        written[i]++;
+        const [{ n }] = (await router.query(key, count, [key])).rows;
+        if (n !== written[i]) faults.push(`key ${key} has ${n} rows of ${written[i]}`);
+      } catch (error) {
+        faults.push(`key ${key}: ${error.code} ${error.message}`);
+      }
+      await new Promise((resolve) => setTimeout(resolve, 15));
+    }
+  });
+  return {
+    /** Waits until every client has been round twice more. */
+    async advance() {
+      const from = [...written];
+      await until(() => faults.length > 0 || written.every((n, i) => n >= from[i] + 2), {
+        timeoutMs: 90_000,
+      });
+      expect(faults).toEqual([]);
+    },
+    async [Symbol.asyncDispose]() {
+      running = false;
+      await Promise.all(clients);
+      await router.close();
+    },
+  };
+}
