@@ -4,10 +4,12 @@ import { type Fleet, until } from "@reshard/testkit";
 import { expect } from "vitest";
 import { startMove, uniqueName } from "../support/shard.ts";
 
-/** A keyspace of the rows layout, with a keyed table and one that follows it, empty on every node. */
+const NO_TABLE = "42P01";
+
+/** A keyspace of the rows layout, with a keyed table and one that follows it, empty on each of its nodes. */
 export async function createApp(fleet: Fleet, type: string, routing, { policy = false, ...more } = {}) {
   const name = uniqueName("app");
-  for (const node of fleet.nodes) {
+  for (const node of more.nodes?.map(fleet.node) ?? fleet.nodes) {
     await node.query(`create schema ${name};
       create table ${name}.orders (id uuid primary key default gen_random_uuid(), tenant ${type});
       create table ${name}.lines (id uuid primary key default gen_random_uuid(), parent uuid references ${name}.orders)`);
@@ -33,7 +35,7 @@ export async function createApp(fleet: Fleet, type: string, routing, { policy = 
       const tries = fleet.nodes.map((node) =>
         node.query(insert, [key]).then(
           () => node.name,
-          (error) => (error.code === "RS001" ? [] : Promise.reject(error)),
+          (error) => (["RS001", NO_TABLE].includes(error.code) ? [] : Promise.reject(error)),
         ),
       );
       return (await Promise.all(tries)).flat();

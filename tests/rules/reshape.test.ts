@@ -1,8 +1,7 @@
 import { pinnedKeys, shardOf } from "@reshard/shardmap";
 import { until } from "@reshard/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import type { Stage } from "../rows/stage.ts";
-import { startStage } from "../rows/stage.ts";
+import { type Stage, startStage } from "../rows/stage.ts";
 import { startMove } from "../support/shard.ts";
 import { createApp, startLoad } from "./app.ts";
 
@@ -98,7 +97,7 @@ test("a range splits at its median and merges again, also for a transaction that
   await move.ask("cancel", "cancelled");
 });
 
-test("a key that has rows is not removed, even if its first row commits during the change", async () => {
+test("a key that has rows is not removed, even if its first row commits during the change, and moves wait for that", async () => {
   const app = await registered("text", { kind: "directory", keys: ["a", "b"] });
   await app.change({ kind: "add-keys", shard: 1, keys: ["c", "d", "a#0", "a#1"] });
   await app.change({ kind: "salt", key: "a", count: 2 });
@@ -108,58 +107,67 @@ test("a key that has rows is not removed, even if its first row commits during t
   expect(await app.refusal({ kind: "unsalt", key: "a" })).toBe("key-in-use");
   expect((await app.map()).generation).toBe(4);
 
-  const writer = await fleet.node("pg2").connect();
+  const [writer, idler, newcomer] = await Promise.all([1, 2, 3].map(() => fleet.node("pg2").connect()));
+  await idler.query("begin");
   await writer.query("begin");
   await writer.query(app.insert, ["c"]);
   const removal = app.refusal({ kind: "remove-keys", keys: ["c", "d"] });
   await until(async () => (await app.map()).generation === 5);
   await writer.query("commit");
-  await removal;
+  expect(await removal).toBe("routing-changing");
+  const { body } = await fleet.api("POST", "/moves", { keyspace: app.name, shards: [0], to: "pg2" });
+  expect(body.code).toBe("routing-changing");
+  await newcomer.query("begin");
+  await idler.end();
   await settled(app);
+  await newcomer.end();
   expect([await app.takers("c"), await app.takers("d")]).toEqual([["pg2"], []]);
 });
 
 test.each([
   ["between two nodes", ["update reshard.members set generation", "update reshard.members set generation"]],
   ["after the map is published", ["set earlier = null"]],
-])("an orchestrator that dies %s stops no client and no other finishes less", async (_, statements) => {
-  const app = await registered("int", { ...hash, pins: [1] }, { placement: { pg1: [0], pg2: [1, 2] } });
-  await using load = await startLoad(fleet, app, [1, 2, 3, 4]);
-  const died = Promise.withResolvers();
-  // The first of two is the rehearsal.
-  const arm = ([statement, ...later]) =>
-    stage.proxy.on(statement, {
-      async before() {
-        if (later.length > 0) return void arm(later);
-        await until(async () => (await enter("pg1", app, 0, 2)) === "admitted");
-        await fleet.orchestrator.stop("SIGKILL");
-        stage.proxy.cut();
-        died.resolve();
-      },
-    });
-  arm(statements);
-  await Promise.all([app.change({ kind: "double" }).catch(() => {}), died.promise]);
-  await load.advance();
-  for (const key of [5, 6, 7, 8]) expect(await app.takers(key)).toHaveLength(1);
+])(
+  "an orchestrator that dies %s stops no client, and the next finishes the change",
+  async (_, statements) => {
+    const app = await registered("int", { ...hash, pins: [1] }, { placement: { pg1: [0], pg2: [1, 2] } });
+    await using load = await startLoad(fleet, app, [1, 2, 3, 4]);
+    const died = Promise.withResolvers();
+    // The first of two is the rehearsal.
+    const arm = ([statement, ...later]) =>
+      stage.proxy.on(statement, {
+        async before() {
+          if (later.length > 0) return void arm(later);
+          await until(async () => (await enter("pg1", app, 0, 2)) === "admitted");
+          await fleet.orchestrator.stop("SIGKILL");
+          stage.proxy.cut();
+          died.resolve();
+        },
+      });
+    arm(statements);
+    await Promise.all([app.change({ kind: "double" }).catch(() => {}), died.promise]);
+    await load.advance();
+    for (const key of [5, 6, 7, 8]) expect(await app.takers(key)).toHaveLength(1);
 
-  // While this holds the change up, it keeps moves out.
-  const holder = await fleet.control.connect();
-  await holder.query("select pg_advisory_lock(hashtextextended('reshard fleet', 0))");
-  await fleet.startOrchestrator();
-  expect((await fleet.must("GET", "/doctor")).findings).toEqual([]);
-  await holder.end();
-  await settled(app);
-  await load.advance();
-  expect(await app.map()).toMatchObject({ generation: 2, routing: { shards: 4 } });
-  expect([await enter("pg1", app, 0, 1), await enter("pg2", app, 1, 1)]).toEqual([2, 2]);
-  await app.expectFenced([5, 6, 7, 8]);
-});
+    // Doctor must not take a change that is halfway for two owners.
+    const holder = await fleet.control.connect();
+    await holder.query("select pg_advisory_lock(hashtextextended('reshard fleet', 0))");
+    await fleet.startOrchestrator();
+    expect((await fleet.must("GET", "/doctor")).findings).toEqual([]);
+    await holder.end();
+    await settled(app);
+    await load.advance();
+    expect(await app.map()).toMatchObject({ generation: 2, routing: { shards: 4 } });
+    expect([await enter("pg1", app, 0, 1), await enter("pg2", app, 1, 1)]).toEqual([2, 2]);
+    await app.expectFenced([5, 6, 7, 8]);
+  },
+);
 
 test("a node that missed a change catches up, by doctor or by the first move to it", async () => {
   const app = await registered("int", hash, { placement: { pg1: [0, 1], pg2: [] } });
   const changeWithout = async (change) => {
-    stage.proxy.refuse(true);
-    await app.change(change).finally(() => stage.proxy.refuse(false));
+    stage.proxy.cut({ refuse: true });
+    await app.change(change).finally(() => stage.proxy.heal());
   };
   await changeWithout({ kind: "pin", key: 1 });
   const { fixed, findings } = await fleet.must("POST", "/doctor/fix");

@@ -1,6 +1,7 @@
 import { type NodeAddress, withClient } from "../connection.ts";
 import { moveNames } from "../names.ts";
 import { isInstalled } from "../node/install.ts";
+import { dropOrigins } from "../node/origins.ts";
 import { dropOverfullSlots } from "../node/slots.ts";
 import { ident, rows } from "../sql.ts";
 
@@ -9,6 +10,7 @@ export async function removeFeed(node: NodeAddress, id: string): Promise<void> {
   await dropOverfullSlots(node, { id, maxRetainedWal: "-1" });
   await withClient(node, async (client) => {
     if (!(await isInstalled(client))) return;
+    await dropOrigins(client, id);
     const publication = moveNames(id).stream("forward");
     const tables = await rows<{ oid: number }>(
       client,

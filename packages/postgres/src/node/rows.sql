@@ -18,6 +18,8 @@ create table reshard.members (
   generation integer not null,
   -- While the rule changes: the shards that this node owned, as the generation before numbered them.
   earlier bytea,
+  -- The transactions that were open when that generation ended.
+  stragglers text[],
   -- The latest change of the rule, for a node that has missed it.
   transition jsonb
 );

@@ -39,7 +39,7 @@ export function adoptRule(
     await client.query(ruleSql(routing));
     await client.query(
       `update reshard.members set generation = $2, rule = $3, shards = $4, transition = $5,
-         earlier = case when $6 then settled end, settled = null,
+         earlier = case when $6 then settled end, settled = null, stragglers = null,
          definition = definition || jsonb_build_object('routing', $5::jsonb -> 'routing', 'generation', $2::integer)
        where keyspace = $1`,
       [
@@ -99,13 +99,17 @@ const PATIENCE_MS = 2000;
 
 /** Refuses the older generation from now on. False if a transaction that may have begun under it is still open. */
 export async function endOverlap(client: Queryable, { keyspace, generation }: Transition): Promise<boolean> {
-  await client.query("update reshard.members set earlier = null where keyspace = $1 and generation = $2", [
-    keyspace,
-    generation,
-  ]);
+  const own = "where keyspace = $1 and generation = $2";
+  await client.query(`update reshard.members set earlier = null ${own}`, [keyspace, generation]);
+  // They are kept, or each new try would also wait for the transactions that began since the last.
+  const [member] = await rows<{ stragglers: string[] }>(
+    client,
+    `update reshard.members set stragglers = coalesce(stragglers, $3) ${own} returning stragglers`,
+    [keyspace, generation, (await findTransactions(client)).map(({ id }) => id)],
+  );
   const patience = AbortSignal.timeout(PATIENCE_MS);
   await outlast(
-    () => findTransactions(client),
+    async () => (await findTransactions(client)).filter(({ id }) => member?.stragglers.includes(id)),
     patience,
     () => {},
   ).catch((error) => patience.aborted || Promise.reject(error));
