@@ -152,7 +152,7 @@ test.each([
     // Doctor must not take a change that is halfway for two owners.
     const holder = await fleet.control.connect();
     await holder.query("select pg_advisory_lock(hashtextextended('reshard fleet', 0))");
-    await fleet.startOrchestrator();
+    await fleet.startOrchestrator({ port: fleet.orchestrator.port });
     expect((await fleet.must("GET", "/doctor")).findings).toEqual([]);
     await holder.end();
     await settled(app);
