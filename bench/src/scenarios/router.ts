@@ -8,6 +8,7 @@ import { create, discard, type Rig, registerSchemas, seconds } from "../rig.ts";
 const [ROWS, CLIENTS, SCHEMAS] = [20_000, 8, 16];
 /** Many short turns, so that all contenders see the same machine. */
 const [TURN_MS, TURNS_PER_RUN] = [150, 4];
+const WARM_UP_READS = 6000;
 const TABLE = `create table items as select id, md5(id::text) as name, now() as made_at from generate_series(1, ${ROWS}) id;
   alter table items add primary key (id); analyze items`;
 const sqlOn = (table: string) => `select * from ${table} where id = $1`;
@@ -66,7 +67,10 @@ async function compare(
     Object.fromEntries(Object.entries(reads).map(([name, read]) => [name, () => measure(read)]));
   const perSecond = (clients: number) => each(async (read) => (await turn(read, clients)).perSecond);
 
-  await race(TURNS_PER_RUN, perSecond(CLIENTS));
+  // By count, as V8 optimizes a function and PostgreSQL settles on a plan only after so many calls.
+  for (const read of Object.values(reads)) {
+    for (let made = 0; made < WARM_UP_READS; ) made += (await turn(read, CLIENTS)).count;
+  }
   report(
     `Keyed reads, ${CLIENTS} clients, ${layout} layout`,
     "/s",

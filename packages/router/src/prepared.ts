@@ -1,4 +1,4 @@
-import { randomUUID } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import type pg from "pg";
 
 const MOST = 256;
@@ -23,7 +23,7 @@ export class Prepared {
     this.#dropUntil(now);
     if (this.#entries.size >= MOST) return undefined;
     // Never another client's name for other SQL, should a pooler go unnoticed.
-    const name = `reshard_${randomUUID()}`;
+    const name = `reshard_${randomBytes(6).toString("hex")}`;
     this.#entries.set(key, { name, until: now + LIFETIME_MS });
     return name;
   }
