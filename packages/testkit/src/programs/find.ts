@@ -5,6 +5,7 @@ import { ReshardError } from "@reshard/shardmap";
 import { serverUserReaches } from "../processes/user.ts";
 import { cacheFolder } from "./cache.ts";
 import {
+  aptInstall,
   findOrInstall,
   installDebianPgBouncer,
   installDebianPostgres,
@@ -116,6 +117,21 @@ export function findPgBouncer(): Promise<string> {
         "pgbouncer-missing",
         `PgBouncer is not installed, and installing it failed: ${reasons}.`,
         `Run: ${installCommand("pgbouncer", "pgbouncer")}`,
+      ),
+  );
+}
+
+/** The path of Chromium, or else of Chrome. Installs it if that is possible. */
+export function findChromium(): Promise<string> {
+  const chrome = () => entriesOf("/Applications/Google Chrome.app/Contents/MacOS", /^Google Chrome$/)[0];
+  return findOrInstall(
+    () => ["chromium", "chromium-browser", "google-chrome"].flatMap(onPath)[0] ?? chrome(),
+    [() => aptInstall("chromium")],
+    (reasons) =>
+      new ReshardError(
+        "chromium-missing",
+        `Chromium is not installed, and installing it failed: ${reasons}.`,
+        `Run: ${installCommand("chromium", "--cask google-chrome")}`,
       ),
   );
 }

@@ -16,7 +16,7 @@ export async function installFromConda(name: string, spec: string): Promise<void
   });
 }
 
-async function aptInstall(...names: string[]): Promise<void> {
+export async function aptInstall(...names: string[]): Promise<void> {
   if (!isRoot || onPath("apt-get").length === 0) throw new Error("apt-get is missing or needs root");
   console.error(`Installing ${names.join(", ")} with apt-get.`);
   const options = { env: { ...process.env, DEBIAN_FRONTEND: "noninteractive" } };
