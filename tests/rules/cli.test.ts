@@ -53,7 +53,7 @@ routing: {kind: range, type: time, ranges: [{to: 2027-01-01}, {from: ${bound}}]}
 test("route shows the spread of a file's keys, and what another map would move", () => {
   const keys = file(
     "keys.txt",
-    `\ufeff${Array.from({ length: 30_000 }, (_, i) => `tenant:${i}\r\n\r\n`).join("")}`,
+    `\ufeff${Array.from({ length: 30_000 }, (_, i) => `tenant:${i} \r\n\r\n`).join("")}`,
   );
   const routing = { kind: "hash", hash: "fnv1a", shards: 1024 };
   const three = file("three.json", { routing, nodes: ["a", "b", "c"] });
