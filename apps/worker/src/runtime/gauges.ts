@@ -3,6 +3,8 @@ import type { Attempt } from "./attempt.ts";
 import type { NodeLink } from "./node-link.ts";
 
 const FRESH_MS = 200;
+/** A standby that stays behind would otherwise make the history grow for as long as the copy lasts. */
+const MAX_SAMPLES = 2000;
 const SPACE_FRESH_MS = 1000;
 /** Measuring a big server's files takes at most one part in this many of the time. */
 const SPACE_REST = 20;
@@ -48,6 +50,7 @@ export class Gauges {
     };
     const seen = standbys.filter(({ hidden }) => !hidden);
     this.#history = this.#history.filter((sample) => seen.some(({ replayed }) => sample.head > replayed));
+    if (this.#history.length > MAX_SAMPLES) this.#history = this.#history.filter((_, i) => i % 2 === 0);
     return seen.map((standby) => ({ standby, lagMs: lagOf(standby) }));
   }, FRESH_MS);
 
