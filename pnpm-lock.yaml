@@ -417,6 +417,9 @@ importers:
       pino:
         specifier: 'catalog:'
         version: 10.4.0
+      prom-client:
+        specifier: ^15.1.3
+        version: 15.1.3
       yaml:
         specifier: ^2.9.1
         version: 2.9.1

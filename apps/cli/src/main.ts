@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { Command } from "commander";
 import manifest from "../package.json" with { type: "json" };
+import { addAuditCommand } from "./commands/audit.ts";
 import { addBalancerCommands } from "./commands/balancer.ts";
 import { addDoctorCommand } from "./commands/doctor.ts";
 import { addHoldCommands } from "./commands/hold.ts";
@@ -30,12 +31,19 @@ program
   .option("--port <number>", "the port to listen on; 0 picks a free one", wholeNumber, 7400)
   .option("--host <address>", "the address to listen on", "127.0.0.1")
   .option("--no-worker", "leave the moves to separate workers")
+  .addHelpText(
+    "after",
+    "\nExamples:\n  reshard serve\n  reshard serve --host 0.0.0.0 --port 7400 --no-worker",
+  )
   .action(async (options) => (await import("./services.ts")).serve(options));
 
 program
   .command("worker")
   .description("run one more worker")
-  .action(async () => (await import("./services.ts")).work());
+  .option("--port <number>", "serve /health and /metrics on this port; 0 picks a free one", wholeNumber)
+  .option("--host <address>", "the address to serve them on", "127.0.0.1")
+  .addHelpText("after", "\nExamples:\n  reshard worker\n  reshard worker --port 7401")
+  .action(async (options) => (await import("./services.ts")).work(options));
 
 program
   .command("demo")
@@ -55,6 +63,7 @@ addMigrateCommands(program);
 addHoldCommands(program);
 addPgbouncerCommands(program);
 addWebhookCommands(program);
+addAuditCommand(program.command("audit"));
 addDoctorCommand(program.command("doctor"));
 
 // A reader such as `head` may close the pipe early.

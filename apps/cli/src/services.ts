@@ -1,10 +1,18 @@
 import { type Closable, type Control, openControl } from "@reshard/control";
 import { type Logger, pino } from "pino";
-import { type ServiceSettings, serveSettings, workerSettings } from "./settings.ts";
+import { logMoveEvents } from "./log-events.ts";
+import {
+  type ProbeSettings,
+  probeSettings,
+  type ServiceSettings,
+  serveSettings,
+  workerSettings,
+} from "./settings.ts";
 
 const stopWithinMs = 10_000;
 
-type Part = (control: Control, log: Logger) => Promise<Closable>;
+type Started = Closable & { url?: string };
+type Part = (control: Control, log: Logger) => Promise<Started>;
 
 const worker: Part = async (control, log) => {
   const started = (await import("@reshard/worker")).startWorker(control, log);
@@ -12,36 +20,40 @@ const worker: Part = async (control, log) => {
   return started;
 };
 
-export function work(): Promise<void> {
-  return run(workerSettings(), [worker]);
+export function work({ port, host }: { port?: number; host: string }): Promise<void> {
+  if (port === undefined) return run(workerSettings(), [worker]);
+  const settings = probeSettings();
+  const probes: Part = async (control, log) =>
+    (await import("@reshard/orchestrator")).startProbes(control, { ...apiOf(settings), port, host }, log);
+  return run(settings, [probes, worker]);
 }
 
-export function serve(options: { port: number; host: string; worker: boolean }): Promise<void> {
+export function serve({
+  port,
+  host,
+  ...options
+}: {
+  port: number;
+  host: string;
+  worker: boolean;
+}): Promise<void> {
   const settings = serveSettings();
-  let url: string;
-  const orchestrator: Part = async (control, log) => {
-    const { startOrchestrator } = await import("@reshard/orchestrator");
-    const tokens = { token: settings.RESHARD_TOKEN, readToken: settings.RESHARD_READ_TOKEN };
-    const started = await startOrchestrator(
-      control,
-      { ...tokens, port: options.port, host: options.host },
-      log,
-    );
-    url = started.url;
-    return started;
-  };
-  return run(settings, options.worker ? [orchestrator, worker] : [orchestrator], (log) =>
-    log.info({ url }, "listening"),
-  );
+  const api = { ...apiOf(settings), token: settings.RESHARD_TOKEN, port, host };
+  const orchestrator: Part = async (control, log) =>
+    (await import("@reshard/orchestrator")).startOrchestrator(control, api, log);
+  return run(settings, options.worker ? [orchestrator, worker] : [orchestrator]);
 }
+
+const apiOf = (settings: ProbeSettings) => ({
+  token: settings.RESHARD_TOKEN,
+  readToken: settings.RESHARD_READ_TOKEN,
+  rateLimit: settings.RESHARD_RATE_LIMIT,
+});
 
 /** Starts the parts, and stops them on SIGTERM or SIGINT. */
-async function run(
-  settings: ServiceSettings,
-  parts: Part[],
-  announce?: (log: Logger) => void,
-): Promise<void> {
+async function run(settings: ServiceSettings, parts: Part[]): Promise<void> {
   const log = pino({ level: settings.RESHARD_LOG_LEVEL });
+  logMoveEvents(log);
   const stopped = new Promise<void>((resolve) => {
     const stop = (signal: string) => {
       log.info({ signal }, "stopping");
@@ -63,10 +75,10 @@ async function run(
     },
     log,
   );
-  const started: Closable[] = [];
+  const started: Started[] = [];
   try {
     for (const part of parts) started.push(await part(control, log));
-    announce?.(log);
+    for (const { url } of started) if (url) log.info({ url }, "listening");
     await stopped;
   } finally {
     await Promise.all(started.map((part) => part.close()));

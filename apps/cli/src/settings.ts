@@ -1,3 +1,4 @@
+import { userInfo } from "node:os";
 import { ReshardError } from "@reshard/shardmap";
 import { z } from "zod";
 
@@ -15,8 +16,22 @@ const workerShape = z.object({
     .default("info"),
 });
 
-const serveShape = workerShape
-  .extend({ RESHARD_TOKEN: token, RESHARD_READ_TOKEN: token.optional() })
+const listenerShape = workerShape.extend({
+  RESHARD_TOKEN: token.optional(),
+  RESHARD_READ_TOKEN: token.optional(),
+  RESHARD_RATE_LIMIT: text
+    .regex(/^[1-9]\d{0,8}$/, "must be a whole number of requests a second")
+    .transform(Number)
+    .optional(),
+});
+
+const probeShape = listenerShape.refine((env) => env.RESHARD_TOKEN || env.RESHARD_READ_TOKEN, {
+  path: ["RESHARD_READ_TOKEN"],
+  error: "is not set, and /metrics needs a token",
+});
+
+const serveShape = listenerShape
+  .extend({ RESHARD_TOKEN: token })
   .refine((env) => env.RESHARD_TOKEN !== env.RESHARD_READ_TOKEN, {
     path: ["RESHARD_READ_TOKEN"],
     error: "must differ from RESHARD_TOKEN",
@@ -27,6 +42,7 @@ const clientShape = z.object({
   RESHARD_TOKEN: token,
 });
 
+export type ProbeSettings = z.infer<typeof probeShape>;
 export type ServiceSettings = z.infer<typeof workerShape>;
 
 /** An empty variable counts as unset. No message repeats a value. */
@@ -41,10 +57,24 @@ function read<T>(shape: z.ZodType<T>, env = process.env): T {
 }
 
 export const workerSettings = () => read(workerShape);
+export const probeSettings = () => read(probeShape);
 export const serveSettings = () => read(serveShape);
 
-export function clientSettings(): { url: string; token: string } {
+/** A container's user may have no entry in /etc/passwd. */
+function loginName(): string | undefined {
+  try {
+    return userInfo().username;
+  } catch {
+    return undefined;
+  }
+}
+
+export function clientSettings(): { url: string; token: string; user: string | undefined } {
   const { env } = process;
   const settings = read(clientShape, { ...env, RESHARD_TOKEN: env.RESHARD_TOKEN || env.RESHARD_READ_TOKEN });
-  return { url: settings.RESHARD_URL, token: settings.RESHARD_TOKEN };
+  return {
+    url: settings.RESHARD_URL,
+    token: settings.RESHARD_TOKEN,
+    user: env.RESHARD_USER || env.SUDO_USER || loginName(),
+  };
 }

@@ -1,25 +1,37 @@
 import type { Control } from "@reshard/control";
-import { ReshardError } from "@reshard/shardmap";
 import type { Logger } from "pino";
+import { audit } from "./audit/index.ts";
+import { recordChanges } from "./audit/record.ts";
 import { balancer } from "./balancer/index.ts";
+import { dashboard } from "./dashboard/index.ts";
 import { doctorRoutes } from "./doctor/routes.ts";
 import { failover } from "./failover/index.ts";
 import type { Feature } from "./feature.ts";
 import { holds } from "./holds/index.ts";
-import { createApi } from "./http/api.ts";
-import type { Tokens } from "./http/tokens.ts";
+import { type ApiSettings, createApi } from "./http/api.ts";
+import { healthRoutes } from "./http/health.ts";
+import { honourIdempotencyKeys } from "./http/idempotency.ts";
+import { type Address, type Listening, listen } from "./http/listen.ts";
+import { linkPages } from "./http/paging.ts";
+import { whoamiRoute } from "./http/whoami.ts";
 import { startJanitor } from "./janitor.ts";
 import { keyspaces } from "./keyspaces/index.ts";
+import { FleetMetrics } from "./metrics/fleet.ts";
+import { serveMetrics } from "./metrics/route.ts";
 import { migrations } from "./migrations/index.ts";
 import { moveRoutes } from "./moves/routes.ts";
 import { inspectRoute } from "./nodes/inspect.ts";
 import { nodeRoutes } from "./nodes/routes.ts";
 import { plans } from "./plans/index.ts";
+import { serveReference } from "./reference/index.ts";
 import { sidecars } from "./sidecars/index.ts";
 import { stats } from "./stats/index.ts";
+import { stream } from "./stream/index.ts";
 import { webhooks } from "./webhooks/index.ts";
 
+export type { AuditEntry } from "./audit/index.ts";
 export type * from "./balancer/index.ts";
+export type * from "./dashboard/index.ts";
 export type { Diagnosis, DoctorReport } from "./doctor/routes.ts";
 export type * from "./failover/index.ts";
 export type * from "./holds/index.ts";
@@ -27,16 +39,12 @@ export type * from "./keyspaces/index.ts";
 export type * from "./migrations/index.ts";
 export type { DryRun, MoveView } from "./moves/routes.ts";
 export type * from "./plans/index.ts";
+export { startProbes } from "./probes.ts";
 export type * from "./sidecars/index.ts";
 export type * from "./stats/index.ts";
 export type * from "./webhooks/index.ts";
 
-export interface OrchestratorSettings extends Tokens {
-  /** Loopback by default. */
-  host?: string | undefined;
-  /** 0 picks a free port. */
-  port: number;
-}
+export type OrchestratorSettings = ApiSettings & Address & { token: string };
 
 const features: Feature[] = [
   keyspaces,
@@ -48,43 +56,44 @@ const features: Feature[] = [
   webhooks,
   migrations,
   failover,
+  stream,
+  audit,
+  dashboard,
 ];
-const graceMs = 3000;
 
 export async function startOrchestrator(
   control: Control,
   settings: OrchestratorSettings,
   log: Logger,
-): Promise<{ url: string; close(): Promise<void> }> {
+): Promise<Listening> {
   const closing = new AbortController();
-  const api = createApi(control, settings, closing.signal, log);
+  const { api } = await createApi(settings, closing.signal, log);
+  const fleetMetrics = new FleetMetrics(control, log);
+  recordChanges(api, control, settings, log);
+  honourIdempotencyKeys(api, control, log);
+  linkPages(api);
+  serveReference(api);
+
+  serveMetrics(api, () => fleetMetrics.collect());
+  healthRoutes(api, control, closing.signal);
+  whoamiRoute(api);
   nodeRoutes(api, control);
   inspectRoute(api, control);
   moveRoutes(api, control);
   doctorRoutes(api, control);
   for (const feature of features) feature.routes(api, control, closing.signal);
 
-  const { host = "127.0.0.1", port } = settings;
-  await api.ready();
-  const url = await api.listen({ host, port }).catch((error) => {
-    throw new ReshardError(
-      "cannot-listen",
-      `Cannot listen on ${host}:${port}: ${error.message}`,
-      "Choose another --port or --host.",
-    );
-  });
+  const server = await listen(api, settings, closing);
   const loops = [
+    fleetMetrics,
     control.reconcile(log),
     startJanitor(control, log),
     ...features.flatMap((feature) => feature.start?.(control, log) ?? []),
   ];
   return {
-    url,
+    url: server.url,
     async close() {
-      closing.abort();
-      const cutOff = setTimeout(() => api.server.closeAllConnections(), graceMs);
-      await Promise.all([api.close(), ...loops.map((loop) => loop.close())]);
-      clearTimeout(cutOff);
+      await Promise.all([server, ...loops].map((part) => part.close()));
     },
   };
 }

@@ -14,6 +14,7 @@ import { Migrations } from "./migrations/index.ts";
 import { takeable } from "./move-rows.ts";
 import { Moves } from "./moves.ts";
 import { Nodes } from "./nodes.ts";
+import { Overview } from "./overview.ts";
 import { Plans } from "./plans/index.ts";
 import { MoveQueue } from "./queue.ts";
 import { queueBackend } from "./queue-backend.ts";
@@ -46,6 +47,7 @@ export class Control {
   readonly webhooks: Webhooks;
   readonly migrations: Migrations;
   readonly audit: Audit;
+  readonly overview: Overview;
   readonly #db: Database;
   readonly #queue: MoveQueue;
 
@@ -65,6 +67,7 @@ export class Control {
     this.webhooks = new Webhooks(db, secrets);
     this.migrations = new Migrations(db);
     this.audit = new Audit(db);
+    this.overview = new Overview(db);
     this.idempotencyKeys = new IdempotencyKeys(db, secrets);
   }
 

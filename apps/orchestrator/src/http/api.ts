@@ -1,67 +1,65 @@
-import type { Control } from "@reshard/control";
-import Fastify, { errorCodes, type FastifyBaseLogger } from "fastify";
+import Fastify, { type FastifyBaseLogger } from "fastify";
 import { validatorCompiler, type ZodTypeProvider } from "fastify-type-provider-zod";
 import { z } from "zod";
+import { maxBodyBytes, readJsonBodies } from "./body.ts";
 import { answerBadHttp, answerError, unknownRoute } from "./errors.ts";
-import { honourIdempotencyKeys } from "./idempotency.ts";
-import { maxBodyBytes } from "./shapes.ts";
-import { identifyCallers, requireTokens, type Tokens } from "./tokens.ts";
+import { limitRates } from "./rate.ts";
+import { identifyCallers, onlyReads, requireTokens, type Tokens } from "./tokens.ts";
 
-export type Api = ReturnType<typeof createApi>;
+export type Api = ReturnType<typeof createServer>;
+
+export interface ApiSettings extends Tokens {
+  /** Requests a second, for each client. */
+  rateLimit?: number | undefined;
+}
 
 declare module "fastify" {
   interface FastifyContextConfig {
     /** The route is called again and again as a sign of life, which is not worth recording. */
     heartbeat?: boolean;
   }
+  interface FastifySchema {
+    description?: string;
+  }
 }
 
 const nothing = z.strictObject({});
 
-/** The server with all that its routes have in common. */
-export function createApi(control: Control, tokens: Tokens, closing: AbortSignal, log: FastifyBaseLogger) {
-  const api = Fastify({
+function createServer(log: FastifyBaseLogger) {
+  return Fastify({
     bodyLimit: maxBodyBytes,
     requestTimeout: 30_000,
     return503OnClosing: false,
     frameworkErrors: answerError(log),
     clientErrorHandler: answerBadHttp,
   }).withTypeProvider<ZodTypeProvider>();
+}
+
+/** A server with all that its routes have in common. It is wrapped, as awaiting a Fastify instance boots it. */
+export async function createApi(settings: ApiSettings, closing: AbortSignal, log: FastifyBaseLogger) {
+  const api = createServer(log);
   api.setValidatorCompiler(validatorCompiler);
+  // An answer's schema is for the compiler and the reference. Enforcing it could only drop a field or
+  // fail a request that has already taken effect.
+  api.setSerializerCompiler(() => (answer) => JSON.stringify(answer));
   api.setErrorHandler(answerError(log));
   api.setNotFoundHandler(unknownRoute);
-
-  // Many clients send a content type with an empty POST.
-  const parseJson = api.getDefaultJsonParser("error", "error");
-  api.removeAllContentTypeParsers();
-  api.addContentTypeParser<string>("application/json", { parseAs: "string" }, (request, body, done) =>
-    body === "" ? done(null, undefined) : parseJson(request, body, done),
-  );
-  api.addContentTypeParser<string>("*", { parseAs: "string" }, (_request, body, done) =>
-    done(body === "" ? null : new errorCodes.FST_ERR_CTP_INVALID_MEDIA_TYPE(), undefined),
-  );
+  readJsonBodies(api);
 
   // A route takes only the fields that it declares.
   api.addHook("onRoute", (route) => {
-    const reads = route.method === "GET" || route.method === "HEAD";
-    route.schema = { querystring: nothing, ...(!reads && { body: nothing.nullish() }), ...route.schema };
+    route.schema = {
+      querystring: nothing,
+      ...(!onlyReads(route) && { body: nothing.nullish() }),
+      ...route.schema,
+    };
   });
-  identifyCallers(api, tokens);
+  identifyCallers(api, settings);
+  await limitRates(api, settings.rateLimit);
   requireTokens(api);
-  honourIdempotencyKeys(api, control, log);
   api.addHook("onSend", async (_request, reply) => {
     // The server closes only the connections that were idle when it began to stop.
     if (closing.aborted) reply.header("connection", "close");
   });
-  api.addHook("onResponse", async ({ method, routeOptions, params }, { statusCode: status }) => {
-    if (method !== "GET" && status < 400 && !routeOptions.config.heartbeat)
-      log.info({ method, route: routeOptions.url, params, status }, "request");
-  });
-
-  api.get("/whoami", async ({ access }) => ({ access }));
-  api.get("/health", { config: { public: true } }, async () => {
-    await control.ping();
-    return { status: "ok" };
-  });
-  return api;
+  return { api };
 }

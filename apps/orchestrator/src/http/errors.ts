@@ -3,14 +3,14 @@ import type { Socket } from "node:net";
 import { driverError, type MoveError } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
 import type { FastifyBaseLogger, FastifyError, FastifyReply, FastifyRequest } from "fastify";
+import { maxBodyBytes } from "./body.ts";
 import { describeInvalid } from "./invalid.ts";
-import { maxBodyBytes } from "./shapes.ts";
 
 const maxFindings = 1000;
 
 /** Any other code is 422: the request was understood, and cannot be done. */
 const statuses: [number, RegExp][] = [
-  [400, /^invalid-request$/],
+  [400, /^(invalid-request|body-too-deep)$/],
   [401, /^unauthorized$/],
   [403, /^read-only-token$/],
   // A schema, table, column or shard is named in a request's body, and is no resource of the API.
@@ -19,7 +19,10 @@ const statuses: [number, RegExp][] = [
     409,
     /^((node|keyspace)-(exists|in-use)|webhook-exists|same-database|shard-moving|map-changed|wrong-state|cutover-in-doubt|(request|plan)-in-progress|node-reserved|routing-changing|shards-apart|key-in-use)$/,
   ],
+  [413, /^body-too-large$/],
+  [429, /^(rate-limited|too-many-streams)$/],
   [500, /^wrong-secret-key$/],
+  [503, /^stopping$/],
 ];
 
 const fastifyErrors: Record<string, MoveError> = {
@@ -40,11 +43,11 @@ const fastifyErrors: Record<string, MoveError> = {
   },
 };
 
-const seeDocs = "The routes and their fields are in docs/api.md.";
+const seeDocs = "The routes and their fields are on the orchestrator's page /docs.";
 
 /** Socket errors, SQLSTATE classes 08, 53 and 57, and the driver's own errors, which have no code. */
 const isOutage = ({ code, message }: ReturnType<typeof driverError>) =>
-  code ? /^(E[A-Z_]+$|08|53|57)/.test(code) : /connect|timeout/i.test(message);
+  code ? /^(E(?!RR_)[A-Z_]+$|08|53|57)/.test(code) : /connect|timeout/i.test(message);
 
 function explain(error: FastifyError): [status: number, body: MoveError] {
   if (error instanceof ReshardError) {
@@ -79,7 +82,7 @@ function explain(error: FastifyError): [status: number, body: MoveError] {
 export const answerError =
   (log: FastifyBaseLogger) => (error: FastifyError, request: FastifyRequest, reply: FastifyReply) => {
     const [status, body] = explain(error);
-    if (status >= 500) {
+    if (status >= 500 && body.code !== "stopping") {
       const { message, stack } = driverError(error);
       log.error(
         { route: request.routeOptions.url, reason: status === 503 ? message : stack },

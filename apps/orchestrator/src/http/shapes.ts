@@ -1,7 +1,5 @@
 import { z } from "zod";
 
-export const maxBodyBytes = 2 * 1024 * 1024;
-
 export const nameSchema = z
   .string()
   .regex(
@@ -24,6 +22,12 @@ export const countSchema = (min: number, max = 2 ** 31 - 1) =>
 export const limitSchema = (usual: number, max: number) => countSchema(1, max).default(usual);
 
 export const namePage = z.strictObject({ limit: limitSchema(1000, 1000), after: nameSchema.optional() });
+
+/** An answer that is not JSON. */
+export const textOf = (type: string) => ({
+  description: "Text",
+  content: { [type]: { schema: z.string() } },
+});
 
 export const distinct = <T extends z.ZodType>(item: T, max: number) =>
   z

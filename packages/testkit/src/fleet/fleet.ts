@@ -16,7 +16,7 @@ import {
   waitForMove,
 } from "./api.ts";
 import { createNode, type FleetNode, type NodeOptions, registration } from "./node.ts";
-import { type Orchestrator, type OrchestratorOptions, type ServiceOptions, Services } from "./services.ts";
+import { type Orchestrator, type OrchestratorOptions, Services, type WorkerOptions } from "./services.ts";
 
 export interface FleetOptions {
   /** How many nodes to make on the shared servers (2), or the server for each. */
@@ -51,7 +51,7 @@ export interface Fleet extends AsyncDisposable {
   /** The move, its events and the last lines of each log. */
   describeMove(id: string): Promise<string>;
   startOrchestrator(options?: OrchestratorOptions): Promise<Orchestrator>;
-  startWorker(options?: ServiceOptions): Promise<Child>;
+  startWorker(options?: WorkerOptions): Promise<Child>;
   /** Runs the `reshard` command against the fleet. */
   cli(...args: string[]): Promise<{ code: number | null; output: string }>;
   logs(): string;

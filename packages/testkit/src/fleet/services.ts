@@ -8,6 +8,11 @@ export interface ServiceOptions {
   env?: NodeJS.ProcessEnv;
 }
 
+export interface WorkerOptions extends ServiceOptions {
+  /** After `reshard worker`. */
+  args?: string[];
+}
+
 export interface OrchestratorOptions extends ServiceOptions {
   /** Whether a worker runs inside it. By default as in the fleet's first. */
   worker?: boolean;
@@ -51,8 +56,8 @@ export class Services implements AsyncDisposable {
     return Object.assign(child, { url, port: Number(new URL(url).port) });
   }
 
-  async startWorker({ env }: ServiceOptions): Promise<Child> {
-    const child = await this.start(["worker"], env);
+  async startWorker({ env, args = [] }: WorkerOptions): Promise<Child> {
+    const child = await this.start(["worker", ...args], env);
     await child.waitForLog(/"msg":"working"/);
     return child;
   }
