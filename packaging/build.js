@@ -76,6 +76,8 @@ function build() {
   const sources = files.filter((file) => file.endsWith(".ts"));
   for (const file of files) {
     if (file.endsWith(".ts")) writeFileSync(place(stage, file), relink(file));
+    // The dashboard's views are compiled when it is bundled, on its first request.
+    else if (file.endsWith(".tsx")) writeFileSync(place(dist, file), relink(file));
     else for (const folder of [stage, dist]) copyFileSync(join(root, file), place(folder, file));
   }
   const home = findCompiler();

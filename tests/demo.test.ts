@@ -52,6 +52,9 @@ test("with --keep the printed settings work until Ctrl-C", async () => {
   const count = ["service=pg1", "-XAtc", "select count(*) from bank_0.accounts"];
   expect(await run(await findClient("psql", 15), count, { env })).toBe("200000\n");
 
+  const [, dashboard] = /dashboard is at (\S+)/.exec(demo.logs());
+  expect(await (await fetch(dashboard)).text()).toContain("<title>reshard</title>");
+
   await demo.stop("SIGINT");
   expect(existsSync(env.PGSERVICEFILE)).toBe(false);
 });

@@ -30,6 +30,8 @@ export async function keepRunning(fleet: Fleet, keyspace: string): Promise<void>
   ${RESHARD} move start ${keyspace} --shards 0 --to pg1 --watch
   psql service=pg3 -c 'table ${keyspace}_1.transfers limit 5'
 
+The dashboard is at ${fleet.url}/dashboard/ and takes the token above.
+
 Ctrl-C stops it all and deletes the data.`);
   await fleet.orchestrator.exited;
 }

@@ -1,0 +1,11 @@
+import { QueryClientProvider } from "@tanstack/preact-query";
+import { render } from "preact";
+import { queries } from "./api/queries.ts";
+import { App } from "./app.tsx";
+
+render(
+  <QueryClientProvider client={queries}>
+    <App />
+  </QueryClientProvider>,
+  document.getElementById("app") as HTMLElement,
+);

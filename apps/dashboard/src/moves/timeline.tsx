@@ -1,0 +1,48 @@
+import type { Phase } from "@reshard/control";
+import type { MoveEvent, MoveView } from "@reshard/orchestrator";
+import { spanText } from "../parts/text.ts";
+
+const PHASES = [
+  "check",
+  "prepare",
+  "copy",
+  "index",
+  "catch-up",
+  "verify",
+  "cutover",
+  "retain",
+  "cleanup",
+] as const satisfies Phase[];
+
+/** A retry or a rollback goes through a phase again, and its times add up. */
+function secondsIn({ createdAt, finishedAt }: MoveView, events: MoveEvent[]): Map<string, number> {
+  const entries = [{ at: createdAt, message: "check" }, ...events.filter(({ kind }) => kind === "phase")];
+  const seconds = new Map<string, number>();
+  for (const [index, { at, message: phase }] of entries.entries()) {
+    const end = new Date(entries[index + 1]?.at ?? finishedAt ?? Date.now());
+    seconds.set(phase, (seconds.get(phase) ?? 0) + Math.max(0, Number(end) - Date.parse(at)) / 1000);
+  }
+  return seconds;
+}
+
+export function Timeline({ move, events }: { move: MoveView; events: MoveEvent[] | undefined }) {
+  const seconds = events && secondsIn(move, events);
+  return (
+    <ol class="card timeline" aria-label="Phases" data-state={move.state}>
+      {PHASES.map((phase) => {
+        const spent = seconds?.get(phase);
+        const current = phase === move.phase && !move.finishedAt;
+        return (
+          <li
+            key={phase}
+            class={spent === undefined ? "" : "passed"}
+            aria-current={current ? "step" : undefined}
+          >
+            {phase}
+            <small>{spent === undefined ? "–" : spanText(spent)}</small>
+          </li>
+        );
+      })}
+    </ol>
+  );
+}
