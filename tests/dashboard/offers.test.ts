@@ -1,0 +1,32 @@
+import { expect, test } from "vitest";
+import { moveOffers } from "../../apps/dashboard/src/moves/offers.ts";
+import { applyVerb } from "../../packages/control/src/state-machine.ts";
+
+const at = new Date();
+const start = { goal: "move", pauseRequested: false, approved: false, switchedAt: null, rolledBackAt: null };
+const rest = { keyspace: "app", shards: [0], from: "pg1", to: "pg2", options: { maxPauseMs: 500 } };
+
+test.each([
+  ["resume cancel", { state: "failed", phase: "copy" }],
+  ["pause cancel", { state: "queued", phase: "check" }],
+  ["resume cancel", { state: "running", phase: "copy", pauseRequested: true }],
+  ["cutover pause cancel", { state: "ready", phase: "verify" }],
+  ["pause cancel", { state: "ready", phase: "verify", approved: true }],
+  ["", { state: "running", phase: "cleanup", goal: "cancel" }],
+  ["resume", { state: "failed", phase: "cleanup", goal: "cancel" }],
+  ["rollback cleanup", { state: "switched", phase: "retain", switchedAt: at }],
+  ["resume rollback cleanup", { state: "failed", phase: "retain", switchedAt: at }],
+  ["cutover pause cleanup", { state: "ready", phase: "verify", goal: "rollback", switchedAt: at }],
+  ["resume cleanup", { state: "failed", phase: "copy", goal: "rollback", switchedAt: at }],
+  ["", { state: "running", phase: "cleanup", goal: "rollback", switchedAt: at, rolledBackAt: at }],
+  ["", { state: "running", phase: "cleanup", goal: "cleanup", switchedAt: at }],
+  ["", { state: "done", phase: "cleanup", goal: "cleanup", switchedAt: at, finishedAt: at }],
+])("the buttons are [%s] for %j, and the state machine acts on each", (verbs, fields) => {
+  const move = { ...start, ...rest, ...fields };
+  const offers = moveOffers(move);
+  expect(offers.map(({ verb }) => verb).join(" ")).toBe(verbs);
+  for (const { verb, question } of offers) {
+    expect(applyVerb(verb, move, true)).not.toBeNull();
+    expect(question === undefined).toBe(verb === "pause" || verb === "resume");
+  }
+});
