@@ -58,7 +58,7 @@ interface ChoiceProps<T> {
   label: string;
   options: Record<T & string, string>;
   value: T;
-  onChoose(value: T): void;
+  onChoose(value: NoInfer<T>): void;
 }
 
 export const Choice = <T extends string>({ label, options, value, onChoose }: ChoiceProps<T>) => (
