@@ -29,6 +29,9 @@ importers:
       '@fastify/swagger-ui':
         specifier: ^6.1.5
         version: 6.1.5
+      '@tanstack/preact-query':
+        specifier: ^5.107.1
+        version: 5.107.1(preact@11.3.0)
       '@types/pg':
         specifier: ^8
         version: 8.23.1
@@ -77,9 +80,15 @@ importers:
       pino:
         specifier: ^10.4.0
         version: 10.4.0
+      preact:
+        specifier: ^11.3.0
+        version: 11.3.0
       prom-client:
         specifier: ^15.1.3
         version: 15.1.3
+      uplot:
+        specifier: ^1.6.32
+        version: 1.6.32
       uuid:
         specifier: ^14.0.3
         version: 14.0.3
@@ -135,6 +144,9 @@ importers:
       '@reshard/testkit':
         specifier: workspace:*
         version: link:../../packages/testkit
+      '@reshard/units':
+        specifier: workspace:*
+        version: link:../../packages/units
       '@reshard/worker':
         specifier: workspace:*
         version: link:../worker
@@ -153,6 +165,31 @@ importers:
       zod:
         specifier: 'catalog:'
         version: 4.6.7
+
+  apps/dashboard:
+    dependencies:
+      '@reshard/units':
+        specifier: workspace:*
+        version: link:../../packages/units
+      '@tanstack/preact-query':
+        specifier: ^5.107.1
+        version: 5.107.1(preact@11.3.0)
+      preact:
+        specifier: ^11.3.0
+        version: 11.3.0
+      uplot:
+        specifier: ^1.6.32
+        version: 1.6.32
+    devDependencies:
+      '@reshard/control':
+        specifier: workspace:*
+        version: link:../../packages/control
+      '@reshard/orchestrator':
+        specifier: workspace:*
+        version: link:../orchestrator
+      '@reshard/shardmap':
+        specifier: workspace:*
+        version: link:../../packages/shardmap
 
   apps/orchestrator:
     dependencies:
@@ -388,6 +425,8 @@ importers:
         specifier: 'catalog:'
         version: 8.23.1
 
+  packages/units: {}
+
   tests:
     devDependencies:
       '@reshard/control':
@@ -417,6 +456,9 @@ importers:
       pino:
         specifier: 'catalog:'
         version: 10.4.0
+      playwright-core:
+        specifier: ^1.66.1
+        version: 1.66.1
       prom-client:
         specifier: ^15.1.3
         version: 15.1.3
@@ -1154,6 +1196,14 @@ packages:
   '@rolldown/pluginutils@1.1.2':
     resolution: {integrity: sha512-9r1cDtD0TxNBF9lVoW3Xj29xy+K+6581w4SN++wpqCDp+PG7i6hL1iU6H3pxy0ULkApALahn4s8uvN/AsKAIWA==}
 
+  '@tanstack/preact-query@5.107.1':
+    resolution: {integrity: sha512-dIZZS9ArKZ3qgiXWD501ab9apWALyUs1ftnmA5b/SJ7eyDSkTQPVXamGZFH1sLMTrLdl7KEvQA29Ks09PYanFg==}
+    peerDependencies:
+      preact: ^10.0.0 || ^11.0.0-0
+
+  '@tanstack/query-core@5.107.1':
+    resolution: {integrity: sha512-PSyAik11oQBEVOiVy5hjZWHmoUqOXqK1WYy4v55mcxozEfKaQgpUMsgnXhWjuESzSht8JfzqMS1m6M/9CpNgvg==}
+
   '@turbo/darwin-64@2.11.18':
     resolution: {integrity: sha512-BiZA5zR5CTvaRsRb0KsIVNKrAyGffCv6x041VPmv3daolZ0sSfndlm6L2Mcp/nvsmum+JxXjog7C77w+6n18Gw==}
     cpu: [x64]
@@ -1887,6 +1937,11 @@ packages:
     resolution: {integrity: sha512-bk1ZMTwG/Vymx+zPoa28MhNzucFvXJWp3csrSuxuHPSMeUettaCoQ5Jvg07mtC4JGNpcfTwz41oVCnNgBK9+vA==}
     hasBin: true
 
+  playwright-core@1.66.1:
+    resolution: {integrity: sha512-lP5efAl+gYWinAxY57w9Nmrx84KG5xTxwNkMp+wygEFVXHLLjSIoVqRqW0DgJlLcTdr4qOKjyiyMb3tLHxJBAg==}
+    engines: {node: '>=20'}
+    hasBin: true
+
   pnpm@10.34.11:
     resolution: {integrity: sha512-vE6MJGPURhc+Y5rsOoGCyRxCDFTxaEOMa18VRwZ6YKYs5+Egll88TSwNZChktsiDpz6yz7O9b+aavi2oNgaGbA==}
     engines: {node: '>=18.12'}
@@ -1911,6 +1966,14 @@ packages:
   postgres-interval@1.2.0:
     resolution: {integrity: sha512-9ZhXKM/rw350N1ovuWHbGxnGh/SNJ4cnxHiM0rxE4VN41wsg8P8zWn9hv/buK00RP4WvlOyr/RBDiptyxVbkZQ==}
     engines: {node: '>=0.10.0'}
+
+  preact@11.3.0:
+    resolution: {integrity: sha512-wVrk8JgYg6prRFvdGssPI+ZDFNKc5sAlihtovQ/9ZiLYgqctQMGCzlXuPUeYuAO7WwjTPLhvsrD+xMrHZqdKfg==}
+    peerDependencies:
+      preact-render-to-string: '>=6.7.0'
+    peerDependenciesMeta:
+      preact-render-to-string:
+        optional: true
 
   process-warning@5.1.1:
     resolution: {integrity: sha512-oCkNVj4OKnKEcocVBcDfiIugN1/cE6rgfT3nCtzeqZPA8+rIxMaQ0xXzIkGP8Gj2qUaP1UR7uhJ1VD8lUCpzCg==}
@@ -2051,6 +2114,9 @@ packages:
 
   undici-types@7.24.6:
     resolution: {integrity: sha512-WRNW+sJgj5OBN4/0JpHFqtqzhpbnV0GuB+OozA9gCL7a993SmU+1JBZCzLNxYsbMfIeDL+lTsphD5jN5N+n0zg==}
+
+  uplot@1.6.32:
+    resolution: {integrity: sha512-KIMVnG68zvu5XXUbC4LQEPnhwOxBuLyW1AHtpm6IKTXImkbLgkMy+jabjLgSLMasNuGGzQm/ep3tOkyTxpiQIw==}
 
   uuid@14.0.3:
     resolution: {integrity: sha512-Sc5u1VVln93y1Xnz4R+CunOZc7R9LUcTmhj7Rc7Eg3HVcf7rVn2FOoa812fe0W8p3jD7xeoGSYbfqCGGH2B6xw==}
@@ -2598,6 +2664,13 @@ snapshots:
     optional: true
 
   '@rolldown/pluginutils@1.1.2': {}
+
+  '@tanstack/preact-query@5.107.1(preact@11.3.0)':
+    dependencies:
+      '@tanstack/query-core': 5.107.1
+      preact: 11.3.0
+
+  '@tanstack/query-core@5.107.1': {}
 
   '@turbo/darwin-64@2.11.18':
     optional: true
@@ -3204,6 +3277,8 @@ snapshots:
       sonic-boom: 4.2.1
       thread-stream: 4.2.1
 
+  playwright-core@1.66.1: {}
+
   pnpm@10.34.11: {}
 
   postcss@8.5.35:
@@ -3221,6 +3296,8 @@ snapshots:
   postgres-interval@1.2.0:
     dependencies:
       xtend: 4.0.2
+
+  preact@11.3.0: {}
 
   process-warning@5.1.1: {}
 
@@ -3367,6 +3444,8 @@ snapshots:
       '@typescript/typescript-win32-x64': 7.1.2
 
   undici-types@7.24.6: {}
+
+  uplot@1.6.32: {}
 
   uuid@14.0.3: {}
 
