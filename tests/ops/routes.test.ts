@@ -57,8 +57,9 @@ describe("every route", async () => {
   });
 
   test("lets the read token read, and nothing else", async () => {
-    for (const answer of await walk(bearer(fleet.readToken))) {
-      const allowed = reads(answer) ? [200, 302, 400, 404] : [403];
+    const answers = await walk(bearer(fleet.readToken));
+    for (const answer of answers.filter(({ url }) => !PUBLIC.includes(url))) {
+      const allowed = reads(answer) ? [200, 400, 404] : [403];
       expect(allowed, name(answer)).toContain(answer.status);
     }
   });

@@ -1,8 +1,9 @@
 import { and, eq, getTableColumns, isNull, type SQL, sql } from "drizzle-orm";
 import type { Sql } from "./database.ts";
 import type { LedgerEntry } from "./move.ts";
-import { events, ledger, moves } from "./schema/moves.ts";
-import { announce } from "./webhooks/announce.ts";
+import { ledger, moves } from "./schema/moves.ts";
+
+export { addEvent } from "./events.ts";
 
 export type MoveRow = typeof moves.$inferSelect;
 
@@ -30,11 +31,6 @@ export const noLease = { leaseKey: null, leaseUntil: null };
 
 export async function notifyHolder(db: Sql, id: string): Promise<void> {
   await db.execute(sql`select pg_notify(${moveChannel}, ${id})`);
-}
-
-export async function addEvent(db: Sql, move: string, kind: string, message: string): Promise<void> {
-  await db.insert(events).values({ move, kind, message });
-  await announce(db, move, kind, message);
 }
 
 /** In the order in which the entries were made. */

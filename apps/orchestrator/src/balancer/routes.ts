@@ -1,9 +1,11 @@
 import type { Balancer, Control } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
+import { z } from "zod";
 import type { Api } from "../http/api.ts";
-import { named, namePage } from "../http/shapes.ts";
+import { pageOf, pageSchema } from "../http/paging.ts";
+import { named } from "../http/shapes.ts";
 import { withdraw } from "./look.ts";
-import { balancerRequest, showBalancer } from "./settings.ts";
+import { balancerRequest, balancerSchema, showBalancer } from "./settings.ts";
 
 export function balancerRoutes(api: Api, control: Control): void {
   const { balancers } = control;
@@ -20,13 +22,25 @@ export function balancerRoutes(api: Api, control: Control): void {
 
   api.get(
     "/balancers",
-    { schema: { description: "List the balancers", querystring: namePage } },
-    async ({ query }) => (await balancers.list(query)).map(showBalancer),
+    {
+      schema: {
+        description: "List the balancers",
+        querystring: pageSchema(1000),
+        response: { 200: z.array(balancerSchema) },
+      },
+    },
+    async ({ query }) => pageOf(await balancers.list(), query).map(showBalancer),
   );
 
   api.get(
     route,
-    { schema: { description: "A balancer's settings, and what its last look found", params: named } },
+    {
+      schema: {
+        description: "A balancer's settings, and what its last look found",
+        params: named,
+        response: { 200: balancerSchema },
+      },
+    },
     async ({ params: { name } }) =>
       showBalancer(await balancers.get((await control.keyspaces.get(name)).name)),
   );
@@ -38,6 +52,7 @@ export function balancerRoutes(api: Api, control: Control): void {
         description: "Turn a balancer on, or replace its settings",
         params: named,
         body: balancerRequest,
+        response: { 200: balancerSchema },
       },
     },
     async ({ params: { name }, body }) => {
@@ -54,7 +69,13 @@ export function balancerRoutes(api: Api, control: Control): void {
 
   api.delete(
     route,
-    { schema: { description: "Turn a balancer off. A plan that has started goes on", params: named } },
+    {
+      schema: {
+        description: "Turn a balancer off. A plan that has started goes on",
+        params: named,
+        response: { 200: balancerSchema },
+      },
+    },
     async ({ params: { name } }) => showBalancer(await dropProposal(await balancers.remove(name))),
   );
 }

@@ -2,11 +2,12 @@ import type { Hold } from "@reshard/control";
 import { z } from "zod";
 import type { Feature } from "../feature.ts";
 import { resourceId } from "../http/idempotency.ts";
-import { limitSchema, nameSchema, textSchema } from "../http/shapes.ts";
+import { pageOf, pageSchema } from "../http/paging.ts";
+import { nameSchema, textSchema } from "../http/shapes.ts";
 
 const idSchema = textSchema(255).min(1);
 const params = z.strictObject({ id: idSchema });
-const page = z.strictObject({ limit: limitSchema(1000, 1000), after: idSchema.optional() });
+const page = pageSchema(1000);
 
 const holdRequest = z.strictObject({
   keyspace: nameSchema.nullable().default(null),
@@ -34,7 +35,13 @@ export const holds: Feature = {
   routes(api, control) {
     api.post(
       "/holds",
-      { schema: { description: "Keep cutovers off. Answers once none is under way.", body: holdRequest } },
+      {
+        schema: {
+          description: "Keep cutovers off. Answers once none is under way.",
+          body: holdRequest,
+          response: { 201: holdViewSchema },
+        },
+      },
       async (request, reply) => {
         const id = resourceId(request);
         if (request.body.keyspace) await control.keyspaces.get(request.body.keyspace);
@@ -46,20 +53,37 @@ export const holds: Feature = {
 
     api.get(
       "/holds",
-      { schema: { description: "List the holds that have not lapsed.", querystring: page } },
-      async ({ query }) => (await control.holds.list(query)).map(show),
+      {
+        schema: {
+          description: "List the holds that have not lapsed.",
+          querystring: page,
+          response: { 200: z.array(holdViewSchema) },
+        },
+      },
+      async ({ query }) => pageOf(await control.holds.list(), query).map(show),
     );
 
     api.put(
       "/holds/:id",
-      { schema: { description: "Renew a hold that has not lapsed.", params }, config: { heartbeat: true } },
+      {
+        schema: {
+          description: "Renew a hold that has not lapsed.",
+          params,
+          response: { 200: holdViewSchema },
+        },
+        config: { heartbeat: true },
+      },
       async (request) => show(await control.holds.renew(request.params.id)),
     );
 
-    api.delete("/holds/:id", { schema: { description: "Release a hold.", params } }, async (request) => {
-      const hold = await control.holds.get(request.params.id);
-      await control.holds.release(hold.id);
-      return show(hold);
-    });
+    api.delete(
+      "/holds/:id",
+      { schema: { description: "Release a hold.", params, response: { 200: holdViewSchema } } },
+      async (request) => {
+        const hold = await control.holds.get(request.params.id);
+        await control.holds.release(hold.id);
+        return show(hold);
+      },
+    );
   },
 };

@@ -2,12 +2,21 @@ import type { Control } from "@reshard/control";
 import { z } from "zod";
 import type { Api } from "../http/api.ts";
 import { resourceId } from "../http/idempotency.ts";
-import { countSchema, limitSchema, named, nameSchema } from "../http/shapes.ts";
+import { pageSchema } from "../http/paging.ts";
+import { named, nameSchema } from "../http/shapes.ts";
 import { reportDrift } from "./drift.ts";
 import { prepare } from "./migrate.ts";
-import { type MigrationPreview, type MigrationRun, migrationRequest, somePlaces } from "./shapes.ts";
+import {
+  driftSchema,
+  type MigrationPreview,
+  type MigrationRun,
+  migrationPreviewSchema,
+  migrationRequest,
+  migrationRunSchema,
+  somePlaces,
+} from "./shapes.ts";
 
-const page = z.strictObject({ limit: limitSchema(100, 1000), offset: countSchema(0).default(0) });
+const page = pageSchema();
 const identified = z.strictObject({ id: z.uuid() });
 
 export function migrationRoutes(api: Api, control: Control): void {
@@ -20,6 +29,7 @@ export function migrationRoutes(api: Api, control: Control): void {
         description: "Start applying SQL migrations to every shard, or with dryRun list what is pending.",
         params: named,
         body: migrationRequest,
+        response: { 200: migrationPreviewSchema, 202: migrationRunSchema },
       },
     },
     async (request, reply): Promise<MigrationRun | MigrationPreview> => {
@@ -43,6 +53,7 @@ export function migrationRoutes(api: Api, control: Control): void {
         description: "Compare the shards' migrations and definitions.",
         params: named,
         querystring: page,
+        response: { 200: driftSchema },
       },
     },
     ({ params, query }) => reportDrift(control, params.name, query),
@@ -54,6 +65,7 @@ export function migrationRoutes(api: Api, control: Control): void {
       schema: {
         description: "List the migration runs, newest first.",
         querystring: page.extend({ keyspace: nameSchema.optional() }),
+        response: { 200: z.array(migrationRunSchema) },
       },
     },
     ({ query }): Promise<MigrationRun[]> => migrations.list(query),
@@ -61,13 +73,25 @@ export function migrationRoutes(api: Api, control: Control): void {
 
   api.get(
     "/migrations/:id",
-    { schema: { description: "Show a migration run.", params: identified } },
+    {
+      schema: {
+        description: "Show a migration run.",
+        params: identified,
+        response: { 200: migrationRunSchema },
+      },
+    },
     ({ params }): Promise<MigrationRun> => migrations.get(params.id),
   );
 
   api.post(
     "/migrations/:id/cancel",
-    { schema: { description: "Stop a migration run. What has committed stays.", params: identified } },
+    {
+      schema: {
+        description: "Stop a migration run. What has committed stays.",
+        params: identified,
+        response: { 200: migrationRunSchema },
+      },
+    },
     ({ params }): Promise<MigrationRun> => migrations.cancel(params.id),
   );
 }

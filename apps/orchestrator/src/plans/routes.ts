@@ -10,15 +10,16 @@ import { ReshardError } from "@reshard/shardmap";
 import { z } from "zod";
 import type { Api } from "../http/api.ts";
 import { resourceId } from "../http/idempotency.ts";
-import { countSchema, limitSchema, named, nameSchema } from "../http/shapes.ts";
+import { pageSchema } from "../http/paging.ts";
+import { named, nameSchema } from "../http/shapes.ts";
 import { brakesRequest } from "../moves/request.ts";
 import { commandPlan, setBrakes, startPlan } from "./commands.ts";
 import { proposePlan } from "./draft.ts";
 import { planRequest } from "./request.ts";
-import { planSummarySchema, type ReservationView, showPlan } from "./view.ts";
+import { planSchema, planSummarySchema, type ReservationView, reservationSchema, showPlan } from "./view.ts";
 
 const params = z.strictObject({ id: z.string() });
-const page = z.strictObject({ limit: limitSchema(100, 1000), offset: countSchema(0).default(0) });
+const page = pageSchema();
 const filter = page.extend({ keyspace: nameSchema.optional(), state: planStateSchema.optional() });
 
 const descriptions: Record<Verb, string> = {
@@ -45,6 +46,7 @@ export function planRoutes(api: Api, control: Control): void {
       schema: {
         description: "Work out and check the moves toward a goal. Nothing moves yet",
         body: planRequest,
+        response: { 201: planSchema },
       },
     },
     async (request, reply) => {
@@ -57,7 +59,13 @@ export function planRoutes(api: Api, control: Control): void {
 
   api.get(
     "/plans",
-    { schema: { description: "List plans, newest first", querystring: filter } },
+    {
+      schema: {
+        description: "List plans, newest first",
+        querystring: filter,
+        response: { 200: z.array(planSummarySchema) },
+      },
+    },
     async ({ query }) => {
       const found = await plans.list(query);
       const moves = await plans.movesOf(...found);
@@ -65,13 +73,21 @@ export function planRoutes(api: Api, control: Control): void {
     },
   );
 
-  api.get("/plans/:id", { schema: { description: "A plan with its moves", params } }, async (request) =>
-    show(await plans.get(request.params.id)),
+  api.get(
+    "/plans/:id",
+    { schema: { description: "A plan with its moves", params, response: { 200: planSchema } } },
+    async (request) => show(await plans.get(request.params.id)),
   );
 
   api.post(
     "/plans/:id/start",
-    { schema: { description: "Run a plan as it was proposed, unless the map has changed", params } },
+    {
+      schema: {
+        description: "Run a plan as it was proposed, unless the map has changed",
+        params,
+        response: { 200: planSchema },
+      },
+    },
     async (request) => show(await startPlan(control, request.params.id)),
   );
 
@@ -82,14 +98,17 @@ export function planRoutes(api: Api, control: Control): void {
         description: "Change the brakes of a plan's moves, also of those under way",
         params,
         body: brakesRequest,
+        response: { 200: planSchema },
       },
     },
     async (request) => show(await setBrakes(control, request.params.id, request.body)),
   );
 
   for (const verb of verbs) {
-    api.post(`/plans/:id/${verb}`, { schema: { description: descriptions[verb], params } }, async (request) =>
-      show(await commandPlan(control, request.params.id, verb)),
+    api.post(
+      `/plans/:id/${verb}`,
+      { schema: { description: descriptions[verb], params, response: { 200: planSchema } } },
+      async (request) => show(await commandPlan(control, request.params.id, verb)),
     );
   }
 
@@ -99,6 +118,7 @@ export function planRoutes(api: Api, control: Control): void {
       schema: {
         description: "The dedicated and drained nodes, which rebalances leave alone",
         querystring: page,
+        response: { 200: z.array(reservationSchema) },
       },
     },
     async ({ query }) => (await plans.reservations.list(query)).map(showReservation),
@@ -106,7 +126,13 @@ export function planRoutes(api: Api, control: Control): void {
 
   api.delete(
     "/reservations/:name",
-    { schema: { description: "Let rebalances use a node again", params: named } },
+    {
+      schema: {
+        description: "Let rebalances use a node again",
+        params: named,
+        response: { 200: z.array(reservationSchema) },
+      },
+    },
     async ({ params: { name } }) => {
       const released = await plans.reservations.release(name);
       if (released.length > 0) return released.map(showReservation);

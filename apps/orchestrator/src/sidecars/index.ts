@@ -1,7 +1,8 @@
 import { repeat, type Sidecar } from "@reshard/control";
 import { z } from "zod";
 import type { Feature } from "../feature.ts";
-import { countSchema, limitSchema, nameSchema, textSchema } from "../http/shapes.ts";
+import { pageSchema } from "../http/paging.ts";
+import { nameSchema, textSchema } from "../http/shapes.ts";
 
 const longPollMs = 1000;
 /** No notification tells that a pause has run out. */
@@ -9,7 +10,7 @@ const pausedPollMs = 25;
 const deafAfterMs = 3000;
 
 const params = z.strictObject({ id: z.guid() });
-const page = z.strictObject({ limit: limitSchema(1000, 1000), offset: countSchema(0).default(0) });
+const page = pageSchema(1000);
 
 const reportSchema = z.strictObject({
   name: textSchema(255).min(1),
@@ -52,6 +53,7 @@ export const sidecars: Feature = {
           description: "Report a sidecar's state, and wait up to a second for orders that differ from it.",
           params,
           body: reportSchema,
+          response: { 200: sidecarOrdersSchema },
         },
         config: { heartbeat: true },
       },
@@ -68,7 +70,11 @@ export const sidecars: Feature = {
     api.get(
       "/sidecars",
       {
-        schema: { description: "List the PgBouncer sidecars heard from within an hour.", querystring: page },
+        schema: {
+          description: "List the PgBouncer sidecars heard from within an hour.",
+          querystring: page,
+          response: { 200: z.array(sidecarViewSchema) },
+        },
       },
       async ({ query }) => (await control.sidecars.list(query)).map(show),
     );

@@ -2,19 +2,18 @@ import type { Control, ShardFigures, StoredStats } from "@reshard/control";
 import { MAX_SHARDS } from "@reshard/shardmap";
 import { z } from "zod";
 import type { Api } from "../http/api.ts";
-import { countSchema, limitSchema, named, nameSchema } from "../http/shapes.ts";
+import { pageSchema } from "../http/paging.ts";
+import { countSchema, named, nameSchema } from "../http/shapes.ts";
 import { loadOf } from "./figures.ts";
 import { measure, recentStats } from "./measure.ts";
-import { type ShardStats, showShard, showStats } from "./view.ts";
+import { type ShardStats, shardStatsSchema, showShard, showStats, statsSchema } from "./view.ts";
 
 const maxAge = countSchema(5, 86_400).default(600).describe("Seconds. An older measurement is taken again");
 
-const shardsQuery = z.strictObject({
+const shardsQuery = pageSchema(1000, MAX_SHARDS).extend({
   maxAge,
   node: nameSchema.optional(),
   sort: z.enum(["id", "bytes", "rows", "reads", "writes", "load"]).default("id"),
-  limit: limitSchema(1000, MAX_SHARDS),
-  offset: countSchema(0).default(0),
 });
 
 const measureRequest = z.strictObject({
@@ -34,6 +33,7 @@ export function statsRoutes(api: Api, control: Control, closing: AbortSignal): v
         description: "Sizes, rates and skew of a keyspace's nodes, with its hot shards and chief tenants",
         params: named,
         querystring: z.strictObject({ maxAge }),
+        response: { 200: statsSchema },
       },
     },
     async ({ params: { name }, query }) => show(name, await recentStats(control, name, query.maxAge * 1000)),
@@ -41,7 +41,14 @@ export function statsRoutes(api: Api, control: Control, closing: AbortSignal): v
 
   api.post(
     "/keyspaces/:name/stats",
-    { schema: { description: "Measure a keyspace now", params: named, body: measureRequest.nullish() } },
+    {
+      schema: {
+        description: "Measure a keyspace now",
+        params: named,
+        body: measureRequest.nullish(),
+        response: { 200: statsSchema },
+      },
+    },
     async ({ params: { name }, body }) => {
       const watchMs = measureRequest.parse(body ?? {}).seconds * 1000;
       return show(name, await measure(control, name, { watchMs, signal: closing }));
@@ -50,7 +57,14 @@ export function statsRoutes(api: Api, control: Control, closing: AbortSignal): v
 
   api.get(
     "/keyspaces/:name/stats/shards",
-    { schema: { description: "Each shard's size and rates", params: named, querystring: shardsQuery } },
+    {
+      schema: {
+        description: "Each shard's size and rates",
+        params: named,
+        querystring: shardsQuery,
+        response: { 200: z.array(shardStatsSchema) },
+      },
+    },
     async ({ params, query: { maxAge, node, sort, limit, offset } }): Promise<ShardStats[]> => {
       const { measurement } = await recentStats(control, params.name, maxAge * 1000);
       const rank = (shard: ShardFigures) =>

@@ -1,7 +1,6 @@
 import { ReshardError } from "@reshard/shardmap";
-import { and, eq, gt, isNotNull, or, sql } from "drizzle-orm";
+import { and, eq, isNotNull, or, sql } from "drizzle-orm";
 import { type Database, fromNow, only } from "../database.ts";
-import type { NamePage } from "../nodes.ts";
 import { balancers } from "../schema/balancers.ts";
 import { plans } from "../schema/plans.ts";
 
@@ -32,13 +31,8 @@ export class Balancers {
     );
   }
 
-  list({ limit = -1, after = "" }: NamePage = {}): Promise<Balancer[]> {
-    return this.#db.sql
-      .select()
-      .from(balancers)
-      .where(gt(balancers.keyspace, after))
-      .orderBy(balancers.keyspace)
-      .limit(limit);
+  list(): Promise<Balancer[]> {
+    return this.#db.sql.select().from(balancers).orderBy(balancers.keyspace);
   }
 
   async set(keyspace: string, settings: object): Promise<Balancer> {

@@ -2,7 +2,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ReshardError } from "@reshard/shardmap";
 import { and, eq, gt, isNull, not, or, sql } from "drizzle-orm";
 import { type Database, fromNow, only } from "../database.ts";
-import type { NamePage } from "../nodes.ts";
 import { holds } from "../schema/holds.ts";
 import { moves } from "../schema/moves.ts";
 
@@ -71,13 +70,8 @@ export class Holds {
     return found(id, await this.#db.sql.select().from(holds).where(mine));
   }
 
-  list({ limit, after = "" }: NamePage = {}): Promise<Hold[]> {
-    return this.#db.sql
-      .select()
-      .from(holds)
-      .where(and(gt(holds.id, after), live))
-      .orderBy(holds.id)
-      .limit(limit ?? -1);
+  list(): Promise<Hold[]> {
+    return this.#db.sql.select().from(holds).where(live).orderBy(holds.id);
   }
 
   /** A hold that keeps the keyspace's cutovers off. It counts until deleted, as its renewal may be committing. */

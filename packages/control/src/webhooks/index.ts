@@ -1,7 +1,6 @@
 import { ReshardError } from "@reshard/shardmap";
-import { eq, getTableColumns, gt, sql } from "drizzle-orm";
+import { eq, getTableColumns, sql } from "drizzle-orm";
 import type { Database } from "../database.ts";
-import type { NamePage } from "../nodes.ts";
 import { deliveries, webhooks } from "../schema/webhooks.ts";
 import type { Secrets } from "../secrets.ts";
 import { Deliveries } from "./deliveries.ts";
@@ -76,13 +75,8 @@ export class Webhooks {
     );
   }
 
-  list({ limit, after = "" }: NamePage = {}): Promise<Webhook[]> {
-    return this.#db.sql
-      .select(shown)
-      .from(webhooks)
-      .where(gt(webhooks.name, after))
-      .orderBy(webhooks.name)
-      .limit(limit ?? -1);
+  list(): Promise<Webhook[]> {
+    return this.#db.sql.select(shown).from(webhooks).orderBy(webhooks.name);
   }
 
   async remove(name: string): Promise<Webhook> {

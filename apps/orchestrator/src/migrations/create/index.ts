@@ -28,7 +28,9 @@ export function creationRoute(api: Api, control: Control, closing: AbortSignal):
   const description = "Make the shards of a new keyspace from SQL files, and register it.";
   api.post(
     "/keyspaces/create",
-    { schema: { description, body: creationRequest } },
+    {
+      schema: { description, body: creationRequest, response: { 200: creationSchema, 201: creationSchema } },
+    },
     async ({ body }, reply) => {
       const creation = await create(control, body, closing);
       reply.status(creation.created ? 201 : 200);
