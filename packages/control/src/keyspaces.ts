@@ -1,5 +1,5 @@
 import { keyTypesOf, type Layout, type ShardMap, shardOf } from "@reshard/shardmap";
-import { eq, gt, sql } from "drizzle-orm";
+import { eq, sql } from "drizzle-orm";
 import { type Database, only } from "./database.ts";
 import { MapListener } from "./map-listener.ts";
 import {
@@ -14,7 +14,6 @@ import {
   readMap,
   steady,
 } from "./maps.ts";
-import type { NamePage } from "./nodes.ts";
 import { RuleChanges } from "./rule-changes.ts";
 import { keyspaces } from "./schema/keyspaces.ts";
 
@@ -47,13 +46,8 @@ export class Keyspaces {
     steady(await this.get(name));
   }
 
-  list({ limit, after = "" }: NamePage = {}): Promise<Keyspace[]> {
-    return this.#db.sql
-      .select()
-      .from(keyspaces)
-      .where(gt(keyspaces.name, after))
-      .orderBy(keyspaces.name)
-      .limit(limit ?? -1);
+  list(): Promise<Keyspace[]> {
+    return this.#db.sql.select().from(keyspaces).orderBy(keyspaces.name);
   }
 
   create(keyspace: NewKeyspace, shards: Placement[]): Promise<Keyspace> {

@@ -102,7 +102,7 @@ export async function readMap(db: Sql, name: string, wanted?: number): Promise<S
 export async function readHistory(
   db: Sql,
   name: string,
-  page: { limit: number; before?: number | undefined },
+  page: { limit: number; offset?: number; before?: number | undefined },
 ) {
   const before = page.before ?? (await getKeyspace(db, name)).version + 1;
   const versions = await db
@@ -115,13 +115,14 @@ export async function readHistory(
     .from(mapVersions)
     .where(and(eq(mapVersions.keyspace, name), lt(mapVersions.version, before)))
     .orderBy(desc(mapVersions.version))
-    .limit(page.limit);
-  const oldest = versions.at(-1)?.version ?? before;
+    .limit(page.limit)
+    .offset(page.offset ?? 0);
+  const [newest, oldest] = [versions[0]?.version ?? 0, versions.at(-1)?.version ?? before];
   const changes = await db
     .select()
     .from(placements)
     .where(
-      and(eq(placements.keyspace, name), gte(placements.version, oldest), lt(placements.version, before)),
+      and(eq(placements.keyspace, name), gte(placements.version, oldest), lte(placements.version, newest)),
     )
     .orderBy(placements.shard);
   const byVersion = Map.groupBy(changes, (change) => change.version);

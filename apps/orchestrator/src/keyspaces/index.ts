@@ -3,8 +3,7 @@ import { resumeChanges } from "./reshape/index.ts";
 import { routingRoutes } from "./reshape/routes.ts";
 import { keyspaceRoutes } from "./routes.ts";
 
-export type { ReferenceView } from "./references.ts";
-export type { Rehearsal } from "./register.ts";
+export type { ReferenceView, Rehearsal } from "./answers.ts";
 export type { RoutingAnswer } from "./reshape/routes.ts";
 
 export const keyspaces: Feature = {

@@ -1,9 +1,8 @@
 import type { Control } from "@reshard/control";
-
-export type ReferenceView = Awaited<ReturnType<typeof showReferences>>[number];
+import type { ReferenceView } from "./answers.ts";
 
 /** How each node's copy of the reference tables stands. */
-export async function showReferences(control: Control, keyspace: string) {
+export async function showReferences(control: Control, keyspace: string): Promise<ReferenceView[]> {
   await control.keyspaces.get(keyspace);
   return (await control.feeds.list())
     .filter((feed) => feed.keyspace === keyspace)

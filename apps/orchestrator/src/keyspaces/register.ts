@@ -1,12 +1,11 @@
 import type { Control, Keyspace } from "@reshard/control";
 import { type Finding, ReshardError, refuse } from "@reshard/shardmap";
 import type { Adoption } from "./adoption.ts";
+import type { Rehearsal } from "./answers.ts";
 import { checkRegions, eligibility } from "./regions.ts";
 import type { KeyspaceRequest } from "./request.ts";
 import { planRows } from "./rows/plan.ts";
 import { planSchemas } from "./schemas.ts";
-
-export type Rehearsal = Awaited<ReturnType<typeof rehearse>>;
 
 const maxFindings = 1000;
 
@@ -24,7 +23,7 @@ export async function register(control: Control, request: KeyspaceRequest): Prom
 }
 
 /** What registration would do, or what stands in its way. */
-export async function rehearse(control: Control, request: KeyspaceRequest) {
+export async function rehearse(control: Control, request: KeyspaceRequest): Promise<Rehearsal> {
   let findings: Finding[] = [];
   const adoption = await plan(control, request).catch((error) => {
     if (!(error instanceof ReshardError && error.findings)) throw error;

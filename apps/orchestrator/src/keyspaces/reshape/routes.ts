@@ -33,6 +33,7 @@ export function routingRoutes(api: Api, control: Control): void {
     params: named,
     querystring: changeQuery,
     body: changeRequestSchema,
+    response: { 200: routingAnswerSchema },
   };
   api.post("/keyspaces/:name/routing", { schema }, async (request): Promise<RoutingAnswer> => {
     const [{ name }, { generation, dryRun }, id] = [request.params, request.query, resourceId(request)];
