@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { ReshardError } from "@reshard/shardmap";
-import { and, eq, getTableColumns, gt } from "drizzle-orm";
+import { and, eq, getTableColumns } from "drizzle-orm";
 import type { Database, Sql } from "./database.ts";
 import { fleetAddresses, publishMap } from "./maps.ts";
 import { addressOf, withoutPasswords } from "./node-url.ts";
@@ -12,11 +12,6 @@ const { sealedUrl: _, ...shown } = getTableColumns(nodes);
 
 export type Node = Omit<typeof nodes.$inferSelect, "sealedUrl">;
 export type NewNode = Omit<typeof nodes.$inferInsert, "sealedUrl" | "createdAt">;
-export interface NamePage {
-  limit?: number;
-  after?: string | undefined;
-}
-
 function found<T>(name: string, [row]: T[]): T {
   if (row) return row;
   throw new ReshardError(
@@ -39,13 +34,8 @@ export class Nodes {
     return found(name, await this.#db.sql.select(shown).from(nodes).where(eq(nodes.name, name)));
   }
 
-  list({ limit, after = "" }: NamePage = {}): Promise<Node[]> {
-    return this.#db.sql
-      .select(shown)
-      .from(nodes)
-      .where(gt(nodes.name, after))
-      .orderBy(nodes.name)
-      .limit(limit ?? -1);
+  list(): Promise<Node[]> {
+    return this.#db.sql.select(shown).from(nodes).orderBy(nodes.name);
   }
 
   async address(name: string): Promise<{ name: string; url: string }> {

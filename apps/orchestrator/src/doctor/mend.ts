@@ -1,15 +1,15 @@
-import { type Control, driverError } from "@reshard/control";
-import type { Finding } from "@reshard/shardmap";
+import { type Control, driverError, findingSchema } from "@reshard/control";
+import { z } from "zod";
 import { confirm, examine, keyOf } from "./examine.ts";
 import type { Problem } from "./problem.ts";
 
-/** `fix` says what --fix does about it, and is null if that is left to the operator. */
-export type Diagnosis = Finding & { fix: string | null };
+const diagnosisSchema = findingSchema.extend({
+  fix: z.string().nullable().describe("What mending does about it. null if that is left to the operator"),
+});
+export type Diagnosis = z.infer<typeof diagnosisSchema>;
 
-export interface DoctorReport {
-  fixed: Diagnosis[];
-  findings: Diagnosis[];
-}
+export const reportSchema = z.object({ fixed: z.array(diagnosisSchema), findings: z.array(diagnosisSchema) });
+export type DoctorReport = z.infer<typeof reportSchema>;
 
 const maxRounds = 12;
 

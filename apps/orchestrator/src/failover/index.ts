@@ -21,7 +21,7 @@ export const failover: Feature = {
     const description = "Makes a node the owner of shards that have none, with the data that it has of them";
     api.post(
       "/nodes/:name/claim",
-      { schema: { description, params: named, body: claimRequest } },
+      { schema: { description, params: named, body: claimRequest, response: { 200: claimedSchema } } },
       async ({ params, body: { keyspace, shards } }): Promise<Claimed> => ({
         keyspace,
         shards: await control.exclusively(() => claim(control, params.name, keyspace, shards)),

@@ -19,10 +19,6 @@ export const textSchema = (max: number) =>
 export const countSchema = (min: number, max = 2 ** 31 - 1) =>
   z.string().regex(/^\d+$/, "expected a whole number").transform(Number).pipe(z.number().min(min).max(max));
 
-export const limitSchema = (usual: number, max: number) => countSchema(1, max).default(usual);
-
-export const namePage = z.strictObject({ limit: limitSchema(1000, 1000), after: nameSchema.optional() });
-
 /** An answer that is not JSON. */
 export const textOf = (type: string) => ({
   description: "Text",

@@ -1,6 +1,7 @@
 import {
   type Control,
   type LedgerEntry,
+  ledgerEntrySchema,
   type MoveRow,
   stateSchema,
   type Verb,
@@ -10,8 +11,16 @@ import { refuse } from "@reshard/shardmap";
 import { z } from "zod";
 import type { Api } from "../http/api.ts";
 import { resourceId } from "../http/idempotency.ts";
-import { countSchema, limitSchema, nameSchema } from "../http/shapes.ts";
-import { type DryRun, type MoveEvent, showMove } from "./answers.ts";
+import { pageSchema } from "../http/paging.ts";
+import { nameSchema } from "../http/shapes.ts";
+import {
+  type DryRun,
+  dryRunSchema,
+  type MoveEvent,
+  moveEventSchema,
+  moveViewSchema,
+  showMove,
+} from "./answers.ts";
 import { propose } from "./propose.ts";
 import { refuseOutsideRegion } from "./regions.ts";
 import { brakesOf, brakesRequest, type MoveRequest, moveRequest } from "./request.ts";
@@ -19,14 +28,8 @@ import { brakesOf, brakesRequest, type MoveRequest, moveRequest } from "./reques
 export type { DryRun, MoveView } from "./answers.ts";
 
 const params = z.strictObject({ id: z.string() });
-const offset = countSchema(0).default(0);
-const page = z.strictObject({ limit: limitSchema(1000, 10_000), offset });
-const filter = z.strictObject({
-  keyspace: nameSchema.optional(),
-  state: stateSchema.optional(),
-  limit: limitSchema(100, 1000),
-  offset,
-});
+const page = pageSchema(1000, 10_000);
+const filter = pageSchema().extend({ keyspace: nameSchema.optional(), state: stateSchema.optional() });
 
 const meanings: Record<Verb, string> = {
   pause: "Stops working on a move, keeping what is done",
@@ -65,7 +68,13 @@ export function moveRoutes(api: Api, control: Control): void {
 
   api.post(
     "/moves",
-    { schema: { description: "Checks a move and starts it", body: moveRequest } },
+    {
+      schema: {
+        description: "Checks a move and starts it",
+        body: moveRequest,
+        response: { 200: dryRunSchema, 202: moveViewSchema },
+      },
+    },
     async (request, reply) => {
       if (request.body.dryRun) return dryRun(control, request.body);
       const id = resourceId(request);
@@ -77,23 +86,45 @@ export function moveRoutes(api: Api, control: Control): void {
 
   api.get(
     "/moves",
-    { schema: { description: "Lists moves, newest first", querystring: filter } },
+    {
+      schema: {
+        description: "Lists moves, newest first",
+        querystring: filter,
+        response: { 200: z.array(moveViewSchema) },
+      },
+    },
     async ({ query }) => (await moves.list(query)).map(showMove),
   );
 
-  api.get("/moves/:id", { schema: { description: "Shows a move", params } }, async (request) =>
-    showMove(await moves.get(request.params.id)),
+  api.get(
+    "/moves/:id",
+    { schema: { description: "Shows a move", params, response: { 200: moveViewSchema } } },
+    async (request) => showMove(await moves.get(request.params.id)),
   );
 
   api.patch(
     "/moves/:id",
-    { schema: { description: "Changes a move's brakes", params, body: brakesRequest } },
+    {
+      schema: {
+        description: "Changes a move's brakes",
+        params,
+        body: brakesRequest,
+        response: { 200: moveViewSchema },
+      },
+    },
     async (request) => showMove(await moves.setBrakes(request.params.id, brakesOf(request.body))),
   );
 
   api.get(
     "/moves/:id/events",
-    { schema: { description: "Lists what happened in a move", params, querystring: page } },
+    {
+      schema: {
+        description: "Lists what happened in a move",
+        params,
+        querystring: page,
+        response: { 200: z.array(moveEventSchema) },
+      },
+    },
     async (request): Promise<MoveEvent[]> =>
       (await moves.events(request.params.id, request.query)).map((event) => ({
         ...event,
@@ -103,13 +134,22 @@ export function moveRoutes(api: Api, control: Control): void {
 
   api.get(
     "/moves/:id/ledger",
-    { schema: { description: "Lists what a move has put on the nodes", params, querystring: page } },
+    {
+      schema: {
+        description: "Lists what a move has put on the nodes",
+        params,
+        querystring: page,
+        response: { 200: z.array(ledgerEntrySchema) },
+      },
+    },
     (request): Promise<LedgerEntry[]> => moves.ledger(request.params.id, request.query),
   );
 
   for (const verb of verbs) {
-    api.post(`/moves/:id/${verb}`, { schema: { description: meanings[verb], params } }, async (request) =>
-      showMove(await moves.command(request.params.id, verb)),
+    api.post(
+      `/moves/:id/${verb}`,
+      { schema: { description: meanings[verb], params, response: { 200: moveViewSchema } } },
+      async (request) => showMove(await moves.command(request.params.id, verb)),
     );
   }
 }

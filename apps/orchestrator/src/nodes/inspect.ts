@@ -1,24 +1,27 @@
 import type { Control } from "@reshard/control";
-import { type Inspection, inspect, withClient } from "@reshard/postgres";
+import { inspect, withClient } from "@reshard/postgres";
 import { inspectionSchema } from "@reshard/shardmap";
 import type { Api } from "../http/api.ts";
 import { named } from "../http/shapes.ts";
 import { blame } from "../on-node.ts";
+import { inspectedSchema } from "./inspection.ts";
 
 export function inspectRoute(api: Api, control: Control): void {
-  const schema = { params: named, body: inspectionSchema };
-  api.post(
-    "/nodes/:name/inspect",
-    { schema },
-    async ({ params: { name }, body }, reply): Promise<Inspection> => {
-      const gone = new AbortController();
-      reply.raw.once("close", () => gone.abort());
-      const node = await control.nodeAddress(name);
-      const found = await withClient(node, (client) => inspect(client, body), { signal: gone.signal }).catch(
-        blame(name),
-      );
-      const { name: keyspace, ...rest } = found.draft;
-      return { ...found, draft: { name: keyspace, nodes: [name], ...rest } };
-    },
-  );
+  const schema = {
+    description:
+      "Draft a rows layout for the node's tables. It only reads, and answers when it has read them all",
+    params: named,
+    body: inspectionSchema,
+    response: { 200: inspectedSchema },
+  };
+  api.post("/nodes/:name/inspect", { schema }, async ({ params: { name }, body }, reply) => {
+    const gone = new AbortController();
+    reply.raw.once("close", () => gone.abort());
+    const node = await control.nodeAddress(name);
+    const found = await withClient(node, (client) => inspect(client, body), { signal: gone.signal }).catch(
+      blame(name),
+    );
+    const { name: keyspace, ...rest } = found.draft;
+    return { ...found, draft: { name: keyspace, nodes: [name], ...rest } };
+  });
 }

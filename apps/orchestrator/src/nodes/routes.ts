@@ -2,11 +2,12 @@ import { type Control, nodeUrlSchema } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
 import { z } from "zod";
 import type { Api } from "../http/api.ts";
-import { named, namePage, nameSchema, textSchema } from "../http/shapes.ts";
+import { pageOf, pageSchema } from "../http/paging.ts";
+import { named, nameSchema, textSchema } from "../http/shapes.ts";
 import { refuseRegionChange } from "../moves/regions.ts";
 import { sizeSchema } from "../moves/request.ts";
 import { admit } from "./admit.ts";
-import { showNode } from "./answers.ts";
+import { nodeViewSchema, showNode } from "./answers.ts";
 import { release } from "./release.ts";
 import { repoint } from "./repoint.ts";
 import { readUse, refuseInUse } from "./use.ts";
@@ -31,7 +32,13 @@ export function nodeRoutes(api: Api, control: Control): void {
 
   api.post(
     "/nodes",
-    { schema: { description: "Registers a database as a node", body: fields.extend({ name: nameSchema }) } },
+    {
+      schema: {
+        description: "Registers a database as a node",
+        body: fields.extend({ name: nameSchema }),
+        response: { 201: nodeViewSchema },
+      },
+    },
     async ({ body }, reply) => {
       const node = await control.exclusively(async () => {
         const fleet = await nodes.list();
@@ -57,18 +64,31 @@ export function nodeRoutes(api: Api, control: Control): void {
 
   api.get(
     "/nodes",
-    { schema: { description: "Lists the nodes by name", querystring: namePage } },
-    async ({ query }) => (await nodes.list(query)).map(showNode),
+    {
+      schema: {
+        description: "Lists the nodes by name",
+        querystring: pageSchema(1000),
+        response: { 200: z.array(nodeViewSchema) },
+      },
+    },
+    async ({ query }) => pageOf(await nodes.list(), query).map(showNode),
   );
 
-  api.get("/nodes/:name", { schema: { description: "Shows a node", params: named } }, async ({ params }) =>
-    showNode(await nodes.get(params.name)),
+  api.get(
+    "/nodes/:name",
+    { schema: { description: "Shows a node", params: named, response: { 200: nodeViewSchema } } },
+    async ({ params }) => showNode(await nodes.get(params.name)),
   );
 
   api.patch(
     "/nodes/:name",
     {
-      schema: { description: "Changes a node, or points it at another server", params: named, body: changes },
+      schema: {
+        description: "Changes a node, or points it at another server",
+        params: named,
+        body: changes,
+        response: { 200: nodeViewSchema },
+      },
     },
     ({ params: { name }, body: { force = false, ...body } }) =>
       control.exclusively(async () => {
@@ -82,7 +102,13 @@ export function nodeRoutes(api: Api, control: Control): void {
 
   api.delete(
     "/nodes/:name",
-    { schema: { description: "Forgets a node that holds no shards", params: named } },
+    {
+      schema: {
+        description: "Forgets a node that holds no shards",
+        params: named,
+        response: { 200: nodeViewSchema },
+      },
+    },
     ({ params: { name } }) =>
       control.exclusively(async () => {
         const node = await nodes.get(name);

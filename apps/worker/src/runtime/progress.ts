@@ -1,4 +1,5 @@
 import type { Lease, Progress as Report } from "@reshard/control";
+import { metrics } from "../metrics.ts";
 import { every } from "./time.ts";
 
 const REPORT_EVERY_MS = 250;
@@ -30,7 +31,6 @@ class Rate {
 export class Progress {
   /** Undefined until the copy phase has looked at the tables. Till then the last attempt's report stands. */
   tables: Map<string, TableProgress> | undefined;
-  changesApplied = 0;
   /** While a stream runs: how far it is behind, and how much of the log it has passed. */
   stream: { lagBytes: number; position: number } | undefined;
   throttled: Report["throttled"] = null;
@@ -39,6 +39,7 @@ export class Progress {
   readonly #lease: Lease;
   readonly #earlier: Report | null;
   #copiedBytes = 0;
+  #changesApplied = 0;
   #reported = "";
 
   constructor(lease: Lease, earlier: Report | null, signal: AbortSignal) {
@@ -55,6 +56,13 @@ export class Progress {
     table.bytes += bytes;
     table.chunksLeft--;
     this.#copiedBytes += bytes;
+    metrics.copiedRows.inc(rows);
+    metrics.copiedBytes.inc(bytes);
+  }
+
+  addApplied(changes: number): void {
+    this.#changesApplied += changes;
+    metrics.appliedChanges.inc(changes);
   }
 
   /** A chunk has been cut in two. */
@@ -93,7 +101,7 @@ export class Progress {
       bytes: String(sum("bytes")),
       totalBytes: String(sum("totalBytes")),
       bytesPerSecond: Math.round(rate),
-      changesApplied: String(Number(this.#earlier?.changesApplied ?? 0) + this.changesApplied),
+      changesApplied: String(Number(this.#earlier?.changesApplied ?? 0) + this.#changesApplied),
       lagBytes: stream ? String(stream.lagBytes) : null,
       secondsLeft: foreseeable ? Math.ceil(left / rate) : null,
       waitingFor: [...this.#waits.values()].at(-1) ?? null,

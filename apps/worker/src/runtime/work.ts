@@ -1,5 +1,6 @@
 import type { Control, Lease } from "@reshard/control";
 import type { Logger } from "pino";
+import { metrics } from "../metrics.ts";
 import { runMove } from "../move.ts";
 import { Attempt } from "./attempt.ts";
 import { classify, History, Restart } from "./faults.ts";
@@ -24,6 +25,7 @@ export async function work(control: Control, id: string, stop: AbortSignal, log:
   if (!lease) return;
   const history = historyOf(id);
   let attempt: Attempt | undefined;
+  metrics.attempts.inc();
   try {
     const [keyspace, source, target, { progress }] = await Promise.all([
       control.keyspaces.get(lease.move.keyspace),
@@ -57,6 +59,7 @@ export async function work(control: Control, id: string, stop: AbortSignal, log:
     );
     await swept;
   } finally {
+    metrics.attempts.dec();
     attempt?.end(new Restart("the attempt is over"));
     await lease.release();
   }
@@ -71,6 +74,7 @@ async function conclude(lease: Lease, reason: unknown, history: History, log: Lo
   const { kind, error } = classify(reason);
   const stack = error.code === "internal" ? (reason as Error).stack : undefined;
   log.warn({ attempt, phase, code: error.code, reason: error.message, stack }, "attempt failed");
+  metrics.failures.inc({ phase });
   // Nobody waits on a stream of reference tables to resume it, so it never gives up.
   if (
     lease.move.kind === "reference" ||

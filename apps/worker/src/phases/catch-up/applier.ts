@@ -145,7 +145,7 @@ export class Applier {
     this.#isWriting = true;
     this.#writing = Promise.resolve(send?.()).then(() => {
       this.#isWriting = false;
-      this.#leg.progress.changesApplied += changes;
+      this.#leg.progress.addApplied(changes);
       if (position !== null) this.position = this.#reader.acknowledged = position;
       this.#bell.ring();
     });
