@@ -1,6 +1,8 @@
 import { execFile } from "node:child_process";
+import { once } from "node:events";
 import { chmodSync, copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { createServer } from "node:tls";
 import { promisify } from "node:util";
 import { withClient } from "@reshard/postgres";
 import { createRouter } from "@reshard/router";
@@ -106,6 +108,12 @@ test.each([
   [{ sslmode: "require", channel_binding: "require", user: "trusted" }, /needs SCRAM over TLS/],
   [{ sslmode: "required" }, /sslmode must be one of/],
   [{ sslmod: "require" }, /TLS parameter other than/],
+  [{ SSLMODE: "require" }, /TLS parameter other than/],
+  [{ sslmode: "" }, /sslmode must be one of/],
+  [{ requiressl: "1", user: "plain_only", pass }, /requiressl/],
+  [{ require_auth: "md5" }, /require_auth/],
+  [{ gssencmode: "require" }, /gssencmode/],
+  [{ gssencmode: "disable" }, true],
 ])("on a server with TLS, %j ends as it does for libpq", (settings, expected) =>
   expectAsLibpq(address(servers[0].url, settings), expected),
 );
@@ -118,6 +126,44 @@ test.each([
 ])("on a server without TLS, %j ends as it does for libpq", (settings, expected) =>
   expectAsLibpq(address(sharedNodes()[0], settings), expected),
 );
+
+test.each([
+  ["PGREQUIRESSL", "1"],
+  ["PGREQUIREAUTH", "scram-sha-256"],
+  ["PGGSSENCMODE", "require"],
+  ["PGSSLCRLDIR", "crls"],
+])("%s asks for a protection that reshard lacks, and is not ignored", async (name, value) => {
+  onTestFinished(() => void vi.unstubAllEnvs());
+  vi.stubEnv(name, value);
+  expect(await ours(servers[0].url)).toContain(name);
+});
+
+const request = (kind, text = "") => {
+  const head = Buffer.from([82, 0, 0, 0, 8 + text.length, 0, 0, 0, kind]);
+  return Buffer.concat([head, Buffer.from(text)]);
+};
+const [LOGGED_IN, WANTS_PASSWORD, FALSE_PROOF] = [request(0), request(3), request(12, "v=AAAA")];
+const OFFERS_BINDING = request(10, "SCRAM-SHA-256-PLUS\0\0");
+
+test.each([
+  ["offers no binding", [[request(10, "SCRAM-SHA-256\0\0")], [LOGGED_IN]], "SCRAM"],
+  ["asks for the password midway", [[OFFERS_BINDING], [FALSE_PROOF, WANTS_PASSWORD]], "secret"],
+  ["asks for it after a false proof", [[OFFERS_BINDING], [FALSE_PROOF, LOGGED_IN, WANTS_PASSWORD]], "secret"],
+])("with channel_binding=require, a server that %s learns nothing", async (_, turns, kept) => {
+  const heard = Promise.withResolvers<string>();
+  const identity = { cert: readFileSync(file("server.crt")), key: readFileSync(file("server.key")) };
+  await using server = createServer(identity, (socket) => {
+    const parts: Buffer[] = [];
+    socket.on("data", (bytes) => socket.write(Buffer.concat(turns[parts.push(bytes) - 1] ?? [])));
+    socket.on("error", () => {}).on("close", () => heard.resolve(Buffer.concat(parts).toString()));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const settings = "sslmode=require&sslnegotiation=direct&channel_binding=require";
+  const outcome = await ours(`postgres://someone:secret@127.0.0.1:${server.address().port}/db?${settings}`);
+  expect(outcome).toMatch(/^node-/);
+  expect(await heard.promise).toContain("someone");
+  expect(await heard.promise).not.toContain(kept);
+});
 
 test("the environment stands in for what the URL leaves out", async () => {
   onTestFinished(() => void vi.unstubAllEnvs());

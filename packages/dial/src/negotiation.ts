@@ -15,6 +15,7 @@ export interface Connection extends EventEmitter {
 }
 
 const NO_HBA_ENTRY = "28000";
+const UNBOUND = "channel_binding=require needs SCRAM over TLS";
 const codeOf = (error: Error) => (error as { code?: string }).code ?? "";
 
 /**
@@ -44,7 +45,8 @@ export class Negotiation {
     const startSasl = connection.sendSASLInitialResponseMessage.bind(connection);
     connection.sendSASLInitialResponseMessage = (mechanism, response) => {
       this.#mechanism = mechanism;
-      startSasl(mechanism, response);
+      if (settings.bindsChannel && !mechanism.endsWith("-PLUS")) this.#fail(new TlsError(UNBOUND));
+      else startSasl(mechanism, response);
     };
   }
 
@@ -91,11 +93,13 @@ export class Negotiation {
   }
 
   #hear(event: string, args: unknown[]): boolean {
+    // pg reports a server's false proof, and would then go on to answer its request for the password.
+    if (this.#connection.stream.destroyed) return true;
+    if (event === "error") this.#connection.stream.destroy();
     if (event === "authenticationSASLFinal") this.#bound = this.#mechanism.endsWith("-PLUS");
     const unbound = /^(authentication(Cleartext|MD5|Ok)|readyForQuery)/.test(event) && !this.#bound;
     if (event === "errorMessage") this.#fail(args[0] as Error);
-    else if (unbound && this.#settings.bindsChannel)
-      this.#fail(new TlsError("channel_binding=require needs SCRAM over TLS"));
+    else if (unbound && this.#settings.bindsChannel) this.#fail(new TlsError(UNBOUND));
     else {
       if (event === "authenticationOk") {
         this.#loggedIn = true;

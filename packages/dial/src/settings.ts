@@ -24,7 +24,26 @@ const VARIABLES = {
 };
 type Name = keyof typeof VARIABLES;
 
-export const TLS_PARAMETER = /^(ssl|channel_binding$)/;
+export const TLS_PARAMETER = /^(ssl|channel_binding$)/i;
+
+/** libpq's other demands on a connection, with the values that demand nothing. To ignore one would weaken it. */
+const UNSUPPORTED: [parameter: string, variable: string, harmless: string[]][] = [
+  ["requiressl", "PGREQUIRESSL", ["0"]],
+  ["require_auth", "PGREQUIREAUTH", []],
+  ["requirepeer", "PGREQUIREPEER", []],
+  ["gssencmode", "PGGSSENCMODE", ["disable", "prefer"]],
+  ["sslcrldir", "PGSSLCRLDIR", []],
+  ["sslcertmode", "PGSSLCERTMODE", ["allow"]],
+  ["service", "", []],
+];
+
+function refuseUnsupported(given: Map<string, string>): void {
+  for (const [parameter, variable, harmless] of UNSUPPORTED) {
+    const value = given.get(parameter) ?? process.env[variable];
+    if (value && !harmless.includes(value))
+      throw new TlsError(`${given.has(parameter) ? parameter : variable} is not supported, so remove it`);
+  }
+}
 
 export type TlsSettings = ReturnType<typeof tlsSettings>;
 
@@ -36,11 +55,12 @@ export function tlsSettings(url: string) {
     given.set("sslmode", "require");
   if ([...given.keys()].some((name) => TLS_PARAMETER.test(name) && !Object.hasOwn(VARIABLES, name)))
     throw new TlsError(`the URL has a TLS parameter other than ${Object.keys(VARIABLES).join(", ")}`);
+  refuseUnsupported(given);
 
   const read = (name: Name) => given.get(name) || process.env[VARIABLES[name]] || undefined;
   const file = (name: Name, usual: string) => read(name) ?? join(homedir(), ".postgresql", usual);
   function choice<const T extends string>(name: Name, values: readonly T[], usual: T): T {
-    const value = (read(name) ?? usual) as T;
+    const value = (given.get(name) ?? read(name) ?? usual) as T;
     if (!values.includes(value)) throw new TlsError(`${name} must be one of ${values.join(", ")}`);
     return value;
   }
