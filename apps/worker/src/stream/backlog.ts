@@ -4,10 +4,8 @@ import { copyOut } from "../rows/copy-out.ts";
 import { backendOf } from "../runtime/node-link.ts";
 import { decode } from "./pgoutput.ts";
 import type { Inflow } from "./reader.ts";
+import { nextWindow, type SlotState } from "./window.ts";
 
-const MB = 1024n * 1024n;
-/** In bytes of WAL. Each window has to be found anew, and the server spools its changes in a temporary file. */
-const WINDOW = { least: 16n * MB, most: 512n * MB };
 /** temp_file_limit, and a full disk. Both come before the first row. */
 const NO_ROOM_TO_SPOOL = ["53400", "53100"];
 const COPY_HEADER = 19;
@@ -20,22 +18,17 @@ const ROW_HEADER = 6;
 export async function readBacklog(inflow: Inflow, from: Lsn): Promise<Lsn> {
   const { giver, slot } = inflow;
   for (let position = from; ; ) {
-    const [log] = await giver.rows<{ head: string; confirmed: string }>(
-      `select pg_current_wal_flush_lsn() as head, confirmed_flush_lsn as confirmed
-       from pg_replication_slots where slot_name = ${literal(slot)}`,
-    );
-    if (!log) return position;
-    const [head, confirmed] = [parseLsn(log.head), parseLsn(log.confirmed)];
-    const isAhead = position > confirmed;
-    const start = isAhead ? position : confirmed;
-    if (head - start < WINDOW.least) return position;
-    const end = head - start > WINDOW.most ? start + WINDOW.most : head;
+    const state = await readSlot(inflow);
+    const window = state && nextWindow(state, position);
+    if (!window) return position;
+    const { start, end } = window;
 
     // A peek starts where the slot stands, and the slot may pass only what is durable on the taker.
     await inflow.until(() => inflow.acknowledged() >= position);
     const client = await giver.open("backlog");
     try {
-      if (isAhead) await client.query("select pg_replication_slot_advance($1, $2)", [slot, formatLsn(start)]);
+      if (start > state.confirmed)
+        await client.query("select pg_replication_slot_advance($1, $2)", [slot, formatLsn(start)]);
       position = await readWindow(inflow, client, end);
     } catch (error) {
       if (NO_ROOM_TO_SPOOL.includes(sqlState(error) ?? "")) return position;
@@ -44,8 +37,25 @@ export async function readBacklog(inflow: Inflow, from: Lsn): Promise<Lsn> {
       giver.close(client);
     }
     inflow.push({ kind: "keepalive", lsn: position }, 0);
-    if (end === head) return position;
+    if (end === state.head) return position;
   }
+}
+
+/** Null for a slot that is gone or lost, which is for the WAL sender to report. */
+async function readSlot({ giver, slot }: Inflow): Promise<SlotState | null> {
+  const [row] = await giver.rows<Record<keyof SlotState, string>>(
+    `select current_setting('server_version_num') as version, pg_current_wal_flush_lsn() as head,
+            confirmed_flush_lsn as confirmed, restart_lsn as restart
+     from pg_replication_slots where slot_name = ${literal(slot)} and restart_lsn is not null`,
+  );
+  if (!row) return null;
+  const { version, head, confirmed, restart } = row;
+  return {
+    version: Number(version),
+    head: parseLsn(head),
+    confirmed: parseLsn(confirmed),
+    restart: parseLsn(restart),
+  };
 }
 
 /** The server reads on to the end of the record that holds `end`, so the position returned may be past it. */
