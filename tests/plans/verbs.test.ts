@@ -127,6 +127,29 @@ test("a plan starts no move outside its window, and cancelling a drain gives the
   expect(await fleet.must("GET", "/reservations")).toEqual([]);
 });
 
+test("a move that fails stops its plan until it is resumed, and none goes to a node that was drained meanwhile", async () => {
+  await createSchemas(fleet, "broken", ["pg1", "pg1"]);
+  const plan = await propose(fleet, { ...listed("broken", "pg2", "pg3"), movesPerNode: 1, retain: 0 });
+  const hold = await fleet.must("POST", "/holds", { keyspace: "broken", reason: "a test", ttlMs: 120_000 });
+  await plan.ask("start", ({ moves }) => ["verify", "cutover"].includes(moves[0].phase));
+  await fleet.node("pg1").query("create unlogged table broken_0.scratch ()");
+  await fleet.must("DELETE", `/holds/${hold.id}`);
+  const failed = await plan.reach("failed");
+  expect(states(failed)).toEqual(["failed", "planned"]);
+  expect(failed.error.message).toContain(plan.moves[0].id);
+  const { warnings } = await propose(fleet, { keyspace: "broken", goal: "drain", node: "pg2" });
+  expect(warnings.map(({ code }) => code)).toContain("shards-arriving");
+
+  await (await propose(fleet, { keyspace: "app", goal: "drain", node: "pg3" })).ask("start", "done");
+  await fleet.node("pg1").query("drop table broken_0.scratch");
+  const stopped = await plan.ask("resume", "failed");
+  expect([stopped.error.code, ...states(stopped)]).toEqual(["node-reserved", "done", "planned"]);
+
+  await fleet.must("DELETE", "/reservations/pg3");
+  await plan.ask("resume", "done");
+  expect(await owners(fleet, "broken")).toEqual(["pg2", "pg3"]);
+});
+
 test("a plan that has used up a server's slots says so, and goes on after cleanup", async () => {
   await using server = await startPostgres({ settings: { max_replication_slots: 2, fsync: "off" } });
   const tight = await fleet.addNode({ name: "tight", server });

@@ -10,8 +10,11 @@ import { measure } from "../stats/measure.ts";
 import { findOvergrown, splitOne, withSettling } from "./choose.ts";
 import { settingsIn } from "./settings.ts";
 
+/** Under the lock that a start takes, which would otherwise start a plan that has ended, and nobody would run it. */
 export const withdraw = (control: Control, id: string): Promise<Plan> =>
-  amend(control, id, ({ state }) => (state === "proposed" ? { state: "cancelled", finished: true } : null));
+  control.exclusively(() =>
+    amend(control, id, ({ state }) => (state === "proposed" ? { state: "cancelled", finished: true } : null)),
+  );
 
 /** One look at a keyspace, which may propose a plan or start one. */
 export async function look(control: Control, balancer: Balancer, signal: AbortSignal): Promise<LookOutcome> {

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Control, MoveError, Plan, PlanMove } from "@reshard/control";
+import { type Control, driverError, type MoveError, type Plan, type PlanMove } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
 import { makeChange } from "./change.ts";
 import { amend } from "./commands.ts";
@@ -27,7 +27,8 @@ export async function advance(control: Control, id: string): Promise<boolean> {
   const started = await control.plans.movesOf(plan);
   const moves = blueprint.moves.flatMap((move) => started.get(move.id) ?? []);
   const waiting = blueprint.moves.filter((move) => !started.has(move.id));
-  if (await giveCommands(control, plan, moves)) return true;
+  const told = await giveCommands(control, plan, moves);
+  if (told !== "nothing") return told === "all";
 
   const goesOn = orders.aim === "finish" && !orders.paused && !failureOf(plan, moves);
   const changeFirst = blueprint.change?.when === "before";
@@ -58,32 +59,39 @@ async function stumble(control: Control, plan: Plan, error: unknown): Promise<vo
     const fault = faultOf(error);
     const change = plan.change === "begun" ? null : plan.change;
     await control.plans.update(plan, { state: "failed", fault, error: fault, waitingFor: null, change });
-  } else if (error instanceof ReshardError)
-    await control.plans.update(plan, { waitingFor: `a fault to pass: ${error.message}` });
-  else throw error;
+    return;
+  }
+  await control.plans.update(plan, { waitingFor: `a fault to pass: ${driverError(error).message}` });
+  if (!(error instanceof ReshardError)) throw error;
 }
 
-async function giveCommands(control: Control, plan: RunningPlan, moves: PlanMove[]): Promise<boolean> {
+async function giveCommands(
+  control: Control,
+  plan: RunningPlan,
+  moves: PlanMove[],
+): Promise<"nothing" | "some" | "all"> {
   const { orders } = plan;
   const commands = commandsFor(
     orders,
     moves,
     new Traffic(await control.moves.unfinished(), plan.blueprint.movesPerNode),
   );
-  if (commands.length === 0 && !orders.resuming) return false;
+  if (commands.length === 0 && !orders.resuming) return "nothing";
+  let waitingFor: string | null = null;
   await ifUnchanged(control, plan, async () => {
     for (const { id, verb } of commands) {
-      // The move may have passed its commit point since it was read. The next step sees where it is.
-      await control.moves
-        .command(id, verb)
-        .catch((error) => error instanceof ReshardError || Promise.reject(error));
+      // The move may have passed its commit point since it was read, or stay in doubt for as long as a node is away.
+      await control.moves.command(id, verb).catch((error) => {
+        if (!(error instanceof ReshardError)) throw error;
+        waitingFor ??= `move ${id} to accept ${verb}: ${error.message}`;
+      });
     }
     const approved = orders.approved.filter(
       (id) => !commands.some((told) => told.id === id && told.verb === "cutover"),
     );
-    await control.plans.update(plan, { orders: { ...orders, resuming: false, approved } });
+    await control.plans.update(plan, { orders: { ...orders, resuming: false, approved }, waitingFor });
   });
-  return true;
+  return waitingFor ? "some" : "all";
 }
 
 async function change(control: Control, plan: Plan): Promise<boolean> {

@@ -1,4 +1,4 @@
-import type { Control, Plan, PlanChanges, Verb } from "@reshard/control";
+import type { Control, Plan, PlanChanges, Reservation, Verb } from "@reshard/control";
 import { ReshardError, refuse } from "@reshard/shardmap";
 import type { z } from "zod";
 import { brakesOf, type brakesRequest } from "../moves/request.ts";
@@ -27,6 +27,16 @@ export async function amend(
   }
 }
 
+/** What other plans have reserved, unknown to the operator who reviewed this one. */
+export async function reservedSince(control: Control, { id, createdAt }: Plan): Promise<Reservation[]> {
+  return (await control.plans.reservations.list()).filter(
+    (found) => found.createdAt > createdAt && found.plan !== id,
+  );
+}
+
+export const reservedError = ({ node, kind }: Reservation, hint: string) =>
+  new ReshardError("node-reserved", `Node ${node} has been ${kind} since the plan was made`, hint);
+
 async function refuseUnstartable(control: Control, plan: Plan): Promise<void> {
   const { keyspace, blueprint } = plan;
   if (plan.state !== "proposed") throw wrongState("start", plan, "it has ended", "Make a new plan.");
@@ -40,18 +50,12 @@ async function refuseUnstartable(control: Control, plan: Plan): Promise<void> {
     const message = `Plan ${rival.id} for ${keyspace} is ${rival.state}`;
     throw new ReshardError("plan-in-progress", message, "Let it finish or cancel it, and then plan again.");
   }
-  const targets = new Set(blueprint.moves.map(({ to }) => to));
-  const taken = (await control.plans.reservations.list()).find(
-    ({ node, createdAt }) =>
-      createdAt > plan.createdAt && (targets.has(node) || node === blueprint.reserve?.node),
+  const taken = (await reservedSince(control, plan)).find(
+    ({ node, kind }) =>
+      blueprint.moves.some(({ to }) => to === node) ||
+      (node === blueprint.reserve?.node && !(kind === "drained" && blueprint.reserve.kind === "drained")),
   );
-  if (
-    taken &&
-    !(taken.kind === "drained" && blueprint.reserve?.kind === "drained" && !targets.has(taken.node))
-  ) {
-    const message = `Node ${taken.node} has been ${taken.kind} since the plan was made`;
-    throw new ReshardError("node-reserved", message, "Make a new plan, and review it.");
-  }
+  if (taken) throw reservedError(taken, "Make a new plan, and review it.");
   await control.moves.refuseMoving(
     keyspace,
     blueprint.moves.flatMap((move) => move.checkedAs ?? move.shards),

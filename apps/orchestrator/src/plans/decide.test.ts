@@ -48,3 +48,13 @@ test("a cancelled plan has not ended while a switched move keeps its old copy", 
     finished: false,
   });
 });
+
+test("a rollback does not wait its turn while the old copy's time runs out", () => {
+  const moves = ["a", "b"].map((id) => move(id, "switched", { options: { retainMs: 60_000 } }));
+  expect(told({ aim: "rollback" }, moves, 1)).toEqual(["rollback a", "rollback b"]);
+});
+
+test("a verb that waits for another plan's moves says so", () => {
+  const { waitingFor } = statusOf(planOf({ cleanup: true }), [move("a", "switched")], null);
+  expect(waitingFor).toContain("cleanup");
+});

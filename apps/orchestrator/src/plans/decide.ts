@@ -56,7 +56,9 @@ export function commandsFor(
     const verb = verbFor(orders, move);
     if (!verb) return [];
     if (["cutover", "rollback", "cleanup"].includes(verb) && !isBusy(move)) {
-      if (!traffic.admits(move)) return [];
+      // While it waited, its old copy's time could run out.
+      const isUrgent = verb === "rollback" && move.options.retainMs !== null;
+      if (!isUrgent && !traffic.admits(move)) return [];
       traffic.add(move);
     }
     return { id: move.id, verb };
@@ -85,7 +87,10 @@ export function statusOf(plan: RunningPlan, moves: PlanMove[], lack: string | nu
   const stand = (state: Plan["state"], waitingFor: string | null = null) => ({ state, error, waitingFor });
   const open = moves.filter((move) => !move.finishedAt);
   if (error) return stand("failed");
-  if (change === "begun" || open.some((move) => verbFor(orders, move))) return stand("running");
+  if (change === "begun") return stand("running");
+  const due = open.map((move) => verbFor(orders, move)).find(Boolean);
+  if (due)
+    return stand("running", `a turn for ${due}, with ${blueprint.movesPerNode} moves at work on a node`);
   if (open.some(isBusy)) return stand("running", lack);
   if (orders.paused) return stand("paused");
   if (open.some(({ state }) => state === "ready")) return stand("ready", "the operator to ask for cutover");

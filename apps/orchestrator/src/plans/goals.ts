@@ -49,6 +49,17 @@ export async function drain(
       hint: "Its shards leave all the same. To replace its server, promote a standby and change the node's URL.",
     });
   }
+  const arriving = (await control.moves.unfinished()).find(
+    (move) => move.to === node && move.goal === "move" && !move.switchedAt,
+  );
+  if (arriving) {
+    warnings.push({
+      code: "shards-arriving",
+      object: node,
+      message: `Move ${arriving.id} is bringing shards to ${node}, and this plan does not take them away.`,
+      hint: "Cancel that move, or drain the node again after it.",
+    });
+  }
   const heir = moves[0]?.to ?? shards[0]?.node;
   return {
     shards,

@@ -1,0 +1,42 @@
+import { randomUUID } from "node:crypto";
+import { afterAll, expect, test } from "vitest";
+import { withdraw } from "../../apps/orchestrator/src/balancer/look.ts";
+import { advance } from "../../apps/orchestrator/src/plans/advance.ts";
+import { firstOrders } from "../../apps/orchestrator/src/plans/orders.ts";
+import { openFixture } from "../../packages/control/test/fixture.ts";
+
+const fixture = await openFixture();
+const { control, database } = fixture;
+afterAll(() => fixture[Symbol.asyncDispose]());
+
+const planWith = (moves) =>
+  control.plans.create({
+    ...{ id: randomUUID(), keyspace: "app", goal: "moves", origin: "balancer" },
+    ...{ blueprint: { moves, movesPerNode: 2 }, options: {}, findings: [], warnings: [] },
+  });
+
+test("a proposal that is withdrawn while it starts does not end, and so is run", async () => {
+  const plan = await planWith([]);
+  const { withdrawn } = await control.exclusively(async () => {
+    const withdrawn = withdraw(control, plan.id);
+    // As a start does, between its look at the plan and its write.
+    for (let reads = 0; reads < 5; reads++) await control.plans.get(plan.id);
+    await control.plans.start(plan, firstOrders);
+    return { withdrawn };
+  });
+  await withdrawn;
+  expect(await control.plans.claim(randomUUID(), 1000)).toContain(plan.id);
+});
+
+test("a plan whose move refuses a verb says so, and rests before it asks again", async () => {
+  const id = await fixture.newMove();
+  await database.query("update reshard_control.moves set in_doubt = true");
+  const plan = await control.plans.start(await planWith([{ id }]), { ...firstOrders, aim: "cancel" });
+  expect(await advance(control, plan.id)).toBe(false);
+  expect((await control.plans.get(plan.id)).waitingFor).toContain(`move ${id} to accept cancel`);
+
+  await database.query("update reshard_control.moves set in_doubt = false");
+  await advance(control, plan.id);
+  expect((await control.plans.get(plan.id)).waitingFor).toBeNull();
+  expect(await fixture.row(id)).toMatchObject({ goal: "cancel" });
+});
