@@ -52,6 +52,10 @@ test("the page is public and allows no other origin, and only a right token gets
   await tab.button("Sign out").click();
   await page.getByLabel("Token").waitFor();
   expect(await page.evaluate("sessionStorage.length + localStorage.length + document.cookie.length")).toBe(0);
+
+  await page.evaluate("sessionStorage.setItem('reshard.token', 'withdrawn')");
+  await page.reload();
+  await page.getByText("no longer accepts the token").waitFor();
 });
 
 test("a move is found on the map, and paused, cut over and rolled back by its buttons", async () => {

@@ -110,7 +110,7 @@ export function NodeCard({ name, cells, columns, numbered, stats }: NodeProps) {
           </svg>
         </div>
       )}
-      <p class="readout">{pointed && describe(pointed, name)}</p>
+      {pointed && <p class="readout">{describe(pointed, name)}</p>}
     </section>
   );
 }

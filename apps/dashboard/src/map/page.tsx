@@ -36,21 +36,27 @@ function Shards({ map }: { map: ShardMap }) {
   const stats = useStats(map);
   const moves = useUnfinished(map.keyspace);
   const absence = stats.error ? `Not measured: ${stats.error.message}` : "Measuring…";
+  // Below many nodes nobody would find the moves.
+  const tall = map.nodes.length > 12;
+  const unfinished = (
+    <Card title="Unfinished moves">
+      <Loaded query={moves} part>
+        {(rows) =>
+          rows.length > 0 ? (
+            <Table rows={rows} columns={MOVE_COLUMNS} keyOf={({ id }) => id} />
+          ) : (
+            <Empty>Nothing is moving.</Empty>
+          )
+        }
+      </Loaded>
+    </Card>
+  );
   return (
     <>
       <Figures map={map} stats={stats.data?.summary} absence={absence} />
+      {tall && unfinished}
       <Fleet map={map} stats={stats.data} moves={moves.data} />
-      <Card title="Unfinished moves">
-        <Loaded query={moves} part>
-          {(rows) =>
-            rows.length > 0 ? (
-              <Table rows={rows} columns={MOVE_COLUMNS} keyOf={({ id }) => id} />
-            ) : (
-              <Empty>Nothing is moving.</Empty>
-            )
-          }
-        </Loaded>
-      </Card>
+      {!tall && unfinished}
     </>
   );
 }

@@ -3,7 +3,7 @@ import { size } from "@reshard/units";
 import { useEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
 import { type Noun, useSamples } from "../api/queries.ts";
-import { Card, Empty } from "./basics.tsx";
+import { Card } from "./basics.tsx";
 import { Loaded } from "./notices.tsx";
 import { rateText, timeText } from "./text.ts";
 
@@ -46,7 +46,9 @@ function draw(box: HTMLElement, text: PlotProps["text"], point: (index: number |
         stroke: colour("--accent"),
         fill: colour("--wash"),
         width: 2,
-        points: { show: (plot) => plot.data[0].length < 3 },
+        points: {
+          show: ({ data: [, values = []] }) => [...values].filter((value) => value !== null).length < 3,
+        },
       },
     ],
     hooks: { setCursor: [({ cursor }) => point(cursor.idx ?? null)] },
@@ -86,7 +88,7 @@ function Plot({ title, about, samples, field, text }: PlotProps) {
   return (
     <Card title={title} aside={sample && value !== null && `${text(value)} at ${timeText(sample.at * 1000)}`}>
       {empty ? (
-        <Empty>This orchestrator has recorded none.</Empty>
+        <p class="plot empty">This orchestrator has recorded no {title.toLowerCase()}.</p>
       ) : (
         <div ref={box} class="plot" role="img" aria-label={about} />
       )}

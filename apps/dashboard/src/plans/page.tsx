@@ -65,7 +65,7 @@ function Figures({ plan: { progress, estimate, moves, skew, by, options } }: { p
       <Figure
         label="Time left"
         value={progress.secondsLeft ? duration(progress.secondsLeft) : "–"}
-        note={`about ${duration(estimate.seconds)} in all`}
+        note={`first estimate ${duration(estimate.seconds)}`}
       />
       <Figure
         label={`Skew by ${by}`}

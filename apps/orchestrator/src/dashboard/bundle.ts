@@ -17,7 +17,9 @@ export async function bundle(): Promise<Map<string, string>> {
       format: "esm",
       logLevel: "silent",
       // Else the tsconfig.json of a project that has installed reshard would count.
-      tsconfigRaw: { compilerOptions: { jsx: "react-jsx", jsxImportSource: "preact" } },
+      tsconfigRaw: {},
+      jsx: "automatic",
+      jsxImportSource: "preact",
     });
     const files = new Map(outputFiles.map(({ path, text }) => [basename(path), text]));
     for (const name of ["index.html", "icon.svg"])
