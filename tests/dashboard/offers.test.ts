@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
 import { moveOffers } from "../../apps/dashboard/src/moves/offers.ts";
+import { planOffers } from "../../apps/dashboard/src/plans/offers.ts";
+import { firstOrders, ordersAfter } from "../../apps/orchestrator/src/plans/orders.ts";
 import { applyVerb } from "../../packages/control/src/state-machine.ts";
 
 const at = new Date();
@@ -30,3 +32,35 @@ test.each([
     expect(question === undefined).toBe(verb === "pause" || verb === "resume");
   }
 });
+
+const MOVES = {
+  copying: { state: "running", phase: "copy" },
+  ready: { state: "ready", phase: "verify" },
+  switched: { state: "switched", phase: "retain", switchedAt: at },
+  done: { state: "done", phase: "cleanup", goal: "cleanup", switchedAt: at },
+};
+
+test.each([
+  ["pause cancel", "running", "copying", {}],
+  ["cutover pause cancel rollback cleanup", "running", "ready switched", {}],
+  ["resume cancel", "paused", "ready", { paused: true }],
+  ["resume pause cancel", "failed", "copying", {}],
+  ["rollback cleanup", "switched", "switched", {}],
+  ["cleanup", "switched", "switched done", {}],
+  ["rollback cleanup", "cancelled", "switched", { aim: "cancel" }],
+  ["pause", "running", "switched", { aim: "rollback" }],
+  ["", "running", "switched", { cleanup: true }],
+])(
+  "the buttons are [%s] for a %s plan with moves that are %s, and it takes each",
+  (verbs, state, kinds, given) => {
+    const moves = kinds.split(" ").map((kind) => MOVES[kind]);
+    const orders = { ...firstOrders, ...given };
+    const offers = planOffers({
+      ...{ ...rest, state, moves, progress: { switched: moves.filter((move) => move.switchedAt).length } },
+      ...{ aim: orders.aim, pauseRequested: orders.paused, cleanupRequested: orders.cleanup },
+    });
+    expect(offers.map(({ verb }) => verb).join(" ")).toBe(verbs);
+    for (const { verb } of offers)
+      expect(ordersAfter(verb, { state, orders, blueprint: { moves } }, moves)).not.toBeNull();
+  },
+);

@@ -9,6 +9,8 @@ for (const [name, text] of [
 ]) {
   const file = await fetch(new URL(name, page.url));
   assert.equal(file.status, 200, `${name} is not served`);
-  assert.match(await file.text(), text);
+  const content = await file.text();
+  assert.match(content, text);
+  assert.doesNotMatch(content, /React\.createElement/, "the views are compiled for another library");
 }
 console.log("The dashboard is served.");

@@ -12,6 +12,7 @@ import { Fleet } from "./fleet.tsx";
 function Figures({ map, stats, absence }: { map: ShardMap; stats?: StatsView; absence: string }) {
   const nodes = new Set(map.shards.map(({ node }) => node)).size;
   const hot = stats?.hotShards.map(({ id }) => id).sort((a, b) => a - b) ?? [];
+  const basis = stats && stats.version < map.version ? `as of map version ${stats.version}` : "1.00 is even";
   const skew = (by: "bytes" | "load") => stats?.skew[by].toFixed(2) ?? "–";
   return (
     <dl class="card figures">
@@ -26,8 +27,8 @@ function Figures({ map, stats, absence }: { map: ShardMap; stats?: StatsView; ab
         value={stats ? loadText(stats.total.load) : "–"}
         note={hot.length > 0 ? `hot: ${shardsText(hot)}` : "writes + reads / 10"}
       />
-      <Figure label="Skew by size" value={skew("bytes")} note="1.00 is even" />
-      <Figure label="Skew by load" value={skew("load")} note="1.00 is even" />
+      <Figure label="Skew by size" value={skew("bytes")} note={basis} />
+      <Figure label="Skew by load" value={skew("load")} note={basis} />
     </dl>
   );
 }

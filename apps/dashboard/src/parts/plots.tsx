@@ -88,7 +88,7 @@ function Plot({ title, about, samples, field, text }: PlotProps) {
   return (
     <Card title={title} aside={sample && value !== null && `${text(value)} at ${timeText(sample.at * 1000)}`}>
       {empty ? (
-        <p class="plot empty">This orchestrator has recorded no {title.toLowerCase()}.</p>
+        <p class="plot empty">This orchestrator has no figures to plot.</p>
       ) : (
         <div ref={box} class="plot" role="img" aria-label={about} />
       )}
