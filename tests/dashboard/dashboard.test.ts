@@ -137,7 +137,10 @@ test("a plan shows its before and after and runs by its buttons, and a stale one
 test("the read token sees a move and gets no button, and an outage is shown until it ends", async () => {
   const id = await readyMove("blog");
   await using reader = await openTab(browser, fleet);
-  await reader.signIn(fleet.readToken, `#/moves/${id}`);
+  await reader.signIn(fleet.readToken, "#/moves");
+  await reader.button("Ready").click();
+  await reader.eventually(() => reader.page.locator("td a").allTextContents()).toEqual(["blog, shard 0"]);
+  await reader.page.locator(`a[href$="${id}"]`).click();
   await reader.page.getByText("Read only").waitFor();
   await reader.card("Tables").getByText("items").waitFor();
   await reader.shows("ready", []);

@@ -2,17 +2,17 @@ import type { Phase } from "@reshard/control";
 import type { MoveEvent, MoveView } from "@reshard/orchestrator";
 import { spanText } from "../parts/text.ts";
 
-const PHASES = [
-  "check",
-  "prepare",
-  "copy",
-  "index",
-  "catch-up",
-  "verify",
-  "cutover",
-  "retain",
-  "cleanup",
-] as const satisfies Phase[];
+const PHASES: Record<Phase, string> = {
+  check: "Looks for all that could fail later",
+  prepare: "Arms the fence, and makes the slot and the target's tables",
+  copy: "Copies the rows",
+  index: "Builds indexes and constraints",
+  "catch-up": "Applies the writes made since the copy began",
+  verify: "Compares checksums of both copies",
+  cutover: "Pauses writes, and changes the owner",
+  retain: "Keeps the old copy current, for a rollback",
+  cleanup: "Drops the copy that is not the owner's",
+};
 
 /** A retry or a rollback goes through a phase again, and its times add up. */
 function secondsIn({ createdAt, finishedAt }: MoveView, events: MoveEvent[]): Map<string, number> {
@@ -29,12 +29,13 @@ export function Timeline({ move, events }: { move: MoveView; events: MoveEvent[]
   const seconds = events && secondsIn(move, events);
   return (
     <ol class="card timeline" aria-label="Phases" data-state={move.state}>
-      {PHASES.map((phase) => {
+      {Object.entries(PHASES).map(([phase, meaning]) => {
         const spent = seconds?.get(phase);
         const current = phase === move.phase && !move.finishedAt;
         return (
           <li
             key={phase}
+            title={meaning}
             class={spent === undefined ? "" : "passed"}
             aria-current={current ? "step" : undefined}
           >
