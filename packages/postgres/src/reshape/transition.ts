@@ -1,5 +1,5 @@
 import { ReshardError, type Routing, type ShardMap, shardCount } from "@reshard/shardmap";
-import { findTransactions, outlast } from "../locks.ts";
+import { findTransactions, type Holder, outlast } from "../locks.ts";
 import { withInstalled } from "../node/install.ts";
 import { dropRulesSql, ruleSql, ruleTemplate } from "../rows/rule.ts";
 import { type Queryable, rows } from "../sql.ts";
@@ -108,11 +108,16 @@ export async function endOverlap(client: Queryable, { keyspace, generation }: Tr
     [keyspace, generation, (await findTransactions(client)).map(({ id }) => id)],
   );
   const patience = AbortSignal.timeout(PATIENCE_MS);
-  await outlast(
-    async () => (await findTransactions(client)).filter(({ id }) => member?.stragglers.includes(id)),
-    patience,
-    () => {},
-  ).catch((error) => patience.aborted || Promise.reject(error));
+  const open = async () =>
+    (await findTransactions(client)).filter(({ id }) => member?.stragglers.includes(id));
+  // One that is prepared has no session any more, and can still commit. So these are looked for afterward.
+  const prepared = () =>
+    rows<Holder>(
+      client,
+      "select gid as id, null as pid from pg_prepared_xacts where database = current_database()",
+    );
+  for (const look of [open, prepared])
+    await outlast(look, patience, () => {}).catch((error) => patience.aborted || Promise.reject(error));
   // The old rule's function is then left for the next change to drop.
   if (patience.aborted) return false;
   await withInstalled(client, () => client.query(dropRulesSql()));

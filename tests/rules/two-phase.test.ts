@@ -1,0 +1,15 @@
+import { endOverlap, installNode } from "@reshard/postgres";
+import { createDatabase, startPostgres, until } from "@reshard/testkit";
+import { expect, test } from "vitest";
+
+test("a change of rule waits for a prepared transaction, which may yet commit a removed key", async () => {
+  await using server = await startPostgres({ settings: { max_prepared_transactions: 1, fsync: "off" } });
+  await using database = await createDatabase(server);
+  const client = await database.connect();
+  await installNode(client);
+  const transition = { keyspace: "app", generation: 2 };
+  await client.query("begin; create table t (); prepare transaction 'late'");
+  expect(await endOverlap(client, transition)).toBe(false);
+  await client.query("commit prepared 'late'");
+  await until(() => endOverlap(client, transition));
+});
