@@ -1,5 +1,6 @@
-import { Lookup, lookupTablesSql } from "@reshard/router";
-import { type Fleet, startFleet, until } from "@reshard/testkit";
+import { depose, readOwnership } from "@reshard/postgres";
+import { Lookup, lookupTablesSql, Outbox, outboxTablesSql } from "@reshard/router";
+import { type Fleet, startFleet, until, withSession } from "@reshard/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { serveMap } from "../../packages/router/test/map-server.ts";
 import { createKeyspace, open } from "./open.ts";
@@ -14,16 +15,21 @@ const NOTES = "create table notes (tenant text, n int)";
 const change = (app, body) => fleet.must("POST", `/keyspaces/${app.name}/routing`, body);
 
 /** A router that hears of a map only when it asks. */
-async function openDeaf(stack, app) {
+async function openDeaf(stack, app, more = {}) {
   const maps = stack.use(await serveMap(app.router.map()));
   const router = stack.use(
-    await open(fleet, app.name, app.settings, { ...maps.options, keyspace: app.name }),
+    await open(fleet, app.name, app.settings, {
+      ...maps.options,
+      keyspace: app.name,
+      fallbackMap: maps.map,
+      ...more,
+    }),
   );
   await until(() => maps.waiting.size === 1);
   const catchUp = async () => {
     maps.map = await fleet.must("GET", `/keyspaces/${app.name}/map`);
   };
-  return { router, catchUp };
+  return { router, catchUp, maps };
 }
 
 test("a router that missed a change of rule fetches it, and gives up a shard that it named by number", async () => {
@@ -92,7 +98,7 @@ test.each([
       layout: { kind: "rows", tables },
       routing,
     });
-    await using router = await open(fleet, name);
+    await using router = await open(fleet, name, { options: "-c timezone=Asia/Tokyo" });
     const lookup = new Lookup(router, { schema: name });
     const keys = Array.from({ length: 10 }, (_, n) => keyOf(n));
     const places = columns.map((_, i) => `$${i + 1}`);
@@ -109,6 +115,9 @@ test.each([
     expect(await router.scatter(`select * from ${name}.notes`).count()).toBe(10);
     const batch = `select * from ${name}.notes where (${columns}) in (select * from unnest(${columns.map((c, i) => `${places[i]}::${types[c]}[]`)}))`;
     expect(await router.scatterKeys(keys.slice(3), batch).count()).toBe(7);
+    // A date is UTC's midnight to the rule, and would be Tokyo's to the session.
+    if (name === "timed")
+      expect(await router.scatterKeys(["2020-01-05", "1577836800.000000"], batch).count()).toBe(2);
   },
 );
 
@@ -148,4 +157,102 @@ test("a key that the directory has only just gained is found", async () => {
   await change(app, { kind: "add-keys", shard: 0, keys: ["new"] });
   await catchUp();
   expect((await router.query("new", "select")).rowCount).toBe(1);
+});
+
+test("a scatter query reads a schema that the directory has only just gained, or fails", async () => {
+  await using stack = new AsyncDisposableStack();
+  const fill = (node, name) =>
+    fleet.node(node).query(`create schema ${name}; create table ${name}.notes as select 1 as n`);
+  await Promise.all([fill("pg1", "grown_0"), fill("pg2", "grown_1")]);
+  await fleet.must("POST", "/keyspaces", {
+    name: "grown",
+    layout: { kind: "schemas", names: ["grown_0"] },
+    routing: { kind: "directory", keys: ["old"] },
+  });
+  const app = { name: "grown", router: stack.use(await open(fleet, "grown")) };
+  const [late, cutOff] = [await openDeaf(stack, app), await openDeaf(stack, app, { deadlineMs: 1000 })];
+  await change(app, { kind: "add-shard", keys: ["new"], node: "pg2", schema: "grown_1" });
+  const count = ({ router }) => router.scatter("select * from notes").count();
+
+  cutOff.maps.goDown();
+  // On a busy machine, the deadline may pass before the node has answered.
+  await expect(count(cutOff)).rejects.toMatchObject({
+    code: expect.stringMatching(/^(map-unavailable|deadline-exceeded)$/),
+  });
+  // As if the orchestrator had died before it published the map.
+  expect(await count(late)).toBe(1);
+  await late.catchUp();
+  expect(await count(late)).toBe(2);
+});
+
+test("rows that a node kept of a shard that was taken from it do not count, also under a later rule", async () => {
+  for (const node of fleet.nodes)
+    await node.query(`create schema stray; set local search_path = stray; ${NOTES}`);
+  await fleet.must("POST", "/keyspaces", {
+    name: "stray",
+    nodes: ["pg1", "pg2"],
+    placement: { pg1: [0], pg2: [1] },
+    layout: { kind: "rows", tables: { "stray.notes": "tenant" } },
+    routing: { kind: "directory", keys: ["a", "b"] },
+  });
+  await using router = await open(fleet, "stray");
+  const insert = "insert into stray.notes values ($1, 1)";
+  for (const key of ["a", "b"]) await router.query(key, insert, [key]);
+  // pg1 as it is when restored from a backup in which it had both shards, and then fenced.
+  await withSession(fleet.node("pg1").url, async (client) => {
+    await client.query(
+      "update reshard.ownership set owned = true, epoch = 0 where keyspace = 'stray' and shard = 1",
+    );
+    await client.query(insert, ["b"]);
+    const stale = (await readOwnership(client)).find((row) => row.keyspace === "stray" && row.shard === 1);
+    await depose(client, stale, "pg2", 1);
+  });
+  const notes = router.scatter("select * from stray.notes");
+  expect(await notes.count()).toBe(2);
+  await change({ name: "stray" }, { kind: "pin", key: "a" });
+  expect(await notes.count()).toBe(2);
+});
+
+test("a key that has left the directory holds no value and stops no sweep", async () => {
+  await fleet.node("pg1").query(`create schema gone; set local search_path = gone;
+    ${lookupTablesSql()} ${outboxTablesSql()}`);
+  const names = ["lookup_entries", "lookup_claims", "outbox_messages", "outbox_receipts"];
+  await fleet.must("POST", "/keyspaces", {
+    name: "gone",
+    nodes: ["pg1"],
+    layout: { kind: "rows", tables: Object.fromEntries(names.map((name) => [`gone.${name}`, "shard_key"])) },
+    routing: { kind: "directory", keys: [["index", "leaver", "stayer"]] },
+  });
+  await using router = await open(fleet, "gone", { options: "-c search_path=gone" });
+  const [lookup, outbox] = [new Lookup(router, { keyOf: () => "index" }), new Outbox(router)];
+  const values = { email: ["a", "b"] };
+  await lookup.claim("leaver", values, (client) =>
+    outbox.send(client, { from: "leaver", to: "stayer", topic: "bye" }),
+  );
+  await outbox.deliver({ bye() {} });
+  await router.transaction("leaver", (client) => lookup.release(client, "leaver", values));
+  await change({ name: "gone" }, { kind: "remove-keys", keys: ["leaver"] });
+
+  expect(await lookup.find("email", "a")).toBeUndefined();
+  await lookup.claim("stayer", { email: "a" }, () => {});
+  await Promise.all([lookup, outbox].map((tool) => tool.sweep({ olderThanMs: 0 })));
+  const left =
+    "select count(*)::int from gone.lookup_entries union all select count(*)::int from gone.outbox_receipts";
+  expect(await fleet.node("pg1").query(left)).toEqual([{ count: 1 }, { count: 0 }]);
+});
+
+test("a write under a sub-key that the rule has just dropped is refused, as no read would gather it", async () => {
+  await using stack = new AsyncDisposableStack();
+  const app = await createKeyspace(fleet, "rows", NOTES, { notes: "tenant" }, "unsalted");
+  stack.use(app.router);
+  await change(app, { kind: "salt", key: "hot", count: 2 });
+  await until(() => app.router.map().generation === 2);
+  const { router, catchUp } = await openDeaf(stack, app);
+  await change(app, { kind: "unsalt", key: "hot" });
+  await catchUp();
+  const key = router.keyForWrite("hot");
+  await expect(router.query(key, "insert into notes values ($1, 1)", [key])).rejects.toMatchObject({
+    code: "rule-changed",
+  });
+  expect(router.keyForWrite("hot")).toBe("hot");
 });

@@ -159,6 +159,12 @@ describe.each(["rows", "schemas"])("in the %s layout", (kind) => {
     ]);
   });
 
+  test.runIf(kind === "schemas")("a message is refused on another shard than its sender's", async () => {
+    const from = TENANTS.find((tenant) => router.route(tenant).shard !== router.route(1).shard);
+    const send = (client) => outbox.send(client, { from, to: 1, topic: "credit" });
+    await expect(router.transaction(1, send)).rejects.toMatchObject({ code: "wrong-shard" });
+  });
+
   test("a handler that fails changes nothing and holds up no other message, and is tried again", async () => {
     await pay(1, 2, "late", "flaky");
     await pay(1, 2, "prompt");

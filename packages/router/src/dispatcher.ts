@@ -102,6 +102,19 @@ export class Dispatcher {
     }
   }
 
+  /** Gets the map as it is now, or fails. */
+  async fetchMap(): Promise<void> {
+    const deadline = new Deadline(this.deadlineMs);
+    // The first may join a request that was answered before this call began.
+    await this.#refresh(deadline);
+    for (; deadline.left > 0; await deadline.backOff()) if (await this.#refresh(deadline)) return;
+    throw new ReshardError(
+      "map-unavailable",
+      `Keyspace ${this.#directory.map.keyspace} has changed, and the orchestrator did not give its map`,
+      "Check that the orchestrator is running, and make the call again.",
+    );
+  }
+
   close(): Promise<void> {
     if (this.#calls === 0) this.#drained.resolve();
     this.#closing ??= this.#drained.promise.then(async () => {
@@ -123,8 +136,8 @@ export class Dispatcher {
     for (const placement of placements) this.#directory.learn(placement, generation);
   }
 
-  async #refresh(deadline: Deadline): Promise<void> {
-    await deadline.within(this.#follower.refresh(), "the map").catch(() => {});
+  #refresh(deadline: Deadline): Promise<boolean> {
+    return deadline.within(this.#follower.refresh(), "the map").catch(() => false);
   }
 
   async #find(node: string, deadline: Deadline): Promise<string> {

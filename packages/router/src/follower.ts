@@ -14,7 +14,7 @@ export class Follower {
   readonly #announce: () => void;
   readonly #stop = new AbortController();
   readonly #polling: Promise<void>;
-  #refreshing: Promise<unknown> | undefined;
+  #refreshing: Promise<boolean> | undefined;
 
   constructor(source: MapSource, directory: Directory, report: (error: Error) => void, announce: () => void) {
     this.#announce = announce;
@@ -24,8 +24,8 @@ export class Follower {
     this.#polling = this.#poll();
   }
 
-  /** Asks for the map now. Callers share one request. */
-  refresh(): Promise<unknown> {
+  /** Asks for the map now, and says whether it came. Callers share one request. */
+  refresh(): Promise<boolean> {
     this.#refreshing ??= this.#load(REFRESH_TIMEOUT_MS).finally(() => {
       this.#refreshing = undefined;
     });

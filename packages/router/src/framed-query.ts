@@ -10,7 +10,10 @@ export interface Step {
 
 /** The part of pg.Query that its client calls, which pg's type declarations leave out. */
 interface QueryProtocol extends pg.Submittable {
+  name?: string;
+  hasBeenParsed(connection: pg.Connection): boolean;
   prepare(connection: pg.Connection): void;
+  handleRowDescription(message: unknown): void;
   _getRows(connection: pg.Connection): void;
   handleDataRow(message: unknown): void;
   handleCommandComplete(message: unknown, connection: pg.Connection): void;
@@ -39,6 +42,8 @@ export class FramedQuery extends Query {
   readonly #after: Step[];
   #completed = 0;
   #failed = false;
+  /** The name under which this query prepares its statement, whose parameters the server is then asked to describe. */
+  #preparing: string | undefined;
 
   constructor(
     { text, values, rowMode, types, name }: pg.QueryConfig & { rowMode?: "array" },
@@ -60,6 +65,7 @@ export class FramedQuery extends Query {
 
   override prepare(connection: pg.Connection): void {
     for (const step of this.#before) send(connection, step);
+    if (!this.hasBeenParsed(connection)) this.#preparing = this.name;
     super.prepare(connection);
     // A value that pg cannot serialize fails inside prepare, before the statement is executed.
     this.inFlight = !this.#failed;
@@ -67,8 +73,13 @@ export class FramedQuery extends Query {
 
   override _getRows(connection: pg.Connection): void {
     connection.execute(null, true);
+    if (this.#preparing) connection.describe({ type: "S", name: this.#preparing }, true);
     for (const step of this.#after) send(connection, step);
     connection.sync();
+  }
+
+  override handleRowDescription(message: unknown): void {
+    if (this.#completed === this.#before.length) super.handleRowDescription(message);
   }
 
   override handleDataRow(message: unknown): void {

@@ -1,4 +1,11 @@
-import { canonicalText, type KeyType, ReshardError, type ShardKey } from "@reshard/shardmap";
+import {
+  canonicalText,
+  type KeyType,
+  microsOf,
+  ReshardError,
+  type ShardKey,
+  timeText,
+} from "@reshard/shardmap";
 
 /** A text for each of a key's columns, which PostgreSQL reads as its value and which routes as the key does. */
 export function keyParts(key: ShardKey, types: readonly KeyType[] | undefined): string[] {
@@ -9,8 +16,9 @@ export function keyParts(key: ShardKey, types: readonly KeyType[] | undefined): 
   }
   return parts.map((part, i) => {
     if (part instanceof Date) return part.toISOString();
-    // A time's canonical text is a count of seconds, which no column would take.
-    const type = types?.[i] === "time" ? undefined : types?.slice(i, i + 1);
-    return canonicalText([part] as ShardKey, type);
+    const text = canonicalText([part] as ShardKey, types?.slice(i, i + 1));
+    // A time's canonical text is a count of seconds. Only in UTC does every session and column read it as the rule does.
+    const micros = types?.[i] === "time" ? microsOf(text) : undefined;
+    return micros === undefined ? text : timeText(micros);
   });
 }

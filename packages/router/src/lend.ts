@@ -2,8 +2,13 @@ import { ReshardError } from "@reshard/shardmap";
 import type pg from "pg";
 import type { Session } from "./session.ts";
 import { endsTransaction } from "./sql-text.ts";
+import type { Target } from "./target.ts";
 
 const ROUTERS_OWN: PropertyKey[] = ["connect", "release", "end"];
+const TARGET = Symbol("target");
+
+/** Where a lent client's transaction is. */
+export const targetOf = (client: pg.ClientBase): Target | undefined => Reflect.get(client, TARGET);
 
 export function transactionControl(what: string): ReshardError {
   return new ReshardError(
@@ -14,7 +19,11 @@ export function transactionControl(what: string): ReshardError {
 }
 
 /** Runs `use` with a client that stops working when `use` ends, as the connection then serves other shards. */
-export async function lend<T>(session: Session, use: (client: pg.ClientBase) => T): Promise<Awaited<T>> {
+export async function lend<T>(
+  session: Session,
+  target: Target,
+  use: (client: pg.ClientBase) => T,
+): Promise<Awaited<T>> {
   let lent = true;
 
   function objection(method: PropertyKey, first: unknown): ReshardError | undefined {
@@ -33,6 +42,7 @@ export async function lend<T>(session: Session, use: (client: pg.ClientBase) => 
 
   const guarded: pg.ClientBase = new Proxy(session.client, {
     get(client, name) {
+      if (name === TARGET) return target;
       const member = Reflect.get(client, name);
       if (typeof member !== "function" || name === "constructor") return member;
       return (...args: unknown[]) => {

@@ -1,4 +1,13 @@
-import { keyTypesOf, ReshardError, type ShardKey, schemaOf, shardOf } from "@reshard/shardmap";
+import {
+  canonicalText,
+  keyTypesOf,
+  ReshardError,
+  type ShardKey,
+  type ShardMap,
+  schemaOf,
+  shardOf,
+  subKeys,
+} from "@reshard/shardmap";
 import type { Directory } from "./directory.ts";
 import type { RouterOptions } from "./options.ts";
 import type { Target } from "./target.ts";
@@ -34,7 +43,13 @@ export class Locator {
 
   /** A key is routed anew for each try. A number is held to the generation of the first. */
   follow(address: Address): () => Target {
-    if (!isShardNumber(address)) return () => this.onShard(this.shardOf(address));
+    if (!isShardNumber(address)) {
+      const first = this.#directory.map;
+      return () => {
+        if (this.#directory.map !== first) confirmGathered(first, this.#directory.map, address);
+        return this.onShard(this.shardOf(address));
+      };
+    }
     const { shard, generation = this.#directory.generation } = address;
     return () => {
       if (generation === this.#directory.generation) return this.onShard(shard);
@@ -74,4 +89,16 @@ export class Locator {
     const hint = "Only a keyspace of the rows layout has one. Use transaction with a key.";
     throw new ReshardError("no-home", `Keyspace ${keyspace} has no home node`, hint);
   }
+}
+
+/** A row written under a sub-key that the rule has dropped would be found by no read. */
+function confirmGathered(before: ShardMap, now: ShardMap, key: ShardKey): void {
+  const isSubKey = ({ routing, layout }: ShardMap) => {
+    if (routing.kind === "external" || !routing.salts?.length) return false;
+    const text = canonicalText(key, keyTypesOf(layout));
+    return routing.salts.some((salt) => text.startsWith(salt.key) && subKeys(salt).includes(text));
+  };
+  if (!isSubKey(before) || isSubKey(now)) return;
+  const hint = "Nothing was committed. Ask keyForWrite for another.";
+  throw new ReshardError("rule-changed", "The key is no longer a sub-key of a salted key", hint);
 }

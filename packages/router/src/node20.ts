@@ -1,4 +1,4 @@
-// Applications on Node 20 have neither Promise.withResolvers nor Map.groupBy.
+// Applications on Node 20 have no Promise.withResolvers.
 
 export interface Deferred<T> {
   promise: Promise<T>;
@@ -13,13 +13,4 @@ export function deferred<T = void>(): Deferred<T> {
     made.reject = reject;
   });
   return made;
-}
-
-export function groupBy<Key, Item>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
-  const groups = new Map<Key, Item[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
-  return groups;
 }

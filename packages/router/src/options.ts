@@ -21,8 +21,11 @@ export interface RouterOptions {
   onError?: (error: Error) => void;
   /** For a keyspace with `external` routing: the application's own function from a key to its shard's number. */
   shardOf?(key: ShardKey): number;
-  /** Whether `query` prepares SELECTs that have parameters, on connections with no pooler in between (true). */
-  prepare?: boolean;
+  /**
+   * Whether `query` prepares SELECTs whose parameters are integers, uuids or booleans, on connections with no pooler
+   * in between (true). "all" takes any parameters, and may misread them for 10 s after a column changes type.
+   */
+  prepare?: boolean | "all";
   /** Told of calls, retries and maps. `prometheusObserver` makes one. */
   observer?: Observer;
 }
@@ -39,7 +42,7 @@ const optionsSchema = z.strictObject({
   deadlineMs: z.number().min(1).max(86_400_000).optional(),
   fallbackMap: z.unknown().optional(),
   onError: callback.optional(),
-  prepare: z.boolean().optional(),
+  prepare: z.literal([true, false, "all"]).optional(),
   shardOf: callback.optional(),
   observer: z
     .object({ onCall: callback.optional(), onRetry: callback.optional(), onMap: callback.optional() })

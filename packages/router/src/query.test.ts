@@ -82,6 +82,38 @@ test("a prepared SELECT outlives migrations of its result and its parameters", a
   await expect(find("x")).rejects.toMatchObject({ code: "22P02" });
 });
 
+test.each([
+  ["real", "double precision", "0.1"],
+  ["date", "timestamp", "2020-01-01 12:00"],
+  ["timestamp", "timestamptz", "2020-01-01 12:00+05:45"],
+  ["char(3)", "text", "a "],
+])("a parameter is not read as a %s once its column is a %s", async (before, after, value) => {
+  const { router } = await startOne();
+  const find = async () => (await router.query(1, "select id from items where v = $1", [value])).rows;
+  await nodes.a.query(`alter table ${QUOTED}.items add v ${before}`);
+  expect([await find(), await find()]).toEqual([[], []]);
+  await nodes.a.query(`alter table ${QUOTED}.items alter v type ${after};
+    insert into ${QUOTED}.items values (1, '${value}')`);
+  expect(await find()).toEqual([{ id: 1 }]);
+});
+
+test.each([
+  [true, "$1::int", 3],
+  [true, "$1::text", 1],
+  ["all", "$1::text", 3],
+])(
+  "with prepare: %s, three reads of %s use its prepared statement %i times",
+  async (prepare, value, uses) => {
+    const { router } = await start({ prepare, connection: { max: 1 } });
+    await router.query(1, "select");
+    await router.query(1, "select");
+    for (const n of [1, 2, 3]) expect((await router.query(1, `select ${value}`, [n])).rowCount).toBe(1);
+    const sql =
+      "select (generic_plans + custom_plans)::int as uses from pg_prepared_statements where name <> 'reshard_enter'";
+    expect((await router.query(1, sql)).rows).toEqual([{ uses }]);
+  },
+);
+
 test("prepares a bounded number of statements, and none if told not to", async () => {
   const count = "select count(*)::int from pg_prepared_statements where name <> 'reshard_enter'";
   for (const [prepare, most] of [

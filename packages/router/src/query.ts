@@ -23,7 +23,7 @@ const OUTDATED = /^(?:0A|22|26|42)/;
 export function queryAttempt(
   sql: string | Statement,
   given: unknown[] | undefined,
-  prepare: boolean,
+  prepare: boolean | "all",
 ): Attempt<pg.QueryResult> {
   const {
     text,
@@ -42,15 +42,16 @@ export function queryAttempt(
   if (writer && !isPlainStatement(text))
     return transactionAttempt((client) => client.query({ text, values, rowMode, types } as Statement));
 
-  // Text with no parameters is seldom run twice. A time would be cut to a parameter's type that a migration has outdated.
-  const worthPreparing =
-    prepare && !writer && values?.length && !values.some((value) => value instanceof Date);
+  // Text with no parameters is seldom run twice.
+  const worthPreparing = prepare && !writer && values?.length;
 
   const attempt = async (session: Session, target: Target, named: boolean): Promise<pg.QueryResult> => {
     if (session.broken) throw new Retry(session.broken);
     // Not while `enter` is still to be parsed, which pg would take for the statement's parsing.
     const name =
-      named && session.link === "prepared" ? session.prepared.nameOf(target.schema, text) : undefined;
+      named && session.link === "prepared"
+        ? session.prepared.nameOf(target.schema, text, prepare === "all")
+        : undefined;
     const query = new FramedQuery({ text, values, rowMode, types, name }, [enter(session, target, writer)]);
     session.client.query(query);
     try {

@@ -24,7 +24,7 @@ export async function createRouter(options: RouterOptions): Promise<Router> {
 
 export class Router implements AsyncDisposable {
   readonly deadlineMs: number;
-  readonly #prepare: boolean;
+  readonly #prepare: boolean | "all";
   readonly #directory: Directory;
   readonly #locator: Locator;
   readonly #dispatcher: Dispatcher;

@@ -24,11 +24,16 @@ export function enterSql(
   if (shard === null) return "SELECT pg_catalog.pg_backend_pid(), NULL";
   const path = schema === null ? null : pg.escapeLiteral(pathOf(schema));
   return select(
-    `${pg.escapeLiteral(keyspace)}, ${shard}, ${writer}, ${generation}`,
+    `reshard.enter(${pg.escapeLiteral(keyspace)}, ${shard}, ${writer}, ${generation})`,
     path,
     "pg_catalog.pg_backend_pid(), ",
   );
 }
+
+/** Cheaper to run than the call alone, and dearer to plan. */
+const ENTER_IF_NEEDED = `CASE WHEN NOT EXISTS (
+  SELECT FROM reshard.at_rest WHERE keyspace = $1 AND shard = $2 AND generation = $4
+) THEN reshard.enter($1, $2, $3, $4) END`;
 
 /** The same as a prepared statement. */
 export function enterStep(
@@ -38,7 +43,7 @@ export function enterStep(
 ): Step {
   const values = [keyspace, String(shard), writer ? "t" : "f", String(generation)];
   if (schema !== null) values.push(pathOf(schema));
-  const text = prepared ? undefined : select("$1, $2, $3, $4", schema === null ? null : "$5");
+  const text = prepared ? undefined : select(ENTER_IF_NEEDED, schema === null ? null : "$5");
   return { name: "reshard_enter", text, values };
 }
 
@@ -46,6 +51,6 @@ const pathOf = (schema: string) => `"${schema.replaceAll('"', '""')}", public`;
 
 /** Session reads the first and the last field. */
 const select = (enter: string, path: string | null, first = "") =>
-  `SELECT ${first}${path === null ? "" : `pg_catalog.set_config('search_path', ${path}, true), `}reshard.enter(${enter})`;
+  `SELECT ${first}${path === null ? "" : `pg_catalog.set_config('search_path', ${path}, true), `}${enter}`;
 
 export const subjectOf = ({ shard }: Target): string => (shard === null ? "the home" : `shard ${shard}`);

@@ -36,7 +36,7 @@ export function transactionAttempt<T>(
       throw await abandon(session, target, error);
     }
 
-    const [outcome] = await Promise.allSettled([lend(session, use)]);
+    const [outcome] = await Promise.allSettled([lend(session, target, use)]);
     await session.settled();
     if (session.committed || !session.inTransaction) throw transactionControl("ended it");
     if (outcome.status === "rejected") throw await abandon(session, target, outcome.reason);

@@ -63,6 +63,7 @@ export async function depose(
   }
   await transaction(client, async () => {
     await recordOwner(client, keyspace, [{ id: shard, epoch }], { owner, owned: false });
+    await client.query("update reshard.members set has_strays = true where keyspace = $1", [keyspace]);
     // It may hold writes that the owner lacks, so no move's cleanup may take it for its copy.
     await client.query(
       `with forgotten as (delete from reshard.copies where keyspace = $1 and shard = $2 returning move)

@@ -3,7 +3,17 @@ import { ReshardError } from "@reshard/shardmap";
 import { one, type Queryable, transaction } from "../sql.ts";
 
 const FORMAT = 1;
-const SCRIPTS = ["tables", "fence", "attempts", "handover", "hashes", "rows", "privileges", "scatter"];
+const SCRIPTS = [
+  "tables",
+  "fence",
+  "attempts",
+  "handover",
+  "hashes",
+  "rows",
+  "owns",
+  "privileges",
+  "scatter",
+];
 
 export async function isInstalled(client: Queryable): Promise<boolean> {
   // A query, unlike to_regclass, sees what another session committed while this one waited for a lock.

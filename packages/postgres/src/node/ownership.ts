@@ -52,6 +52,20 @@ export async function recordOwner(
   );
 }
 
+/** How many shards a `schemas` keyspace has, if it has gained any since it was registered. */
+export async function readShardCount(client: Queryable, keyspace: string): Promise<number | undefined> {
+  const sql = "select shards from reshard.counts where keyspace = $1";
+  return (await rows<{ shards: number }>(client, sql, [keyspace]))[0]?.shards;
+}
+
+export async function recordShardCount(client: Queryable, keyspace: string, shards: number): Promise<void> {
+  await client.query(
+    `insert into reshard.counts as c values ($1, $2)
+     on conflict (keyspace) do update set shards = greatest(c.shards, excluded.shards)`,
+    [keyspace, shards],
+  );
+}
+
 /** The first shard whose schema the node already knows as another shard. */
 export function findClash(known: Ownership[], keyspace: string, shards: SchemaShard[]) {
   const ids = new Map(shards.map((shard) => [shard.schema, shard.id]));
@@ -120,8 +134,8 @@ export async function forgetKeyspace(client: Queryable, keyspace: string): Promi
   );
   for (const schema of schemas) if (schema.tombstone) await dropSchema(client, schema.name);
   await withInstalled(client, async () => {
-    await client.query("delete from reshard.members where keyspace = $1", [keyspace]);
-    await client.query("delete from reshard.ownership where keyspace = $1", [keyspace]);
+    for (const table of ["members", "ownership", "counts"])
+      await client.query(`delete from reshard.${table} where keyspace = $1`, [keyspace]);
     const { used } = await one<{ used: boolean }>(
       client,
       `select exists (select from reshard.ownership) or exists (select from reshard.attempts)

@@ -12,6 +12,8 @@ begin
   end loop;
 end $$;
 
+grant select on reshard.at_rest to public;
+
 revoke all on all functions in schema reshard from public;
 grant execute on function
   reshard.enter, reshard.is_mover, reshard.fence, reshard.gone, reshard.hashtext, reshard.murmur3, reshard.fnv1a, reshard.pass,

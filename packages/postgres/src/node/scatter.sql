@@ -39,11 +39,23 @@ begin
 end $$;
 
 -- A move records its copy before the first row arrives, and forgets it after the last has gone. So while
--- there is none, a reader need not ask of each row whether the node owns it.
+-- there is none, and no shard was ever taken by force, a reader need not ask of each row whether the node owns it.
 create function reshard.has_copies(keyspace text) returns boolean
 language plpgsql stable parallel safe security definer set search_path = pg_catalog, pg_temp as $$
 begin
-  return exists (select from reshard.copies c where c.keyspace = has_copies.keyspace);
+  return exists (select from reshard.copies c where c.keyspace = has_copies.keyspace)
+    or exists (select from reshard.members m where m.keyspace = has_copies.keyspace and m.has_strays);
 end $$;
 
-grant execute on function reshard.confirm, reshard.has_copies to public;
+-- Refuses a reader of all shards that may have missed one. The detail is how many there are.
+create function reshard.confirm_count(keyspace text, known integer) returns void
+language plpgsql stable security definer set search_path = pg_catalog, pg_temp as $$
+declare
+  shards integer := (select c.shards from reshard.counts c where c.keyspace = confirm_count.keyspace);
+begin
+  if shards > known then
+    raise exception 'keyspace % has gained a shard', keyspace using errcode = 'RS006', detail = shards;
+  end if;
+end $$;
+
+grant execute on function reshard.confirm, reshard.confirm_count, reshard.has_copies to public;

@@ -17,6 +17,9 @@ create table reshard.ownership (
   primary key (keyspace, shard)
 );
 
+-- A keyspace of the `schemas` layout gains a shard with no new generation. Its nodes hear of it before the map does.
+create table reshard.counts (keyspace text primary key, shards integer not null);
+
 -- The latest attempt at each move. Every transaction of a worker locks and checks its row.
 create table reshard.attempts (
   move uuid primary key,

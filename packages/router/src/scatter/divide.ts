@@ -1,9 +1,15 @@
-import { KEY_SEPARATOR, keyTypesOf, ReshardError, type ShardKey, saltedKeys } from "@reshard/shardmap";
+import {
+  groupBy,
+  KEY_SEPARATOR,
+  keyTypesOf,
+  ReshardError,
+  type ShardKey,
+  saltedKeys,
+} from "@reshard/shardmap";
 import pg from "pg";
 import type { Directory } from "../directory.ts";
 import { keyParts } from "../key-parts.ts";
 import type { Locator } from "../locator.ts";
-import { groupBy } from "../node20.ts";
 import { type Source, usualKey } from "./source.ts";
 
 /** What one query reads: a schema, or in the `rows` layout some shards of one node. */

@@ -7,7 +7,7 @@ import type { Dispatcher } from "../dispatcher.ts";
 import type { Locator } from "../locator.ts";
 import type { Statement } from "../query.ts";
 import type { Division, Part } from "./divide.ts";
-import { readAttempt } from "./read.ts";
+import { missedCount, readAttempt } from "./read.ts";
 import { keyNotSelected } from "./source.ts";
 
 /** Adds a value to a statement, and gives its placeholder. */
@@ -51,17 +51,23 @@ export class Gatherer {
   async everywhere(compose: Compose): Promise<pg.QueryResult[]> {
     const answers = new Map<string, pg.QueryResult>();
     let deadline: Deadline | undefined;
+    // A count that a fresh map does not reach is of a shard that is not published yet, and so has no keys.
+    let heard = 0;
     for (;;) {
       const parts = this.#division.parts();
+      const count = Math.max(parts.length, heard);
       const { generation } = this.#locator.onShard(0);
       const read = async (part: Part) => {
-        if (!answers.has(part.id)) answers.set(part.id, await this.#read(part, generation, compose));
+        if (!answers.has(part.id)) answers.set(part.id, await this.#read(part, generation, count, compose));
         return answers.get(part.id) as pg.QueryResult;
       };
       try {
         return await this.#each(parts, read);
       } catch (error) {
-        if (!(error instanceof Outdated)) throw error;
+        const missed = missedCount(error);
+        if (missed) await this.#dispatcher.fetchMap();
+        else if (!(error instanceof Outdated)) throw error;
+        heard = missed ?? heard;
       }
       deadline ??= new Deadline(this.#dispatcher.deadlineMs);
       if (deadline.left > 0) continue;
@@ -92,7 +98,7 @@ export class Gatherer {
     return results as T[];
   }
 
-  #read(part: Part, generation: number, compose: Compose): Promise<pg.QueryResult> {
+  #read(part: Part, generation: number, count: number, compose: Compose): Promise<pg.QueryResult> {
     let tries = 0;
     const locate = () => {
       const first = this.#locator.onShard(0);
@@ -101,7 +107,7 @@ export class Gatherer {
       if (first.generation !== generation || (tries++ > 0 && redivided())) throw new Outdated();
       return this.#locator.onShard(part.shards[0] as number);
     };
-    return this.#dispatcher.retrying(locate, readAttempt(this.#statement(part, compose), part));
+    return this.#dispatcher.retrying(locate, readAttempt(this.#statement(part, compose), part, count));
   }
 
   #statement(part: Part, compose: Compose): Statement {

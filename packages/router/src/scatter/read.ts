@@ -2,7 +2,7 @@ import pg from "pg";
 import { FramedQuery } from "../framed-query.ts";
 import type { Statement } from "../query.ts";
 import { abandon, Retry } from "../retry.ts";
-import { enterSql } from "../target.ts";
+import { enterSql, type Target } from "../target.ts";
 import type { Attempt } from "../transaction.ts";
 import type { Part } from "./divide.ts";
 
@@ -10,14 +10,22 @@ const BEGIN = { text: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" };
 // Below 1, a float's text would not read back as the same value.
 const EXACT_FLOATS = "pg_catalog.set_config('extra_float_digits', '3', true)";
 
+/** The number of shards that a node has heard of, if it refused a reader that knew fewer. */
+export function missedCount(error: unknown): number | undefined {
+  return error instanceof pg.DatabaseError && error.code === "RS006" ? Number(error.detail) : undefined;
+}
+
+function confirmSql({ keyspace, schema, generation }: Target, { shards, exactly }: Part, count?: number) {
+  const name = pg.escapeLiteral(keyspace);
+  if (schema === null) return `, reshard.confirm(${name}, '{${shards}}', ${exactly}, ${generation})`;
+  return exactly ? `, reshard.confirm_count(${name}, ${count})` : "";
+}
+
 /** Reads in one round trip, and in the very snapshot in which the node owns the part's shards. */
-export function readAttempt(statement: Statement, part?: Part): Attempt<pg.QueryResult> {
+export function readAttempt(statement: Statement, part?: Part, count?: number): Attempt<pg.QueryResult> {
   return async (session, target) => {
     if (session.broken) throw new Retry(session.broken);
-    const confirm =
-      part && target.schema === null
-        ? `, reshard.confirm(${pg.escapeLiteral(target.keyspace)}, '{${part.shards}}', ${part.exactly}, ${target.generation})`
-        : "";
+    const confirm = part ? confirmSql(target, part, count) : "";
     const before = [
       BEGIN,
       { text: enterSql(target, { writer: false }) },

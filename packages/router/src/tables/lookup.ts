@@ -137,7 +137,10 @@ export class Lookup {
       await client.query(`delete from ${this.#claims} where ${match} and not held`, values);
       return (await client.query(`select from ${this.#claims} where ${match}`, values)).rowCount === 0;
     };
-    if (!(await this.#router.transaction(key, revoke, READ_COMMITTED))) return false;
+    const revoked = await this.#router
+      .transaction(key, revoke, READ_COMMITTED)
+      .catch(this.#ifLeft(token, true));
+    if (!revoked) return false;
     await this.#on(this.#keyOf(digest), `delete from ${this.#entries} where ${match}`, digest, token);
     return true;
   }
@@ -147,9 +150,18 @@ export class Lookup {
     return (await this.#on(this.#keyOf(digest), sql, digest)).rows[0];
   }
 
-  async #isHeld({ owner, digest, token }: Entry): Promise<boolean> {
+  #isHeld({ owner, digest, token }: Entry): Promise<boolean> {
     const sql = `select from ${this.#claims} where ${this.#store.isKey} and digest = $2 and token = $3 and held`;
-    return (await this.#on(storedKey(owner), sql, digest, token)).rowCount === 1;
+    return this.#on(storedKey(owner), sql, digest, token).then(
+      ({ rowCount }) => rowCount === 1,
+      this.#ifLeft(token, false),
+    );
+  }
+
+  /** An entry outlives a release, and so may name an owner that no longer has a shard. */
+  #ifLeft(token: string, answer: boolean) {
+    return async (error: unknown) =>
+      (await this.#store.hasLeft(error, this.#claims, "token", token)) ? answer : Promise.reject(error);
   }
 
   #on(key: ShardKey, sql: string, ...values: unknown[]): Promise<pg.QueryResult> {

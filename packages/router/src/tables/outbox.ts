@@ -3,6 +3,7 @@ import { ReshardError, type ShardKey, uuidv7 } from "@reshard/shardmap";
 import pMap from "p-map";
 import type pg from "pg";
 import { z } from "zod";
+import { targetOf } from "../lend.ts";
 import { callback } from "../options.ts";
 import type { Router } from "../router.ts";
 import {
@@ -80,6 +81,12 @@ export class Outbox {
       );
     // A key that routes nowhere must fail the sender, and not the relay for ever after.
     this.#router.route(to);
+    // No fence sees keys in a schema, and a relay would look for the message in the sender's and never delete it.
+    const target = targetOf(client);
+    if (target?.schema && target.shard !== this.#router.route(from).shard) {
+      const message = `The message's sender is not on shard ${target.shard}, where the transaction is`;
+      throw new ReshardError("wrong-shard", message, "Give the transaction's own key as `from`.");
+    }
     const id = uuidv7();
     const { columns, values } = this.#store;
     await client.query(
@@ -156,8 +163,12 @@ export class Outbox {
       this.#receipts,
       "id, sender",
     )) {
-      const { rowCount } = await this.#on(storedKey(sender), `select from ${this.#messages}`, id);
-      if (rowCount === 0) await this.#on(storedKey(key), `delete from ${this.#receipts}`, id);
+      const isGone = await this.#on(storedKey(sender), `select from ${this.#messages}`, id).then(
+        ({ rowCount }) => rowCount === 0,
+        async (error) =>
+          (await this.#store.hasLeft(error, this.#messages, "id", id)) || Promise.reject(error),
+      );
+      if (isGone) await this.#on(storedKey(key), `delete from ${this.#receipts}`, id);
     }
   }
 

@@ -99,6 +99,15 @@ export class Store {
     return this.#router.scatter<Row & { key: string }>(sql, values, { key: this.#key });
   }
 
+  /**
+   * Whether `error` came of a key that has left the directory, which it can do only with no rows. A map that is
+   * merely old gives the same error, so all shards are asked for the row.
+   */
+  async hasLeft(error: unknown, table: string, column: string, id: string): Promise<boolean> {
+    if (!(error instanceof ReshardError) || error.code !== "unknown-key") return false;
+    return (await this.scatter(column, `${table} where ${column} = $1`, [id]).count()) === 0;
+  }
+
   /** Every row of a table that is older than `ms`, a page at a time. Each has an `id` that is unique for its key. */
   async *olderThan<Row>(ms: number, table: string, columns: string): AsyncGenerator<Row & { key: string }> {
     parseOptions(z.object({ olderThanMs: z.number().min(0) }), { olderThanMs: ms });

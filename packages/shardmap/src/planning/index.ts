@@ -1,3 +1,4 @@
+export * from "./group.ts";
 export * from "./problem.ts";
 export * from "./restraint.ts";
 export * from "./solve.ts";

@@ -1,4 +1,4 @@
-export { timeText } from "../time.ts";
+export { microsOf, timeText } from "../time.ts";
 export * from "./change.ts";
 export * from "./change-request.ts";
 export { regionBlocks } from "./geo.ts";

@@ -1,5 +1,5 @@
 import type { Control } from "@reshard/control";
-import { adoptShards, schemaShards } from "@reshard/postgres";
+import { adoptShards, recordShardCount, schemaShards } from "@reshard/postgres";
 import { refuse, type ShardMap, schemaOf } from "@reshard/shardmap";
 import { onNode } from "../../on-node.ts";
 import { sharedTables } from "../place.ts";
@@ -35,4 +35,10 @@ export async function growSchemas(control: Control, map: ShardMap, next: ShardMa
     );
   }
   await onNode(target, (client) => adoptShards(client, keyspace, target.name, schemaShards(layout, [added])));
+  // A router with an older map reads only the schemas that it knows, so their nodes must tell it.
+  const members = surveys.filter(({ ownership }) => ownership.some((row) => row.keyspace === keyspace));
+  for (const node of new Set([target.name, ...members.map(({ node }) => node)]))
+    await onNode(await control.nodeAddress(node), (client) =>
+      recordShardCount(client, keyspace, next.shards.length),
+    );
 }

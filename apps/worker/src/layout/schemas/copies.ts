@@ -7,7 +7,9 @@ import {
   MEMBERS,
   type Queryable,
   readDependencies,
+  readShardCount,
   recordOwner,
+  recordShardCount,
   rows,
   tableKey,
   transaction,
@@ -39,15 +41,17 @@ export async function readCopies({ move }: Attempt, client: Queryable): Promise<
 }
 
 /** Makes the empty schemas on the target. A tombstone or an empty schema that has the name steps aside. */
-export function foundCopies({ attempt, taker, giver, move, names, id }: Leg): Promise<void> {
+export async function foundCopies({ attempt, taker, giver, move, names, id }: Leg): Promise<void> {
   const shards = shardsOf(attempt);
-  return taker.use((client) =>
+  const count = await giver.use((client) => readShardCount(client, move.keyspace));
+  await taker.use((client) =>
     transaction(
       client,
       async () => {
         if ((await readCopies(attempt, client)).size > 0) return;
         refuse(await checkVacancy(client, taker.name, move.keyspace, shards));
         await recordOwner(client, move.keyspace, shards, { owner: giver.name, owned: false });
+        if (count) await recordShardCount(client, move.keyspace, count);
         const schemas = shards.map(
           (
             shard,

@@ -32,5 +32,6 @@ export async function forgetShards(attempt: Attempt, node: NodeLink): Promise<vo
   );
   const unmarked = schemas.filter((schema) => !marked.some(({ name }) => name === schema));
   await node.change(`delete from reshard.ownership where keyspace = ${literal(attempt.move.keyspace)} and not owned
-    and schema_name = any(array[${unmarked.map(literal)}]::text[])`);
+    and schema_name = any(array[${unmarked.map(literal)}]::text[]);
+    delete from reshard.counts where keyspace not in (select keyspace from reshard.ownership)`);
 }
