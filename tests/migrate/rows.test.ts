@@ -1,6 +1,6 @@
 import { createBank, startFleet, until } from "@reshard/testkit";
 import { afterAll, expect, test } from "vitest";
-import { attempt, migrate } from "./support.ts";
+import { attempt, barrier, filesOf, migrate, start, waitForRun } from "./support.ts";
 
 const fleet = await startFleet({ nodes: 2 });
 afterAll(() => fleet[Symbol.asyncDispose]());
@@ -76,4 +76,89 @@ test("a node that has given up its shards is migrated too, though its reference 
   });
   expect(await onBoth("select name from idle.currencies")).toEqual([[{ name: "EUR" }], []]);
   expect(await fleet.must("GET", "/keyspaces/idle/drift")).toMatchObject({ inStep: true, places: 2 });
+});
+
+/** Five ranges of ten tenants, of which pg2 owns the first two. Tenants 15 and 35 have a row. */
+async function ranges(name, layout = {}) {
+  const bounds = [undefined, 10, 20, 30, 40];
+  const sql = `create schema ${name}; create table ${name}.t (tenant int primary key)`;
+  // A role that every server has, and that no policy spares.
+  await Promise.all(
+    [pg1, pg2].map((node) => node.query(`grant create on database ${node.database} to pg_monitor`)),
+  );
+  await fleet.must("POST", "/keyspaces/create", {
+    name,
+    role: "pg_monitor",
+    layout: { kind: "rows", tables: { [`${name}.t`]: "tenant" }, ...layout },
+    routing: {
+      kind: "range",
+      type: "integer",
+      ranges: bounds.map((from, i) => ({ from, to: bounds[i + 1] })),
+    },
+    placement: { pg1: [2, 3, 4], pg2: [0, 1] },
+    files: filesOf({ "0.sql": sql }),
+  });
+  await pg1.query(`insert into ${name}.t values (35)`);
+  await pg2.query(`insert into ${name}.t values (15)`);
+  return {
+    async copyToPg2(...keys) {
+      const routes = await Promise.all(
+        keys.map((key) => fleet.must("GET", `/keyspaces/${name}/route?key=${key}`)),
+      );
+      const shards = routes.map(({ shard }) => shard);
+      const { id } = await fleet.must("POST", "/moves", {
+        keyspace: name,
+        shards,
+        to: "pg2",
+        cutover: "manual",
+      });
+      await fleet.waitForMove(id, "ready");
+      return id;
+    },
+    async finish(id) {
+      await until(async () => (await fleet.api("POST", `/moves/${id}/cutover`)).status < 300);
+      await fleet.waitForMove(id, "switched");
+      return (await pg2.query(`select tenant, n from ${name}.t order by 1`)).map(Object.values);
+    },
+  };
+}
+const backfill = "alter table t add n int; update t set n = tenant + 1; alter table t alter n set not null";
+
+test("only a copy's rows are deleted, though the shards were renumbered during the run", async () => {
+  const { copyToPg2, finish } = await ranges("renumbered");
+  await using stop = await barrier(pg1);
+  const run = await start(
+    fleet,
+    "renumbered",
+    { "1.sql": `${stop.sql}; ${backfill}` },
+    { lockTimeoutMs: 20 },
+  );
+  await waitForRun(fleet, run, ({ progress }) => progress?.waitingFor);
+  await fleet.must("POST", "/keyspaces/renumbered/routing", { kind: "merge", shards: [0, 1] });
+  const move = await copyToPg2(35, 45);
+  await stop.lift();
+  expect(await waitForRun(fleet, run)).toMatchObject({ state: "done", error: null });
+  expect(await finish(move)).toEqual([
+    [15, 16],
+    [35, 36],
+  ]);
+});
+
+test("a copy that a policy hides gets a backfill, and its deletion is no user change to a feed", async () => {
+  const { copyToPg2, finish } = await ranges("hidden", { policy: true });
+  const feed = await pg2.connect();
+  await using _closing = { [Symbol.asyncDispose]: () => feed.end() };
+  const slot = `feed_${feed.processID}`;
+  await feed.query("select pg_create_logical_replication_slot($1, 'test_decoding', true)", [slot]);
+  const move = await copyToPg2(35);
+  await migrate(fleet, "hidden", { "1.sql": backfill });
+  expect(await finish(move)).toEqual([
+    [15, 16],
+    [35, 36],
+  ]);
+  const changes = await feed.query(
+    "select data from pg_logical_slot_get_changes($1, null, null, 'only-local', 'on') where data ~ '^table hidden'",
+    [slot],
+  );
+  expect(changes.rows).toEqual([{ data: expect.stringContaining("UPDATE: tenant[integer]:15") }]);
 });

@@ -1,12 +1,5 @@
 import type { Control } from "@reshard/control";
-import {
-  evictCopy,
-  findCopies,
-  type Queryable,
-  raiseAttempt,
-  readOwnership,
-  type Sharding,
-} from "@reshard/postgres";
+import { evictCopy, findCopies, type Queryable, raiseAttempt, readOwnership } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import { onNode } from "../../on-node.ts";
 
@@ -14,8 +7,7 @@ import { onNode } from "../../on-node.ts";
  * Deletes, in the migration's transaction, the rows that moves keep on this node for another. The owner's
  * rows get the migration there, and the move copies them again.
  */
-export async function evictCopies(control: Control, client: Queryable, node: string, sharding: Sharding) {
-  const { name } = sharding.keyspace;
+export async function evictCopies(control: Control, client: Queryable, node: string, name: string) {
   for (const copy of await findCopies(client, name)) {
     // From here to the commit, the attempt's row is locked: no worker writes to this node, or opens it.
     let move = await control.moves.get(copy.move);
@@ -37,6 +29,6 @@ export async function evictCopies(control: Control, client: Queryable, node: str
       const message = `neither ${node} nor ${other.name} owns the shards of move ${move.id}.`;
       throw new ReshardError("ownership-mismatch", message, "Let the cutover finish, or run reshard doctor.");
     }
-    await evictCopy(client, sharding, copy);
+    await evictCopy(client, name, copy.move);
   }
 }

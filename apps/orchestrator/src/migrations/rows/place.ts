@@ -55,7 +55,8 @@ export function rowsPlace(
       const sequences = (await readSequenceStates(client, before)).map(({ oid }) => oid);
       const idle = !isHome && (await isIdle(client, keyspace.name));
       holdsCopies = idle || (await findCopies(client, keyspace.name)).length > 0;
-      if (evict) await (idle ? dropStaleRows(client, before) : evictCopies(control, client, name, before));
+      if (evict)
+        await (idle ? dropStaleRows(client, before) : evictCopies(control, client, name, keyspace.name));
       const references = isSpread ? referenceTables(before) : [];
       await run(references.length > 0 ? atHomeOnly(client, references, isHome) : undefined);
       const after = await readFitting(client, keyspace, wanted);
