@@ -219,3 +219,43 @@ test("after kill -9 another orchestrator applies each migration exactly once", a
   for (const { indexes } of [building, built])
     expect(await indexes()).toEqual(Array(3).fill(["t_n_idx true"]));
 });
+
+test("a frozen runner that wakes after another has finished applies nothing, and leaves no hold", async () => {
+  const { counts } = await keyspace("j");
+  await using stop = await barrier(pg1);
+  const run = await start(fleet, "j", { "1.sql": `${bump}; ${stop.sql}` }, { lockTimeoutMs: 600_000 });
+  const pid = await stop.reached();
+  const frozen = fleet.orchestrator;
+  frozen.signal("SIGSTOP");
+  try {
+    await fleet.startOrchestrator();
+    await stop.reached(pid);
+    await stop.lift();
+    expect((await waitForRun(fleet, run)).state).toBe("done");
+  } finally {
+    frozen.signal("SIGCONT");
+  }
+  await frozen.stop();
+  expect(await counts()).toEqual([1, 1, 1]);
+  expect(await fleet.must("GET", "/holds")).toEqual([]);
+});
+
+test("after kill -9, the same request finishes making a keyspace", async () => {
+  await using stop = await barrier(nodes[1]);
+  const request = {
+    name: "k",
+    layout: { kind: "schemas", pattern: "k_%d" },
+    routing: { kind: "hash", hash: "murmur3", shards: 2 },
+    role: "app",
+    files: filesOf({ "1.sql": "create table t as select 0 as n", "2.sql": `${bump}; ${stop.sql}` }),
+  };
+  const broken = fleet.api("POST", "/keyspaces/create", request).catch(() => {});
+  await stop.reached();
+  await fleet.orchestrator.stop("SIGKILL");
+  await Promise.all([broken, stop.lift(), fleet.startOrchestrator()]);
+  await fleet.must("POST", "/keyspaces/create", request);
+  expect(await Promise.all(nodes.map((node, id) => node.query(`table k_${id}.t`)))).toEqual([
+    [{ n: 1 }],
+    [{ n: 1 }],
+  ]);
+});

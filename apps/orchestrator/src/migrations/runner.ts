@@ -67,6 +67,11 @@ async function carryOut(control: Control, run: TakenRun, closing: AbortSignal, l
   }
   await Promise.all([lease.close(), renewal?.close()]);
 
+  if ((await migrations.report(run, progress)) === "deposed") {
+    // The hold is its successor's, unless that has finished and this runner has woken and taken it again.
+    if ((await migrations.get(run.id)).finishedAt) await holds.release(hold.id);
+    return;
+  }
   const cancelled = fault !== undefined && stop.signal.reason === "cancel";
   if (fault && !cancelled) {
     if (signal.aborted) return migrations.release(run);
