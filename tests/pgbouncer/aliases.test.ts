@@ -54,9 +54,7 @@ test("one cutover pauses more aliases than fit in one write, of a rows keyspace 
   await fleet.waitForMove(id, "ready");
   await busy.query("begin");
   await fleet.must("POST", `/moves/${id}/cutover`);
-  await fleet.waitForMove(id, async () => (await bouncer.paused()).length === shards.length, {
-    timeoutMs: 15000,
-  });
+  await fleet.waitForMove(id, async () => (await bouncer.paused()).length === shards.length);
   await busy.query("commit");
   const where = "select current_database() as name";
   await fleet.waitForMove(id, "done");
@@ -74,6 +72,24 @@ test("one cutover pauses more aliases than fit in one write, of a rows keyspace 
   );
   for (const { id, node } of map.shards)
     expect(leadsTo.get(`${keyspace}_${id}`)).toBe(fleet.node(node).database);
+});
+
+test("a move with the default budget is followed, and so is a new keyspace of the same name and version", async () => {
+  await using stack = new AsyncDisposableStack();
+  await addKeyspace(fleet, "twice", ["first"]);
+  const bouncer = await startBouncer(stack, fleet, "twice");
+  const sidecar = await bouncer.sidecar("--grace", "600");
+  await fleet.must("DELETE", "/keyspaces/twice");
+  await sidecar.waitForLog(/unknown-keyspace/);
+  await addKeyspace(fleet, "twice", ["second"]);
+  await until(async () => (await bouncer.ask(0, "select current_schema"))[0].current_schema === "second");
+
+  const { id } = await fleet.must("POST", "/moves", { keyspace: "twice", shards: [0], to: "pg2" });
+  await fleet.waitForMove(id, "switched");
+  expect(await bouncer.ask(0, "select current_database() as name from t")).toEqual([
+    { name: fleet.node("pg2").database },
+  ]);
+  expect(bouncer.logs()).toContain("PAUSE 'twice_0'");
 });
 
 test("a sidecar refuses to start on what would not work, and names the cause", async () => {

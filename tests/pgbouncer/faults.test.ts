@@ -18,7 +18,10 @@ async function openScene(...args) {
   const keyspace = `k${scenes++}`;
   await addKeyspace(fleet, keyspace);
   // A login that PgBouncer counts as failed then stalls its alias for longer than a test waits.
-  const bouncer = await startBouncer(stack, fleet, keyspace, { server_login_retry: 600 });
+  const bouncer = await startBouncer(stack, fleet, keyspace, {
+    server_login_retry: 600,
+    server_connect_timeout: 600,
+  });
   return {
     keyspace,
     bouncer,

@@ -85,7 +85,8 @@ export class Sidecar {
 
   async #listen(): Promise<number> {
     const { keyspace, name, graceMs } = this.#settings;
-    if (!this.#map) await this.#fetchMap();
+    // After a fault the same version may be another map: the keyspace may have been registered anew.
+    if (!this.#map || this.#faults.listen !== null) await this.#fetchMap();
     // It has no say in cutovers until it has steered once.
     if (this.#steeredVersion === 0) return 1000;
     const paused = this.#pauses.consented(performance.now());
