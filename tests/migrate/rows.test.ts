@@ -35,6 +35,7 @@ test("reference rows are written at home, and have arrived before another node r
   expect(await errorOf(`${add}; ${fill}`)).toBe("migration-must-split");
   expect(await errorOf("do $$ begin update currencies set rate = 2; end $$")).toBe("migration-must-split");
 
+  const { version } = await fleet.must("GET", "/keyspaces/bank/map");
   await migrate(fleet, "bank", {
     "4.sql": add,
     "5.sql": `insert into currencies values ('USD', 2); ${fill};
@@ -44,6 +45,8 @@ test("reference rows are written at home, and have arrived before another node r
   const [home, follower] = await onBoth("select * from bank.currencies order by code");
   expect(home).toHaveLength(2);
   expect(follower).toEqual(home);
+  // The layout is as it was, so plans that are under review stay valid.
+  expect(await fleet.must("GET", "/keyspaces/bank/map")).toMatchObject({ version });
 });
 
 test("rows do not change hands between a node that has a migration and one that lacks it", async () => {

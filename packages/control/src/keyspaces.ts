@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { keyTypesOf, type Layout, type ShardMap, shardOf } from "@reshard/shardmap";
 import { eq, sql } from "drizzle-orm";
 import { type Database, only } from "./database.ts";
@@ -64,8 +65,13 @@ export class Keyspaces {
     });
   }
 
+  /** An unchanged layout makes no version, as that would void the plans under review. */
   setLayout(name: string, layout: Layout): Promise<void> {
-    return this.#db.transaction((tx) => publishMap(tx, name, { reason: "layout changed", layout }));
+    return this.#db.transaction(async (tx) => {
+      const asStored = JSON.parse(JSON.stringify(layout));
+      if (isDeepStrictEqual((await getKeyspace(tx, name)).layout, asStored)) return;
+      await publishMap(tx, name, { reason: "layout changed", layout });
+    });
   }
 
   async describe(name: string, description: string | null): Promise<Keyspace> {
