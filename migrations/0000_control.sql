@@ -82,6 +82,10 @@ CREATE TABLE "reshard_control"."placements" (
 	CONSTRAINT "placements_keyspace_shard_version_pk" PRIMARY KEY("keyspace","shard","version")
 );
 --> statement-breakpoint
+CREATE TABLE "reshard_control"."creations" (
+	"keyspace" text PRIMARY KEY NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "reshard_control"."migration_runs" (
 	"id" uuid PRIMARY KEY NOT NULL,
 	"keyspace" text NOT NULL,

@@ -109,3 +109,17 @@ test("a shard is made on a node of its region", async () => {
   expect((await geo()).status).toBe(201);
   expect(await schemasOf("c_")).toEqual([["c_2"], ["c_0", "c_1"]]);
 });
+
+test.each([
+  ["d", { kind: "schemas", pattern: "d_%d" }, "create table t (tenant int primary key)"],
+  [
+    "e",
+    { kind: "rows", tables: { "e.t": "tenant" } },
+    "create schema e; create table e.t (tenant int primary key)",
+  ],
+])("what removed keyspace %s has left does not pass for a new one", async (name, layout, sql) => {
+  expect((await create(name, layout, sql)).status).toBe(201);
+  await fleet.must("DELETE", `/keyspaces/${name}`);
+  for (const next of [name, "another"])
+    expect((await create(next, layout, sql)).body.code).toBe("target-not-empty");
+});

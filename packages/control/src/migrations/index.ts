@@ -4,6 +4,7 @@ import { and, desc, eq, getTableColumns, isNull, lt, or, sql } from "drizzle-orm
 import { type Database, fromNow } from "../database.ts";
 import type { MoveError } from "../move.ts";
 import { migrationRuns as runs } from "../schema/migrations.ts";
+import { Creations } from "./creations.ts";
 import type { RunProgress, RunState } from "./run.ts";
 
 export * from "./run.ts";
@@ -21,10 +22,12 @@ const heldBy = ({ id, runner }: TakenRun) => and(eq(runs.id, id), eq(runs.runner
 
 /** Runs of SQL migrations: one at a time for a keyspace, and one runner at a time for a run. */
 export class Migrations {
+  readonly creations: Creations;
   readonly #db: Database;
 
   constructor(db: Database) {
     this.#db = db;
+    this.creations = new Creations(db);
   }
 
   /** Asking for what is under way already gives that run. */

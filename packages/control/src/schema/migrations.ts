@@ -25,3 +25,6 @@ export const migrationRuns = control.table(
   },
   (table) => [uniqueIndex("one_migration_run").on(table.keyspace).where(sql`finished_at is null`)],
 );
+
+/** The keyspaces that are being made. Only these may find their own files' work on the nodes. */
+export const creations = control.table("creations", { keyspace: text("keyspace").primaryKey() });

@@ -46,7 +46,9 @@ async function create(
   signal: AbortSignal,
 ): Promise<Creation> {
   const { name, layout, routing } = request;
+  const { creations } = control.migrations;
   if ((await control.keyspaces.list()).some((other) => other.name === name)) {
+    await creations.end(name);
     const hint = "Choose another name, or change that keyspace with `reshard migrate`.";
     throw new ReshardError("keyspace-exists", `There is already a keyspace named ${name}`, hint);
   }
@@ -62,16 +64,19 @@ async function create(
   const nodes = await Promise.all(names.map((node) => control.nodeAddress(node)));
 
   if (layout.kind === "schemas") refuse(validateLayout(layout, routing));
+  const tried = (await creations.isBegun(name)) ? migrations : [];
   const lots = await (layout.kind === "rows"
-    ? rowsLots({ name, layout, routing }, nodes, nodes[0] as NodeAddress, migrations)
-    : schemaLots(name, layout, owners, nodes, migrations));
+    ? rowsLots({ name, layout, routing }, nodes, nodes[0] as NodeAddress, migrations, tried)
+    : schemaLots(name, layout, owners, nodes, tried));
   const pending = findPending(lots, migrations);
   if (request.dryRun) return { name, created: false, placement };
 
+  await creations.begin(name);
   await inStages(canaryFirst(pending), usual.concurrency, (lot) =>
     applyMigrations(lot, lot.lacks, { ...usual, role, signal }),
   );
   const placed = { ...request, nodes: names, ...(layout.kind === "rows" && { placement }) };
   await control.exclusively(() => register(control, placed));
+  await creations.end(name);
   return { name, created: true, placement };
 }

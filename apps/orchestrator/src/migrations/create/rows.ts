@@ -29,17 +29,18 @@ export function rowsLots(
   nodes: NodeAddress[],
   home: NodeAddress,
   migrations: Migration[],
+  tried: Migration[],
 ) {
   const schemas = (client: Queryable) => findLayoutSchemas(client, keyspace.layout);
   const survey = async (client: Queryable, node: NodeAddress) => {
     const names = await schemas(client);
-    const [record] = (await readRecords(client, names)).values();
+    const records = await readRecords(client, names);
+    const [record] = records.values();
     const others = (await readMemberships(client)).filter((member) => member.keyspace.name !== keyspace.name);
-    const tables = isOfFiles(record, migrations) ? [] : await readTables(client, names);
-    const used = new Set([
-      ...others.flatMap((other) => other.schemas),
-      ...tables.map(({ schema }) => schema),
-    ]);
+    const filled = isOfFiles(record, tried)
+      ? []
+      : [...records.keys(), ...(await readTables(client, names)).map(({ schema }) => schema)];
+    const used = new Set([...others.flatMap((other) => other.schemas), ...filled]);
     refuse(names.filter((name) => used.has(name)).map((name) => occupied(name, node.name)));
     return record ?? [];
   };

@@ -10,7 +10,7 @@ export async function schemaLots(
   layout: SchemasLayout,
   owners: string[],
   nodes: NodeAddress[],
-  migrations: Migration[],
+  tried: Migration[],
 ): Promise<Lot[]> {
   const ownerOf = new Map(owners.map((owner, shard) => [schemaOf(layout, shard), owner]));
   const names = [...ownerOf.keys()];
@@ -22,7 +22,7 @@ export async function schemaLots(
         (await readOwnership(client)).flatMap((row) => (row.keyspace === keyspace ? [] : row.schema)),
       );
       for (const { name, holdsObjects } of await findSchemas(client, names)) {
-        const begun = ownerOf.get(name) === node.name && isOfFiles(records.get(name), migrations);
+        const begun = ownerOf.get(name) === node.name && isOfFiles(records.get(name), tried);
         if (taken.has(name) || (holdsObjects && !begun)) findings.push(occupied(name, node.name));
       }
       return names
