@@ -102,6 +102,18 @@ test("retained WAL, a shard with no owner and one with two are seen on the nodes
   await pg1.query("select pg_drop_replication_slot($1)", [slot]);
 });
 
+test("a node that hangs holds up no scrape, and one that is gone is reported", async () => {
+  await using proxy = await startProxy(pg2.url);
+  await fleet.must("PATCH", "/nodes/pg2", { url: proxy.url });
+  proxy.halfOpen();
+  expect((await samples()).control_up).toBe(1);
+  proxy.cut({ refuse: true });
+  await reaches('node_up{node="pg2"}', 0);
+  expect((await samples())[ofBank("shards_unreachable")]).toBe(1);
+  proxy.heal();
+  await fleet.must("PATCH", "/nodes/pg2", { url: pg2.url });
+});
+
 test("no label holds an id, or anything else that a client chose", async () => {
   await fleet.api("PURGE", "/no-such-route");
   await fleet.api("GET", "/nodes/no-such-node");

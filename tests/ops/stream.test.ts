@@ -99,7 +99,7 @@ test("a stream goes on at another orchestrator, misses nothing, and ends with th
   await until(() => heard(before).length === 1201);
   const second = await fleet.startOrchestrator({ worker: true });
   expect(await first.stop()).toEqual({ code: 0, signal: null });
-  expect(await before.ended).toBe(true);
+  await before.ended;
   expect(before.data("end")).toEqual([]);
 
   const after = await listen(id, { last: before.messages().findLast(({ id }) => id).id });

@@ -74,7 +74,7 @@ export async function startOrchestrator(
   linkPages(api);
   serveReference(api);
 
-  serveMetrics(api, () => fleetMetrics.collect());
+  serveMetrics(api, () => fleetMetrics.collect(), log);
   healthRoutes(api, control, closing.signal);
   whoamiRoute(api);
   nodeRoutes(api, control);

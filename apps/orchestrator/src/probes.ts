@@ -13,7 +13,7 @@ export async function startProbes(
 ): Promise<Listening> {
   const closing = new AbortController();
   const { api } = await createApi(settings, closing.signal, log);
-  serveMetrics(api, () => control.ping().then(() => []));
+  serveMetrics(api, () => control.ping().then(() => []), log);
   healthRoutes(api, control, closing.signal);
   return listen(api, settings, closing);
 }

@@ -28,12 +28,15 @@ export class Overview {
     this.#db = db;
   }
 
-  /** How each unfinished move and feed stands, without the long lists in its row. */
+  /**
+   * How each unfinished move and feed stands, without the long lists in its row. The verification is searched
+   * as text, as it quotes users' keys and `->>` refuses some strings.
+   */
   async standings(): Promise<Standing[]> {
     const { rows } = await this.#db.sql.execute<Standing>(sql`
       select kind, keyspace, to_node as "to", state, phase, ${held} as held,
         error is not null as faulty,
-        repaired or coalesce(verification ->> 'ok' = 'false', false) as mismatched,
+        repaired or coalesce(strpos(verification::text, '"ok":false') > 0, false) as mismatched,
         progress ->> 'throttled' is not null as throttled,
         extract(epoch from clock_timestamp() - coalesce(
           (select e.at from ${events} e where e.move = ${moves.id} and e.kind in ('phase', 'state', 'operator')

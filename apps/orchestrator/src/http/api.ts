@@ -1,9 +1,9 @@
 import Fastify, { type FastifyBaseLogger } from "fastify";
 import { validatorCompiler, type ZodTypeProvider } from "fastify-type-provider-zod";
-import { z } from "zod";
 import { maxBodyBytes, readJsonBodies } from "./body.ts";
 import { answerBadHttp, answerError, unknownRoute } from "./errors.ts";
 import { limitRates } from "./rate.ts";
+import { noBody, nothing } from "./shapes.ts";
 import { identifyCallers, onlyReads, requireTokens, type Tokens } from "./tokens.ts";
 
 export type Api = ReturnType<typeof createServer>;
@@ -22,8 +22,6 @@ declare module "fastify" {
     description?: string;
   }
 }
-
-const nothing = z.strictObject({});
 
 function createServer(log: FastifyBaseLogger) {
   return Fastify({
@@ -50,7 +48,7 @@ export async function createApi(settings: ApiSettings, closing: AbortSignal, log
   api.addHook("onRoute", (route) => {
     route.schema = {
       querystring: nothing,
-      ...(!onlyReads(route) && { body: nothing.nullish() }),
+      ...(!onlyReads(route) && { body: noBody }),
       ...route.schema,
     };
   });

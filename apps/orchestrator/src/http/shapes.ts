@@ -1,5 +1,8 @@
 import { z } from "zod";
 
+export const nothing = z.strictObject({});
+export const noBody = nothing.nullish();
+
 export const nameSchema = z
   .string()
   .regex(

@@ -6,9 +6,18 @@ export type Sample = [labels: Record<string, string>, value: number];
 export class Gauges {
   readonly registry = new Registry();
 
+  /** Returns the way to set its samples. Until it has one it is left out, as it would show a zero. */
+  define(name: string, help: string): (...sample: Sample) => void {
+    let gauge: Gauge | undefined;
+    return (labels, value) => {
+      const labelNames = Object.keys(labels);
+      gauge ??= new Gauge({ name: `reshard_${name}`, help, labelNames, registers: [this.registry] });
+      gauge.set(labels, value);
+    };
+  }
+
   add(name: string, help: string, samples: Sample[]): void {
-    const labelNames = Object.keys(samples[0]?.[0] ?? {});
-    const gauge = new Gauge({ name: `reshard_${name}`, help, labelNames, registers: [this.registry] });
-    for (const [labels, value] of samples) gauge.set(labels, value);
+    const set = this.define(name, help);
+    for (const sample of samples) set(...sample);
   }
 }

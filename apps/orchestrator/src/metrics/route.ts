@@ -1,4 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { driverError } from "@reshard/control";
+import type { Logger } from "pino";
 import { Counter, collectDefaultMetrics, Registry, register } from "prom-client";
 import type { Api } from "../http/api.ts";
 import { textOf } from "../http/shapes.ts";
@@ -20,7 +22,7 @@ const seconds = new Counter({
 });
 
 /** Serves the process's own metrics, and what `askControl` adds from the control database. */
-export function serveMetrics(api: Api, askControl: () => Promise<Registry[]>): void {
+export function serveMetrics(api: Api, askControl: () => Promise<Registry[]>, log: Logger): void {
   api.addHook("onResponse", async (request, reply) => {
     // Only what the routes define becomes a label, whatever a client sends.
     const labels = { method: request.is404 ? "" : request.method, route: request.routeOptions.url ?? "" };
@@ -33,7 +35,12 @@ export function serveMetrics(api: Api, askControl: () => Promise<Registry[]>): v
   api.get("/metrics", { schema }, async (_request, reply) => {
     // These sample the event loop and the garbage collector, which a process that nobody scrapes is spared.
     if (!register.getSingleMetric("process_start_time_seconds")) collectDefaultMetrics();
-    const asked = share("control", () => askControl().catch(() => undefined));
+    const asked = share("control", () =>
+      askControl().catch(
+        (error) =>
+          void log.warn({ reason: driverError(error).message }, "a scrape lacks the control database's part"),
+      ),
+    );
     const more = await Promise.race([asked, sleep(patienceMs, undefined, { ref: false })]);
     const own = new Gauges();
     own.add("control_up", "Whether the control database answered", [[{}, more ? 1 : 0]]);

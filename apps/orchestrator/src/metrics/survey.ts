@@ -1,9 +1,8 @@
 import type { Control } from "@reshard/control";
 import { type NodeAddress, one, readOwnership, withClient } from "@reshard/postgres";
-import type { ShardMap } from "@reshard/shardmap";
 import pMap from "p-map";
 import { showStats } from "../stats/view.ts";
-import { Gauges, type Sample } from "./gauges.ts";
+import { Gauges } from "./gauges.ts";
 
 const answerWithinMs = 10_000;
 
@@ -28,71 +27,68 @@ function readNode(node: NodeAddress, closing: AbortSignal) {
   );
 }
 
-function judgeOwners({ keyspace, shards }: ShardMap, readings: Map<string, Reading>) {
-  const claims = new Map<number, number>();
-  for (const { owned } of readings.values())
-    for (const { shard } of owned.get(keyspace) ?? []) claims.set(shard, (claims.get(shard) ?? 0) + 1);
-  return {
-    unowned: shards.filter(({ id, node }) => readings.has(node) && !claims.has(id)).length,
-    contested: shards.filter(({ id }) => (claims.get(id) ?? 0) > 1).length,
-    unreachable: shards.filter(({ node }) => !readings.has(node)).length,
-  };
+async function readNodes(
+  control: Control,
+  gauges: Gauges,
+  closing: AbortSignal,
+): Promise<Map<string, Reading>> {
+  const up = gauges.define("node_up", "Whether the node answered");
+  const wal = gauges.define("node_retained_wal_bytes", "The WAL that the fullest of reshard's slots keeps");
+  const readings = new Map<string, Reading>();
+  async function visit(address: NodeAddress) {
+    const reading = await readNode(address, closing).catch(() => undefined);
+    up({ node: address.name }, reading ? 1 : 0);
+    if (!reading) return;
+    wal({ node: address.name }, reading.retainedWal);
+    readings.set(address.name, reading);
+  }
+  await pMap(await control.nodes.addresses(), visit, { concurrency: 16 });
+  return readings;
+}
+
+async function describeOwners(
+  control: Control,
+  gauges: Gauges,
+  readings: Map<string, Reading>,
+): Promise<void> {
+  const placed = gauges.define("node_shards", "Shards that the map gives the node");
+  const unowned = gauges.define("shards_unowned", "Shards that no node owns, though the map's node answers");
+  const contested = gauges.define("shards_contested", "Shards that several nodes own");
+  const unreachable = gauges.define("shards_unreachable", "Shards whose node does not answer");
+  for (const { name: keyspace, changing } of await control.keyspaces.list()) {
+    const { shards } = await control.keyspaces.map(keyspace);
+    for (const [node, { length }] of Map.groupBy(shards, (shard) => shard.node))
+      placed({ keyspace, node }, length);
+    unreachable({ keyspace }, shards.filter(({ node }) => !readings.has(node)).length);
+    // While the rule changes, the nodes and the map number the shards differently.
+    if (changing) continue;
+    const rows = [...readings.values()].flatMap(({ owned }) => owned.get(keyspace) ?? []);
+    const claims = Map.groupBy(rows, ({ shard }) => shard);
+    unowned({ keyspace }, shards.filter(({ id, node }) => readings.has(node) && !claims.has(id)).length);
+    contested({ keyspace }, [...claims.values()].filter(({ length }) => length > 1).length);
+  }
+}
+
+async function describeSkew(control: Control, gauges: Gauges): Promise<void> {
+  const size = gauges.define("node_data_bytes", "The size of the node's shards when they were last measured");
+  const skew = gauges.define("keyspace_skew", "How many times its share the fullest node had then");
+  const nodes = await control.nodes.list();
+  const reserved = new Set((await control.plans.reservations.list()).map(({ node }) => node));
+  for (const { name: keyspace } of await control.keyspaces.list()) {
+    const stored = await control.stats.latest(keyspace);
+    if (!stored) continue;
+    const stats = showStats(keyspace, stored, nodes, reserved);
+    for (const [measure, times] of Object.entries(stats.skew)) skew({ keyspace, measure }, times);
+    for (const { name: node, shards, bytes } of stats.nodes)
+      if (shards > 0) size({ keyspace, node }, Number(bytes));
+  }
 }
 
 /** The gauges that cost too much for a scrape, or that only the nodes know. */
 export async function survey(control: Control, closing: AbortSignal): Promise<Gauges> {
-  const addresses = await control.nodes.addresses();
-  const readings = new Map<string, Reading>();
-  const visit = (node: NodeAddress) =>
-    readNode(node, closing).then(
-      (read) => readings.set(node.name, read),
-      () => {},
-    );
-  await pMap(addresses, visit, { concurrency: 16 });
-
-  const nodes = await control.nodes.list();
-  const reserved = new Set((await control.plans.reservations.list()).map(({ node }) => node));
-  const found: Record<"unowned" | "contested" | "unreachable" | "shards" | "bytes" | "skew", Sample[]> = {
-    ...{ unowned: [], contested: [], unreachable: [], shards: [], bytes: [], skew: [] },
-  };
-  for (const { name: keyspace, changing } of await control.keyspaces.list()) {
-    const map = await control.keyspaces.map(keyspace);
-    for (const [node, { length }] of Map.groupBy(map.shards, (shard) => shard.node))
-      found.shards.push([{ keyspace, node }, length]);
-    // While the rule changes, the nodes and the map number the shards differently.
-    const owners = changing ? undefined : judgeOwners(map, readings);
-    for (const kind of ["unowned", "contested", "unreachable"] as const)
-      if (owners) found[kind].push([{ keyspace }, owners[kind]]);
-
-    const stored = await control.stats.latest(keyspace);
-    if (!stored) continue;
-    const stats = showStats(keyspace, stored, nodes, reserved);
-    for (const [measure, skew] of Object.entries(stats.skew)) found.skew.push([{ keyspace, measure }, skew]);
-    for (const { name: node, shards, bytes } of stats.nodes)
-      if (shards > 0) found.bytes.push([{ keyspace, node }, Number(bytes)]);
-  }
-
   const gauges = new Gauges();
+  await describeOwners(control, gauges, await readNodes(control, gauges, closing));
+  await describeSkew(control, gauges);
   gauges.add("survey_timestamp_seconds", "When the nodes were last surveyed", [[{}, Date.now() / 1000]]);
-  gauges.add(
-    "node_up",
-    "Whether the node answered",
-    addresses.map(({ name }) => [{ node: name }, Number(readings.has(name))]),
-  );
-  gauges.add(
-    "node_retained_wal_bytes",
-    "The WAL that the fullest of reshard's slots keeps on the node",
-    [...readings].map(([node, { retainedWal }]) => [{ node }, retainedWal]),
-  );
-  gauges.add("node_shards", "Shards that the map gives the node", found.shards);
-  gauges.add("node_data_bytes", "The size of those shards when they were last measured", found.bytes);
-  gauges.add(
-    "shards_unowned",
-    "Shards for which no node accepts writes, though the map's node answers",
-    found.unowned,
-  );
-  gauges.add("shards_contested", "Shards for which several nodes accept writes", found.contested);
-  gauges.add("shards_unreachable", "Shards whose node does not answer", found.unreachable);
-  gauges.add("keyspace_skew", "How many times its share the fullest node had when last measured", found.skew);
   return gauges;
 }

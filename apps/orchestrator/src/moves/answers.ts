@@ -42,11 +42,13 @@ export const moveViewSchema = z.object({
 });
 export type MoveView = z.infer<typeof moveViewSchema>;
 
-export const dryRunSchema = route.extend({
-  findings: z.array(findingSchema),
-  warnings: z.array(findingSchema),
-  estimate: z.object({ tables: z.int(), rows: z.string(), bytes: z.string(), seconds: z.number() }),
-});
+export const dryRunSchema = route
+  .extend({
+    findings: z.array(findingSchema),
+    warnings: z.array(findingSchema),
+    estimate: z.object({ tables: z.int(), rows: z.string(), bytes: z.string(), seconds: z.number() }),
+  })
+  .describe("A dry run");
 export type DryRun = z.infer<typeof dryRunSchema>;
 
 export const moveEventSchema = z.object({ at: z.iso.datetime(), kind: z.string(), message: z.string() });

@@ -33,9 +33,7 @@ export function serveReference(api: Api): void {
     response: { 200: z.record(z.string(), z.unknown()) },
   };
   api.get("/openapi.json", { schema }, () => {
-    document ??= import("./openapi.ts").then(async ({ describeRoutes }) => ({
-      ...(await describeRoutes(routes)),
-    }));
+    document ??= import("./openapi.ts").then(({ describeRoutes }) => describeRoutes(routes));
     return document;
   });
 

@@ -1,9 +1,11 @@
+import { STATUS_CODES } from "node:http";
 import swagger from "@fastify/swagger";
 import { moveErrorSchema } from "@reshard/control";
 import Fastify, { type RouteOptions } from "fastify";
 import { jsonSchemaTransform, serializerCompiler, validatorCompiler } from "fastify-type-provider-zod";
 import { z } from "zod";
 import manifest from "../../package.json" with { type: "json" };
+import { noBody } from "../http/shapes.ts";
 import { onlyReads } from "../http/tokens.ts";
 
 const description = `Moves logical shards between live PostgreSQL servers.
@@ -18,10 +20,12 @@ const key = z.string().max(255).optional().describe("The same request under the 
 const error = moveErrorSchema.describe("An error");
 
 function complete({ method, url, schema, config }: RouteOptions) {
+  const { body, ...rest } = schema ?? {};
   const headers = z.object({ "reshard-user": user, ...(method === "POST" && { "idempotency-key": key }) });
   return {
     ...(!onlyReads({ method }) && { headers }),
-    ...schema,
+    ...rest,
+    ...(body && body !== noBody ? { body } : {}),
     summary: schema?.description?.split(/[.:] |\.$/)[0],
     operationId: `${method}${url}`.toLowerCase().replace(/\W+(\w)/g, (_, letter) => letter.toUpperCase()),
     tags: [url.split(/[/.]/)[1] ?? ""],
@@ -30,8 +34,15 @@ function complete({ method, url, schema, config }: RouteOptions) {
   };
 }
 
+/** Replaces what the libraries fill in, and a reader would take for a statement. */
+function tidy(key: string, value: unknown): unknown {
+  if (/^m(in|ax)imum$/.test(key) && Math.abs(Number(value)) === Number.MAX_SAFE_INTEGER) return undefined;
+  const undescribed = (value as { description?: unknown } | null)?.description === "Default Response";
+  return undescribed ? { ...(value as object), description: STATUS_CODES[key] } : value;
+}
+
 /** The plugin has to see each route being added, so it gets a server of its own, and costs nothing until asked. */
-export async function describeRoutes(routes: RouteOptions[]) {
+export async function describeRoutes(routes: RouteOptions[]): Promise<Record<string, unknown>> {
   const copy = Fastify({ exposeHeadRoutes: false });
   copy.setValidatorCompiler(validatorCompiler).setSerializerCompiler(serializerCompiler);
   await copy.register(swagger, {
@@ -46,5 +57,5 @@ export async function describeRoutes(routes: RouteOptions[]) {
   for (const route of routes)
     copy.route({ method: route.method, url: route.url, schema: complete(route), handler() {} });
   await copy.ready();
-  return copy.swagger();
+  return JSON.parse(JSON.stringify(copy.swagger()), tidy);
 }
