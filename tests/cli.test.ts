@@ -1,25 +1,11 @@
-import { execFile } from "node:child_process";
-import { CLI, createDatabase, sharedNodes, startFleet, until } from "@reshard/testkit";
+import { createDatabase, sharedNodes, startFleet, until } from "@reshard/testkit";
 import { afterAll, describe, expect, test } from "vitest";
+import { failure, ok, run } from "./cli/support.ts";
 
 const fleet = await startFleet({ worker: false, nodes: 0 });
 afterAll(() => fleet[Symbol.asyncDispose]());
 
-function reshard(line, { env = {}, input = "", on = fleet } = {}) {
-  return new Promise((resolve) => {
-    const options = {
-      env: { PATH: process.env.PATH, ...on.env, RESHARD_URL: on.url, ...env },
-      timeout: 60_000,
-    };
-    const child = execFile(process.execPath, [CLI, ...line.split(" ")], options, (_, stdout, stderr) =>
-      resolve({ code: child.exitCode, stdout, stderr }),
-    );
-    child.stdin.end(input);
-  });
-}
-
-const ok = (pattern) => ({ code: 0, stdout: expect.stringMatching(pattern), stderr: "" });
-const failure = (pattern) => ({ code: 1, stdout: "", stderr: expect.stringMatching(pattern) });
+const reshard = (line, { on = fleet, ...options } = {}) => run(on, line, options);
 
 test("an operator registers nodes and a keyspace, and steers a move", async () => {
   await using one = await createDatabase(sharedNodes()[0]);
@@ -50,28 +36,39 @@ test("an operator registers nodes and a keyspace, and steers a move", async () =
     "keyspace history app": ok(/registered +0-2 on one/),
     "keyspace route app hello": ok(/^shard 1 on one\n$/),
     "move start app --shards 0 --to two --dry-run": ok(/1 tables.*\nNothing stands in the way/),
+    "node show three": failure(3, /unknown-node/),
+    "node show --json": failure(2, /^\{"code":"invalid-request","message":"missing required argument/),
+    "api status": ok(/is ready, and your token may read and change/),
+    "api metrics": ok(/^# HELP /),
     "move list --state paused": ok(`${id} +app +1-2 +one +two`),
     [`move events ${id}`]: ok(/pause requested/),
-    [`move rollback ${id}`]: failure(/wrong-state.*\nhint: Possible now: resume, cancel/),
-    "node remove two --json": failure(/^\{"code":"node-in-use"/),
+    [`move rollback ${id} --yes`]: failure(1, /wrong-state.*\nhint: Possible now: resume, cancel/),
+    [`move cancel ${id}`]: failure(2, /no terminal.*\nhint: Add --yes/),
+    "node remove two --yes --json": failure(1, /^\{"code":"node-in-use"/),
   };
   for (const [line, expected] of Object.entries(looks)) expect(await reshard(line), line).toEqual(expected);
 });
 
 test.each([
-  ["serve --port 0", { RESHARD_TOKEN: "" }, /RESHARD_TOKEN is not set/],
+  ["serve --port 0", { RESHARD_TOKEN: "" }, 2, /RESHARD_TOKEN is not set/],
   [
     "worker",
     { RESHARD_SECRET_KEY: "short", RESHARD_REDIS_URL: "x" },
+    2,
     /KEY must be 64 hex digits; RESHARD_REDIS_URL must be a URL/,
   ],
-  ["worker", { RESHARD_DATABASE_URL: `${fleet.control.url}_missing` }, /control database: .* does not exist/],
-  [`serve --no-worker --port ${fleet.orchestrator.port}`, {}, /cannot-listen/],
-  ["node list", { RESHARD_TOKEN: "wrong" }, /token is wrong/],
-  ["node add n --url postgres://u:secret@127.0.0.1/db", {}, /^(?!.*secret).*--url-stdin/s],
-  ["move start app --shards 3-1 --to two", {}, /such as 0-3,7/],
-])("reshard %s says what is wrong (%#)", async (line, env, cause) => {
-  expect(await reshard(line, { env })).toEqual(failure(cause));
+  [
+    "worker",
+    { RESHARD_DATABASE_URL: `${fleet.control.url}_missing` },
+    1,
+    /control database: .* does not exist/,
+  ],
+  [`serve --no-worker --port ${fleet.orchestrator.port}`, {}, 1, /cannot-listen/],
+  ["node list", { RESHARD_TOKEN: "wrong" }, 4, /token is wrong/],
+  ["node add n --url postgres://u:secret@127.0.0.1/db", {}, 2, /^(?!.*secret).*--url-stdin/s],
+  ["move start app --shards 3-1 --to two", {}, 2, /such as 0-3,7/],
+])("reshard %s says what is wrong (%#)", async (line, env, status, cause) => {
+  expect(await reshard(line, { env })).toEqual(failure(status, cause));
 });
 
 describe.each([
@@ -95,7 +92,7 @@ describe.each([
     await on.startWorker();
     worker.signal(signal);
     expect((await worker.exited).code).toBe(0);
-    expect(await reshard(`move cleanup ${id} --watch --json`, { on })).toEqual(ok(/"state":"done"/));
+    expect(await reshard(`move cleanup ${id} --yes --watch --json`, { on })).toEqual(ok(/"state":"done"/));
     expect(await on.nodes[1].query("select count(*)::int from s0.t")).toEqual([{ count: 1000 }]);
 
     const poll = on.must("GET", "/keyspaces/app/map?after=2");
@@ -105,6 +102,6 @@ describe.each([
     on.orchestrator.signal(signal);
     expect((await poll).version).toBe(2);
     expect((await on.orchestrator.exited).code).toBe(0);
-    expect(await reshard("node list", { on })).toEqual(failure(/orchestrator-unreachable/));
+    expect(await reshard("node list", { on })).toEqual(failure(4, /orchestrator-unreachable/));
   });
 });

@@ -217,7 +217,9 @@ test("a node is rebuilt from a backup at a new URL: it loses what has left it, a
   expect(await onBackup(0)).toBe("RS001");
   expect(await touch(source.node, `${app.bank.shards[1].schema}.accounts`)).toBe("RS001");
 
-  expect(await fleet.cli("node", "claim", "pg1", app.keyspace, "--shards", "1")).toMatchObject({ code: 0 });
+  expect(await fleet.cli("node", "claim", "pg1", app.keyspace, "--shards", "1", "--yes")).toMatchObject({
+    code: 0,
+  });
   await source.settled();
   expect([await onBackup(1), await touch(target.node, app.accounts)]).toEqual(["ok", "ok"]);
   await (await app.move({ shards: [1], retain: 0 })).reach("done");

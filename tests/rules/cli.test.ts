@@ -34,7 +34,7 @@ routing: {kind: range, type: time, ranges: [{to: 2027-01-01}, {from: ${bound}}]}
     "validate",
     file("bad.yaml", yaml("2027-02-01", "{pg1: [0], pg9: [0]}")),
   );
-  expect(status).toBe(1);
+  expect(status).toBe(6);
   for (const fault of [
     'from "2027-01-01" to "2027-02-01"',
     "shard 0 is placed twice",
@@ -45,7 +45,7 @@ routing: {kind: range, type: time, ranges: [{to: 2027-01-01}, {from: ${bound}}]}
   }
   const misspelt = file("misspelt.json", { routing: { kind: "hash", shards: 2, pin: ["a"] } });
   expect(reshard("map", "validate", misspelt)).toEqual({
-    status: 1,
+    status: 6,
     output: expect.stringMatching(/at routing.*"pin"/),
   });
 });
@@ -83,10 +83,10 @@ test("route fails on keys that have no shard, and on a file that is not UTF-8", 
     "--map",
     map,
   );
-  expect([status, JSON.parse(output).spread.unrouted]).toEqual([1, { keys: 1, examples: ["globex"] }]);
+  expect([status, JSON.parse(output).spread.unrouted]).toEqual([6, { keys: 1, examples: ["globex"] }]);
   const wide = file("wide.txt", Buffer.from("acme\n", "utf16le"));
   expect(reshard("route", "--keys", wide, "--map", map)).toEqual({
-    status: 1,
+    status: 2,
     output: expect.stringContaining("UTF-16"),
   });
 });

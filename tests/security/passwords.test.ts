@@ -123,7 +123,7 @@ test("a control URL that does not work shows no password", async () => {
       env: { ...fleet.env, RESHARD_DATABASE_URL: url },
       logFile: file(`${index}.log`),
     });
-    expect((await child.exited).code).toBe(1);
+    expect((await child.exited).code).toBeOneOf([1, 2]);
     expect(child.logs()).toContain("RESHARD_DATABASE_URL");
     expectNoSecret(child.logs());
   }

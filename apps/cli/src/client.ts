@@ -1,16 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ReshardError } from "@reshard/shardmap";
-import { clientSettings } from "./settings.ts";
+import { ReshardError } from "@reshard/shardmap/error";
+import { type ClientSettings, clientSettings } from "./client-settings.ts";
 
-export interface ClientSettings {
-  url: string;
-  token: string;
-  /** How long each request may take. */
-  timeoutMs?: number;
-}
-
-type Query = Record<string, string | number | boolean | undefined>;
+export type Query = Record<string, string | number | boolean | undefined>;
 
 /** A path with each value escaped: path`/nodes/${name}`. */
 export const path = (parts: TemplateStringsArray, ...values: string[]): string =>
@@ -24,20 +17,55 @@ export const path = (parts: TemplateStringsArray, ...values: string[]): string =
     }),
   );
 
+/** An error that the API answered with. */
+export class ApiError extends ReshardError {
+  readonly status: number;
+
+  constructor(status: number, { code, message, hint, findings }: ReshardError) {
+    super(code, message, hint, { findings });
+    this.status = status;
+  }
+}
+
+const PASSING = /^(orchestrator-unreachable|control-unavailable|stopping|rate-limited)$/;
+
 /** A client of the orchestrator's API. Every failure is a ReshardError. */
 export class ApiClient {
   readonly #url: string;
-  readonly #token: string;
+  readonly #headers: Record<string, string>;
   readonly #timeoutMs: number;
 
-  constructor({ url, token, timeoutMs = 300_000 }: ClientSettings) {
+  constructor({ url, token, user, timeoutMs = 300_000 }: ClientSettings) {
     this.#url = url.replace(/\/+$/, "");
-    this.#token = token;
+    this.#headers = {
+      authorization: `Bearer ${token}`,
+      "content-type": "application/json",
+      ...(user && { "reshard-user": encodeURIComponent(user.toWellFormed()) }),
+    };
     this.#timeoutMs = timeoutMs;
   }
 
   get<T>(route: string, query: Query = {}): Promise<T> {
     return this.#send("GET", route + queryString(query));
+  }
+
+  /** One page of a list, and the query of the next if this one is full. */
+  async page<T>(route: string, query: Query): Promise<{ items: T[]; next?: Query }> {
+    const { response, text } = await this.#request("GET", route + queryString(query));
+    const [, next] = /<\?(.*)>; rel="next"/.exec(response.headers.get("link") ?? "") ?? [];
+    return {
+      items: this.#json(response, text),
+      ...(next && { next: Object.fromEntries(new URLSearchParams(next)) }),
+    };
+  }
+
+  async all<T>(route: string, query: Query = {}): Promise<T[]> {
+    const { items, next } = await this.page<T>(route, query);
+    return next ? [...items, ...(await this.all<T>(route, next))] : items;
+  }
+
+  async text(route: string): Promise<string> {
+    return (await this.#request("GET", route)).text;
   }
 
   /** Sent again if the connection breaks, under one Idempotency-Key, so it takes effect once. */
@@ -66,6 +94,17 @@ export class ApiClient {
   }
 
   async #send<T>(method: string, route: string, body?: unknown, headers = {}): Promise<T> {
+    const { response, text } = await this.#request(method, route, body, headers);
+    return this.#json(response, text);
+  }
+
+  #json<T>(response: Response, text: string): T {
+    const answer = parseJson(text);
+    if (answer) return answer;
+    throw this.#stranger(response);
+  }
+
+  async #request(method: string, route: string, body?: unknown, headers = {}) {
     const unreachable = (error: Error): never => {
       const reason =
         error.cause instanceof Error && error.cause.message ? error.cause.message : error.message;
@@ -77,15 +116,18 @@ export class ApiClient {
     };
     const response = await fetch(this.#url + route, {
       method,
-      headers: { authorization: `Bearer ${this.#token}`, "content-type": "application/json", ...headers },
+      headers: { ...this.#headers, ...headers },
       body: JSON.stringify(body),
       signal: AbortSignal.timeout(this.#timeoutMs),
     }).catch(unreachable);
-    const answer = parseJson(await response.text().catch(unreachable));
-    if (response.ok && answer) return answer;
-    if (answer?.code && answer.hint)
-      throw new ReshardError(answer.code, answer.message, answer.hint, { findings: answer.findings });
-    throw new ReshardError(
+    const text = await response.text().catch(unreachable);
+    if (response.ok) return { response, text };
+    const answer = parseJson(text);
+    throw answer?.code && answer.hint ? new ApiError(response.status, answer) : this.#stranger(response);
+  }
+
+  #stranger(response: Response): ReshardError {
+    return new ReshardError(
       response.status >= 502 ? "orchestrator-unreachable" : "unexpected-answer",
       `${this.#url} answered ${response.status} with something that reshard does not send`,
       "Check that RESHARD_URL leads to the orchestrator.",
@@ -94,8 +136,7 @@ export class ApiClient {
 }
 
 export const isPassing = (error: unknown): boolean =>
-  error instanceof ReshardError &&
-  (error.code === "orchestrator-unreachable" || error.code === "control-unavailable");
+  error instanceof ReshardError && PASSING.test(error.code);
 
 export const clientFromEnvironment = (): ApiClient => new ApiClient(clientSettings());
 

@@ -1,6 +1,7 @@
 import type { Inspection } from "@reshard/postgres";
 import type { TableRule } from "@reshard/shardmap";
-import { count, findingLines, size, table } from "./print.ts";
+import { count, size } from "@reshard/units";
+import { findingLines, table } from "./print.ts";
 
 const section = (title: string, lines: string[]) => (lines.length > 0 ? ["", title, ...lines] : []);
 const indented = (rows: Parameters<typeof table>[0]) => table(rows).map((line) => `  ${line}`);

@@ -1,8 +1,7 @@
-import type { Progress } from "@reshard/control";
 import type { MoveView } from "@reshard/orchestrator";
-import { count, duration, errorLines, ranges, size, table } from "./print.ts";
-
-const maxBars = 8;
+import { count, duration, ranges, size } from "@reshard/units";
+import { errorLines, table } from "./print.ts";
+import { tableBars } from "./watch/tables.ts";
 
 export const headline = (move: MoveView): string =>
   `${move.keyspace} shards ${ranges(move.shards)}: ${move.from} -> ${move.to}`;
@@ -12,44 +11,34 @@ export function status({ state, phase, goal, finishedAt }: MoveView): string {
   return goal === "move" || goal === phase ? `${state}, ${phase}` : `${state}, ${phase}, toward ${goal}`;
 }
 
-export function progressLine({ progress, phase, finishedAt, state }: MoveView): string {
-  if (!progress || finishedAt || state === "paused" || state === "failed") return "";
+const atWork = ({ finishedAt, state }: MoveView) => !finishedAt && state !== "paused" && state !== "failed";
+
+/** The time left, the rate, and the amount or the lag. */
+export function figures(move: MoveView): string[] {
+  const { progress, phase } = move;
+  if (!progress || !atWork(move)) return [];
+  const { secondsLeft, bytesPerSecond, bytes, totalBytes, lagBytes, changesApplied } = progress;
   // A copy has no figures until it has measured its tables.
-  const copying = phase === "copy" && progress.totalBytes !== "0";
+  const copying = phase === "copy" && totalBytes !== "0";
+  const pacing = copying || phase === "catch-up";
   return [
-    copying && `${count(progress.rows)} rows, ${size(progress.bytes)} of about ${size(progress.totalBytes)}`,
-    copying && progress.bytesPerSecond > 0 && `${size(progress.bytesPerSecond)}/s`,
-    copying && progress.secondsLeft !== null && `${duration(progress.secondsLeft)} left`,
-    phase !== "copy" &&
-      progress.lagBytes !== null &&
-      `${count(progress.changesApplied)} changes applied, lag ${size(progress.lagBytes)}`,
-    progress.waitingFor && `waiting for ${progress.waitingFor}`,
-    progress.throttled && `throttled: ${progress.throttled.reason}`,
-  ]
-    .filter(Boolean)
-    .join(", ");
+    pacing && secondsLeft !== null && `${duration(secondsLeft)} left`,
+    pacing && bytesPerSecond > 0 && `${size(bytesPerSecond)}/s`,
+    copying && `${size(bytes)} of ${size(totalBytes)}`,
+    phase !== "copy" && lagBytes !== null && `lag ${size(lagBytes)}, ${count(changesApplied)} changes`,
+  ].filter((figure) => figure !== false);
 }
 
-/** The unfinished tables first. */
-export function tableBars(tables: Progress["tables"]): string[] {
-  const shown =
-    tables.length <= maxBars
-      ? tables
-      : tables.toSorted((a, b) => Number(a.done) - Number(b.done)).slice(0, maxBars);
-  const rows = shown.map(({ table: name, rows, bytes, totalBytes, done }) => {
-    const share = done ? 1 : Math.min(0.99, Number(bytes) / Math.max(1, Number(totalBytes)));
-    return [
-      `  ${name}`,
-      "█".repeat(Math.floor(share * 24)).padEnd(24, "░"),
-      `${Math.floor(share * 100)}%`.padStart(4),
-      `${count(rows)} rows`,
-    ];
-  });
+/** What holds the move back. */
+export function obstacles(move: MoveView): string[] {
+  const { waitingFor, throttled } = (atWork(move) && move.progress) || {};
   return [
-    ...table(rows),
-    ...(tables.length > shown.length ? [`  and ${tables.length - shown.length} more tables`] : []),
+    ...(waitingFor ? [`waiting for ${waitingFor}`] : []),
+    ...(throttled ? [`throttled: ${throttled.reason}`] : []),
   ];
 }
+
+export const progressLine = (move: MoveView): string => [...figures(move), ...obstacles(move)].join(", ");
 
 /** What has been proved and what has gone wrong. */
 export function outcome({ verification, pauseMs, rollbackPauseMs, error }: MoveView): string[] {
@@ -99,7 +88,7 @@ export function describeMove(move: MoveView): string[] {
     `move ${move.id}`,
     headline(move),
     progress ? `${status(move)}: ${progress}` : status(move),
-    ...(move.phase === "copy" ? tableBars(move.progress?.tables ?? []) : []),
+    ...(move.phase === "copy" ? tableBars(move.progress?.tables ?? [], 80) : []),
     ...outcome(move),
     ...handoverLine("cutover", move.handover),
     ...handoverLine("rollback", move.rollbackHandover),

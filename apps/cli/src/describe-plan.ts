@@ -1,5 +1,6 @@
 import type { PlanSummary, PlanView } from "@reshard/orchestrator";
-import { count, duration, errorLines, findingLines, ranges, size, table, warningLines } from "./print.ts";
+import { count, duration, ranges, size } from "@reshard/units";
+import { errorLines, findingLines, table, warningLines } from "./print.ts";
 
 const MOST_RANGES = 40;
 

@@ -1,22 +1,22 @@
-import { type Finding, ReshardError } from "@reshard/shardmap";
-
-export { count, duration, ranges, size } from "@reshard/units";
+import { type Finding, ReshardError } from "@reshard/shardmap/error";
 
 type Cell = string | number | null | undefined;
 
-/** Names and keys come from users' databases, and must not steer the terminal. */
+/** Control characters, and those that reorder a line or break it. */
+const UNSAFE = /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu;
+
+/** Names and keys come from users' databases, and must not steer the terminal. The escapes are JSON's. */
 export const printable = (text: string): string =>
-  text.replace(/\p{Cc}/gu, (char) =>
-    JSON.stringify(char)
-      .slice(1, -1)
-      .replace(/\p{Cc}/u, "?"),
-  );
+  text.replace(UNSAFE, (char) => {
+    const code = char.charCodeAt(0);
+    return code < 0x20 ? JSON.stringify(char).slice(1, -1) : `\\u${code.toString(16).padStart(4, "0")}`;
+  });
 
 export const printLines = (lines: string[], stream: NodeJS.WritableStream = process.stdout): void =>
   void stream.write(lines.map((line) => `${printable(line)}\n`).join(""));
 
 export function table(rows: Cell[][]): string[] {
-  const cells = rows.map((row) => row.map((cell) => String(cell ?? "-")));
+  const cells = rows.map((row) => row.map((cell) => printable(String(cell ?? "-"))));
   const width = (column: number) =>
     cells.reduce((widest, row) => Math.max(widest, row[column]?.length ?? 0), 0);
   const widths = cells[0]?.map((_, column) => width(column)) ?? [];
@@ -45,15 +45,11 @@ export function errorLines({
 }
 
 export function printFailure(error: unknown, json: boolean): void {
-  if (!(error instanceof ReshardError)) console.error(error instanceof Error ? error.stack : error);
-  else if (!json) printLines(errorLines(error), process.stderr);
-  else
-    console.error(
-      JSON.stringify({
-        code: error.code,
-        message: error.message,
-        hint: error.hint,
-        findings: error.findings,
-      }),
-    );
+  const known = error instanceof ReshardError;
+  const { code, message, hint, findings } = known
+    ? error
+    : new ReshardError("internal", String(error), "This is a fault of reshard.");
+  const stack = !known && error instanceof Error ? (error.stack?.split("\n").slice(1) ?? []) : [];
+  const failure = { code, message, hint, findings };
+  printLines(json ? [JSON.stringify(failure)] : [...errorLines(failure), ...stack], process.stderr);
 }

@@ -1,11 +1,10 @@
-import { userInfo } from "node:os";
-import { ReshardError } from "@reshard/shardmap";
 import { z } from "zod";
+import { invalidSetting, TOKEN } from "./client-settings.ts";
 
 const text = z.string("is not set");
 const url = (protocol: RegExp, example: string) =>
   text.refine((value) => protocol.test(value) && URL.canParse(value), `must be a URL such as ${example}`);
-const token = text.regex(/^[!-~]+$/, "must be printable ASCII without spaces");
+const token = text.regex(TOKEN, "must be printable ASCII without spaces");
 
 const workerShape = z.object({
   RESHARD_DATABASE_URL: url(/^postgres(ql)?:\/\//, "postgres://user:password@host:5432/reshard"),
@@ -37,44 +36,20 @@ const serveShape = listenerShape
     error: "must differ from RESHARD_TOKEN",
   });
 
-const clientShape = z.object({
-  RESHARD_URL: url(/^https?:\/\/[^@?#]+$/, "http://127.0.0.1:7400").default("http://127.0.0.1:7400"),
-  RESHARD_TOKEN: token,
-});
-
 export type ProbeSettings = z.infer<typeof probeShape>;
 export type ServiceSettings = z.infer<typeof workerShape>;
 
 /** An empty variable counts as unset. No message repeats a value. */
-function read<T>(shape: z.ZodType<T>, env = process.env): T {
-  const result = shape.safeParse(Object.fromEntries(Object.entries(env).filter(([, value]) => value)));
+function read<T>(shape: z.ZodType<T>): T {
+  const result = shape.safeParse(
+    Object.fromEntries(Object.entries(process.env).filter(([, value]) => value)),
+  );
   if (result.success) return result.data;
-  throw new ReshardError(
-    "invalid-setting",
+  throw invalidSetting(
     result.error.issues.map(({ path, message }) => `${path.join(".")} ${message}`).join("; "),
-    "Settings are environment variables, listed in docs/cli.md. `openssl rand -hex 32` makes a key or a token.",
   );
 }
 
 export const workerSettings = () => read(workerShape);
 export const probeSettings = () => read(probeShape);
 export const serveSettings = () => read(serveShape);
-
-/** A container's user may have no entry in /etc/passwd. */
-function loginName(): string | undefined {
-  try {
-    return userInfo().username;
-  } catch {
-    return undefined;
-  }
-}
-
-export function clientSettings(): { url: string; token: string; user: string | undefined } {
-  const { env } = process;
-  const settings = read(clientShape, { ...env, RESHARD_TOKEN: env.RESHARD_TOKEN || env.RESHARD_READ_TOKEN });
-  return {
-    url: settings.RESHARD_URL,
-    token: settings.RESHARD_TOKEN,
-    user: env.RESHARD_USER || env.SUDO_USER || loginName(),
-  };
-}

@@ -1,5 +1,7 @@
 import type { Command } from "commander";
+import { clientFromEnvironment, type Query } from "../client.ts";
 import { printLines } from "../print.ts";
+import { wholeNumber } from "./parse.ts";
 
 export const wantsJson = (command: Command): boolean => command.optsWithGlobals().json === true;
 
@@ -10,6 +12,23 @@ export async function answer<T>(
   describe: (answer: T) => string[],
 ): Promise<void> {
   const value = await request;
-  if (wantsJson(command)) console.log(JSON.stringify(value));
-  else printLines(describe(value));
+  printLines(wantsJson(command) ? [JSON.stringify(value)] : describe(value));
+}
+
+export const paged = (command: Command): Command =>
+  command
+    .option("--limit <count>", "at most this many", wholeNumber)
+    .option("--offset <count>", "skip this many", wholeNumber);
+
+/** Prints a page of a list, and tells a person where the next begins. */
+export async function answerPage<T>(
+  command: Command,
+  route: string,
+  query: Query,
+  describe: (items: T[]) => string[],
+): Promise<void> {
+  const { items, next } = await clientFromEnvironment().page<T>(route, query);
+  await answer(command, items, describe);
+  if (next && !wantsJson(command))
+    printLines([`There may be more: add --offset ${next.offset}`], process.stderr);
 }

@@ -21,20 +21,12 @@ const describeBalancers = (balancers: BalancerView[]) =>
   ]);
 const describe = (balancer: BalancerView) => describeBalancers([balancer]);
 
-const examples = `
-Examples:
-  reshard balancer set app --by load
-  reshard balancer set saas --mode run --by bytes --window 01:00-05:00 --split-above 50GB
-  reshard balancer show app
-  reshard balancer off app`;
-
 const routeOf = (keyspace: string) => path`/keyspaces/${keyspace}/balancer`;
 
 export function addBalancerCommands(program: Command): void {
   const balancer = program
     .command("balancer")
-    .description("watch a keyspace's skew, and propose or run plans")
-    .addHelpText("afterAll", examples);
+    .description("watch a keyspace's skew, and propose or run plans");
 
   const set = balancer
     .command("set <keyspace>")
@@ -59,7 +51,7 @@ export function addBalancerCommands(program: Command): void {
   balancer
     .command("list")
     .description("list the balancers")
-    .action(() => answer(balancer, api().get<BalancerView[]>("/balancers"), describeBalancers));
+    .action(() => answer(balancer, api().all<BalancerView>("/balancers"), describeBalancers));
 
   balancer
     .command("off <keyspace>")

@@ -1,5 +1,5 @@
 import { text } from "node:stream/consumers";
-import { ReshardError } from "@reshard/shardmap";
+import { ReshardError } from "@reshard/shardmap/error";
 import { type Command, Option } from "commander";
 
 export interface UrlOptions {

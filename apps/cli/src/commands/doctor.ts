@@ -1,6 +1,8 @@
 import type { Diagnosis, DoctorReport } from "@reshard/orchestrator";
 import type { Command } from "commander";
 import { clientFromEnvironment as api } from "../client.ts";
+import { asksFirst } from "../confirm.ts";
+import { exitOnFindings } from "../exit.ts";
 import { answer } from "./answer.ts";
 
 /** Findings with one cause share a remedy, which is printed once, after the last of them. */
@@ -19,8 +21,14 @@ function describe({ fixed, findings }: DoctorReport, tried: boolean): string[] {
   ];
 }
 
-export function addDoctorCommand(doctor: Command): void {
-  doctor
+async function preview(): Promise<string[]> {
+  const report = await api().get<DoctorReport>("/doctor");
+  return [...describe(report, false), "This looks again, and mends what it then finds."];
+}
+
+export function addDoctorCommand(program: Command): void {
+  const doctor = program.command("doctor");
+  asksFirst(doctor, preview, "fix")
     .description("compare the map and the ledger with the nodes, and list orphans")
     .option("--fix", "mend all that can be shown to be safe to mend", false)
     .action(async ({ fix }) => {
@@ -28,6 +36,6 @@ export function addDoctorCommand(doctor: Command): void {
         ? api().post<DoctorReport>("/doctor/fix")
         : api().get<DoctorReport>("/doctor"));
       await answer(doctor, report, () => describe(report, fix));
-      if (report.findings.length > 0) process.exitCode = 1;
+      exitOnFindings(report.findings.length > 0);
     });
 }

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import type { HoldView } from "@reshard/orchestrator";
-import { ReshardError } from "@reshard/shardmap";
+import { ReshardError } from "@reshard/shardmap/error";
 import { type Command, Option } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";
 import { keepHold } from "../hold/keep.ts";
@@ -31,19 +31,11 @@ const withHoldOptions = (command: Command, ttl: number) =>
 const take = ({ keyspace, reason, ttl }: HoldOptions, usualReason: string) =>
   api().post<HoldView>("/holds", { keyspace, reason: reason ?? usualReason, ttlMs: Math.round(ttl * 1000) });
 
-const examples = `
-Examples:
-  reshard hold --keyspace app -- ./manage.py migrate
-  reshard hold take --reason "Black Friday" --ttl 86400
-  reshard hold list
-  reshard hold release <id>`;
-
 export function addHoldCommands(program: Command): void {
   const hold = program
     .command("hold")
     .description("keep cutovers off, such as while a migration runs")
     .usage("[options] -- <command...>")
-    .addHelpText("afterAll", examples)
     .hook("preSubcommand", (_hold, verb) => {
       // Commander finds a verb also after "--", where the user means a program.
       const dashes = process.argv.indexOf("--");
@@ -76,7 +68,7 @@ export function addHoldCommands(program: Command): void {
   hold
     .command("list")
     .description("list the holds")
-    .action(() => answer(hold, api().get<HoldView[]>("/holds"), describeHolds));
+    .action(() => answer(hold, api().all<HoldView>("/holds"), describeHolds));
 
   hold
     .command("renew <id>")

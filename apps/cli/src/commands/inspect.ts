@@ -1,15 +1,17 @@
 import { existsSync } from "node:fs";
 import type { Node } from "@reshard/control";
 import type { Inspection } from "@reshard/postgres";
-import { ReshardError } from "@reshard/shardmap";
+import { ReshardError } from "@reshard/shardmap/error";
 import { type Command, Option } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";
 import { describeInspection } from "../describe-inspection.ts";
+import { exitOnFindings } from "../exit.ts";
 import { answer } from "./answer.ts";
 import { readUrl, withUrlOptions } from "./database-url.ts";
 import { list, wholeNumber } from "./parse.ts";
 
-export function addInspectCommand(command: Command): void {
+export function addInspectCommand(program: Command): void {
+  const command = program.command("inspect");
   withUrlOptions(command)
     .description("draft a rows layout for a live database, and report what sharding would break")
     .requiredOption("--key <columns>", "the tenant column, or several for a compound key", list)
@@ -45,7 +47,7 @@ export function addInspectCommand(command: Command): void {
         ? `next: reshard keyspace create -f ${out} --dry-run`
         : "Add --out <file> to keep the draft.";
       await answer(command, inspection, () => [...describeInspection(inspection), "", next]);
-      if (inspection.findings.length > 0) process.exitCode = 1;
+      exitOnFindings(inspection.findings.length > 0);
     });
 }
 

@@ -1,10 +1,12 @@
-import { isDeepStrictEqual } from "node:util";
 import type { Keyspace } from "@reshard/control";
 import type { Rehearsal } from "@reshard/orchestrator";
-import { ReshardError, routingSchema } from "@reshard/shardmap";
+import { ReshardError, refuse } from "@reshard/shardmap";
+import { count, ranges } from "@reshard/units";
 import type { Command } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";
-import { count, findingLines, ranges, table, warningLines } from "../print.ts";
+import { exitOnFindings } from "../exit.ts";
+import { findingLines, table, warningLines } from "../print.ts";
+import { checkSameRouting } from "../routing/same.ts";
 import { answer } from "./answer.ts";
 
 type Describe = (keyspace: Keyspace) => string[];
@@ -36,7 +38,7 @@ export async function create(
   if (body.dryRun !== true) return answer(command, api().post<Keyspace>("/keyspaces", body), describe);
   const rehearsal = await api().post<Rehearsal>("/keyspaces", body);
   await answer(command, rehearsal, describeRehearsal);
-  if (rehearsal.findings.length > 0) process.exitCode = 1;
+  exitOnFindings(rehearsal.findings.length > 0);
 }
 
 async function update({
@@ -56,28 +58,17 @@ async function update({
     );
   }
   const route = path`/keyspaces/${name}`;
-  const current = (await api().get<Keyspace>(route)).routing;
-  // What the file leaves out stays as it is.
-  if (!isDeepStrictEqual(routingSchema.safeParse({ ...current, ...(routing as object) }).data, current)) {
-    const hint = `Leave "routing" out, or copy it from \`reshard routing show ${name} --json\`. \`reshard routing\` changes it.`;
-    throw new ReshardError("routing-fixed", `The file's routing is not that of ${name}`, hint);
-  }
+  refuse(checkSameRouting(await api().get<Keyspace>(route), routing));
   // The API refuses any other field, such as a misspelt one.
   return api().patch<Keyspace>(route, { layout, description, ...others });
 }
 
-export function addFileCommands(keyspace: Command, describe: Describe): void {
-  const fileOption = ["-f, --file <file>", "the keyspace as JSON or YAML; - for standard input"] as const;
+export const fileOption = [
+  "-f, --file <file>",
+  "the keyspace as JSON or YAML; - for standard input",
+] as const;
 
-  keyspace
-    .command("create")
-    .description("register the keyspace that a file describes")
-    .requiredOption(...fileOption)
-    .option("--dry-run", "only check, and show what would be done")
-    .action(async ({ file, ...options }) =>
-      create(keyspace, { ...(await read(file)), ...options }, describe),
-    );
-
+export function addUpdateCommand(keyspace: Command, describe: Describe): void {
   keyspace
     .command("update")
     .description("give a rows keyspace the layout in a file, as after a migration")

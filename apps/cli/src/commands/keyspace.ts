@@ -2,11 +2,13 @@ import type { Keyspace, Placement } from "@reshard/control";
 import type { ReferenceView } from "@reshard/orchestrator";
 import type { Layout, ShardMap } from "@reshard/shardmap";
 import { describeRouting, ReshardError, shardCount } from "@reshard/shardmap";
+import { ranges, size } from "@reshard/units";
 import { type Command, Option } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";
-import { ranges, size, table } from "../print.ts";
-import { answer } from "./answer.ts";
-import { addFileCommands, create } from "./keyspace-files.ts";
+import { asksFirst } from "../confirm.ts";
+import { table } from "../print.ts";
+import { answer, answerPage, paged } from "./answer.ts";
+import { addUpdateCommand, create } from "./keyspace-files.ts";
 import { list, wholeNumber } from "./parse.ts";
 
 type Version = { version: number; at: string; reason: string; shards: Placement[] };
@@ -110,12 +112,12 @@ export function addKeyspaceCommands(keyspace: Command): void {
     .option("--dry-run", "only check, and show where the shards would be")
     .action((name, options) => create(keyspace, requestOf(name, options), describe));
 
-  addFileCommands(keyspace, describe);
+  addUpdateCommand(keyspace, describe);
 
   keyspace
     .command("list")
     .description("list the keyspaces")
-    .action(() => answer(keyspace, api().get<Keyspace[]>("/keyspaces"), describeKeyspaces));
+    .action(() => answer(keyspace, api().all<Keyspace>("/keyspaces"), describeKeyspaces));
 
   keyspace
     .command("show <name>")
@@ -134,8 +136,9 @@ export function addKeyspaceCommands(keyspace: Command): void {
       ),
     );
 
-  keyspace
-    .command("remove <name>")
+  asksFirst(keyspace.command("remove <name>"), (name) => [
+    `This forgets keyspace ${name} and its map. Its data stays, and nothing will stop a write to the wrong node.`,
+  ])
     .description("take a keyspace's fence off its nodes; its data stays where it is")
     .option("--force", "skip nodes that cannot be reached")
     .action((name, options) =>
@@ -150,20 +153,18 @@ export function addKeyspaceCommands(keyspace: Command): void {
       answer(keyspace, api().get<ShardMap>(path`/keyspaces/${name}/map`, { version: at }), describeMap),
     );
 
-  keyspace
-    .command("history <name>")
+  paged(keyspace.command("history <name>"))
     .description("list the map's versions, newest first")
-    .option("--limit <count>", "at most this many", wholeNumber)
     .option("--before <version>", "only versions before this one", wholeNumber)
     .action((name, options) =>
-      answer(keyspace, api().get<Version[]>(path`/keyspaces/${name}/history`, options), describeHistory),
+      answerPage(keyspace, path`/keyspaces/${name}/history`, options, describeHistory),
     );
 
   keyspace
     .command("references <name>")
     .description("show whether each node's reference tables are current")
     .action((name) =>
-      answer(keyspace, api().get<ReferenceView[]>(path`/keyspaces/${name}/references`), describeReferences),
+      answer(keyspace, api().all<ReferenceView>(path`/keyspaces/${name}/references`), describeReferences),
     );
 
   keyspace

@@ -1,8 +1,10 @@
 import { describeRouting, ReshardError, type ShardMap } from "@reshard/shardmap";
 import { type Command, Option } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";
+import { EXIT, exitOnFindings } from "../exit.ts";
+import { printFailure } from "../print.ts";
 import { describeSample } from "../routing/describe.ts";
-import { answer } from "./answer.ts";
+import { answer, wantsJson } from "./answer.ts";
 import { addRoutingCommands } from "./routing.ts";
 
 const readMap = async (file: string) => (await import("../routing/map-file.ts")).readMapFile(file);
@@ -13,9 +15,14 @@ export function addMapCommands(program: Command): void {
     .description("work on a map in a file, with no orchestrator")
     .command("validate <file>")
     .description("check a map or a keyspace file for gaps, overlaps and unknown nodes; - for standard input")
-    .addHelpText("after", "\nExample:\n  reshard map validate keyspace.yaml")
     .action(async (file, _, command) => {
-      const { keyspace, routing, shards } = await readMap(file);
+      const map = await readMap(file).catch((error) => {
+        if (!error.findings) throw error;
+        printFailure(error, wantsJson(command));
+        process.exitCode = EXIT.findings;
+      });
+      if (!map) return;
+      const { keyspace, routing, shards } = map;
       await answer(command, { valid: true, keyspace, shards: shards.length }, () => [
         `valid: ${shards.length} shards by ${describeRouting(routing)}`,
       ]);
@@ -28,7 +35,6 @@ export function addMapCommands(program: Command): void {
     .addOption(new Option("--map <file>", "a map or a keyspace file").conflicts("keyspace"))
     .option("--keyspace <name>", "a registered keyspace's current map")
     .option("--to <file>", "another map, to compare with")
-    .addHelpText("after", "\nExample:\n  reshard route --keys tenants.txt --keyspace app --to proposal.yaml")
     .action(async ({ keys, map: file, keyspace, to }, command) => {
       if (!file && !keyspace)
         throw new ReshardError("invalid-request", "The map is missing", "Give --map or --keyspace.");
@@ -36,7 +42,7 @@ export function addMapCommands(program: Command): void {
       const { routeSample } = await import("../routing/sample.ts");
       const sample = await routeSample(keys, map, to && (await readMap(to)));
       await answer(command, sample, describeSample);
-      if (sample.spread.unrouted.keys > 0 || sample.other?.spread.unrouted.keys) process.exitCode = 1;
+      exitOnFindings(sample.spread.unrouted.keys + (sample.other?.spread.unrouted.keys ?? 0) > 0);
     });
 
   addRoutingCommands(

@@ -1,16 +1,15 @@
 import type { Drift, MigrationPreview, MigrationRun } from "@reshard/orchestrator";
-import { ReshardError } from "@reshard/shardmap";
+import { ReshardError } from "@reshard/shardmap/error";
 import type { Command } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";
-import { addCreateFromSql } from "../migrate/create.ts";
+import { asksFirst } from "../confirm.ts";
+import { exitOnFindings } from "../exit.ts";
 import { describeDrift, describePreview, describeRun, describeRuns } from "../migrate/describe.ts";
 import { readSqlFiles } from "../migrate/files.ts";
-import { watchRun } from "../migrate/watch.ts";
-import { printLines } from "../print.ts";
-import { answer, wantsJson } from "./answer.ts";
+import { watch } from "../watch/index.ts";
+import { watchedMigration } from "../watch/migration.ts";
+import { answer, answerPage, paged } from "./answer.ts";
 import { list, wholeNumber } from "./parse.ts";
-
-const example = (line: string) => `\nExample:\n  reshard ${line}`;
 
 async function readLayout(file: string, keyspace: string): Promise<unknown> {
   const { name = keyspace, layout } = await (await import("../keyspace-file.ts")).readKeyspaceFile(file);
@@ -23,7 +22,7 @@ async function readLayout(file: string, keyspace: string): Promise<unknown> {
 }
 
 export function addMigrateCommands(program: Command): void {
-  addCreateFromSql(program);
+  const watchRun = (run: MigrationRun) => watch(program, watchedMigration(api(), run.id), run);
 
   program
     .command("migrate <keyspace> <paths...>")
@@ -39,8 +38,7 @@ export function addMigrateCommands(program: Command): void {
     .option("--accept-changed", "take an edited file for the one that was applied")
     .option("--dry-run", "only check the files, and list what is pending")
     .option("--no-watch", "return once the run has started")
-    .addHelpText("after", example("migrate app db/migrations"))
-    .action(async (keyspace, paths, { file, watch, ...options }) => {
+    .action(async (keyspace, paths, { file, watch: watching, ...options }) => {
       const route = path`/keyspaces/${keyspace}/migrations`;
       const body = {
         ...options,
@@ -49,47 +47,36 @@ export function addMigrateCommands(program: Command): void {
       };
       if (options.dryRun) return answer(program, api().post<MigrationPreview>(route, body), describePreview);
       const run = await api().post<MigrationRun>(route, body);
-      if (!watch) return answer(program, run, describeRun);
-      if (!wantsJson(program)) printLines([`run ${run.id} goes on if you stop watching`]);
-      await watchRun(program, run.id);
+      await (watching ? watchRun(run) : answer(program, run, describeRun));
     });
 
   const migration = program
     .command("migration")
     .description("runs of `reshard migrate`, and what they have left");
 
-  migration
-    .command("drift <keyspace>")
-    .description("show which shards lack a migration or differ in their definition; exits with 1 if any do")
-    .option("--limit <count>", "at most this many objects", wholeNumber)
-    .option("--offset <count>", "skip this many objects", wholeNumber)
-    .addHelpText("after", example("migration drift app"))
+  paged(migration.command("drift <keyspace>"))
+    .description("show which shards lack a migration or differ in their definition")
     .action(async (keyspace, query) => {
       const drift = await api().get<Drift>(path`/keyspaces/${keyspace}/drift`, query);
-      if (!drift.inStep) process.exitCode = 1;
+      exitOnFindings(!drift.inStep);
       await answer(program, drift, describeDrift);
     });
 
-  migration
-    .command("list")
+  paged(migration.command("list"))
     .description("list the runs, newest first")
     .option("--keyspace <name>", "only this keyspace's")
-    .option("--limit <count>", "at most this many", wholeNumber)
-    .option("--offset <count>", "skip this many", wholeNumber)
-    .addHelpText("after", example("migration list --keyspace app"))
-    .action((query) => answer(program, api().get<MigrationRun[]>("/migrations", query), describeRuns));
+    .action((query) => answerPage(program, "/migrations", query, describeRuns));
 
   const verb = (name: string, description: string) =>
-    migration
-      .command(`${name} <id>`)
-      .description(description)
-      .addHelpText("after", example(`migration ${name} "$id"`));
+    migration.command(`${name} <id>`).description(description);
 
   verb("show", "show one run").action((id) =>
     answer(program, api().get<MigrationRun>(path`/migrations/${id}`), describeRun),
   );
-  verb("watch", "follow a run to its end").action((id) => watchRun(program, id));
-  verb("cancel", "stop a run; what has committed stays").action((id) =>
-    answer(program, api().post<MigrationRun>(path`/migrations/${id}/cancel`), describeRun),
+  verb("watch", "follow a run to its end").action(async (id) =>
+    watchRun(await api().get(path`/migrations/${id}`)),
   );
+  asksFirst(verb("cancel", "stop a run; what has committed stays"), () => [
+    "This stops the run. The shards then differ until it is run again.",
+  ]).action((id) => answer(program, api().post<MigrationRun>(path`/migrations/${id}/cancel`), describeRun));
 }

@@ -33,8 +33,3 @@ export const withMoveOptions = (command: Command): Command =>
       .option("--publications <names>", "the target's publications that the tables join", names)
       .option("--acknowledge <codes>", "findings that you accept", list),
   );
-
-export const paged = (command: Command): Command =>
-  command
-    .option("--limit <count>", "at most this many", wholeNumber)
-    .option("--offset <count>", "skip this many", wholeNumber);

@@ -1,12 +1,16 @@
 import type { LedgerEntry, Verb } from "@reshard/control";
 import type { DryRun, MoveEvent, MoveView } from "@reshard/orchestrator";
+import { count, duration, ranges, size } from "@reshard/units";
 import { type Command, Option } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";
-import { describeBrakes, describeMove, headline, nextSteps } from "../describe-move.ts";
-import { count, duration, findingLines, printLines, ranges, size, table, warningLines } from "../print.ts";
-import { watchMove } from "../watch.ts";
-import { answer, wantsJson } from "./answer.ts";
-import { paged, withBrakeOptions, withMoveOptions } from "./move-options.ts";
+import { asksFirst } from "../confirm.ts";
+import { describeBrakes, describeMove, headline } from "../describe-move.ts";
+import { exitOnFindings } from "../exit.ts";
+import { findingLines, table, warningLines } from "../print.ts";
+import { watch } from "../watch/index.ts";
+import { watchedMove } from "../watch/move.ts";
+import { answer, answerPage, paged } from "./answer.ts";
+import { withBrakeOptions, withMoveOptions } from "./move-options.ts";
 import { shardList } from "./parse.ts";
 
 const verbs: Record<Verb, string> = {
@@ -16,6 +20,14 @@ const verbs: Record<Verb, string> = {
   cancel: "give up a move that has not switched",
   rollback: "switch back, with every write made since the cutover",
   cleanup: "drop the old copy; rollback is then no longer possible",
+};
+
+const consequences: Record<string, (move: MoveView) => string> = {
+  cancel: ({ to }) => `This gives the move up, and deletes what it has copied to ${to}.`,
+  rollback: ({ from, to }) =>
+    `This switches the shards back to ${from}, and then deletes their copy on ${to}.`,
+  cleanup: ({ from, to, goal }) =>
+    `This deletes the shards' copy on ${goal === "cancel" || goal === "rollback" ? to : from}. After that there is no rollback.`,
 };
 
 const describeMoves = (moves: MoveView[]) =>
@@ -41,24 +53,20 @@ const describeDryRun = ({ from, to, findings, warnings, estimate }: DryRun) => [
 ];
 
 const describeEvents = (events: MoveEvent[]) =>
-  table(events.map(({ at, kind, message }) => [at, kind, message]));
+  table([["AT", "KIND", "MESSAGE"], ...events.map(({ at, kind, message }) => [at, kind, message])]);
 
 const describeLedger = (entries: LedgerEntry[]) =>
   table([["NODE", "KIND", "NAME"], ...entries.map(({ node, kind, name }) => [node, kind, name])]);
 
 const watchOption = () => new Option("--watch", "follow the move until it ends or waits for you");
 
-async function follow(command: Command, request: Promise<MoveView>, watch: boolean): Promise<void> {
-  if (!watch) return answer(command, request, describeMove);
-  const first = await request;
-  const json = wantsJson(command);
-  if (!json) printLines([`move ${first.id}`, headline(first)]);
-  const last = await watchMove(api(), first.id, json ? { show() {} } : {});
-  await answer(command, last, nextSteps);
-  if (last.state === "failed") process.exitCode = 1;
+async function follow(command: Command, request: Promise<MoveView>, watching: boolean): Promise<void> {
+  const move = await request;
+  await (watching ? watch(command, watchedMove(api(), move.id), move) : answer(command, move, describeMove));
 }
 
-export function addMoveCommands(move: Command): void {
+export function addMoveCommands(program: Command): void {
+  const move = program.command("move").description("moves of shards from one node to another");
   withMoveOptions(
     move
       .command("start <keyspace>")
@@ -73,20 +81,17 @@ export function addMoveCommands(move: Command): void {
       if (!options.dryRun) return follow(move, api().post("/moves", body), watch);
       const result = await api().post<DryRun>("/moves", body);
       await answer(move, result, describeDryRun);
-      if (result.findings.length > 0) process.exitCode = 1;
+      exitOnFindings(result.findings.length > 0);
     });
 
-  withBrakeOptions(move.command("set <id>").description("change the brakes of a move, also while it runs"))
-    .addHelpText(
-      "after",
-      "\nExample:\n  reshard move set <id> --max-bytes-per-second 20MB --max-replica-lag off",
-    )
-    .action((id, brakes) => answer(move, api().patch<MoveView>(path`/moves/${id}`, brakes), describeBrakes));
+  withBrakeOptions(
+    move.command("set <id>").description("change the brakes of a move, also while it runs"),
+  ).action((id, brakes) => answer(move, api().patch<MoveView>(path`/moves/${id}`, brakes), describeBrakes));
 
   paged(move.command("list").description("list moves, newest first"))
     .option("--keyspace <name>", "only this keyspace's")
     .option("--state <state>", "only those in this state")
-    .action((options) => answer(move, api().get<MoveView[]>("/moves", options), describeMoves));
+    .action((options) => answerPage(move, "/moves", options, describeMoves));
 
   move
     .command("show <id>")
@@ -99,19 +104,24 @@ export function addMoveCommands(move: Command): void {
     .action((id) => follow(move, api().get(path`/moves/${id}`), true));
 
   paged(move.command("events <id>").description("list what happened in a move")).action((id, options) =>
-    answer(move, api().get<MoveEvent[]>(path`/moves/${id}/events`, options), describeEvents),
+    answerPage(move, path`/moves/${id}/events`, options, describeEvents),
   );
 
   paged(move.command("ledger <id>").description("list what a move has put on the nodes")).action(
-    (id, options) =>
-      answer(move, api().get<LedgerEntry[]>(path`/moves/${id}/ledger`, options), describeLedger),
+    (id, options) => answerPage(move, path`/moves/${id}/ledger`, options, describeLedger),
   );
 
   for (const [verb, description] of Object.entries(verbs)) {
-    move
+    const command = move
       .command(`${verb} <id>`)
       .description(description)
       .addOption(watchOption())
       .action((id, { watch }) => follow(move, api().post(path`/moves/${id}/${verb}`), watch));
+    const consequence = consequences[verb];
+    if (!consequence) continue;
+    asksFirst(command, async (id) => {
+      const shown = await api().get<MoveView>(path`/moves/${id}`);
+      return [`${headline(shown)}, ${shown.state}`, consequence(shown)];
+    });
   }
 }

@@ -1,8 +1,10 @@
 import type { Claimed, NodeView as Node } from "@reshard/orchestrator";
-import { ReshardError } from "@reshard/shardmap";
+import { ReshardError } from "@reshard/shardmap/error";
+import { ranges, size } from "@reshard/units";
 import type { Command } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";
-import { ranges, size, table } from "../print.ts";
+import { asksFirst } from "../confirm.ts";
+import { table } from "../print.ts";
 import { answer } from "./answer.ts";
 import { howToGiveUrl, readUrl, type UrlOptions, withUrlOptions } from "./database-url.ts";
 import { decimal, shardList } from "./parse.ts";
@@ -49,7 +51,8 @@ async function nodeFields(options: NodeOptions) {
   };
 }
 
-export function addNodeCommands(node: Command): void {
+export function addNodeCommands(program: Command): void {
+  const node = program.command("node").description("the databases that hold shards");
   const describe = (one: Node) => describeNodes([one]);
 
   withNodeOptions(node.command("add <name>").description("register a database as a node")).action(
@@ -63,32 +66,36 @@ export function addNodeCommands(node: Command): void {
   node
     .command("list")
     .description("list the nodes")
-    .action(() => answer(node, api().get<Node[]>("/nodes"), describeNodes));
+    .action(() => answer(node, api().all<Node>("/nodes"), describeNodes));
 
   node
     .command("show <name>")
     .description("show one node")
     .action((name) => answer(node, api().get<Node>(path`/nodes/${name}`), describe));
 
-  withNodeOptions(node.command("set <name>").description("change a node"))
+  const forcing = (name: string) => [
+    `This takes the database at the URL for ${name}, and gives up the writes that it lacks.`,
+  ];
+  withNodeOptions(asksFirst(node.command("set <name>"), forcing, "force").description("change a node"))
     .option("--force", "accept a URL whose database is behind, such as a restored backup")
     .action(async (name, options) =>
       answer(node, api().patch<Node>(path`/nodes/${name}`, await nodeFields(options)), describe),
     );
 
-  node
-    .command("claim <name> <keyspace>")
+  asksFirst(node.command("claim <name> <keyspace>"), (name, keyspace) => [
+    `This makes ${name} the owner of those shards of ${keyspace}, and gives up the writes that it lacks.`,
+  ])
     .description("make a node the owner of shards that have none, with the data that it has of them")
     .requiredOption("--shards <list>", "shard numbers and ranges, such as 0-3,7", shardList)
-    .addHelpText("after", "\nExample:\n  reshard node claim pg1 app --shards 0-3")
     .action((name, keyspace, { shards }) =>
       answer(node, api().post<Claimed>(path`/nodes/${name}/claim`, { keyspace, shards }), () => [
         `${name} owns shards ${ranges(shards)} of ${keyspace}`,
       ]),
     );
 
-  node
-    .command("remove <name>")
+  asksFirst(node.command("remove <name>"), (name) => [
+    `This takes reshard's objects off node ${name}, and forgets the node.`,
+  ])
     .description("forget a node that holds no shards")
     .action((name) => answer(node, api().delete(path`/nodes/${name}`), () => [`removed node ${name}`]));
 }

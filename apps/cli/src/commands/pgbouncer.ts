@@ -37,17 +37,10 @@ function aliasOption(text: string, earlier: Record<string, string> = {}): Record
   );
 }
 
-const examples = `
-Examples:
-  export CONSOLE=postgres://admin:password@127.0.0.1:6432/pgbouncer
-  reshard pgbouncer --keyspace app --file /etc/pgbouncer/reshard/app.ini --url-env CONSOLE
-  reshard pgbouncer list`;
-
 export function addPgbouncerCommands(program: Command): void {
   const pgbouncer = program
     .command("pgbouncer")
-    .description("keep a PgBouncer pointed at the shards' owners, and hold its clients across cutovers")
-    .addHelpText("afterAll", examples);
+    .description("keep a PgBouncer pointed at the shards' owners, and hold its clients across cutovers");
 
   withUrlOptions(pgbouncer.command("run", { isDefault: true }))
     .description("run beside the PgBouncer whose admin console is at the URL (the default)")
@@ -79,7 +72,7 @@ export function addPgbouncerCommands(program: Command): void {
   pgbouncer
     .command("list")
     .description("list the sidecars")
-    .action(() => answer(pgbouncer, api().get<SidecarView[]>("/sidecars"), describeSidecars));
+    .action(() => answer(pgbouncer, api().all<SidecarView>("/sidecars"), describeSidecars));
 
   pgbouncer
     .command("guard", { hidden: true })

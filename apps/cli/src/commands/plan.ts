@@ -1,12 +1,15 @@
 import type { Verb } from "@reshard/control";
-import type { PlanSummary, PlanView, ReservationView } from "@reshard/orchestrator";
+import type { PlanView, ReservationView } from "@reshard/orchestrator";
 import type { Command } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";
-import { describePlan, describePlans, planNextSteps } from "../describe-plan.ts";
+import { asksFirst } from "../confirm.ts";
+import { describePlan, describePlans, planStatus } from "../describe-plan.ts";
+import { exitOnFindings } from "../exit.ts";
 import { printLines, table } from "../print.ts";
-import { watchPlan } from "../watch-plan.ts";
-import { answer, wantsJson } from "./answer.ts";
-import { paged, withBrakeOptions } from "./move-options.ts";
+import { watch } from "../watch/index.ts";
+import { watchedPlan } from "../watch/plan.ts";
+import { answer, answerPage, paged, wantsJson } from "./answer.ts";
+import { withBrakeOptions } from "./move-options.ts";
 import { shardList, wholeNumber } from "./parse.ts";
 import { moveList, withPlacingOptions, withRunningOptions } from "./plan-options.ts";
 
@@ -20,15 +23,12 @@ const verbs: Record<Verb | "start", string> = {
   cleanup: "drop the old copies, now and as later moves switch",
 };
 
-const examples = `
-Examples:
-  reshard plan rebalance app --by bytes --retain 1h
-  reshard plan start <id> --watch
-  reshard plan drain app --node pg3 --retain 0 --watch
-  reshard plan isolate saas --key 4711 --node pg9
-  reshard plan split saas --shard 2 --to pg4
-  reshard plan merge saas --shards 2,5
-  reshard plan moves app --move 0-3:pg2 --move 7:pg3`;
+const consequences: Record<string, string> = {
+  cancel: "This gives up the moves that have not switched, and deletes what they have copied.",
+  rollback:
+    "This gives up the moves that have not switched, switches the others back, and deletes the new copies.",
+  cleanup: "This deletes the old copies, now and as later moves switch. After that there is no rollback.",
+};
 
 const WATCH = "follow the plan until it ends or waits for you";
 
@@ -38,11 +38,9 @@ const describeReservations = (reservations: ReservationView[]) =>
     ...reservations.map(({ node, kind, keyspace, key, createdAt }) => [node, kind, keyspace, key, createdAt]),
   ]);
 
-async function follow(command: Command, request: Promise<PlanView>, watch: boolean): Promise<void> {
-  if (!watch) return answer(command, request, describePlan);
-  const last = await watchPlan(api(), await request, wantsJson(command));
-  await answer(command, last, planNextSteps);
-  if (last.state === "failed") process.exitCode = 1;
+async function follow(command: Command, request: Promise<PlanView>, watching: boolean): Promise<void> {
+  const plan = await request;
+  await (watching ? watch(command, watchedPlan(api(), plan.id), plan) : answer(command, plan, describePlan));
 }
 
 function addGoals(plan: Command): void {
@@ -53,7 +51,7 @@ function addGoals(plan: Command): void {
       .action(async (keyspace, { start, watch, move: moves, ...options }) => {
         const proposed = await api().post<PlanView>("/plans", { keyspace, goal: name, moves, ...options });
         if (!start && !watch) {
-          process.exitCode = proposed.findings.length > 0 ? 1 : 0;
+          exitOnFindings(proposed.findings.length > 0);
           return answer(plan, proposed, describePlan);
         }
         if (watch && !wantsJson(plan)) printLines(describePlan({ ...proposed, state: "running" }));
@@ -88,18 +86,21 @@ function addGoals(plan: Command): void {
 }
 
 export function addPlanCommands(program: Command): void {
-  const plan = program
-    .command("plan")
-    .description("moves toward a goal, run as one")
-    .addHelpText("afterAll", examples);
+  const plan = program.command("plan").description("moves toward a goal, run as one");
   addGoals(plan);
 
   for (const [verb, description] of Object.entries(verbs)) {
-    plan
+    const command = plan
       .command(`${verb} <id>`)
       .description(description)
       .option("--watch", WATCH)
       .action((id, { watch }) => follow(plan, api().post(path`/plans/${id}/${verb}`), watch));
+    const consequence = consequences[verb];
+    if (!consequence) continue;
+    asksFirst(command, async (id) => {
+      const shown = await api().get<PlanView>(path`/plans/${id}`);
+      return [`${shown.goal} of ${shown.keyspace}, ${planStatus(shown)}`, consequence];
+    });
   }
 
   withBrakeOptions(plan.command("set <id>").description("change the brakes of a plan's moves")).action(
@@ -109,7 +110,7 @@ export function addPlanCommands(program: Command): void {
   paged(plan.command("list").description("list plans, newest first"))
     .option("--keyspace <name>", "only this keyspace's")
     .option("--state <state>", "only those in this state")
-    .action((options) => answer(plan, api().get<PlanSummary[]>("/plans", options), describePlans));
+    .action((options) => answerPage(plan, "/plans", options, describePlans));
 
   for (const [verb, description] of [
     ["show", "show one plan"],
@@ -122,7 +123,7 @@ export function addPlanCommands(program: Command): void {
   }
 
   paged(plan.command("reservations").description("list the dedicated and drained nodes")).action((options) =>
-    answer(plan, api().get<ReservationView[]>("/reservations", options), describeReservations),
+    answerPage(plan, "/reservations", options, describeReservations),
   );
 
   plan

@@ -2,6 +2,7 @@ import type { RoutingAnswer } from "@reshard/orchestrator";
 import type { ChangeRequest, ShardMap } from "@reshard/shardmap";
 import type { Command } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";
+import { EXIT } from "../exit.ts";
 import { describeChange, describeRule } from "../routing/describe.ts";
 import { answer } from "./answer.ts";
 import { decimal, wholeNumber } from "./parse.ts";
@@ -10,20 +11,18 @@ export function addRoutingCommands(routing: Command): void {
   routing
     .command("show <keyspace>")
     .description("show which keys each shard has; with --json, the rule as a keyspace file takes it")
-    .addHelpText("after", "\nExample:\n  reshard routing show app")
     .action(async (name) => {
       const map = await api().get<ShardMap>(path`/keyspaces/${name}/map`);
       await answer(routing, map.routing, () => describeRule(map));
     });
 
   /** The change is the verb's options and, under their own names, its arguments. */
-  const verb = (kind: ChangeRequest["kind"], description: string, example: string) =>
+  const verb = (kind: ChangeRequest["kind"], description: string) =>
     routing
       .command(`${kind} <keyspace>`)
       .description(description)
       .option("--dry-run", "only show what the rule would be")
       .option("--generation <number>", "refuse unless the rule is still at this generation", wholeNumber)
-      .addHelpText("after", `\nExample:\n  reshard routing ${kind} app ${example}`.trimEnd())
       .action(async function () {
         const { dryRun = false, generation, ...options } = this.opts();
         const named = this.registeredArguments.map((argument, i) => [argument.name(), this.processedArgs[i]]);
@@ -35,36 +34,33 @@ export function addRoutingCommands(routing: Command): void {
           ...describeChange(result),
           ...(dryRun ? ["Nothing was changed."] : []),
         ]);
-        if (!result.map) process.exitCode = 1;
+        if (!result.map) process.exitCode = dryRun ? EXIT.findings : EXIT.refused;
       });
 
-  verb("pin", "give a key a shard of its own, on the node that has it now", "acme").argument("<key>");
-  verb("split", "split a range in two", "0 --at 5000")
+  verb("pin", "give a key a shard of its own, on the node that has it now").argument("<key>");
+  verb("split", "split a range in two")
     .argument("<shard>", "the range's shard", wholeNumber)
     .option("--at <key>", "the first key of the upper part (default: the median of the rows)");
-  verb(
-    "merge",
-    "merge two shards on one node; a pinned shard merges back into its key's own",
-    "2 3",
-  ).argument("<shards...>", "two shards", (text: string, earlier: number[] = []) => [
-    ...earlier,
-    wholeNumber(text),
-  ]);
-  verb("double", "double the number of a hash or geo rule's shards", "");
-  verb("halve", "halve the number of a hash or geo rule's shards", "--dry-run");
-  verb("add-keys", "list keys in a directory's shard", "acme globex --shard 2")
+  verb("merge", "merge two shards on one node; a pinned shard merges back into its key's own").argument(
+    "<shards...>",
+    "two shards",
+    (text: string, earlier: number[] = []) => [...earlier, wholeNumber(text)],
+  );
+  verb("double", "double the number of a hash or geo rule's shards");
+  verb("halve", "halve the number of a hash or geo rule's shards");
+  verb("add-keys", "list keys in a directory's shard")
     .argument("<keys...>")
     .requiredOption("--shard <number>", "their shard", wholeNumber);
-  verb("add-shard", "add a shard for new keys to a directory", "acme --node pg2 --schema tenant_acme")
+  verb("add-shard", "add a shard for new keys to a directory")
     .argument("<keys...>")
     .requiredOption("--node <name>", "where the shard is")
     .option("--schema <name>", "its schema, if the layout lists names");
-  verb("remove-keys", "take keys out of a directory", "acme").argument("<keys...>");
-  verb("salt", "spread a hot key's new rows over sub-keys", "acme --count 8")
+  verb("remove-keys", "take keys out of a directory").argument("<keys...>");
+  verb("salt", "spread a hot key's new rows over sub-keys")
     .argument("<key>")
     .requiredOption("--count <number>", "how many sub-keys", wholeNumber);
-  verb("unsalt", "end a key's salting, once its sub-keys have no rows", "acme").argument("<key>");
-  verb("add-member", "add a member to a ring whose neighbours are on one node", "d --weight 2")
+  verb("unsalt", "end a key's salting, once its sub-keys have no rows").argument("<key>");
+  verb("add-member", "add a member to a ring whose neighbours are on one node")
     .argument("<name>")
     .option("--weight <number>", "its share of the ring (default 1)", decimal);
 }

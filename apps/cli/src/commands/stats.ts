@@ -1,10 +1,10 @@
 import type { ShardStats, StatsView } from "@reshard/orchestrator";
+import { count, duration, size } from "@reshard/units";
 import { type Command, Option } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";
 import { load } from "../describe-plan.ts";
-import { count, duration, size, table } from "../print.ts";
-import { answer } from "./answer.ts";
-import { paged } from "./move-options.ts";
+import { table } from "../print.ts";
+import { answer, answerPage, paged } from "./answer.ts";
 import { wholeNumber } from "./parse.ts";
 
 type Figures = Omit<StatsView["total"], "shards">;
@@ -58,12 +58,6 @@ function describeStats({
   ];
 }
 
-const examples = `
-Examples:
-  reshard stats app
-  reshard stats app --seconds 30
-  reshard stats app --shards --sort load --limit 10`;
-
 export function addStatsCommands(program: Command): void {
   const stats = program
     .command("stats <keyspace>")
@@ -76,12 +70,11 @@ export function addStatsCommands(program: Command): void {
     .option("--shards", "list every shard")
     .addOption(ofShards("--node <name>", "only this node's shards"))
     .addOption(ofShards("--sort <figure>", "id (the default), bytes, rows, reads, writes or load"))
-    .addHelpText("after", examples)
     .action(async (keyspace, { seconds, shards, ...query }) => {
       const route = path`/keyspaces/${keyspace}/stats`;
       const fresh = seconds === undefined ? undefined : await api().post<StatsView>(route, { seconds });
       if (shards || query.limit !== undefined || query.offset !== undefined)
-        return answer(stats, api().get<ShardStats[]>(`${route}/shards`, query), describeShards);
+        return answerPage(stats, `${route}/shards`, query, describeShards);
       return answer(stats, fresh ?? api().get<StatsView>(route, query), describeStats);
     });
 }

@@ -1,11 +1,12 @@
 import type { DeliveryView, WebhookView } from "@reshard/orchestrator";
-import { ReshardError } from "@reshard/shardmap";
+import { ReshardError } from "@reshard/shardmap/error";
 import { type Command, Option } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";
+import { asksFirst } from "../confirm.ts";
 import { table } from "../print.ts";
-import { answer } from "./answer.ts";
+import { answer, answerPage, paged } from "./answer.ts";
 import { readUrl, type UrlOptions } from "./database-url.ts";
-import { decimal, list, wholeNumber } from "./parse.ts";
+import { decimal, list } from "./parse.ts";
 
 interface WebhookOptions extends UrlOptions {
   secretEnv?: string;
@@ -71,18 +72,10 @@ async function webhookFields({ secretEnv, events, keyspace, timeout, ...rest }: 
   };
 }
 
-const examples = `
-Examples:
-  export SECRET="whsec_$(openssl rand -base64 32)"
-  reshard webhook add deploys --url https://example.com/hooks/reshard --secret-env SECRET
-  reshard webhook test deploys
-  reshard webhook deliveries deploys`;
-
 export function addWebhookCommands(program: Command): void {
   const webhook = program
     .command("webhook")
-    .description("signed messages when a move switches, rolls back or fails")
-    .addHelpText("afterAll", examples);
+    .description("signed messages when a move switches, rolls back or fails");
 
   withWebhookOptions(webhook.command("add <name>").description("subscribe a receiver")).action(
     async (name, options) =>
@@ -96,7 +89,7 @@ export function addWebhookCommands(program: Command): void {
   webhook
     .command("list")
     .description("list the webhooks")
-    .action(() => answer(webhook, api().get<WebhookView[]>("/webhooks"), describeWebhooks));
+    .action(() => answer(webhook, api().all<WebhookView>("/webhooks"), describeWebhooks));
 
   webhook
     .command("show <name>")
@@ -112,24 +105,18 @@ export function addWebhookCommands(program: Command): void {
       ),
   );
 
-  webhook
-    .command("remove <name>")
+  asksFirst(webhook.command("remove <name>"), (name) => [
+    `This removes webhook ${name}, with the messages that it has not delivered.`,
+  ])
     .description("remove a webhook, with what it has not delivered")
     .action((name) =>
       answer(webhook, api().delete(path`/webhooks/${name}`), () => [`removed webhook ${name}`]),
     );
 
-  webhook
-    .command("deliveries <name>")
+  paged(webhook.command("deliveries <name>"))
     .description("list its messages, newest first")
-    .option("--limit <number>", "how many to list", wholeNumber)
-    .option("--offset <number>", "how many to skip", wholeNumber)
     .action((name, page) =>
-      answer(
-        webhook,
-        api().get<DeliveryView[]>(path`/webhooks/${name}/deliveries`, page),
-        describeDeliveries,
-      ),
+      answerPage(webhook, path`/webhooks/${name}/deliveries`, page, describeDeliveries),
     );
 
   webhook

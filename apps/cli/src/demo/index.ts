@@ -1,8 +1,9 @@
-import { constants } from "node:os";
 import { audit, type Bank, createBank, startFleet, startSeveral, startWorkload } from "@reshard/testkit";
+import { count } from "@reshard/units";
 import { keepRunning } from "./keep.ts";
 import { moveShard } from "./move.ts";
-import { count, heading, type Moved, report, table } from "./report.ts";
+import { heading, type Moved, report, table } from "./report.ts";
+import { exitOnSignals } from "./shell.ts";
 
 const SHARDS = 6;
 const ACCOUNTS = 200_000;
@@ -15,10 +16,7 @@ async function showMap(bank: Bank): Promise<void> {
 
 /** Moves two shards to a new node under load, on servers of its own, and audits every write. */
 export async function demo({ keep }: { keep: boolean }): Promise<void> {
-  // Exiting runs the testkit's cleanup, and waits for it; dying of the signal would not wait.
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
-    process.on(signal, () => process.exit(128 + constants.signals[signal]));
-  }
+  exitOnSignals();
 
   heading("Starting a control database, three PostgreSQL nodes and reshard");
   await using stack = new AsyncDisposableStack();

@@ -1,8 +1,12 @@
 import type { MoveView } from "@reshard/orchestrator";
-import { ReshardError } from "@reshard/shardmap";
+import { ReshardError } from "@reshard/shardmap/error";
 import type { Bank } from "@reshard/testkit";
-import { ApiClient, path } from "../client.ts";
-import { watchMove } from "../watch.ts";
+import { ApiClient } from "../client.ts";
+import { outcome } from "../describe-move.ts";
+import { printLines } from "../print.ts";
+import { displayFor } from "../watch/display.ts";
+import { follow } from "../watch/follow.ts";
+import { watchedMove } from "../watch/move.ts";
 import type { Moved } from "./report.ts";
 
 const PATIENCE_MS = 120_000;
@@ -11,10 +15,16 @@ const PATIENCE_MS = 120_000;
 export async function moveShard({ fleet, keyspace }: Bank, shard: number, to: string): Promise<Moved> {
   const client = new ApiClient(fleet);
   const since = Date.now();
-  const { id } = await client.post<MoveView>("/moves", { keyspace, shards: [shard], to, retain: 0 });
-  const { state, phase, pauseMs } = await watchMove(client, id, {
-    signal: AbortSignal.timeout(PATIENCE_MS),
-  }).catch(() => client.get<MoveView>(path`/moves/${id}`));
+  const first = await client.post<MoveView>("/moves", { keyspace, shards: [shard], to, retain: 0 });
+  const subject = watchedMove(client, first.id);
+  const last = await follow(
+    subject,
+    first,
+    displayFor(process.stdout),
+    AbortSignal.timeout(PATIENCE_MS),
+  ).catch(subject.read);
+  printLines(outcome(last));
+  const { state, phase, pauseMs } = last;
   if (state === "done") return { shard, pauseMs, since, until: Date.now() };
   console.error(fleet.logs());
   throw new ReshardError(

@@ -1,5 +1,6 @@
 import { styleText } from "node:util";
 import type { Audit, Journal } from "@reshard/testkit";
+import { count } from "@reshard/units";
 
 export interface Moved {
   shard: number;
@@ -8,8 +9,6 @@ export interface Moved {
   since: number;
   until: number;
 }
-
-export const count = (number: number) => number.toLocaleString("en-US");
 
 export function heading(text: string): void {
   console.log(`\n${styleText("bold", text)}`);

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { HoldView } from "@reshard/orchestrator";
-import { ReshardError } from "@reshard/shardmap";
+import { ReshardError } from "@reshard/shardmap/error";
 import { ApiClient, isPassing, path } from "../client.ts";
-import { clientSettings } from "../settings.ts";
+import { clientSettings } from "../client-settings.ts";
 
 export interface KeptHold {
   /** Fires, with a `hold-lost` error, once cutovers may run although the hold was not released. */

@@ -1,16 +1,14 @@
 import type { Keyspace } from "@reshard/control";
 import type { Creation } from "@reshard/orchestrator";
-import { ReshardError } from "@reshard/shardmap";
+import { ReshardError } from "@reshard/shardmap/error";
+import { ranges } from "@reshard/units";
 import type { Command } from "commander";
 import { clientFromEnvironment as api } from "../client.ts";
 import { answer } from "../commands/answer.ts";
 import { describeKeyspaces, requestOf } from "../commands/keyspace.ts";
-import { create } from "../commands/keyspace-files.ts";
-import { ranges, table } from "../print.ts";
+import { create, fileOption } from "../commands/keyspace-files.ts";
+import { table } from "../print.ts";
 import { readSqlFiles } from "./files.ts";
-
-const subcommand = (parent: Command, name: string) =>
-  parent.commands.find((command) => command.name() === name) as Command;
 
 const describe = ({ name, created, placement }: Creation) => [
   ...table([
@@ -22,12 +20,10 @@ const describe = ({ name, created, placement }: Creation) => [
 
 const invalid = (message: string, hint: string) => new ReshardError("invalid-request", message, hint);
 
-/** Lets `keyspace create` make the shards, and take the options of `keyspace add` in place of a file. */
-export function addCreateFromSql(program: Command): void {
-  const keyspace = subcommand(program, "keyspace");
-  const command = subcommand(keyspace, "create");
-  const own = new Set(command.options.map((option) => option.makeOptionMandatory(false).long));
-  const borrowed = subcommand(keyspace, "add").options.filter(({ long }) => !own.has(long));
+/** `keyspace create` takes a file, or in its place the options of `keyspace add`. */
+export function addCreateCommand(keyspace: Command): void {
+  const command = keyspace.command("create").option(...fileOption);
+  const borrowed = keyspace.commands.find((verb) => verb.name() === "add")?.options ?? [];
   for (const option of borrowed) command.addOption(option);
 
   async function readRequest(name: string | undefined, { file, ...options }: Record<string, unknown>) {
@@ -42,7 +38,7 @@ export function addCreateFromSql(program: Command): void {
     const ignored = borrowed.find(
       (option) =>
         command.getOptionValueSource(option.attributeName()) === "cli" &&
-        !overrides.some(([key]) => key === option.name()),
+        !overrides.some(([key]) => key === option.attributeName()),
     );
     if (ignored) throw invalid(`${ignored.long} cannot be used with -f`, "Put it in the file.");
     return {
@@ -56,10 +52,6 @@ export function addCreateFromSql(program: Command): void {
     .argument("[name]", "the keyspace's name, if no file gives it")
     .option("--from <path>", "an SQL file, or a folder of migrations, that makes a shard")
     .option("--role <name>", "with --from: the owner of what is made (the database's owner)")
-    .addHelpText(
-      "after",
-      "\nExample:\n  reshard keyspace create app --from schema.sql --pattern shard_%04d --shards 64",
-    )
     .action(async (name, { from, role, ...options }) => {
       if (role !== undefined && from === undefined) throw invalid("--role needs --from", "Leave it out.");
       const request = await readRequest(name, options);

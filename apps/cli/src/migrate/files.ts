@@ -1,6 +1,6 @@
 import { glob, readFile, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
-import { ReshardError } from "@reshard/shardmap";
+import { ReshardError } from "@reshard/shardmap/error";
 
 export interface SqlFile {
   name: string;

@@ -1,5 +1,5 @@
 import { clientConfig, disconnect, ident, literal, messageOf } from "@reshard/postgres";
-import { ReshardError } from "@reshard/shardmap";
+import { ReshardError } from "@reshard/shardmap/error";
 import pg from "pg";
 
 /** A row of SHOW DATABASES. */

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { chmod, open, readFile, realpath, rename, rm, writeFile } from "node:fs/promises";
 import { messageOf } from "@reshard/postgres";
-import { ReshardError } from "@reshard/shardmap";
+import { ReshardError } from "@reshard/shardmap/error";
 
 /** The file that PgBouncer includes. */
 export class AliasFile {

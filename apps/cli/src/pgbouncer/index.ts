@@ -1,8 +1,8 @@
 import { messageOf } from "@reshard/postgres";
-import { ReshardError } from "@reshard/shardmap";
+import { ReshardError } from "@reshard/shardmap/error";
 import { pino } from "pino";
 import { ApiClient } from "../client.ts";
-import { clientSettings } from "../settings.ts";
+import { clientSettings } from "../client-settings.ts";
 import { heading } from "./aliases.ts";
 import { AdminConsole } from "./console.ts";
 import { AliasFile } from "./file.ts";

@@ -1,4 +1,4 @@
-import { ReshardError } from "@reshard/shardmap";
+import { ReshardError } from "@reshard/shardmap/error";
 import { type Alias, type Naming, namesIn, render, withoutBrakes } from "./aliases.ts";
 import type { AdminConsole, Shown } from "./console.ts";
 import type { AliasFile } from "./file.ts";

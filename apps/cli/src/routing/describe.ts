@@ -1,6 +1,7 @@
 import type { RoutingAnswer } from "@reshard/orchestrator";
 import { describeRouting, pinnedKeys, type Routing, regionOf, type ShardMap } from "@reshard/shardmap";
-import { count, ranges, table } from "../print.ts";
+import { count, ranges } from "@reshard/units";
+import { table } from "../print.ts";
 import type { Sample, Spread } from "./sample.ts";
 
 const share = (part: number, whole: number) => `${((100 * part) / whole).toFixed(1)}%`;

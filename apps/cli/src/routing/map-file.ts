@@ -1,7 +1,6 @@
 import {
   layoutSchema,
   MAX_SHARDS,
-  ReshardError,
   refuse,
   routingSchema,
   type ShardMap,
@@ -10,7 +9,7 @@ import {
   validateMap,
 } from "@reshard/shardmap";
 import { z } from "zod";
-import { readKeyspaceFile } from "../keyspace-file.ts";
+import { readDocument } from "../files.ts";
 
 const { keyspace: name, shards: placed } = shardMapSchema.shape;
 
@@ -39,19 +38,7 @@ const ANYWHERE = "(any)";
 
 /** The valid map that a file describes. Shards that it does not place go round-robin. */
 export async function readMapFile(file: string): Promise<ShardMap> {
-  const { data, error } = fileSchema.safeParse(await readKeyspaceFile(file));
-  if (error) {
-    const findings = error.issues.slice(0, 100).map(({ path, message }) => {
-      const object = z.core.toDotPath(path) || "its top";
-      return {
-        code: "invalid-file",
-        object,
-        message: `In ${file}, at ${object}: ${message}`,
-        hint: SEE_DOCS,
-      };
-    });
-    throw new ReshardError("invalid-file", findings[0]?.message ?? "", SEE_DOCS, { findings });
-  }
+  const data = await readDocument(file, fileSchema, SEE_DOCS);
   const { layout, routing, placement } = data;
   const given =
     typeof placement === "object"

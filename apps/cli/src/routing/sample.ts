@@ -1,18 +1,18 @@
 import { keyTypesOf, ReshardError, type ShardMap, shardOf } from "@reshard/shardmap";
-import { readText } from "../keyspace-file.ts";
+import { readText } from "../files.ts";
 
 export type Spread = ReturnType<typeof spreadOf>;
 export type Sample = Awaited<ReturnType<typeof routeSample>>;
 
 const UNROUTED = -1;
+const MAX_MB = 256;
 const EXAMPLES = 5;
 
 /** One key on each line. Blank lines and the spaces around a key are skipped, and a key that is listed twice counts twice. */
 async function readKeys(file: string): Promise<string[]> {
   const invalid = (why: string) =>
     new ReshardError("invalid-file", `Cannot read ${file}: ${why}`, "Give one key on each line, in UTF-8.");
-  const text = await readText(file).catch((error) => Promise.reject(invalid(error.message)));
-  if (text.includes("\0")) throw invalid("it has NUL bytes, as UTF-16 does");
+  const text = await readText(file, MAX_MB).catch((error) => Promise.reject(invalid(error.message)));
   const keys = text.split(/[\r\n]+/).flatMap((line) => line.trim() || []);
   if (keys.length === 0) throw invalid("it has no keys");
   return keys;

@@ -1,28 +1,20 @@
-import { type Control, nodeUrlSchema } from "@reshard/control";
+import type { Control } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
 import { z } from "zod";
 import type { Api } from "../http/api.ts";
 import { pageOf, pageSchema } from "../http/paging.ts";
-import { named, nameSchema, textSchema } from "../http/shapes.ts";
+import { named, nameSchema } from "../http/shapes.ts";
 import { refuseRegionChange } from "../moves/regions.ts";
-import { sizeSchema } from "../moves/request.ts";
 import { admit } from "./admit.ts";
 import { nodeViewSchema, showNode } from "./answers.ts";
 import { release } from "./release.ts";
 import { repoint } from "./repoint.ts";
+import { nodeFields } from "./request.ts";
 import { readUse, refuseInUse } from "./use.ts";
 
 const maxNodes = 1000;
 
-const fields = z.strictObject({
-  url: nodeUrlSchema,
-  clientUrl: nodeUrlSchema.nullish(),
-  region: textSchema(100).nullish(),
-  weight: z.number().min(0).max(1e6).optional(),
-  capacity: sizeSchema(2 ** 20, "1MB").nullish(),
-});
-
-const changes = fields
+const changes = nodeFields
   .partial()
   .extend({ force: z.boolean().optional() })
   .refine(({ force, url }) => !force || url, { path: ["force"], message: "goes only with a url" });
@@ -35,7 +27,7 @@ export function nodeRoutes(api: Api, control: Control): void {
     {
       schema: {
         description: "Registers a database as a node",
-        body: fields.extend({ name: nameSchema }),
+        body: nodeFields.extend({ name: nameSchema }),
         response: { 201: nodeViewSchema },
       },
     },

@@ -1,0 +1,69 @@
+import type { Keyspace } from "@reshard/control";
+import type { NodeView } from "@reshard/orchestrator";
+import type { Finding } from "@reshard/shardmap";
+import type { Change, Step } from "./change.ts";
+import type { Cluster } from "./cluster-file.ts";
+import { conflicts, keyspaceSteps } from "./keyspaces.ts";
+import { nodeSteps } from "./nodes.ts";
+
+export interface Registered {
+  nodes: NodeView[];
+  keyspaces: Keyspace[];
+}
+
+export interface Diff {
+  /** In the order in which they can be taken. Removals come last, so a failure before them removes nothing. */
+  steps: Step[];
+  /** Registered, not in the file, and left alone. */
+  unlisted: Pick<Change, "kind" | "name">[];
+  findings: Finding[];
+}
+
+type Named = { name: string };
+
+const byName = <T extends Named>(items: T[]) => new Map(items.map((item) => [item.name, item]));
+
+/** A file that has no list of some kind says nothing of that kind. */
+function unlistedOf(kind: Change["kind"], registered: Named[], declared: Named[] | null | undefined) {
+  const listed = byName(declared ?? registered);
+  return registered.filter(({ name }) => !listed.has(name)).map(({ name }) => ({ kind, name }));
+}
+
+export function diffCluster(
+  cluster: Cluster,
+  registered: Registered,
+  { prune = false, passwords = false },
+): Diff {
+  const [nodes, keyspaces] = [byName(registered.nodes), byName(registered.keyspaces)];
+  const unlisted = [
+    ...unlistedOf("keyspace", registered.keyspaces, cluster.keyspaces),
+    ...unlistedOf("node", registered.nodes, cluster.nodes),
+  ];
+  const removals = unlisted.map(
+    (one): Step => ({ change: { action: "remove", ...one, fields: [] }, body: () => ({}) }),
+  );
+  const available = byName<Named>([
+    ...(prune && cluster.nodes ? [] : registered.nodes),
+    ...(cluster.nodes ?? []),
+  ]);
+  return {
+    steps: [
+      ...(cluster.nodes ?? []).flatMap((node) => nodeSteps(node, nodes.get(node.name), passwords)),
+      ...(cluster.keyspaces ?? []).flatMap((one) => keyspaceSteps(one, keyspaces.get(one.name))),
+      ...(prune ? removals : []),
+    ],
+    unlisted: prune ? [] : unlisted,
+    findings: (cluster.keyspaces ?? []).flatMap((keyspace) => {
+      const current = keyspaces.get(keyspace.name);
+      if (current) return conflicts(keyspace, current);
+      return (keyspace.nodes ?? [])
+        .filter((node) => !available.has(node))
+        .map((node) => ({
+          code: "unknown-node",
+          object: keyspace.name,
+          message: `Keyspace ${keyspace.name} names ${node}, which would not be a node`,
+          hint: "List it under nodes.",
+        }));
+    }),
+  };
+}

@@ -1,0 +1,9 @@
+import { constants } from "node:os";
+
+export const quoteForShell = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`;
+
+/** Exiting runs the testkit's cleanup, and waits for it; dying of the signal would not wait. */
+export function exitOnSignals(): void {
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const)
+    process.on(signal, () => process.exit(128 + constants.signals[signal]));
+}

@@ -1,0 +1,61 @@
+import { createReadStream } from "node:fs";
+import { ReshardError } from "@reshard/shardmap/error";
+import { parseDocument, visit } from "yaml";
+import { z } from "zod";
+
+const MAX_DOCUMENT_MB = 4;
+const MAX_FINDINGS = 100;
+const PLAIN_NUMBER = /^-?(0|[1-9]\d*)?(\.\d+)?$/;
+
+/** A file in UTF-8, less any byte order mark, or standard input for "-". Its errors say why, in a few words. */
+export async function readText(file: string, maxMb: number): Promise<string> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of file === "-" ? process.stdin : createReadStream(file)) {
+    bytes += chunk.length;
+    if (bytes > maxMb * 2 ** 20) throw new Error(`it is over ${maxMb} MB`);
+    chunks.push(chunk);
+  }
+  const text = new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks));
+  if (text.includes("\0")) throw new Error("it has NUL bytes, as UTF-16 does");
+  return text;
+}
+
+function parse(text: string): unknown {
+  const document = parseDocument(text.replace(/\r\n?/g, "\n"), { merge: true, logLevel: "error" });
+  // A warning, such as of an unknown tag, means that a value would be read as something else.
+  const [fault] = [...document.errors, ...document.warnings];
+  if (fault?.code === "MULTIPLE_DOCS") throw new Error("it has more than one document");
+  if (fault) throw fault;
+  visit(document, {
+    Scalar(_, scalar) {
+      // A key such as 007 or 1e3 would become another key.
+      if (typeof scalar.value === "number" && !PLAIN_NUMBER.test(scalar.source ?? ""))
+        scalar.value = scalar.source;
+    },
+  });
+  return document.toJS();
+}
+
+/** What a JSON or YAML file holds, if it has the schema's shape. */
+export async function readDocument<T>(file: string, schema: z.ZodType<T>, hint: string): Promise<T> {
+  const content = await readText(file, MAX_DOCUMENT_MB)
+    .then(parse)
+    .catch((error: Error) => {
+      // The lines after the first quote the file, which may hold a password.
+      const [reason] = error.message.split(/:?\n/);
+      throw new ReshardError("invalid-file", `Cannot read ${file}: ${reason}`, "Give JSON or YAML in UTF-8.");
+    });
+  if (content === null) throw new ReshardError("invalid-file", `${file} is empty`, hint);
+  return checked(content, schema, file, hint);
+}
+
+export function checked<T>(content: unknown, schema: z.ZodType<T>, source: string, hint: string): T {
+  const { data, error } = schema.safeParse(content);
+  if (!error) return data;
+  const findings = error.issues.slice(0, MAX_FINDINGS).map(({ path, message }) => {
+    const object = z.core.toDotPath(path) || "its top";
+    return { code: "invalid-file", object, message: `In ${source}, at ${object}: ${message}`, hint };
+  });
+  throw new ReshardError("invalid-file", findings[0]?.message ?? "", hint, { findings });
+}

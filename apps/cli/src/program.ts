@@ -1,0 +1,75 @@
+import { ReshardError } from "@reshard/shardmap/error";
+import { Command } from "commander";
+import manifest from "../package.json" with { type: "json" };
+import { addExamples } from "./examples.ts";
+import { printFailure, printLines } from "./print.ts";
+
+type Part = [nouns: string, add: (program: Command) => Promise<void>];
+
+/** Under the headings of the help. A run loads only the part that it names, so that it starts fast. */
+const PARTS: Record<string, Part[]> = {
+  "Run reshard:": [
+    ["demo sandbox serve worker", async (to) => (await import("./commands/run.ts")).addRunCommands(to)],
+  ],
+  "Describe the cluster:": [
+    ["apply", async (to) => (await import("./commands/apply.ts")).addApplyCommand(to)],
+    ["inspect", async (to) => (await import("./commands/inspect.ts")).addInspectCommand(to)],
+    ["node", async (to) => (await import("./commands/node.ts")).addNodeCommands(to)],
+    [
+      "keyspace",
+      async (to) => {
+        const keyspace = to.command("keyspace").description("sets of shards and their maps");
+        (await import("./commands/keyspace.ts")).addKeyspaceCommands(keyspace);
+        (await import("./migrate/create.ts")).addCreateCommand(keyspace);
+      },
+    ],
+    ["map route routing", async (to) => (await import("./commands/map.ts")).addMapCommands(to)],
+    ["migrate migration", async (to) => (await import("./commands/migrate.ts")).addMigrateCommands(to)],
+  ],
+  "Move shards:": [
+    ["move", async (to) => (await import("./commands/move.ts")).addMoveCommands(to)],
+    ["plan", async (to) => (await import("./commands/plan.ts")).addPlanCommands(to)],
+    ["balancer", async (to) => (await import("./commands/balancer.ts")).addBalancerCommands(to)],
+    ["hold", async (to) => (await import("./commands/hold.ts")).addHoldCommands(to)],
+    ["pgbouncer", async (to) => (await import("./commands/pgbouncer.ts")).addPgbouncerCommands(to)],
+  ],
+  "Keep watch:": [
+    ["stats", async (to) => (await import("./commands/stats.ts")).addStatsCommands(to)],
+    ["doctor", async (to) => (await import("./commands/doctor.ts")).addDoctorCommand(to)],
+    ["audit", async (to) => (await import("./commands/audit.ts")).addAuditCommand(to)],
+    ["webhook", async (to) => (await import("./commands/webhook.ts")).addWebhookCommands(to)],
+    ["api", async (to) => (await import("./commands/api.ts")).addApiCommands(to)],
+  ],
+};
+
+const EXIT_STATUSES = `
+Exit status:
+  0 done   1 refused   2 wrong usage   3 not found   4 unreachable or not allowed
+  5 what was watched failed   6 a check has findings   70 a fault of reshard`;
+
+/** The command that `words` need; with none, all of it. */
+export async function createProgram(words: string[] = []): Promise<Command> {
+  const misuse = (text: string) => {
+    const message = text.replace(/^error: /, "").trim();
+    const hint = "Add --help for the usage and examples.";
+    if (words.includes("--json")) printFailure(new ReshardError("invalid-request", message, hint), true);
+    else printLines([...`error: ${message}`.split("\n"), `hint: ${hint}`], process.stderr);
+  };
+  const program = new Command("reshard")
+    .description("Move logical shards between live PostgreSQL servers.")
+    .version(manifest.version)
+    .option("--json", "print the answer, or the error, as one line of JSON")
+    .configureHelp({ showGlobalOptions: true })
+    .configureOutput({ outputError: misuse })
+    .exitOverride();
+
+  const noun = words.find((word) => !word.startsWith("-")) ?? "";
+  const parts = Object.entries(PARTS).flatMap(([heading, own]) =>
+    own.map(([nouns, add]) => ({ heading, add, named: nouns.split(" ").includes(noun) })),
+  );
+  const named = parts.filter((part) => part.named);
+  for (const { heading, add } of named.length > 0 ? named : parts) await add(program.commandsGroup(heading));
+  program.commandsGroup("Help:").helpCommand(true);
+  addExamples(program);
+  return program.addHelpText("after", EXIT_STATUSES);
+}

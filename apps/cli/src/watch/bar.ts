@@ -1,0 +1,17 @@
+const widthFor = (columns: number) => (columns < 60 ? 8 : 20);
+
+/** A bar and its percentage, for a share from 0 to 1. */
+export function bar(share: number, columns: number): string {
+  const width = widthFor(columns);
+  const known = Math.min(1, Math.max(0, share || 0));
+  return `${"█".repeat(Math.floor(known * width)).padEnd(width, "░")} ${`${Math.floor(known * 100)}%`.padStart(4)}`;
+}
+
+export const emptyBar = (columns: number): string => `${"░".repeat(widthFor(columns))}     `;
+
+/** For work that has no measure: a block that travels. */
+export function busyBar(columns: number): string {
+  const width = widthFor(columns);
+  const at = Math.floor(performance.now() / 200) % (width - 1);
+  return `${`${"░".repeat(at)}▓▓`.padEnd(width, "░")}     `;
+}

@@ -1,0 +1,12 @@
+import { nodeUrlSchema } from "@reshard/control/node-url";
+import { z } from "zod";
+import { textSchema } from "../http/shapes.ts";
+import { sizeSchema } from "../moves/request.ts";
+
+export const nodeFields = z.strictObject({
+  url: nodeUrlSchema,
+  clientUrl: nodeUrlSchema.nullish(),
+  region: textSchema(100).nullish(),
+  weight: z.number().min(0).max(1e6).optional(),
+  capacity: sizeSchema(2 ** 20, "1MB").nullish(),
+});
