@@ -1,8 +1,9 @@
+import { join } from "node:path";
 import { Lookup, lookupTablesSql, Outbox, outboxTablesSql, type Router } from "@reshard/router";
-import { type Fleet, startFleet, until } from "@reshard/testkit";
+import { type Fleet, makeScratch, startChild, startFleet, until } from "@reshard/testkit";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startMove } from "../support/shard.ts";
-import { type App, createKeyspace } from "./open.ts";
+import { type App, createKeyspace, optionsFor } from "./open.ts";
 
 const TENANTS = [1, 2, 3, 4, 5, 6];
 const OWN = ["lookup_entries", "lookup_claims", "outbox_messages", "outbox_receipts"];
@@ -180,4 +181,37 @@ describe.each(["rows", "schemas"])("in the %s layout", (kind) => {
     await outbox.deliver({ flaky: handlers.credit });
     expect(await find("credits", "note", "late")).toEqual(["2"]);
   });
+
+  test.runIf(kind === "rows")(
+    "processes that are killed at work leave each value one holder and each message one effect",
+    async () => {
+      await using scratch = makeScratch("doomed");
+      const { connection, ...options } = optionsFor(fleet, app.name, app.settings);
+      const logins = Object.fromEntries(fleet.nodes.map((node) => [node.name, connection(node)]));
+      const env = { ROUTER_OPTIONS: JSON.stringify({ ...options, logins }) };
+      for (let life = 0; life < 2; life++) {
+        const script = join(import.meta.dirname, "doomed.ts");
+        const child = await startChild(process.execPath, [script], {
+          env,
+          logFile: join(scratch.path, "log"),
+        });
+        await child.waitForLog(/(claimed\n){4}/).finally(() => child.stop("SIGKILL"));
+      }
+      // A COMMIT that was sent before the kill may still be running.
+      const sessions =
+        "select from pg_stat_activity where datname = current_database() and application_name = 'doomed'";
+      for (const node of fleet.nodes) await until(async () => (await node.query(sessions)).length === 0);
+      await until(async () => (await outbox.deliver(handlers)).delivered === 0);
+
+      const read = (sql) =>
+        router.scatter(`${sql} like 'doomed%'`, [], { key: "tenant" }).rows({ orderBy: ["email"] });
+      const users = await read("select tenant, email from users where email");
+      expect(users.length).toBeGreaterThanOrEqual(8);
+      for (const { tenant, email } of users) expect(await lookup.find("email", email)).toBe(String(tenant));
+      expect(await read("select tenant, note as email from credits where note")).toEqual(
+        users.map(({ tenant, email }) => ({ tenant: tenant + 1, email })),
+      );
+      expect(await signUp(4, `doomed${users.length}`)).toBe("ok");
+    },
+  );
 });

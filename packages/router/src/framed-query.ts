@@ -11,6 +11,7 @@ export interface Step {
 /** The part of pg.Query that its client calls, which pg's type declarations leave out. */
 interface QueryProtocol extends pg.Submittable {
   name?: string;
+  queryMode?: "extended";
   hasBeenParsed(connection: pg.Connection): boolean;
   prepare(connection: pg.Connection): void;
   handleRowDescription(message: unknown): void;
@@ -22,7 +23,7 @@ interface QueryProtocol extends pg.Submittable {
 }
 type Done = (error: Error | null, result: pg.QueryResult) => void;
 const Query = pg.Query as unknown as new (
-  config: object,
+  config: object | string,
   values: unknown[] | undefined,
   done: Done,
 ) => QueryProtocol;
@@ -51,8 +52,11 @@ export class FramedQuery extends Query {
     after: Step[] = [],
   ) {
     const { promise, resolve, reject } = deferred<pg.QueryResult>();
-    const config = { text, rowMode, types, name, queryMode: "extended" };
+    // pg copies a config by its property descriptors, which costs more than all of the routing.
+    const config = rowMode || types ? { text, rowMode, types } : text;
     super(config, values, (error, result) => (error ? reject(error) : resolve(result)));
+    this.name = name;
+    this.queryMode = "extended";
     this.result = promise;
     this.#before = before;
     this.#after = after;

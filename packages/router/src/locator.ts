@@ -8,7 +8,7 @@ import {
   shardOf,
   subKeys,
 } from "@reshard/shardmap";
-import type { Directory } from "./directory.ts";
+import type { Directory, Placement } from "./directory.ts";
 import type { RouterOptions } from "./options.ts";
 import type { Target } from "./target.ts";
 
@@ -27,6 +27,7 @@ export const isShardNumber = (address: Address): address is ShardNumber =>
 export class Locator {
   readonly #directory: Directory;
   readonly #external: RouterOptions["shardOf"];
+  readonly #targets = new WeakMap<Placement, Target & { shard: number }>();
 
   constructor(directory: Directory, external: RouterOptions["shardOf"]) {
     const { keyspace, routing } = directory.map;
@@ -77,8 +78,12 @@ export class Locator {
         `Name a shard by a number from 0 to ${map.shards.length - 1}.`,
       );
     }
+    const known = this.#targets.get(placement);
+    if (known) return known;
     const schema = layout.kind === "schemas" ? schemaOf(layout, shard) : null;
-    return { keyspace, generation, shard, schema, node: placement.node, epoch: placement.epoch };
+    const target = { keyspace, generation, shard, schema, node: placement.node, epoch: placement.epoch };
+    this.#targets.set(placement, target);
+    return target;
   }
 
   atHome(): Target {

@@ -126,6 +126,24 @@ test("prepares a bounded number of statements, and none if told not to", async (
   }
 });
 
+test.each(["owned = false", "generation = 2"])(
+  "the prepared check refuses a read once %s",
+  async (change) => {
+    const { router } = await start({
+      deadlineMs: 60_000,
+      observer: { onRetry: () => refused.resolve("refused") },
+    });
+    const refused = Promise.withResolvers();
+    for (const _ of [1, 2]) await router.query(1, "select");
+    await nodes.a.query(`update reshard.ownership set ${change}`);
+    const read = router.query(1, "select");
+    const outcome = await Promise.race([read, refused.promise]);
+    await nodes.a.query("update reshard.ownership set owned = true, generation = 1");
+    await read;
+    expect(outcome).toBe("refused");
+  },
+);
+
 test("a write holds the gate while it runs, and a read does not", async () => {
   await nodes.a.query("insert into reshard.copies values ('app', 0, gen_random_uuid(), 7, 'shard')");
   const { router } = await start();
