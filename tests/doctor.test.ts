@@ -126,7 +126,7 @@ describe.each(["schemas", "rows"])("the %s layout", (layout) => {
     const router = await createRouter({ url: fleet.url, token: fleet.token, keyspace: "bank" });
     await using _ = { [Symbol.asyncDispose]: () => router.close() };
     const { code, output } = await fleet.cli("doctor", "--json");
-    expect(code).toBe(1);
+    expect(code).toBe(6);
     expect(codes(JSON.parse(output).findings)).toEqual(
       expect.arrayContaining([
         "map-behind",
@@ -136,7 +136,7 @@ describe.each(["schemas", "rows"])("the %s layout", (layout) => {
         "orphan-slot",
       ]),
     );
-    expect(await fleet.cli("doctor", "--fix")).toMatchObject({
+    expect(await fleet.cli("doctor", "--fix", "--yes")).toMatchObject({
       code: 0,
       output: expect.stringContaining("Fixed:"),
     });

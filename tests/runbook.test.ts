@@ -8,9 +8,8 @@ const read = (file) => readFileSync(join(root, file), "utf8");
 // Codes reach their errors through many helpers, so any kebab-case string counts as one unless it is listed here.
 const NOT_CODES =
   `aes-256-gcm utf-8 content-type idempotency-key idempotent-replayed www-authenticate reshard-router
-  pre-data post-data round-robin catch-up rolled-back switched-back slot-dropped retry-after reshard-user`.split(
-    /\s+/,
-  );
+  pre-data post-data round-robin catch-up rolled-back switched-back slot-dropped retry-after reshard-user
+  last-event-id cache-control no-store x-accel-buffering user-agent libpg-query`.split(/\s+/);
 const KEBAB = /(?<!from )"([a-z][a-z0-9]*(?:-[a-z0-9]+)+)"/g;
 const ONE_WORD = /(?:code: |(?:ReshardError|Setback)\(\s*|fault\(\s*"\w+",\s*)"([a-z]+)"/g;
 
