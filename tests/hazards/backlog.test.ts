@@ -36,14 +36,27 @@ async function expectCaughtUp(scene, move) {
   await scene.expectCleanEnd();
 }
 
-test("a backlog of several windows arrives exactly once, though the worker dies between them", async () => {
+test("a backlog of several windows arrives exactly once, though the worker dies in the second", async () => {
   await using scene = await openBank();
   const move = await fallBehind(scene, 35);
-  const killed = source.proxy
-    .on(PEEK)
-    .then(() => source.proxy.on(PEEK, { after: () => stage.replaceWorker() }));
+  // Each window is peeked at twice: its first transactions, and then all.
+  const killed = (async () => {
+    for (let peeks = 0; peeks < 2; peeks++) await source.proxy.on(PEEK);
+    await source.proxy.on(PEEK, { after: () => stage.replaceWorker() });
+  })();
   await move.ask("resume");
   await killed;
+  await expectCaughtUp(scene, move);
+});
+
+test("transactions too large to be peeked at twice arrive exactly once", async () => {
+  await using scene = await openBank();
+  const move = await fallBehind(scene, 1);
+  for (const rows of [250_000, 10])
+    await source.query(`insert into ${scene.schema}.log select generate_series(1, ${rows})`);
+  await source.query("select pg_switch_wal()");
+  await source.query(`insert into ${scene.schema}.log values (0); select pg_switch_wal()`);
+  await move.ask("resume");
   await expectCaughtUp(scene, move);
 });
 

@@ -1,43 +1,42 @@
 import { formatLsn, type Lsn, literal, parseLsn, sqlState } from "@reshard/postgres";
-import type pg from "pg";
-import { copyOut } from "../rows/copy-out.ts";
-import { backendOf } from "../runtime/node-link.ts";
-import { decode } from "./pgoutput.ts";
+import { Peek } from "./peek.ts";
+import type { Message } from "./pgoutput.ts";
 import type { Inflow } from "./reader.ts";
 import { nextWindow, type SlotState } from "./window.ts";
 
 /** temp_file_limit, and a full disk. Both come before the first row. */
 const NO_ROOM_TO_SPOOL = ["53400", "53100"];
-const COPY_HEADER = 19;
-const ROW_HEADER = 6;
+/** The messages that the taker is given to work on while the server decodes the rest of a window. */
+const HEAD_START = 240_000;
+/** This many show that the transactions are small enough for a second peek to repeat little. */
+const MANY_COMMITS = 1000;
 
 /**
  * Reads a long backlog through SQL, and returns the position from which to stream. A WAL sender makes a
  * system call for each message, which on small transactions is most of its work.
  */
 export async function readBacklog(inflow: Inflow, from: Lsn): Promise<Lsn> {
-  const { giver, slot } = inflow;
-  for (let position = from; ; ) {
+  const cursor = { position: from };
+  for (;;) {
     const state = await readSlot(inflow);
-    const window = state && nextWindow(state, position);
-    if (!window) return position;
-    const { start, end } = window;
+    const window = state && nextWindow(state, cursor.position);
+    if (!window) return cursor.position;
 
     // A peek starts where the slot stands, and the slot may pass only what is durable on the taker.
-    await inflow.until(() => inflow.acknowledged() >= position);
-    const client = await giver.open("backlog");
+    await inflow.until(() => inflow.acknowledged() >= cursor.position);
+    if (window.start > state.confirmed)
+      await inflow.giver.rows("select pg_replication_slot_advance($1, $2)", [
+        inflow.slot,
+        formatLsn(window.start),
+      ]);
     try {
-      if (start > state.confirmed)
-        await client.query("select pg_replication_slot_advance($1, $2)", [slot, formatLsn(start)]);
-      position = await readWindow(inflow, client, end);
+      await readWindow(inflow, cursor, window.end);
     } catch (error) {
-      if (NO_ROOM_TO_SPOOL.includes(sqlState(error) ?? "")) return position;
+      if (NO_ROOM_TO_SPOOL.includes(sqlState(error) ?? "")) return cursor.position;
       throw error;
-    } finally {
-      giver.close(client);
     }
-    inflow.push({ kind: "keepalive", lsn: position }, 0);
-    if (end === state.head) return position;
+    inflow.push({ kind: "keepalive", lsn: cursor.position }, 0);
+    if (cursor.position >= state.head) return cursor.position;
   }
 }
 
@@ -58,40 +57,34 @@ async function readSlot({ giver, slot }: Inflow): Promise<SlotState | null> {
   };
 }
 
-/** The server reads on to the end of the record that holds `end`, so the position returned may be past it. */
-async function readWindow(inflow: Inflow, client: pg.Client, end: Lsn): Promise<Lsn> {
-  const { giver, slot, options } = inflow;
-  let [position, isWaiting] = [end, false];
-  const pulse = giver.pulses.get(backendOf(client));
-  giver.pulses.set(backendOf(client), () => (isWaiting ? null : (pulse?.() ?? null)));
-
-  const peek = [slot, formatLsn(end)].map(literal).concat("null", options.flat().map(literal));
-  // The application's own logical messages can be large, and a chunk lives as long as any row in it.
-  const output = copyOut(
-    client,
-    `copy (select data from pg_logical_slot_peek_binary_changes(${peek}) where get_byte(data, 0) <> ascii('M'))
-     to stdout (format binary)`,
-  );
-  let [pending, pendingSize, needed, at]: [Buffer[], number, number, number] = [[], 0, 0, COPY_HEADER];
-  for await (const chunk of output) {
-    pending.push(chunk);
-    pendingSize += chunk.length;
-    if (pendingSize < Math.max(needed, at)) continue;
-    const bytes = pending.length > 1 ? Buffer.concat(pending) : (chunk as Buffer);
-
-    for (;;) {
-      needed = ROW_HEADER + (at + ROW_HEADER <= bytes.length ? bytes.readUInt32BE(at + 2) : 0);
-      if (at + needed > bytes.length) break;
-      const event = decode(bytes, at + ROW_HEADER, at + needed);
-      if (event?.kind === "commit" && event.lsn > position) position = event.lsn;
-      if (event) inflow.push(event, needed);
-      at += needed;
+/** Raises the cursor as it goes. A window of large transactions may be left for the next to finish. */
+async function readWindow(inflow: Inflow, cursor: { position: Lsn }, end: Lsn): Promise<void> {
+  let [messages, commits, isRepeat] = [0, 0, false];
+  async function deliver(run: (Message | null)[]) {
+    for (const message of run) {
+      if (message?.kind === "begin") isRepeat = message.lsn < cursor.position;
+      if (!message || isRepeat) continue;
+      inflow.push(message, 0);
+      if (message.kind !== "commit") continue;
+      cursor.position = message.lsn;
+      commits++;
     }
-    [pending, pendingSize, at] = [[bytes.subarray(at)], bytes.length - at, 0];
-    isWaiting = true;
+    messages += run.length;
     // The rest waits as bytes, which cost the collector nothing.
     await inflow.until(inflow.isTaken);
-    isWaiting = false;
   }
-  return position;
+
+  await using peeks = new AsyncDisposableStack();
+  let whole: Peek | undefined;
+  for await (const run of peeks.use(await Peek.start(inflow, end, HEAD_START)).read()) {
+    await deliver(run);
+    if (commits >= MANY_COMMITS) whole ??= peeks.use(await Peek.start(inflow, end));
+  }
+  if (whole) {
+    // Otherwise the consumer would keep its last batch open for more.
+    inflow.push({ kind: "keepalive", lsn: cursor.position }, 0);
+    for await (const run of whole.read()) await deliver(run);
+  } else if (messages >= HEAD_START) return;
+  // The server reads on to the end of the record that holds `end`, so a commit may have ended past it.
+  if (end > cursor.position) cursor.position = end;
 }
