@@ -79,7 +79,7 @@ test("the command applies a folder in order and once, as the tables' owner, and 
 
   await pg1.query("alter table a_2.t alter n type bigint; create index stray on a_0.t (n)");
   const drift = await fleet.cli("migration", "drift", "a");
-  expect(drift.code).toBe(1);
+  expect(drift.code).toBe(6);
   expect(drift.output).toContain(
     "column t.n\n  a_0, a_1: integer\n  a_2: bigint\nindex stray\n  a_1, a_2: missing",
   );

@@ -100,7 +100,7 @@ test("a sidecar refuses to start on what would not work, and names the cause", a
   });
   async function refusal(args, env) {
     const child = await bouncer.launch(args, env);
-    expect((await child.exited).code).toBe(1);
+    expect((await child.exited).code).toBe(args[0] === "--option" ? 2 : 1);
     expect(child.logs()).not.toContain("hunter2");
     return child.logs();
   }
