@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
 import { EXIT, exitStatusOf } from "./exit.ts";
+import { boundYoungHeap } from "./heap.ts";
 import { printFailure } from "./print.ts";
 import { createProgram } from "./program.ts";
 
@@ -8,6 +9,7 @@ import { createProgram } from "./program.ts";
 process.stdout.on("error", (error) => process.exit(error.code === "EPIPE" ? undefined : EXIT.fault));
 
 const words = process.argv.slice(2);
+if (words[0] === "worker" || words[0] === "serve") boundYoungHeap();
 const program = await createProgram(words);
 try {
   await program.parseAsync(words, { from: "user" });
