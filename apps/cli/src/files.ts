@@ -1,6 +1,6 @@
 import { createReadStream } from "node:fs";
 import { ReshardError } from "@reshard/shardmap/error";
-import { parseDocument, visit } from "yaml";
+import { isMap, parseDocument, visit } from "yaml";
 import { z } from "zod";
 
 const MAX_DOCUMENT_MB = 4;
@@ -21,10 +21,26 @@ export async function readText(file: string, maxMb: number): Promise<string> {
   return text;
 }
 
+/** What comes along when a file is pasted, and what the parser would blame on something else. */
+const STRAYS: [RegExp, string][] = [
+  [/^```/, "is a Markdown fence"],
+  [/^\s*(\/\/|\/\*)/, "is a comment, which here starts with #"],
+  [/^[ -]*\u00a0|:\u00a0/, "has a no-break space in place of a space"],
+];
+
+function refuseStrays(lines: string[]): void {
+  for (const [pattern, what] of STRAYS) {
+    const at = lines.findIndex((line) => pattern.test(line));
+    if (at >= 0) throw new Error(`line ${at + 1} ${what}`);
+  }
+}
+
 function parse(text: string): unknown {
-  const document = parseDocument(text.replace(/\r\n?/g, "\n"), { merge: true, logLevel: "error" });
+  const lines = text.split(/\r\n?|\n/);
+  const document = parseDocument(lines.join("\n"), { merge: true, logLevel: "error" });
   // A warning, such as of an unknown tag, means that a value would be read as something else.
   const [fault] = [...document.errors, ...document.warnings];
+  if (fault || !isMap(document.contents)) refuseStrays(lines);
   if (fault?.code === "MULTIPLE_DOCS") throw new Error("it has more than one document");
   if (fault) throw fault;
   visit(document, {

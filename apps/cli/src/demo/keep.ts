@@ -2,8 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type Fleet, makeScratch } from "@reshard/testkit";
 import { heading } from "./report.ts";
-
-const quote = (text: string) => `'${text.replaceAll("'", `'\\''`)}'`;
+import { quoteForShell } from "./shell.ts";
 
 /** In a checkout the command runs from its source. */
 const RESHARD = import.meta.filename.endsWith(".ts") ? "npx -y pnpm@10.34.11 reshard" : "reshard";
@@ -24,7 +23,7 @@ export async function keepRunning(fleet: Fleet, keyspace: string): Promise<void>
   console.log(`
   export RESHARD_URL=${fleet.url}
   export RESHARD_TOKEN=${fleet.token}
-  export PGSERVICEFILE=${quote(services)}
+  export PGSERVICEFILE=${quoteForShell(services)}
 
   ${RESHARD} move list
   ${RESHARD} move start ${keyspace} --shards 0 --to pg1 --watch

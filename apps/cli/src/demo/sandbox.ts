@@ -45,8 +45,10 @@ export async function sandbox(): Promise<void> {
     PS1: "sandbox$ ",
     HISTFILE: join(home.path, ".history"),
   };
-  console.error(`PostgreSQL ${server.major} has the empty databases ${DATABASES.join(", ")}, and the orchestrator is at ${fleet.url}.
-In this shell, reshard and psql lead to them. \`exit\` stops it all, and deletes the data and this folder.`);
+  console.error(`PostgreSQL ${server.major} has the empty databases ${DATABASES.join(", ")}.
+The orchestrator is at ${fleet.url}.
+In this shell, reshard and psql lead to them.
+\`exit\` stops it all, and deletes the data and this folder.`);
   const shell = spawn("bash", ["--norc"], { cwd: home.path, env, stdio: "inherit" });
   const [code] = await once(shell, "exit");
   process.exitCode = code ?? 1;

@@ -1,4 +1,5 @@
-const widthFor = (columns: number) => (columns < 60 ? 8 : 20);
+/** At 80 columns the figures of a copy still fit beside the bar. */
+const widthFor = (columns: number) => (columns < 60 ? 8 : columns < 100 ? 12 : 24);
 
 /** A bar and its percentage, for a share from 0 to 1. */
 export function bar(share: number, columns: number): string {

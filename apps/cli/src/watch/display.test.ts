@@ -26,13 +26,13 @@ test("each phase has a bar, and the one at work its time left, rate and lag", ()
   const { terminal, lines, display, subject } = screen(80, 24);
   display.show(subject.view(copying));
   expect(lines().join("\n")).toMatch(
-    /prepare +█+ 100%\n +copy +█{5}░{15} +25% +6 s left, 512.0 kB\/s.*\n +index +░+\n/s,
+    /prepare +█+ 100%\n +copy +█{3}░{9} +25% +6 s left, 512.0 kB\/s.*\n +index +░+\n/s,
   );
   expect(terminal.last).not.toContain("\x07");
 
   for (const lagBytes of ["4096", "1024"])
     display.show(subject.view({ ...copying, phase: "catch-up", progress: { ...progress, lagBytes } }));
-  expect(lines().join("\n")).toMatch(/catch-up +█{15}░{5} +75% +6 s left, 512.0 kB\/s, lag 1.0 kB/);
+  expect(lines().join("\n")).toMatch(/catch-up +█{9}░{3} +75% +6 s left, 512.0 kB\/s, lag 1.0 kB/);
   display.close();
 });
 
