@@ -19,7 +19,7 @@ test("an operator registers nodes and a keyspace, and steers a move", async () =
   );
   expect(await reshard("node add two --url-env TWO", { env: { TWO: two.url } })).toEqual(ok(/two/));
   expect(await reshard("node set two --weight 2.5")).toEqual(ok(/2\.5/));
-  expect(await reshard("keyspace add app --pattern s%d --shards 3")).toEqual(ok(/app +3 +murmur3/));
+  expect(await reshard("keyspace add app --pattern s%d --shards 3")).toEqual(ok(/app +3 +hash \(murmur3\)/));
   const started = await reshard("move start app --shards 1-2 --to two --cutover manual --retain 2h --json");
   const { id, shards, options } = JSON.parse(started.stdout);
   expect({ shards, options }).toMatchObject({

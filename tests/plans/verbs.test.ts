@@ -162,7 +162,7 @@ test("a plan that has used up a server's slots says so, and goes on after cleanu
   );
   expect(states(waiting)).toEqual(["switched", "planned"]);
 
-  const watched = await fleet.cli("plan", "cleanup", id, "--watch");
+  const watched = await fleet.cli("plan", "cleanup", id, "--yes", "--watch");
   expect(watched).toMatchObject({ code: 0, output: expect.stringContaining("done: 2 of 2 moves switched") });
   expect(await tight.query("select count(*)::integer from slots_0.items, slots_1.items")).toEqual([
     { count: 10_000 },
