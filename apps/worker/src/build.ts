@@ -1,5 +1,4 @@
 import { literal, messageOf, type SchemaObject, sqlState } from "@reshard/postgres";
-import { placeCopiesSql } from "./layout/schemas/copies.ts";
 import { inDropOrder, type Versioned } from "./phases/prepare/difference.ts";
 import { beginReceiving, condemn } from "./receiver.ts";
 import { classify, Setback } from "./runtime/faults.ts";
@@ -12,10 +11,7 @@ const TAKES_CASCADE = /^DROP |" DROP CONSTRAINT "/;
 
 /** Runs DDL on the copy. It is written for the shards' own names, which a hidden copy takes for just this transaction. */
 export async function defineOnTaker(leg: Leg, sql: string): Promise<void> {
-  const [show, hide] =
-    leg.kind === "retained"
-      ? [placeCopiesSql(leg.attempt, "shown"), placeCopiesSql(leg.attempt, "hidden")]
-      : ["", ""];
+  const [show, hide] = leg.attempt.layout.aroundDdl?.(leg) ?? ["", ""];
   await leg.taker.rows(`${beginReceiving(leg, { durable: false })}; ${show}; ${sql}\n; ${hide}; commit`);
 }
 

@@ -6,7 +6,7 @@ import type { FastifyBaseLogger, FastifyError, FastifyReply, FastifyRequest } fr
 import { maxBodyBytes } from "./body.ts";
 import { describeInvalid } from "./invalid.ts";
 
-const maxFindings = 1000;
+export const maxFindings = 1000;
 
 /** Any other code is 422: the request was understood, and cannot be done. */
 const statuses: [number, RegExp][] = [

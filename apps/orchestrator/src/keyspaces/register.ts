@@ -1,13 +1,12 @@
 import type { Control, Keyspace } from "@reshard/control";
 import { type Finding, ReshardError, refuse } from "@reshard/shardmap";
+import { maxFindings } from "../http/errors.ts";
 import type { Adoption } from "./adoption.ts";
 import type { Rehearsal } from "./answers.ts";
 import { checkRegions, eligibility } from "./regions.ts";
 import type { KeyspaceRequest } from "./request.ts";
 import { planRows } from "./rows/plan.ts";
 import { planSchemas } from "./schemas.ts";
-
-const maxFindings = 1000;
 
 export async function register(control: Control, request: KeyspaceRequest): Promise<Keyspace> {
   const { name, routing, description } = request;

@@ -13,6 +13,8 @@ export interface Layout {
   enlist(leg: Leg): Promise<void>;
   /** Reads the giver's tables, and refuses what cannot move. */
   survey(leg: Leg): Promise<Survey>;
+  /** The statements that go before and after DDL on the taker's copy, in its transaction. */
+  aroundDdl?(leg: Leg): [before: string, after: string];
   /** How to undo the ledger entries that only this layout makes, or that mean something of their own here. */
   undo: Partial<Record<LedgerEntry["kind"], Undo>>;
 }

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type NodeAddress, withClient } from "../connection.ts";
-import { formatLsn, type Lsn } from "../lsn.ts";
+import { formatLsn, type Lsn, parseLsn } from "../lsn.ts";
 import { moveNames } from "../names.ts";
-import { literal, type Queryable, rows, sqlState } from "../sql.ts";
+import { literal, one, type Queryable, rows, sqlState } from "../sql.ts";
 
 export interface Slot {
   name: string;
@@ -22,6 +22,19 @@ export function readSlots(client: Queryable, prefix: string): Promise<Slot[]> {
      where database = current_database() and not temporary and starts_with(slot_name, $1)`,
     [prefix],
   );
+}
+
+/** Commits a message to the log. A stream that has passed its position has passed all that committed before. */
+export async function emitMarker(client: Queryable): Promise<Lsn> {
+  const sql = "select pg_logical_emit_message(true, 'reshard', 'marker') as lsn";
+  return parseLsn((await one<{ lsn: string }>(client, sql)).lsn);
+}
+
+/** The slot has a reader now, and that has confirmed all up to the position. */
+export async function hasConfirmed(client: Queryable, slot: string, position: Lsn): Promise<boolean> {
+  const sql =
+    "select from pg_replication_slots where slot_name = $1 and active and confirmed_flush_lsn >= $2";
+  return (await rows(client, sql, [slot, formatLsn(position)])).length > 0;
 }
 
 const DROP_TRIES = 200;

@@ -1,7 +1,6 @@
-import { formatLsn, literal, moveNames, rows, type Sharding, withClient } from "@reshard/postgres";
+import { emitMarker, hasConfirmed, literal, moveNames, type Sharding, withClient } from "@reshard/postgres";
 import type { Leg } from "../../runtime/leg.ts";
 import { waitUntil } from "../../runtime/locks.ts";
-import { emitMarker } from "../../stream/marker.ts";
 
 const LOOK_WITHIN_MS = 10_000;
 
@@ -15,17 +14,13 @@ export async function awaitReferences(
     return;
   const home = await attempt.addressOf(layout.home);
   const bounded = () => ({ signal: AbortSignal.any([signal, AbortSignal.timeout(LOOK_WITHIN_MS)]) });
-  const marker = formatLsn(await withClient(home, emitMarker, bounded()));
-  const hasPassed =
-    "select from pg_replication_slots where slot_name = $1 and active and confirmed_flush_lsn >= $2";
+  const marker = await withClient(home, emitMarker, bounded());
   await waitUntil(attempt, `the reference tables to reach ${taker.name}`, async () => {
     const [feed] = await taker.rows<{ move: string }>(
       `select move from reshard.streams where feeds = ${literal(name)} and built_for is not null`,
     );
     if (!feed) return false;
     const slot = moveNames(feed.move).stream("forward");
-    return (
-      (await withClient(home, (client) => rows(client, hasPassed, [slot, marker]), bounded())).length > 0
-    );
+    return withClient(home, (client) => hasConfirmed(client, slot, marker), bounded());
   });
 }

@@ -38,6 +38,8 @@ export const schemasLayout: Layout = {
     );
   },
   survey,
+  aroundDdl: ({ kind, attempt }) =>
+    kind === "retained" ? [placeCopiesSql(attempt, "shown"), placeCopiesSql(attempt, "hidden")] : ["", ""],
   undo: {
     access: restoreCreate,
     copy: dropCopies,

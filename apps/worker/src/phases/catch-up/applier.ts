@@ -1,7 +1,6 @@
-import type { Lsn } from "@reshard/postgres";
+import { emitMarker, type Lsn } from "@reshard/postgres";
 import type { Leg } from "../../runtime/leg.ts";
 import { Bell } from "../../runtime/time.ts";
-import { emitMarker } from "../../stream/marker.ts";
 import type { StreamReader } from "../../stream/reader.ts";
 import { Relations } from "../../stream/relations.ts";
 import type { MovingTable } from "../../table.ts";

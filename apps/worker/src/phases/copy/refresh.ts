@@ -1,4 +1,4 @@
-import { type Lsn, literal, one } from "@reshard/postgres";
+import { emitMarker, type Lsn, literal, one } from "@reshard/postgres";
 import type pg from "pg";
 import {
   beginReceiving,
@@ -12,7 +12,6 @@ import { copyRows, deleteRows } from "../../rows/replace.ts";
 import { Restart } from "../../runtime/faults.ts";
 import type { Leg } from "../../runtime/leg.ts";
 import type { Shape } from "../../shape.ts";
-import { emitMarker } from "../../stream/marker.ts";
 import { StreamReader } from "../../stream/reader.ts";
 import { streamsInBinary, TableChanged } from "../../stream/relations.ts";
 import { OUT_OF_TIME, type Snapshot, snapshotTooShort } from "../../stream/snapshot.ts";

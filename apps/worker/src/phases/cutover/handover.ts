@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import {
   compareUnlocked,
+  emitMarker,
   formatLsn,
   giveShards,
   ident,
@@ -20,7 +21,6 @@ import type { Leg } from "../../runtime/leg.ts";
 import { backendOf } from "../../runtime/node-link.ts";
 import { within } from "../../runtime/time.ts";
 import { type Shape, schemaChanged } from "../../shape.ts";
-import { emitMarker } from "../../stream/marker.ts";
 import type { Applier } from "../catch-up/applier.ts";
 import { readyPublications } from "./publications.ts";
 import { StandbyGuard } from "./standbys.ts";

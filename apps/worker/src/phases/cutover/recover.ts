@@ -1,5 +1,4 @@
 import { type Direction, finishHandover, hasPassed } from "@reshard/postgres";
-import { restoreCreate } from "../../layout/schemas/creation.ts";
 import type { Attempt } from "../../runtime/attempt.ts";
 
 /** Finds out whether an earlier attempt passed a commit point without finishing the handover, and if so rolls forward. */
@@ -21,7 +20,8 @@ export async function recover(attempt: Attempt): Promise<void> {
     if (entry.kind !== "access") continue;
     const node = entry.node === source.name ? source : target;
     // On a node that has given the shards up, it can wait until that node is needed.
-    if (node === attempt.owner || attempt.move.goal !== "cleanup") await restoreCreate(attempt, node, entry);
+    if (node === attempt.owner || attempt.move.goal !== "cleanup")
+      await attempt.layout.undo.access?.(attempt, node, entry);
   }
   if (attempt.move.inDoubt) await lease.endCutover();
 }

@@ -1,6 +1,7 @@
 import {
   awaitStandbysUntil,
   describeStandby,
+  emitMarker,
   formatLsn,
   type Lsn,
   literal,
@@ -10,7 +11,6 @@ import type pg from "pg";
 import type { Leg } from "../../runtime/leg.ts";
 import type { NodeLink } from "../../runtime/node-link.ts";
 import { outwaitStandbys } from "../../runtime/standbys.ts";
-import { emitMarker } from "../../stream/marker.ts";
 
 /** Makes a cutover survive the promotion of a standby. On a node that has none, the pause sends nothing for it. */
 export class StandbyGuard {

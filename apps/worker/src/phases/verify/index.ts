@@ -1,11 +1,10 @@
-import { type Lsn, literal } from "@reshard/postgres";
+import { emitMarker, type Lsn, literal } from "@reshard/postgres";
 import pMap from "p-map";
 import { beginReceiving } from "../../receiver.ts";
 import { copyRows, deleteRows } from "../../rows/replace.ts";
 import { Setback } from "../../runtime/faults.ts";
 import type { Leg } from "../../runtime/leg.ts";
 import { confirmShape, type Shape } from "../../shape.ts";
-import { emitMarker } from "../../stream/marker.ts";
 import {
   OUT_OF_TIME,
   REWRITTEN,
