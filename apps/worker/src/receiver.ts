@@ -1,5 +1,6 @@
 import { formatLsn, ident, type Lsn, literal, parseLsn } from "@reshard/postgres";
 import type { Versioned } from "./phases/prepare/difference.ts";
+import type { Attempt } from "./runtime/attempt.ts";
 import type { Leg } from "./runtime/leg.ts";
 import type { NodeLink } from "./runtime/node-link.ts";
 import type { MovingTable } from "./table.ts";
@@ -26,6 +27,12 @@ export async function readReceiver(leg: Leg): Promise<ReceiverState> {
 export function beginReceiving(leg: Leg, { durable = true } = {}): string {
   // What is not durable is lost only together with its record, and a later durable commit covers it.
   return `begin; ${leg.taker.receiverGuard}${durable ? "" : "; set local synchronous_commit = off"}`;
+}
+
+/** Starts a transaction that deletes a part of a node's copy, which can then no longer be claimed. */
+export function dismantlingGuard({ move }: Attempt, node: NodeLink): string {
+  return `${node.receiverGuard};
+    update reshard.streams set built_for = null where move = ${literal(move.id)} and built_for is not null`;
 }
 
 export function setPositionSql(leg: Leg, position: Lsn): string {

@@ -51,7 +51,7 @@ export async function claim(
   return placements;
 }
 
-/** The latest epoch that anyone knows, if it names this node, and otherwise the one after. */
+/** The latest epoch that anyone knows, if it names this node and leaves it open, and otherwise the one after. */
 function nextEpoch(
   picture: Picture,
   { keyspace, shards, layout }: ShardMap,
@@ -66,10 +66,15 @@ function nextEpoch(
       `Its shards are 0 to ${shards.length - 1}.`,
     );
   }
-  const [top] = picture.rowsOf(keyspace, id);
+  const known = picture.rowsOf(keyspace, id);
+  const [top] = known;
   if (top?.owned && top.epoch >= placed.epoch && ownerOf(picture, keyspace, id)?.site.node.name !== node)
     throw hasOwner(`shard ${id} of ${keyspace}`, top.site.node.name);
   const latest = top && top.epoch > placed.epoch ? { node: top.owner, epoch: top.epoch } : placed;
-  const epoch = latest.node === node ? latest.epoch : latest.epoch + 1;
+  // A row changes only with its epoch.
+  const isFenced = known.some(
+    (row) => row.site.node.name === node && !row.owned && row.epoch === latest.epoch,
+  );
+  const epoch = latest.node === node && !isFenced ? latest.epoch : latest.epoch + 1;
   return { id, epoch, ...(layout.kind === "schemas" && { schema: schemaOf(layout, id) }) };
 }

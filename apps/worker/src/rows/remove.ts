@@ -1,5 +1,6 @@
 import { literal } from "@reshard/postgres";
 import { inRange } from "../phases/copy/ranges.ts";
+import { dismantlingGuard } from "../receiver.ts";
 import type { Attempt } from "../runtime/attempt.ts";
 import type { NodeLink } from "../runtime/node-link.ts";
 import { sleep } from "../runtime/time.ts";
@@ -36,7 +37,7 @@ export async function removeRows(attempt: Attempt, node: NodeLink, tables: Movin
         if (end >= file.blocks) end = null;
         const remove = `delete from only ${onTaker.name} t where ${onTaker.moving(inRange({ first, end }))}`;
         const started = performance.now();
-        await node.write((client) => client.query(`${node.receiverGuard}; ${remove}`));
+        await node.write((client) => client.query(`${dismantlingGuard(attempt, node)}; ${remove}`));
         if (end !== null) await sleep(performance.now() - started, attempt.signal);
       }
     }

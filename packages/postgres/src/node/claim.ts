@@ -4,7 +4,7 @@ import type { MovingShard } from "../names.ts";
 import { readMemberships } from "../rows/membership.ts";
 import { ident, one, type Queryable, rows } from "../sql.ts";
 import { withInstalled } from "./install.ts";
-import { recordOwner } from "./ownership.ts";
+import { findUnowned, recordOwner } from "./ownership.ts";
 
 /** With the epoch that it is to have. Only the `schemas` layout has a schema. */
 export type ClaimedShard = MovingShard & { schema?: string };
@@ -43,6 +43,12 @@ export function claimShards(
   const schemas = shards.flatMap(({ schema }) => schema ?? []);
   const claim = async () => {
     await client.query("set local lock_timeout = '5s'");
+    // Whatever empties a copy holds its move's row, so only a look after this is final.
+    await client.query(
+      `select from reshard.attempts
+       where move in (select move from reshard.copies where keyspace = $1 and shard = any($2)) order by move for update`,
+      [keyspace, [...ids]],
+    );
     for (const copy of await rows<{ move: string; shards: number[]; whole: boolean }>(client, COPIES, [
       keyspace,
       [...ids],
@@ -52,7 +58,6 @@ export function claimShards(
         const message = `Node ${node} keeps shards ${copy.shards.join(", ")} as one copy from move ${copy.move}.`;
         throw new ReshardError("invalid-request", message, "Claim them together.");
       }
-      await client.query("select from reshard.attempts where move = $1 for update", [copy.move]);
       await client.query("select reshard.place_copies($1, false)", [copy.move]);
       if (end === "commit") await passUsedValues(client, copy.move);
     }
@@ -72,6 +77,10 @@ export function claimShards(
     );
     for (const { name } of deposed) await client.query(`drop trigger reshard_deposed on ${name}`);
     await recordOwner(client, keyspace, shards, { owner: node, owned: true });
+    if ((await findUnowned(client, keyspace, shards)).length > 0) {
+      const message = `The shards changed hands while ${node} was claiming them.`;
+      throw new ReshardError("shard-has-owner", message, "Run reshard doctor to see who has them now.");
+    }
   };
   return withInstalled(client, claim, end);
 }

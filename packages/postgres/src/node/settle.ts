@@ -37,9 +37,11 @@ export async function hasPassed(
 }
 
 async function question(client: Queryable, move: MoveIdentity, direction: Direction) {
-  const [record] = await rows<Record<"lineages" | "givenAt" | "givenTo" | "sealedAt", string | null>>(
+  const [record] = await rows<
+    Record<"position" | "lineages" | "givenAt" | "givenTo" | "sealedAt", string | null>
+  >(
     client,
-    `select lineages, given_at as "givenAt", given_to as "givenTo", sealed_at as "sealedAt"
+    `select position, lineages, given_at as "givenAt", given_to as "givenTo", sealed_at as "sealedAt"
      from reshard.streams where move = $1`,
     [move.id],
   );
@@ -71,7 +73,10 @@ export async function finishHandover(
       : null;
   }
   const taken = await taker.use((client) => question(client, move, direction));
-  const isWhole = given.givenAt && (given.givenTo === taken.lineage || given.givenAt === taken.sealedAt);
+  // The reverse stream starts only after the opening. A taker that has forgotten that was restored, on whatever timeline.
+  const wasOpened = direction === "forward" && given.position !== null;
+  const isSameServer = given.givenTo === taken.lineage && !wasOpened;
+  const isWhole = given.givenAt && (isSameServer || given.givenAt === taken.sealedAt);
   if (!taken.passed && !isWhole) {
     throw new ReshardError(
       "copy-incomplete",

@@ -1,4 +1,5 @@
 import { dropSchema, findSchemas, isLockTimeout, literal } from "@reshard/postgres";
+import { dismantlingGuard } from "../../receiver.ts";
 import type { Attempt } from "../../runtime/attempt.ts";
 import type { NodeLink } from "../../runtime/node-link.ts";
 import { sleep } from "../../runtime/time.ts";
@@ -13,7 +14,7 @@ export async function dropCopies(attempt: Attempt, node: NodeLink): Promise<void
       await node.use(async (client) => {
         await confirmDisposable(attempt, node, client);
         for (const name of (await readCopies(attempt, client)).values())
-          await dropSchema(client, name, node.receiverGuard);
+          await dropSchema(client, name, dismantlingGuard(attempt, node));
       });
       return attempt.progress.waitFor("readers", null);
     } catch (error) {
