@@ -2,7 +2,7 @@ import type { Finding } from "@reshard/shardmap";
 import { NAMESPACES, RELATIONS } from "../catalog/schemas.ts";
 import { identifyNode } from "../node/identity.ts";
 import { maySetOrigin, ORIGIN_FUNCTIONS } from "../node/origins.ts";
-import { planListings } from "../node/publications.ts";
+import { checkClauses, planListings } from "../node/publications.ts";
 import { describeStandby, readStandbys } from "../node/standbys.ts";
 import { ident, type Queryable, rows } from "../sql.ts";
 import type { Examination, Survey } from "./request.ts";
@@ -87,7 +87,7 @@ async function checkJoining({ request, source, target }: Examination, { tables, 
        and ($2 or name = any($3) or not exists (select from pg_publication_tables t where t.pubname = name))`,
     [[...new Set([...named, ...wanted.map(({ publication }) => publication)])], builds !== null, named],
   );
-  const [findings, warnings]: [Finding[], Finding[]] = [[], []];
+  const [findings, warnings]: [Finding[], Finding[]] = [await checkClauses(target, node, wanted), []];
   for (const { name, owned } of found) {
     const say = (list: Finding[], code: string, fault: string, hint: string) =>
       list.push({

@@ -1,3 +1,4 @@
+import type { Finding } from "@reshard/shardmap";
 import { ident, type Queryable, rows } from "../sql.ts";
 
 /** A table's place in one of the operator's publications. */
@@ -9,6 +10,9 @@ export interface Listing {
   clause: string;
   /** It is listed by name, not through its schema, and the role may take it out. */
   removable: boolean;
+  /** Whether the publication has updates, and deletes. Only then must the clause suit the replica identity. */
+  updates: boolean;
+  deletes: boolean;
 }
 
 const BY_SCHEMA =
@@ -21,7 +25,7 @@ function readListings(client: Queryable, tables: number[]): Promise<Listing[]> {
             coalesce((select '(' || string_agg(quote_ident(attname), ', ' order by attnum) || ')' from pg_attribute
                       where attrelid = c.oid and attnum = any(r.prattrs::smallint[])), '')
               || coalesce(' where (' || pg_get_expr(r.prqual, c.oid) || ')', '') as clause,
-            r.oid is not null and pg_has_role(pubowner, 'usage') as removable
+            r.oid is not null and pg_has_role(pubowner, 'usage') as removable, pubupdate as updates, pubdelete as deletes
      from pg_publication p cross join pg_class c left join pg_publication_rel r on prpubid = p.oid and prrelid = c.oid
      where pubname !~ '^reshard_' and c.oid = any($1::oid[])
        and (r.oid is not null or not relispartition and ${BY_SCHEMA})`,
@@ -35,7 +39,7 @@ export async function planListings(giver: Queryable, tables: number[], named: st
   if (named.length === 0) return { present, wanted: present };
   const asked = await rows<Listing>(
     giver,
-    `select publication, oid::regclass::text as table, '' as clause, false as removable
+    `select publication, oid::regclass::text as table, '' as clause, false as removable, true as updates, true as deletes
      from unnest($2::text[]) publication, pg_class where oid = any($1::oid[]) and not relispartition`,
     [tables, named],
   );
@@ -55,6 +59,28 @@ export async function findUnlisted(client: Queryable, wanted: Listing[]): Promis
     [wanted.map(({ publication }) => publication), wanted.map(({ table }) => table)],
   );
   return missing.flatMap(({ place }) => wanted[place] ?? []);
+}
+
+/** A column list or a row filter that was never tried on updates or deletes could make the application's fail. */
+export async function checkClauses(taker: Queryable, node: string, wanted: Listing[]): Promise<Finding[]> {
+  const doubtful = wanted.filter(({ clause, updates, deletes }) => clause !== "" && !(updates && deletes));
+  if (doubtful.length === 0) return [];
+  const found = await rows<{ publication: string; table: string }>(
+    taker,
+    `select publication, min("table") as table
+     from jsonb_to_recordset($1) w (publication text, "table" text, updates boolean, deletes boolean)
+     join pg_publication p on pubname = publication
+     where not puballtables and (pubupdate and not updates or pubdelete and not deletes)
+       and not exists (select from pg_publication_rel where prpubid = p.oid and prrelid = to_regclass("table"))
+     group by 1 order by 1`,
+    [JSON.stringify(doubtful)],
+  );
+  return found.map(({ publication, table }) => ({
+    code: "publication-differs",
+    object: publication,
+    message: `Publication ${ident(publication)} on node ${node} has updates or deletes, and its namesake on the source has not. With the column list or row filter of ${table}, they could fail there.`,
+    hint: "Give it the same `publish` setting as on the source.",
+  }));
 }
 
 export const listSql = ({ publication, table, clause }: Listing): string =>

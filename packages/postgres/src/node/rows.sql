@@ -207,6 +207,19 @@ begin
   end if;
 end $$;
 
+-- Whether a publication lists the table, or has its updates or deletes through a parent, a schema or all tables.
+create function reshard.needs_identity(relation oid) returns boolean
+language sql stable as $$
+  with family as (
+    select oid, relnamespace from pg_class
+    where oid = any(array(select relid::oid from pg_partition_ancestors(relation)) || relation))
+  select exists (select from pg_publication_rel where prrelid = relation) or exists (
+    select from pg_publication p, family f
+    where (pubupdate or pubdelete) and (puballtables
+      or exists (select from pg_publication_rel where prpubid = p.oid and prrelid = f.oid)
+      or exists (select from pg_publication_namespace where pnpubid = p.oid and pnnspid = f.relnamespace)))
+$$;
+
 -- Does nothing while a publication has the table.
 create function reshard.restore_identity(relation regclass) returns void
 language plpgsql volatile as $$
@@ -216,7 +229,7 @@ begin
   execute format('lock table only %s in access exclusive mode', relation);
   delete from reshard.identities i
   where to_regclass(format('%I.%I', i.schema_name, i.table_name)) = relation
-    and not exists (select from pg_publication_rel where prrelid = relation)
+    and not reshard.needs_identity(relation)
   returning i.earlier into clause;
   if found then
     execute format('alter table only %s replica identity %s', relation, clause);

@@ -6,6 +6,6 @@ export function findWidened(client: Queryable): Promise<{ oid: number; name: str
     client,
     `select c.oid, c.oid::regclass::text as name
      from reshard.identities join pg_class c on c.oid = to_regclass(format('%I.%I', schema_name, table_name))
-     where not exists (select from pg_publication_rel where prrelid = c.oid)`,
+     where not reshard.needs_identity(c.oid)`,
   );
 }

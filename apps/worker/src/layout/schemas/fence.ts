@@ -69,7 +69,7 @@ export async function disarm(attempt: Attempt, node: NodeLink, except: string[] 
     rows<Fenced>(
       client,
       `select c.oid, c.oid::regclass::text as name, tgargs as "fenceArguments",
-              relreplident = 'f' and not exists (select from pg_publication_rel where prrelid = c.oid) as restorable,
+              relreplident = 'f' and not reshard.needs_identity(c.oid) as restorable,
               array(select relname::text from pg_index join pg_class i on i.oid = indexrelid
                     where indrelid = c.oid) as indexes
        from pg_trigger join pg_class c on c.oid = tgrelid join pg_namespace n on n.oid = c.relnamespace

@@ -1,4 +1,13 @@
-import { findUnlisted, type Listing, listSql, literal, planListings, unlistSql } from "@reshard/postgres";
+import {
+  checkClauses,
+  findUnlisted,
+  type Listing,
+  listSql,
+  literal,
+  planListings,
+  unlistSql,
+} from "@reshard/postgres";
+import { refuse } from "@reshard/shardmap";
 import type { Leg } from "../../runtime/leg.ts";
 import type { Shape } from "../../shape.ts";
 
@@ -9,7 +18,7 @@ const arrayOf = (listings: Listing[]) => `array[${listings.map(listSql).map(lite
  * that in the same transaction. Returns what the commit point does about the giver's.
  */
 export async function readyPublications(
-  { attempt, giver, taker, move, id }: Leg,
+  { attempt, giver, taker, move, id, direction }: Leg,
   shape: Shape,
 ): Promise<string> {
   const tables = shape.allTables.map((table) => table.oid);
@@ -17,6 +26,8 @@ export async function readyPublications(
     planListings(client, tables, move.options.publications),
   );
   if (wanted.length === 0) return "";
+  // A rollback returns the tables to where their clauses came from.
+  if (direction === "forward") refuse(await taker.use((client) => checkClauses(client, taker.name, wanted)));
   const joins = arrayOf(await taker.use((client) => findUnlisted(client, wanted)));
   await taker.change(`update reshard.streams set joins = ${joins} where move = ${id} and joins <> ${joins}`);
   // Shared tables stay. A retired schema would be published under a name that no subscriber has.
