@@ -80,6 +80,8 @@ async function readWindow(inflow: Inflow, cursor: { position: Lsn }, end: Lsn): 
     await deliver(run);
     if (commits >= MANY_COMMITS) whole ??= peeks.use(await Peek.start(inflow, end));
   }
+  // Messages outside transactions count toward the limit, and the next window would meet the same ones.
+  if (commits === 0 && messages >= HEAD_START) whole = peeks.use(await Peek.start(inflow, end));
   if (whole) {
     // Otherwise the consumer would keep its last batch open for more.
     inflow.push({ kind: "keepalive", lsn: cursor.position }, 0);
