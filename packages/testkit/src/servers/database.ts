@@ -47,18 +47,25 @@ export async function withSession<T>(url: string, use: (client: pg.Client) => Pr
   }
 }
 
+const unlessInUse = (error: pg.DatabaseError) => (error.code === "55006" ? false : Promise.reject(error));
+
 /** DROP DATABASE takes idle replication slots along, but even FORCE refuses while one is active. */
 async function dropDatabase(client: pg.Client, name: string): Promise<void> {
+  const { rows } = await client.query("select oid from pg_database where datname = $1", [name]);
   const drop = async () => {
     await client.query(
       "select pg_terminate_backend(active_pid) from pg_replication_slots where database = $1",
       [name],
     );
-    return client
-      .query(`drop database if exists ${name} with (force)`)
-      .catch((error: pg.DatabaseError) => (error.code === "55006" ? false : Promise.reject(error)));
+    return client.query(`drop database if exists ${name} with (force)`).catch(unlessInUse);
   };
   await until(drop, { what: `the replication slots of ${name} to be released` });
+  // Origins are the server's and few, so those of an unfinished move would be missed by other tests.
+  const dropOrigins =
+    "select pg_replication_origin_drop(roname) from pg_replication_origin where roname ~ $1";
+  await until(() => client.query(dropOrigins, [`^reshard_.*_${rows[0]?.oid}_\\d+$`]).catch(unlessInUse), {
+    what: `the replication origins of ${name} to be released`,
+  });
 }
 
 /** A fresh database, by default on the shared control server. Disposing of it drops it with its slots. */
