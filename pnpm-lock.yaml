@@ -211,6 +211,9 @@ importers:
       '@reshard/shardmap':
         specifier: workspace:*
         version: link:../../packages/shardmap
+      '@reshard/units':
+        specifier: workspace:*
+        version: link:../../packages/units
       esbuild:
         specifier: ^0.28.2
         version: 0.28.2
@@ -244,6 +247,9 @@ importers:
       '@reshard/shardmap':
         specifier: workspace:*
         version: link:../../packages/shardmap
+      '@reshard/units':
+        specifier: workspace:*
+        version: link:../../packages/units
       p-map:
         specifier: ^7
         version: 7.1.2

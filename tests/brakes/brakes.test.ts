@@ -21,9 +21,17 @@ test("each brake holds a running move, says why, and lets go when it is changed,
   await using app = await sites.openBank("rows", { accounts: 1000 });
   await fatten(app);
   await target.follow();
+  // Each shard has about 8 MB, and both are read.
+  const slowly = { keyspace: app.keyspace, maxBytesPerSecond: "64kB" };
+  const one = { shards: [0], to: "pg2" };
+  for (const { estimate } of [
+    await fleet.must("POST", "/moves", { ...slowly, ...one, dryRun: true }),
+    await fleet.must("POST", "/plans", { ...slowly, moves: [one] }),
+  ])
+    expect(estimate.seconds).toBeGreaterThan(200);
   const started = performance.now();
   const move = await app.move({ maxBytesPerSecond: "64kB", connections: 1 });
-  await heldBy(move, "maxBytesPerSecond");
+  expect((await heldBy(move, "maxBytesPerSecond")).progress.throttled.reason).toContain("64.0 kB a second");
   const { progress } = await move.reach((now) => Number(now.progress.bytes) > 100_000);
   expect(Number(progress.bytes)).toBeLessThan(65_536 * (1 + (performance.now() - started) / 1000));
 

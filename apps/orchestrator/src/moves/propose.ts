@@ -1,6 +1,7 @@
 import type { Control, NewMove, Node } from "@reshard/control";
 import { checkMove, type NodeAddress, readUsedBytes } from "@reshard/postgres";
 import { type Finding, ReshardError } from "@reshard/shardmap";
+import { size } from "@reshard/units";
 import { blame, onNode } from "../on-node.ts";
 import { refuseOutsideRegion } from "./regions.ts";
 import { type MoveRequest, optionsOf } from "./request.ts";
@@ -55,6 +56,7 @@ export async function propose(control: Control, request: MoveRequest) {
     acknowledge: request.acknowledge,
     publications: request.publications,
     ignoreStandbys: request.ignoreStandbys,
+    maxBytesPerSecond: request.maxBytesPerSecond,
   }).catch(blame(`${from} or ${to}`));
   const cramped = await checkRoom(
     node,
@@ -68,7 +70,7 @@ async function checkRoom({ name, capacity }: Node, address: NodeAddress, needed:
   if (capacity === null) return [];
   const free = Number(capacity) - (await onNode(address, readUsedBytes));
   if (free >= needed) return [];
-  const message = `Node ${name} has ${free} bytes of its capacity free, and the shards and minFreeSpace need about ${needed}.`;
+  const message = `Node ${name} has ${size(Math.max(0, free))} of its capacity free, and the shards and minFreeSpace need about ${size(needed)}.`;
   return [
     {
       code: "no-room",

@@ -1,5 +1,6 @@
 import type { Progress } from "@reshard/control";
 import { describeStandby, type Lsn } from "@reshard/postgres";
+import { size } from "@reshard/units";
 import type { Attempt } from "./attempt.ts";
 import { Gauges } from "./gauges.ts";
 import type { NodeLink } from "./node-link.ts";
@@ -78,7 +79,7 @@ export class Brakes {
     this.#debt = Number.isFinite(rate) ? Math.max(0, this.#debt - (rate * (now - this.#paidAt)) / 1000) : 0;
     this.#paidAt = now;
     return this.#debt > 0
-      ? { brake: "maxBytesPerSecond", reason: `it is limited to ${rate} bytes a second` }
+      ? { brake: "maxBytesPerSecond", reason: `it is limited to ${size(rate)} a second` }
       : undefined;
   }
 
@@ -102,10 +103,10 @@ export class Brakes {
   async #space(node: NodeLink): Promise<Throttle | undefined> {
     const least = this.#attempt.move.options.minFreeSpace ?? null;
     const free = least === null ? null : await this.#on(node).freeBytes();
-    if (free === null || free >= Number(least)) return;
+    if (free === null || least === null || free >= Number(least)) return;
     return {
       brake: "minFreeSpace",
-      reason: `${node.name} has ${free} bytes of its capacity free, less than ${least}`,
+      reason: `${node.name} has ${size(Math.max(0, free))} of its capacity free, less than ${size(least)}`,
     };
   }
 
@@ -129,7 +130,7 @@ export class Brakes {
     if (!slot || slot.bytes <= Number(maxRetainedWal)) return;
     return {
       brake: "maxRetainedWal",
-      reason: `slot ${slot.name} on ${node.name} holds ${slot.bytes} bytes of WAL`,
+      reason: `slot ${slot.name} on ${node.name} holds ${size(slot.bytes)} of WAL`,
     };
   }
 

@@ -7,7 +7,7 @@ import type { MovingShard } from "../names.ts";
 import { isSameDatabase } from "../node/identity.ts";
 import { findUnowned } from "../node/ownership.ts";
 import { readSharding } from "../rows/sharding.ts";
-import { one, type Queryable } from "../sql.ts";
+import { one } from "../sql.ts";
 import { checkFollowers } from "./followers.ts";
 import { rehearse } from "./rehearsal.ts";
 import type { Examination, MoveRequest, Survey } from "./request.ts";
@@ -47,7 +47,7 @@ export function checkMove(request: MoveRequest): Promise<Verdict> {
       return {
         findings,
         warnings: survey.warnings.slice(0, MAX_FINDINGS),
-        estimate: await estimate(source, survey),
+        estimate: await estimate(exam, survey),
       };
     }),
   );
@@ -118,15 +118,19 @@ export function notOwned(node: string, shard: MovingShard): Finding {
   };
 }
 
-async function estimate(source: Queryable, { tables, share }: Survey): Promise<Estimate> {
-  const size = await one<Omit<Estimate, "seconds">>(
+async function estimate({ source, request }: Examination, { tables, share }: Survey): Promise<Estimate> {
+  // The brake counts the files that are read, whatever share of their rows travels.
+  const { read, ...size } = await one<Omit<Estimate, "seconds"> & { read: number }>(
     source,
     `select count(*)::integer as tables,
             round($2::numeric * coalesce(sum(
               case when reltuples < 0 then pg_stat_get_live_tuples(oid) else reltuples::bigint end), 0))::text as rows,
-            round($2::numeric * coalesce(sum(pg_total_relation_size(oid)), 0))::text as bytes
+            round($2::numeric * coalesce(sum(pg_total_relation_size(oid)), 0))::text as bytes,
+            coalesce(sum(pg_relation_size(oid) + coalesce(pg_relation_size(reltoastrelid), 0)), 0)::float8 as read
      from pg_class where oid = any($1::oid[]) and relkind = 'r'`,
     [tables.map((table) => table.oid), share],
   );
-  return { ...size, seconds: Math.ceil(Number(size.bytes) / BYTES_PER_SECOND + size.tables / 100) };
+  const braked = read / Number(request.maxBytesPerSecond ?? Number.POSITIVE_INFINITY);
+  const copying = Math.max(Number(size.bytes) / BYTES_PER_SECOND, braked);
+  return { ...size, seconds: Math.ceil(copying + size.tables / 100) };
 }

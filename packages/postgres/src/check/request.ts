@@ -14,6 +14,7 @@ export interface MoveRequest {
   acknowledge: string[];
   publications?: string[] | undefined;
   ignoreStandbys?: string[] | undefined;
+  maxBytesPerSecond?: string | null | undefined;
 }
 
 export interface Examination {
