@@ -52,6 +52,7 @@ CREATE TABLE "reshard_control"."keyspaces" (
 	"routing" json NOT NULL,
 	"generation" integer DEFAULT 1 NOT NULL,
 	"changing" json,
+	"heir" text,
 	"description" text,
 	"version" integer NOT NULL,
 	"created_at" timestamp with time zone DEFAULT now() NOT NULL

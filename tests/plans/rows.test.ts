@@ -8,8 +8,6 @@ beforeAll(async () => {
 });
 afterAll(() => fleet?.[Symbol.asyncDispose]());
 
-const codes = ({ warnings }) => warnings.map(({ code }) => code);
-
 test("under load, a new node gets shards from two, a drained one is removed, and a tenant gets a node to itself", async () => {
   const bank = await createBank(fleet, {
     layout: "rows",
@@ -24,9 +22,6 @@ test("under load, a new node gets shards from two, a drained one is removed, and
     await workload.advance(2);
     return plan;
   };
-  expect(codes(await propose(fleet, { keyspace: "bank", goal: "drain", node: "pg1" }))).toContain(
-    "home-stays",
-  );
   expect(routes(await run({ moves: [{ shards: [1, 2], to: "pg3" }] }))).toEqual(["1 pg2>pg3", "2 pg1>pg3"]);
   expect(routes(await run({ goal: "drain", node: "pg2" }))).toEqual([]);
   await fleet.must("DELETE", "/nodes/pg2");

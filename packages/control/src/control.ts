@@ -6,6 +6,7 @@ import { Balancers } from "./balancers/index.ts";
 import { Database, driverError } from "./database.ts";
 import { Feeds } from "./feeds.ts";
 import { Holds } from "./holds/index.ts";
+import { Homes } from "./homes.ts";
 import { IdempotencyKeys } from "./idempotency.ts";
 import { Keyspaces } from "./keyspaces.ts";
 import { Lease } from "./lease.ts";
@@ -37,6 +38,7 @@ export class Control {
   readonly keyspaces: Keyspaces;
   readonly moves: Moves;
   readonly feeds: Feeds;
+  readonly homes: Homes;
   readonly recovery: Recovery;
   readonly idempotencyKeys: IdempotencyKeys;
   readonly plans: Plans;
@@ -58,6 +60,7 @@ export class Control {
     this.keyspaces = new Keyspaces(db);
     this.moves = new Moves(db, queue);
     this.feeds = new Feeds(db, queue, this.keyspaces, this.moves);
+    this.homes = new Homes(db);
     this.recovery = new Recovery(db);
     this.plans = new Plans(db);
     this.stats = new Stats(db);

@@ -90,7 +90,10 @@ export class Feeds {
     return {
       // A feed that is still ending has no successor until it has ended.
       missing: wanted.filter((route) => !feeds.some((feed) => same(feed, route))),
-      spare: feeds.filter((feed) => feed.goal !== "cancel" && !wanted.some((route) => same(feed, route))),
+      spare: feeds.filter(
+        (feed) =>
+          feed.goal !== "cancel" && !wanted.some((route) => same(feed, route) && route.from === feed.from),
+      ),
     };
   }
 

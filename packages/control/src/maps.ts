@@ -20,12 +20,15 @@ export async function getKeyspace(db: Sql, name: string): Promise<Keyspace> {
   );
 }
 
-/** Refuses a keyspace whose shards' numbers are about to mean other keys. */
+/** Refuses a keyspace whose shards' numbers are about to mean other keys, or whose home is changing. */
 export function steady(keyspace: Keyspace): Keyspace {
-  if (!keyspace.changing) return keyspace;
+  const { name, changing, heir } = keyspace;
+  if (!changing && !heir) return keyspace;
   throw new ReshardError(
     "routing-changing",
-    `The routing of ${keyspace.name} is being changed (${keyspace.changing.change.kind})`,
+    changing
+      ? `The routing of ${name} is being changed (${changing.change.kind})`
+      : `The home of ${name} is passing to ${heir}`,
     "Try again in a moment. If this lasts, a node cannot be reached, and the orchestrator's log names it.",
   );
 }

@@ -42,6 +42,7 @@ export * from "./rows/expressions.ts";
 export * from "./rows/fence.ts";
 export * from "./rows/fit.ts";
 export * from "./rows/foreign-keys.ts";
+export * from "./rows/home.ts";
 export * from "./rows/identities.ts";
 export * from "./rows/membership.ts";
 export * from "./rows/sequences.ts";

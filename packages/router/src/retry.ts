@@ -88,7 +88,10 @@ function isPassing(error: unknown, target: Target): boolean {
   if (!(error instanceof pg.DatabaseError)) return false;
   if (error.code !== NOT_OWNER) return CONFLICTS.includes(error.code ?? "");
   // A statement that writes to another shard or to a reference table is refused however often it is tried.
-  const { keyspace, shard, generation } = refusalOf(error) ?? target;
+  const refusal = refusalOf(error);
+  const { keyspace, shard, generation } = refusal ?? target;
+  // But a home that refuses to write one has been succeeded, and the next map says by which node.
+  if (keyspace === target.keyspace && target.shard === null && shard === null) return Boolean(refusal?.owner);
   if (keyspace !== target.keyspace || shard === null || target.shard === null) return false;
   return shard === target.shard || (generation ?? target.generation) !== target.generation;
 }

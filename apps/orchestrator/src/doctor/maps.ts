@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Control, Placement } from "@reshard/control";
 import type { ShardMap } from "@reshard/shardmap";
+import { checkHome } from "./home.ts";
 import { ownerOf, type Picture } from "./picture.ts";
 import { type Problem, problem, shardList } from "./problem.ts";
 import { checkRule } from "./rules.ts";
@@ -19,7 +20,7 @@ export function checkMaps(
 ): Problem[] {
   return picture.maps.flatMap((map) => {
     const { keyspace } = map;
-    const outOfStep = checkRule(control, picture, map);
+    const outOfStep = checkRule(control, picture, map) ?? checkHome(control, picture, map);
     if (outOfStep) return outOfStep;
     const shards = map.shards.filter(({ id }) => !excused(keyspace, id));
     const faults = shards.flatMap((placed) => {

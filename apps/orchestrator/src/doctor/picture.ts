@@ -45,11 +45,13 @@ export async function takePicture(control: Control) {
       }),
   );
   const surveyed = (await Promise.all(surveys)).flat();
+  const byHomeEpoch = surveyed
+    .flatMap(({ memberships }) => memberships.flatMap((member) => (member.founder ? [] : member.keyspace)))
+    .toReversed()
+    .sort((a, b) => (a.homeEpoch ?? 0) - (b.homeEpoch ?? 0));
   const latest = new Map(
-    surveyed
-      .flatMap(({ memberships }) => memberships.flatMap((member) => (member.founder ? [] : member.keyspace)))
-      .toReversed()
-      .sort((a, b) => (a.generation ?? 1) - (b.generation ?? 1))
+    byHomeEpoch
+      .toSorted((a, b) => (a.generation ?? 1) - (b.generation ?? 1))
       .map((keyspace) => [keyspace.name, keyspace]),
   );
   const sites = surveyed.map((site) => withoutOutdated(site, latest));
@@ -78,7 +80,8 @@ export async function takePicture(control: Control) {
     ),
     /** A keyspace of the rows layout, as a node with its latest rule has it. */
     latestOf: (name: string) => latest.get(name),
-    isChanging: (name: string) => keyspaces.some((keyspace) => keyspace.name === name && keyspace.changing),
+    latestHomeOf: (name: string) => byHomeEpoch.findLast((keyspace) => keyspace.name === name),
+    isChanging: (name: string) => keyspaces.some((one) => one.name === name && (one.changing || one.heir)),
     siteOf: (name: string) => sites.find(({ node }) => node.name === name),
     isSilent: (name: string) => silent.some(({ object }) => object === name),
     /** The latest epoch first, and within it the owner. */

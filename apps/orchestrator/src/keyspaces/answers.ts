@@ -11,6 +11,7 @@ export const keyspaceSchema = z.object({
     .object({ id: z.string(), change: ruleChangeSchema, version: z.int(), rest: z.array(ruleChangeSchema) })
     .nullable()
     .describe("A change of the routing that is under way"),
+  heir: z.string().nullable().describe("The node that its home is passing to"),
   description: z.string().nullable(),
   version: z.int().describe("Of its map"),
   createdAt: z.date(),

@@ -1,15 +1,22 @@
 import type { Feature } from "../feature.ts";
+import { resumeHandovers } from "./home/finish.ts";
+import { homeRoutes } from "./home/routes.ts";
 import { resumeChanges } from "./reshape/index.ts";
 import { routingRoutes } from "./reshape/routes.ts";
 import { keyspaceRoutes } from "./routes.ts";
 
 export type { ReferenceView, Rehearsal } from "./answers.ts";
+export type { HomeAnswer } from "./home/routes.ts";
 export type { RoutingAnswer } from "./reshape/routes.ts";
 
 export const keyspaces: Feature = {
   routes(api, control, closing) {
     keyspaceRoutes(api, control, closing);
     routingRoutes(api, control);
+    homeRoutes(api, control);
   },
-  start: resumeChanges,
+  start(control, log) {
+    const loops = [resumeChanges(control, log), resumeHandovers(control, log)];
+    return { close: async () => void (await Promise.all(loops.map((loop) => loop.close()))) };
+  },
 };

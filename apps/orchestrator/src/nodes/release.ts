@@ -9,7 +9,7 @@ export async function release(control: Control, name: string): Promise<void> {
   const ownership = await onNode(node, readOwnership).catch((error) =>
     cannotConnect(error) ? null : Promise.reject(error),
   );
-  await endFeeds(control, (feed) => feed.to === name, ownership === null);
+  await endFeeds(control, (feed) => feed.to === name || feed.from === name, ownership === null);
   for (const { name: keyspace } of await control.keyspaces.list()) {
     if (ownership?.some((row) => row.keyspace === keyspace)) {
       await atLength(node, (client) => forgetKeyspace(client, keyspace));

@@ -32,7 +32,7 @@ export function refuseInUse(node: string, { shards, moves: [move], homeOf }: Use
     throw new ReshardError(
       "node-in-use",
       `Node ${node} is the home of ${homeOf.join(", ")}`,
-      "A keyspace's home holds its reference and local tables, and stays until the keyspace is removed.",
+      "Drain it with `reshard plan drain`, or name another home with `reshard keyspace home`.",
     );
   }
   if (move)

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Control, driverError, type MoveError, type Plan, type PlanMove } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
-import { makeChange } from "./change.ts";
+import { findDelay, makeChange } from "./change.ts";
 import { amend } from "./commands.ts";
 import { commandsFor, failureOf, isBusy, type RunningPlan, statusOf, Traffic } from "./decide.ts";
 import { chooseLaunches, ifUnchanged, launch } from "./launch.ts";
@@ -16,7 +16,7 @@ const faultOf = ({ code, message, hint, findings }: ReshardError): MoveError => 
 /** What is not a verdict on the plan is tried again. */
 const isVerdict = (error: unknown): error is ReshardError =>
   error instanceof ReshardError &&
-  !["node-unreachable", "node-error", "routing-changing"].includes(error.code);
+  !["node-unreachable", "node-error", "routing-changing", "home-not-ready"].includes(error.code);
 
 /** One step of a plan, from what is stored alone. Returns whether there is reason to look again soon. */
 export async function advance(control: Control, id: string): Promise<boolean> {
@@ -61,7 +61,9 @@ async function stumble(control: Control, plan: Plan, error: unknown): Promise<vo
     await control.plans.update(plan, { state: "failed", fault, error: fault, waitingFor: null, change });
     return;
   }
-  await control.plans.update(plan, { waitingFor: `a fault to pass: ${driverError(error).message}` });
+  // A handover that was not ready has changed nothing, so the plan may still be paused or cancelled.
+  const change = error instanceof ReshardError && error.code === "home-not-ready" ? null : plan.change;
+  await control.plans.update(plan, { waitingFor: `a fault to pass: ${driverError(error).message}`, change });
   if (!(error instanceof ReshardError)) throw error;
 }
 
@@ -95,9 +97,8 @@ async function giveCommands(
 }
 
 async function change(control: Control, plan: Plan): Promise<boolean> {
-  const move = (await control.moves.unfinished()).find(({ keyspace }) => keyspace === plan.keyspace);
-  if (move && plan.blueprint.change && !plan.change) {
-    const waitingFor = `move ${move.id} to be cleaned up, as the rule cannot change before`;
+  const waitingFor = plan.change ? undefined : await findDelay(control, plan);
+  if (waitingFor) {
     if (plan.waitingFor !== waitingFor) await control.plans.update(plan, { state: "running", waitingFor });
     return false;
   }

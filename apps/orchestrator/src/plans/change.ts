@@ -1,19 +1,26 @@
 import type { Control, Plan } from "@reshard/control";
+import { type HomeOptions, handOver } from "../keyspaces/home/index.ts";
+import { findObstacle } from "../keyspaces/home/ready.ts";
 import { reshape } from "../keyspaces/reshape/index.ts";
-import { changeLayout } from "../keyspaces/rows/change.ts";
 
-/** Makes the plan's one step that is no move. It may be repeated. */
-export async function makeChange(control: Control, { keyspace, blueprint }: Plan): Promise<void> {
-  const { home, change, generation } = blueprint;
-  if (change) await reshape(control, keyspace, change.rule, generation);
-  if (home) await control.exclusively(() => rehome(control, keyspace, home));
+/** What the plan's one step that is no move has to wait for. */
+export async function findDelay(
+  control: Control,
+  { keyspace, blueprint }: Plan,
+): Promise<string | undefined> {
+  if (blueprint.home) return findObstacle(control, keyspace, blueprint.home);
+  const move = (await control.moves.unfinished()).find((move) => move.keyspace === keyspace);
+  return move && `move ${move.id} to be cleaned up, as the rule cannot change before`;
 }
 
-/** With no reference or local tables, a home is only the node that the others' tables are compared with. */
-async function rehome(control: Control, keyspace: string, home: string): Promise<void> {
-  const { layout, shards } = await control.keyspaces.map(keyspace);
-  if (layout.kind !== "rows" || layout.reference?.length || layout.local?.length) return;
-  if (!shards.some(({ node }) => node === home)) return;
-  if (layout.home !== home) await control.keyspaces.setLayout(keyspace, { ...layout, home });
-  await changeLayout(control, keyspace, { ...layout, home });
+/** Makes that step. It may be repeated. */
+export async function makeChange(control: Control, { keyspace, blueprint, options }: Plan): Promise<void> {
+  const { home, change, generation } = blueprint;
+  if (change) await reshape(control, keyspace, change.rule, generation);
+  if (!home) return;
+  // The operator may have named a home meanwhile.
+  const { layout } = await control.keyspaces.get(keyspace);
+  if (layout.kind === "rows" && layout.home !== blueprint.reserve?.node) return;
+  const { maxPauseMs, ignoreStandbys } = options as HomeOptions;
+  await handOver(control, keyspace, home, { maxPauseMs, ignoreStandbys });
 }

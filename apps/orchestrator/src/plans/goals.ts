@@ -1,5 +1,6 @@
 import type { Control } from "@reshard/control";
 import { type Finding, groupMoves, ReshardError } from "@reshard/shardmap";
+import { warnOfLocalTables } from "../keyspaces/home/ready.ts";
 import { readUse } from "../nodes/use.ts";
 import { type Outline, place } from "./outline.ts";
 import type { Placing, RequestFor } from "./request.ts";
@@ -40,15 +41,7 @@ export async function drain(
   const { moves, warnings } = place({ ...request, shards, nodes, onlyLeaving: true });
 
   const isHome = layout.kind === "rows" && layout.home === node;
-  const keepsTables = isHome && Boolean(layout.reference?.length || layout.local?.length);
-  if (keepsTables) {
-    warnings.push({
-      code: "home-stays",
-      object: node,
-      message: `Node ${node} holds the reference or local tables of ${keyspace}, so it cannot be removed afterward.`,
-      hint: "Its shards leave all the same. To replace its server, promote a standby and change the node's URL.",
-    });
-  }
+  if (isHome) warnings.push(...warnOfLocalTables(layout));
   const arriving = (await control.moves.unfinished()).find(
     (move) => move.to === node && move.goal === "move" && !move.switchedAt,
   );
@@ -66,7 +59,7 @@ export async function drain(
     moves,
     warnings: [...warnings, ...(await otherKeyspaces(control, node, keyspace, "Drain it for each of them."))],
     reserve: { node, kind: "drained", key: null },
-    home: isHome && !keepsTables ? (heir ?? null) : null,
+    home: isHome ? (heir ?? null) : null,
   };
 }
 

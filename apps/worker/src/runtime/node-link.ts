@@ -13,6 +13,7 @@ import {
   type NodeAddress,
   type NodeIdentity,
   raiseAttempt,
+  refuseAtHomeSql,
   rows,
   withClient,
 } from "@reshard/postgres";
@@ -50,7 +51,9 @@ export class NodeLink {
     this.address = address;
     this.name = address.name;
     this.guard = checkAttempt(attempt.move);
-    this.receiverGuard = checkReceiver(attempt.move);
+    const { kind, keyspace } = attempt.move;
+    const notAtHome = kind === "reference" ? `; ${refuseAtHomeSql(keyspace, address.name)}` : "";
+    this.receiverGuard = checkReceiver(attempt.move) + notAtHome;
     this.#attempt = attempt;
     this.#origins = new Origins(this, attempt);
   }

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ReshardError } from "@reshard/shardmap";
-import { and, eq, gt, isNull, not, or, sql } from "drizzle-orm";
+import { and, eq, gt, isNotNull, isNull, not, or, sql } from "drizzle-orm";
 import { type Database, fromNow, only } from "../database.ts";
 import { holds } from "../schema/holds.ts";
+import { keyspaces } from "../schema/keyspaces.ts";
 import { moves } from "../schema/moves.ts";
 
 export type Hold = typeof holds.$inferSelect;
@@ -37,13 +38,13 @@ export class Holds {
     await this.#sweep();
     for (let restMs = 5; ; restMs = Math.min(restMs * 2, 200)) {
       if ((await this.#put(hold)).grantedAt) return;
-      const doubtful = await this.#moveInDoubt(hold.keyspace);
+      const doubtful = await this.#inDoubt(hold.keyspace);
       if (!doubtful && (await this.#grant(hold.id))) return;
       if (doubtful && performance.now() > deadline) {
         await this.release(hold.id);
         throw new ReshardError(
           "cutover-in-doubt",
-          `Cannot hold cutovers now: that of move ${doubtful} may be committing`,
+          `Cannot hold cutovers now: that of ${doubtful} may be committing`,
           "Try again in a moment. If this lasts, start a worker and make the move's nodes reachable.",
         );
       }
@@ -100,14 +101,20 @@ export class Holds {
     );
   }
 
-  async #moveInDoubt(keyspace: string | null): Promise<string | undefined> {
+  async #inDoubt(keyspace: string | null): Promise<string | undefined> {
     const ofKeyspace = keyspace === null ? undefined : eq(moves.keyspace, keyspace);
     const [move] = await this.#db.sql
       .select({ id: moves.id })
       .from(moves)
       .where(and(isNull(moves.finishedAt), eq(moves.inDoubt, true), ofKeyspace))
       .limit(1);
-    return move?.id;
+    if (move) return `move ${move.id}`;
+    const [passing] = await this.#db.sql
+      .select({ name: keyspaces.name })
+      .from(keyspaces)
+      .where(and(isNotNull(keyspaces.heir), keyspace === null ? undefined : eq(keyspaces.name, keyspace)))
+      .limit(1);
+    return passing && `the home of ${passing.name}`;
   }
 
   async #grant(id: string): Promise<boolean> {

@@ -23,6 +23,8 @@ export const keyspaces = control.table("keyspaces", {
   routing: json<Routing>("routing").notNull(),
   generation: integer("generation").notNull().default(1),
   changing: json<PendingChange>("changing"),
+  /** The node that its home may be passing to. Any orchestrator finishes that. */
+  heir: text("heir"),
   description: text("description"),
   version: integer("version").notNull(),
   createdAt: time("created_at").notNull().defaultNow(),

@@ -104,13 +104,21 @@ export function rowsFenceSql(keyspace: RowsKeyspace, node: string, table: Classe
   ].join("\n");
 }
 
+/** Fences a reference table or opens it, under a lock that stops no reader, as dropping a trigger would. */
+export function referenceFenceSql(keyspace: RowsKeyspace, node: string, table: ClassedTable): string {
+  const alter = `alter table only ${ident(table.schema, table.name)}`;
+  if (node !== keyspace.layout.home)
+    return `${createTriggerSql(keyspace, table, REFERENCE_TRIGGER)} ${alter} enable always trigger ${REFERENCE_TRIGGER};`;
+  return REFERENCE_TRIGGER in table.ownTriggers ? `${alter} disable trigger ${REFERENCE_TRIGGER};` : "";
+}
+
 function createTriggerSql(keyspace: RowsKeyspace, table: ClassedTable, trigger: string): string {
   const [name, space] = [ident(table.schema, table.name), literal(keyspace.name)];
   if (trigger === TRUNCATE_TRIGGER) {
     return `create trigger ${trigger} before truncate on ${name} execute function reshard.fence_truncate(${space});`;
   }
   if (trigger === REFERENCE_TRIGGER) {
-    return `create trigger ${trigger} before insert or update or delete or truncate on ${name}
+    return `create or replace trigger ${trigger} before insert or update or delete or truncate on ${name}
       execute function reshard.fence_reference(${space}, ${literal(keyspace.layout.home ?? "")});`;
   }
   const event = trigger.slice("reshard_".length) as RowEvent;

@@ -10,6 +10,8 @@ export interface RowsKeyspace {
   routing: Routing;
   /** Of the routing. Absent until that first changes. */
   generation?: number;
+  /** How often the home had been handed over when this node last heard of it. Absent until then. */
+  homeEpoch?: number;
 }
 
 export type TableClass =

@@ -16,8 +16,12 @@ export async function changeLayout(control: Control, name: string, wanted: RowsL
     throw new ReshardError("layout-fixed", `Keyspace ${name} has the schemas layout`, hint);
   }
   if (wanted.home && wanted.home !== layout.home) {
-    const hint = 'Leave "home" out. To change it, remove the keyspace and register it with its placement.';
-    throw new ReshardError("layout-fixed", `The home of ${name} is ${layout.home}, and cannot change`, hint);
+    const hint = 'Leave "home" out. To change it, run `reshard keyspace home`.';
+    throw new ReshardError(
+      "layout-fixed",
+      `The home of ${name} is ${layout.home}, and a new layout cannot change that`,
+      hint,
+    );
   }
 
   const published = { name, routing, layout };

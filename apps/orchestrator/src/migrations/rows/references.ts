@@ -12,14 +12,14 @@ import {
   moveNames,
   one,
   type Queryable,
+  referenceTables,
   rows,
   type Sharding,
 } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import { onNode } from "../../on-node.ts";
 
-export const referenceTables = ({ tables }: Sharding): ClassedTable[] =>
-  tables.filter((table) => table.class.kind === "reference");
+export { referenceTables };
 
 /** By name alone, so it may say yes too often. */
 export function writesAny(migration: Migration, tables: ClassedTable[]): boolean {

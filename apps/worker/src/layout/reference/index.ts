@@ -47,6 +47,10 @@ export function referenceLayout(keyspace: RowsKeyspace): Layout {
 async function enlist(leg: Leg, keyspace: RowsKeyspace): Promise<void> {
   const { attempt, giver, taker, names, id } = leg;
   const name = literal(keyspace.name);
+  // A former home's rows would undo what has been written since.
+  await waitUntil(attempt, `${giver.name} to be the home`, async () => {
+    return (await readMember(giver, keyspace.name))?.keyspace.layout.home === giver.name;
+  });
   await Promise.all([
     leg.record(giver, { identity: names.prefix }),
     leg.record(taker, { copy: names.prefix }),

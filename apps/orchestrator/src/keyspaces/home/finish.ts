@@ -1,0 +1,77 @@
+import { type Closable, type Control, repeat } from "@reshard/control";
+import {
+  adoptHome,
+  armTables,
+  awaitStandbysUntil,
+  type NodeAddress,
+  type RowsKeyspace,
+  readMemberships,
+  readSettled,
+  readSharding,
+  referenceTables,
+} from "@reshard/postgres";
+import type { Logger } from "pino";
+import { cannotConnect, onNode } from "../../on-node.ts";
+
+const STANDBY_PATIENCE_MS = 2000;
+
+/** Ends a handover that has begun, whichever way the old home says that it went. Call it inside `Control.exclusively`. */
+export async function finishHandover(control: Control, name: string, ignoreStandbys?: string[]) {
+  const { heir, layout } = await control.keyspaces.get(name);
+  if (!heir || layout.kind !== "rows" || !layout.home) return;
+  const ask = async (node: string) =>
+    onNode(await control.nodeAddress(node), async (client) => {
+      const known = await readSettled(client, name);
+      if (known?.layout.home !== heir) return undefined;
+      // They were current a moment ago. A standby that is promoted without this would take itself for the home.
+      if (node !== heir)
+        await awaitStandbysUntil(client, ignoreStandbys, performance.now() + STANDBY_PATIENCE_MS);
+      return known;
+    });
+  const given = (await ask(heir)) ?? (await ask(layout.home));
+  if (given) await spreadHome(control, given);
+  await control.homes.end(name, heir);
+}
+
+/** Opens the home that `keyspace` names, and tells the routers and the other nodes. It may be repeated. */
+export async function spreadHome(control: Control, keyspace: RowsKeyspace): Promise<void> {
+  const { name, layout: given } = keyspace;
+  const home = await control.nodeAddress(given.home ?? "");
+  await onNode(home, (client) => adoptHome(client, keyspace, home.name));
+  const { layout } = await control.keyspaces.get(name);
+  if (layout.kind === "rows" && layout.home !== home.name)
+    await control.keyspaces.setLayout(name, { ...layout, home: home.name });
+  await control.feeds.align();
+
+  const others = (await control.nodes.addresses()).filter((node) => node.name !== home.name);
+  // One that is away refuses writes as before, and the doctor tells it later.
+  await Promise.all(
+    others.map((node) =>
+      tell(node, keyspace).catch((error) => cannotConnect(error) || Promise.reject(error)),
+    ),
+  );
+  // Dropping the disabled triggers stops readers too, so it is done table by table and after the pause.
+  await onNode(home, async (client) => {
+    const sharding = await readSharding(client, keyspace);
+    await armTables(client, sharding, home.name, referenceTables(sharding));
+  });
+}
+
+export function tell(node: NodeAddress, keyspace: RowsKeyspace): Promise<void> {
+  return onNode(node, async (client) => {
+    const known = (await readMemberships(client)).find((member) => member.keyspace.name === keyspace.name);
+    if (known && known.keyspace.layout.home !== keyspace.layout.home)
+      await adoptHome(client, keyspace, node.name);
+  });
+}
+
+/** Finishes the handovers that a crash or an outage has cut short. */
+export function resumeHandovers(control: Control, log: Logger): Closable {
+  return repeat("a change of home", 500, log, async () => {
+    const begun = (await control.keyspaces.list()).filter(({ heir }) => heir);
+    // One that cannot go on must not hold up the others.
+    const tries = begun.map(({ name }) => control.exclusively(() => finishHandover(control, name)));
+    await Promise.allSettled(tries);
+    await Promise.all(tries);
+  });
+}

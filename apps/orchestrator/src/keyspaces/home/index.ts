@@ -1,0 +1,118 @@
+import type { Control } from "@reshard/control";
+import {
+  awaitStandbysUntil,
+  carrySequences,
+  describeStandby,
+  moveNames,
+  readFingerprint,
+  readSettled,
+  readSharding,
+  recordHomeSql,
+} from "@reshard/postgres";
+import { ReshardError, refuse } from "@reshard/shardmap";
+import { atLength } from "../../on-node.ts";
+import { checkDefinitions } from "../rows/check.ts";
+import { surveySite } from "../rows/site.ts";
+import { finishHandover } from "./finish.ts";
+import { type End, type Handover, keepTrying, Overrun, whilePaused } from "./pause.ts";
+import { findDiffering, isAllPublished } from "./prove.ts";
+import { findFeed, findHold, findObstacle, notReady } from "./ready.ts";
+
+export type HomeOptions = Pick<Handover, "maxPauseMs" | "ignoreStandbys">;
+
+/**
+ * Makes a node that has shards of a `rows` keyspace its home. Returns how long the old home held its writers
+ * in the pause that committed, or null if the node was the home already. It takes `Control.exclusively` itself.
+ */
+export function handOver(control: Control, name: string, to: string, options: HomeOptions) {
+  return control.exclusively(async (): Promise<number | null> => {
+    await finishHandover(control, name);
+    await control.keyspaces.refuseChanging(name);
+    const { layout, routing, shards } = await control.keyspaces.map(name);
+    if (layout.kind !== "rows" || !layout.home)
+      throw new ReshardError("no-home", `Keyspace ${name} has no home`, "Only the rows layout has one.");
+    const [from, heir] = [await control.nodeAddress(layout.home), await control.nodeAddress(to)];
+    if (to === layout.home) return null;
+    if (!shards.some(({ node }) => node === to)) {
+      const hint = "Move a shard there first, which brings the reference tables along.";
+      throw new ReshardError("invalid-home", `Node ${to} has no shard of ${name}`, hint);
+    }
+    const obstacle = await findObstacle(control, name, to);
+    if (obstacle) throw notReady(name, obstacle);
+
+    const keyspace = { name, layout, routing };
+    const [ours, theirs] = await Promise.all([surveySite(from, keyspace), surveySite(heir, keyspace)]);
+    refuse(await checkDefinitions([ours, theirs], ours));
+    const feed = layout.reference?.length ? await findFeed(control, name, to) : undefined;
+    const stream = feed && moveNames(feed.id).stream("forward");
+    return atLength(from, (home) =>
+      atLength(heir, (client) =>
+        transfer(control, {
+          ...options,
+          stream,
+          home: { node: from, client: home, sharding: ours.sharding },
+          heir: { node: heir, client, sharding: theirs.sharding },
+        }),
+      ),
+    );
+  });
+}
+
+/** The old home's COMMIT, which fences its reference tables and names the heir, is the only commit point. */
+async function transfer(control: Control, handover: Handover): Promise<number> {
+  const { home, heir, stream = "", ignoreStandbys } = handover;
+  const { keyspace, schemas } = home.sharding;
+  const [name, to] = [keyspace.name, heir.node.name];
+  const readShape = () => readFingerprint(home.client, { schemas, publication: stream, blocks: true });
+  const shape = await readShape();
+  home.sharding = await readSharding(home.client, keyspace);
+  const homeEpoch = (await confirmHome(home)) + 1;
+  if (stream) await prove(control, handover);
+
+  const successor = { ...keyspace, layout: { ...keyspace.layout, home: to }, homeEpoch };
+  const giveUp = recordHomeSql({ ...home.sharding, keyspace: successor }, home.node.name);
+  const lastChecks = async (deadline: number) => {
+    if ((await readShape()) !== shape) throw notReady(name, "a change of the schema to end");
+    await carrySequences(home, heir);
+    for (const { client, node } of [home, heir]) {
+      const behind = await awaitStandbysUntil(client, ignoreStandbys, deadline);
+      if (behind) throw new Overrun(describeStandby(behind, node.name));
+    }
+    return giveUp;
+  };
+  return keepTrying(handover, async () => {
+    // A holder commits its row and then looks for this, so one of the two sees the other.
+    await control.homes.begin(name, to);
+    try {
+      const hold = await findHold(control, name);
+      if (hold) throw notReady(name, hold);
+      return await whilePaused(handover, lastChecks);
+    } finally {
+      await finishHandover(control, name, ignoreStandbys);
+    }
+  });
+}
+
+/** Whatever the map says, only a node that takes itself for the home can give that up. Returns its epoch. */
+async function confirmHome({ client, node, sharding: { keyspace } }: End): Promise<number> {
+  const known = await readSettled(client, keyspace.name);
+  if (known?.layout.home === node.name) return known.homeEpoch ?? 0;
+  const message = `Node ${node.name} does not have itself on record as the home of ${keyspace.name}`;
+  throw new ReshardError("ownership-mismatch", message, "Run reshard doctor.");
+}
+
+async function prove(control: Control, handover: Handover): Promise<void> {
+  const { home, heir } = handover;
+  const [{ name }, to] = [home.sharding.keyspace, heir.node.name];
+  if (!(await isAllPublished(handover))) throw notReady(name, `the reference tables to reach ${to}`);
+  const differing = await findDiffering(handover);
+  if (differing.length === 0) return;
+  // Its successor starts by merging the home's rows in.
+  const feed = await findFeed(control, name, to);
+  if (feed) await control.feeds.end(feed.id);
+  throw new ReshardError(
+    "reference-differs",
+    `Node ${to} has other rows in ${differing.join(", ")} than the home, ${home.node.name}`,
+    `The home is as it was, and its rows are being copied again. Find out what wrote to them on ${to}, and ask again.`,
+  );
+}

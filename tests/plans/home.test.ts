@@ -1,0 +1,194 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { refuseAtHomeSql } from "@reshard/postgres";
+import { createRouter } from "@reshard/router";
+import { type Fleet, leftovers, startFleet, until } from "@reshard/testkit";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { type App, createApp, expectSoon, tenantsOf } from "../rows/stage.ts";
+import { outcomeOf } from "../support/judge.ts";
+import { propose } from "./support.ts";
+
+const DDL = `
+  create table plans (id serial primary key, code text unique);
+  create table rates (id integer generated always as identity, day integer, primary key (id, day)) partition by range (day);
+  create table rates_all partition of rates default;
+  create table jobs (id serial primary key);
+  create table orders (id bigserial primary key, tenant integer, plan integer references plans);
+  insert into plans (code) values ('first'); insert into jobs default values`;
+
+let fleet: Fleet;
+let app: App;
+beforeAll(async () => {
+  fleet = await startFleet({ nodes: 3 });
+  app = await createApp(fleet, DDL, {
+    tables: { orders: "tenant" },
+    reference: ["plans", "rates"],
+    local: ["jobs"],
+  });
+  await app.move([1], "pg2");
+  await app.move([2], "pg3");
+}, 120_000);
+afterAll(() => fleet?.[Symbol.asyncDispose]());
+
+const ask = (node, more = {}) => fleet.api("POST", `/keyspaces/${app.name}/home`, { node, ...more });
+const keyspace = () => fleet.must("GET", `/keyspaces/${app.name}`);
+const codesOn = async (node) =>
+  (await app.query(fleet.node(node), "select code from plans")).map(({ code }) => code).sort();
+
+/** Asks again for as long as the feed is starting. */
+const settled = (node, more = {}) =>
+  until(
+    async () => {
+      const { body } = await ask(node, more);
+      return !["home-not-ready", "home-busy"].includes(body.code) && body;
+    },
+    { timeoutMs: 60_000, intervalMs: 100 },
+  );
+
+/** The nodes that take a write to the reference tables. */
+async function writable() {
+  const takes = async (node, table) => {
+    const outcome = await outcomeOf(node, `delete from ${app.name}.${table} where false`);
+    expect(["ok", "RS001"]).toContain(outcome);
+    return outcome === "ok" ? [node.name] : [];
+  };
+  const tries = fleet.nodes.flatMap((node) =>
+    ["plans", "rates", "rates_all"].map((table) => takes(node, table)),
+  );
+  return [...new Set((await Promise.all(tries)).flat())];
+}
+
+/** Writes reference rows through a router, and orders that refer to one on two nodes. */
+async function startLoad(label) {
+  const router = await createRouter({
+    url: fleet.url,
+    token: fleet.readToken,
+    keyspace: app.name,
+    deadlineMs: 90_000,
+    connection({ name }) {
+      const { username, password } = new URL(fleet.node(name).url);
+      return {
+        user: username,
+        password: decodeURIComponent(password),
+        options: `-c search_path=${app.name}`,
+      };
+    },
+  });
+  const [written, errors] = [[], []];
+  let [running, count] = [true, 0];
+  async function addPlan() {
+    const code = `${label} ${count++}`;
+    await router.homeTransaction(async (client) => {
+      await client.query("insert into rates (day) values (1)");
+      await client.query("insert into plans (code) values ($1)", [code]);
+    });
+    written.push(code);
+  }
+  const addOrder = (tenant) => () =>
+    router.query(tenant, "insert into orders (tenant, plan) values ($1, 1)", [tenant]);
+  const loops = [addPlan, addPlan, ...tenantsOf().slice(1, 3).map(addOrder)].map(async (step) => {
+    for (; running; await sleep(25)) await step().catch((error) => errors.push(error.message));
+  });
+  async function stop() {
+    running = false;
+    await Promise.all(loops);
+    await router.close();
+  }
+  return {
+    async advance() {
+      const goal = written.length + 5;
+      await until(async () => written.length >= goal || errors.length > 0, { timeoutMs: 60_000 });
+    },
+    /** Stops, and expects exactly the acknowledged writes on the nodes. */
+    async judge(...nodes) {
+      await stop();
+      expect(errors).toEqual([]);
+      const own = async (node) => (await codesOn(node)).filter((code) => code.startsWith(label));
+      for (const node of nodes) await expectSoon(() => own(node), written.toSorted(), node);
+    },
+    [Symbol.asyncDispose]: stop,
+  };
+}
+
+test("a hold, a node with no shard, a copy that differs and a try that was cut short all leave the home where it is", async () => {
+  await fleet.addNode({ name: "spare" });
+  expect((await ask("spare")).body.code).toBe("invalid-home");
+  await fleet.removeNode(fleet.node("spare"));
+  expect((await ask("pg1")).body).toEqual({ home: "pg1", pauseMs: null, warnings: [] });
+
+  const hold = await fleet.must("POST", "/holds", { keyspace: app.name, reason: "backup", ttlMs: 300_000 });
+  await until(async () => (await ask("pg2")).body.message.includes("backup"), { timeoutMs: 60_000 });
+  await fleet.must("DELETE", `/holds/${hold.id}`);
+
+  await app.query(
+    fleet.node("pg2"),
+    "set local session_replication_role = replica; set local reshard.mover = on; update plans set code = 'other'",
+  );
+  expect(await settled("pg2")).toMatchObject({ code: "reference-differs" });
+  await expectSoon(() => codesOn("pg2"), ["first"]);
+
+  await fleet.control.query("update reshard_control.keyspaces set heir = 'pg2'");
+  await until(async () => (await keyspace()).heir === null, { timeoutMs: 60_000 });
+  expect([(await keyspace()).layout.home, await writable()]).toEqual(["pg1", ["pg1"]]);
+});
+
+test("under load the home goes to another node and back, and the other nodes follow", async () => {
+  await using load = await startLoad("trip");
+  for (const node of ["pg2", "pg1"]) {
+    await load.advance();
+    expect(await settled(node)).toMatchObject({ home: node, warnings: [{ code: "local-tables-stay" }] });
+    expect(await writable()).toEqual([node]);
+    await expect(app.query(fleet.node("pg3"), "delete from plans")).rejects.toMatchObject({
+      hint: `Write to it on node ${node}.`,
+    });
+    await expect(fleet.node(node).query(refuseAtHomeSql(app.name, node))).rejects.toThrow("the home");
+  }
+  await load.advance();
+  await load.judge("pg1", "pg2", "pg3");
+}, 240_000);
+
+test("a drain of the home outlives a crash after the commit point, the doctor knows the new home, and the old can be removed", async () => {
+  const [old, heir] = [fleet.node("pg1"), fleet.node("pg2")];
+  await using load = await startLoad("drain");
+  const request = { keyspace: app.name, goal: "drain", node: "pg1", nodes: ["pg2"], maxPauseMs: 2000 };
+  const plan = await propose(fleet, request);
+  expect(plan.warnings.map(({ code }) => code)).toContain("local-tables-stay");
+  await plan.ask("start", "switched");
+  const hold = await fleet.must("POST", "/holds", { keyspace: app.name, reason: "backup", ttlMs: 300_000 });
+  await plan.ask("cleanup", ({ waitingFor }) => waitingFor?.includes("backup"));
+
+  // This keeps the heir from being opened, and stops neither the feed nor the orders.
+  const blocker = await heir.connect();
+  await blocker.query(`begin; lock ${app.name}.plans in row exclusive mode`);
+  await fleet.must("DELETE", `/holds/${hold.id}`);
+  await until(async () => (await writable()).length === 0, { timeoutMs: 60_000, intervalMs: 100 });
+  const { port } = new URL(fleet.url);
+  await fleet.orchestrator.stop("SIGKILL");
+  await blocker.end();
+  await fleet.startOrchestrator({ port: Number(port) });
+  await plan.reach("done");
+  await load.advance();
+  await load.judge("pg2", "pg3");
+  expect(await writable()).toEqual(["pg2"]);
+
+  // As after a restore of the control database: feeds start from the old home, which lacks the latest rows.
+  const feeds = () => fleet.must("GET", `/keyspaces/${app.name}/references`);
+  await expectSoon(async () => (await feeds()).map(({ home, node }) => home + node), ["pg2pg3"]);
+  await app.query(heir, "insert into plans (code) values ('latest')");
+  const latest = await codesOn("pg2");
+  await expectSoon(() => codesOn("pg3"), latest);
+  await fleet.control.query(
+    `update reshard_control.keyspaces set layout = jsonb_set(layout::jsonb, '{home}', '"pg1"')::json`,
+  );
+  await expectSoon(
+    async () => (await feeds()).map(({ waitingFor }) => waitingFor),
+    Array(2).fill("pg1 to be the home"),
+  );
+  expect([await codesOn("pg2"), await codesOn("pg3")]).toEqual([latest, latest]);
+  expect((await fleet.must("POST", "/doctor/fix")).fixed).toMatchObject([{ code: "home-behind" }]);
+  expect((await keyspace()).layout.home).toBe("pg2");
+
+  await fleet.must("DELETE", "/nodes/pg1");
+  expect(await leftovers(old)).toEqual([]);
+  expect(await app.query(old, "select id from jobs")).toEqual([{ id: 1 }]);
+  expect((await fleet.must("GET", "/doctor")).findings).toEqual([]);
+}, 240_000);
