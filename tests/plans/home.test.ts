@@ -29,16 +29,16 @@ beforeAll(async () => {
 }, 120_000);
 afterAll(() => fleet?.[Symbol.asyncDispose]());
 
-const ask = (node, more = {}) => fleet.api("POST", `/keyspaces/${app.name}/home`, { node, ...more });
+const ask = (node) => fleet.api("POST", `/keyspaces/${app.name}/home`, { node, maxPauseMs: 2000 });
 const keyspace = () => fleet.must("GET", `/keyspaces/${app.name}`);
 const codesOn = async (node) =>
   (await app.query(fleet.node(node), "select code from plans")).map(({ code }) => code).sort();
 
 /** Asks again for as long as the feed is starting. */
-const settled = (node, more = {}) =>
+const settled = (node) =>
   until(
     async () => {
-      const { body } = await ask(node, more);
+      const { body } = await ask(node);
       return !["home-not-ready", "home-busy"].includes(body.code) && body;
     },
     { timeoutMs: 60_000, intervalMs: 100 },
@@ -131,6 +131,24 @@ test("a hold, a node with no shard, a copy that differs and a try that was cut s
   expect([(await keyspace()).layout.home, await writable()]).toEqual(["pg1", ["pg1"]]);
 });
 
+test("a long write to a reference table puts the handover off, and other writers go on", async () => {
+  const writer = await fleet.node("pg1").connect();
+  await using _ = { [Symbol.asyncDispose]: () => writer.end() };
+  // It writes no row, so it holds up no slot of the shared server.
+  await writer.query(`begin; delete from ${app.name}.rates where false`);
+  const asking = settled("pg3");
+  const waiting = `select from pg_locks where not granted and mode = 'ShareRowExclusiveLock'
+    and database = (select oid from pg_database where datname = current_database())`;
+  await until(async () => (await fleet.node("pg1").query(waiting)).length > 0, {
+    timeoutMs: 60_000,
+    intervalMs: 10,
+  });
+  expect(await writable()).toEqual(["pg1"]);
+  await writer.query("commit");
+  expect(await asking).toMatchObject({ home: "pg3" });
+  expect(await settled("pg1")).toMatchObject({ home: "pg1" });
+}, 240_000);
+
 test("under load the home goes to another node and back, and the other nodes follow", async () => {
   await using load = await startLoad("trip");
   for (const node of ["pg2", "pg1"]) {
@@ -186,6 +204,14 @@ test("a drain of the home outlives a crash after the commit point, the doctor kn
   expect([await codesOn("pg2"), await codesOn("pg3")]).toEqual([latest, latest]);
   expect((await fleet.must("POST", "/doctor/fix")).fixed).toMatchObject([{ code: "home-behind" }]);
   expect((await keyspace()).layout.home).toBe("pg2");
+
+  await expectSoon(async () => (await feeds()).map(({ home, node }) => home + node), ["pg2pg3"]);
+
+  await fleet.control.query("delete from reshard_control.keyspaces");
+  await fleet.must("POST", "/doctor/fix");
+  expect((await keyspace()).layout.home).toBe("pg2");
+  await app.query(heir, "insert into plans (code) values ('rebuilt')");
+  await expectSoon(() => codesOn("pg3"), await codesOn("pg2"));
 
   await fleet.must("DELETE", "/nodes/pg1");
   expect(await leftovers(old)).toEqual([]);

@@ -1,14 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Fleet, startFleet, until } from "@reshard/testkit";
+import { type Fleet, sharedNodes, startFleet, startPostgres, until } from "@reshard/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { uniqueName } from "../support/shard.ts";
 import { createSchemas, follow, hoursFromNow, owners, propose, routes } from "./support.ts";
 
 let fleet: Fleet;
+const stack = new AsyncDisposableStack();
 beforeAll(async () => {
-  fleet = await startFleet({ nodes: 2 });
+  // An exclusive lock takes a transaction id, and so would hold up every new slot on a shared server.
+  const own = stack.use(await startPostgres());
+  fleet = stack.use(await startFleet({ nodes: [own, sharedNodes()[1]] }));
 });
-afterAll(() => fleet?.[Symbol.asyncDispose]());
+afterAll(() => stack.disposeAsync());
 
 /** Repeats a statement until disposed. */
 async function repeating(node, statement) {
@@ -59,16 +62,20 @@ test("schemas: hot shards are found, outlast a lock and a reset of the counters,
   const alone = await propose(fleet, { keyspace: "app", goal: "rebalance", nodes: ["pg2"] });
   expect(alone).toMatchObject({ moves: [], skew: { before: 1, after: 1 } });
 
+  // On a slow machine those plans have measured again.
+  const { measuredAt } = await fleet.must("GET", "/keyspaces/app/stats");
+  const [before] = await fleet.must("GET", "/keyspaces/app/stats/shards?node=pg1");
+  expect(before.writesPerSecond).toBeGreaterThan(0);
+  await until(async () => Date.now() - Date.parse(measuredAt) > 2100);
   const locker = await pg1.connect();
   await locker.query("select pg_stat_reset()");
   await locker.query("begin; lock app_2.items in access exclusive mode");
   // A plan by bytes measures anew, and from the counters that were stored before the reset.
-  await until(async () => Date.now() - Date.parse(stats.measuredAt) > 2100);
   await propose(fleet, { keyspace: "app", goal: "rebalance", by: "bytes", nodes: ["pg1"] }).finally(() =>
     locker.end(),
   );
   const after = await fleet.must("GET", "/keyspaces/app/stats/shards?node=pg1");
-  expect(after[0]).toMatchObject({ rates: "earlier", writesPerSecond: biggest.writesPerSecond });
+  expect(after[0]).toMatchObject({ rates: "earlier", writesPerSecond: before.writesPerSecond });
   expect((await fleet.cli("stats", "app")).output).toMatch(/Hot shards\nSHARD +NODE/);
 });
 

@@ -1,7 +1,8 @@
 import type { Control, Plan } from "@reshard/control";
-import { type HomeOptions, handOver } from "../keyspaces/home/index.ts";
+import { handOver } from "../keyspaces/home/index.ts";
 import { findObstacle } from "../keyspaces/home/ready.ts";
 import { reshape } from "../keyspaces/reshape/index.ts";
+import { optionsIn } from "./commands.ts";
 
 /** What the plan's one step that is no move has to wait for. */
 export async function findDelay(
@@ -14,13 +15,14 @@ export async function findDelay(
 }
 
 /** Makes that step. It may be repeated. */
-export async function makeChange(control: Control, { keyspace, blueprint, options }: Plan): Promise<void> {
+export async function makeChange(control: Control, plan: Plan): Promise<void> {
+  const { keyspace, blueprint } = plan;
   const { home, change, generation } = blueprint;
   if (change) await reshape(control, keyspace, change.rule, generation);
   if (!home) return;
   // The operator may have named a home meanwhile.
   const { layout } = await control.keyspaces.get(keyspace);
   if (layout.kind === "rows" && layout.home !== blueprint.reserve?.node) return;
-  const { maxPauseMs, ignoreStandbys } = options as HomeOptions;
+  const { maxPauseMs, ignoreStandbys } = optionsIn(plan);
   await handOver(control, keyspace, home, { maxPauseMs, ignoreStandbys });
 }
