@@ -113,7 +113,7 @@ test("a hold, a node with no shard, a copy that differs and a try that was cut s
   await fleet.addNode({ name: "spare" });
   expect((await ask("spare")).body.code).toBe("invalid-home");
   await fleet.removeNode(fleet.node("spare"));
-  expect((await ask("pg1")).body).toEqual({ home: "pg1", pauseMs: null, warnings: [] });
+  expect((await fleet.cli("keyspace", "home", app.name, "pg1")).output).toContain("the home already");
 
   const hold = await fleet.must("POST", "/holds", { keyspace: app.name, reason: "backup", ttlMs: 300_000 });
   await until(async () => (await ask("pg2")).body.message.includes("backup"), { timeoutMs: 60_000 });

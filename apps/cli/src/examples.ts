@@ -30,6 +30,7 @@ keyspace map app
 keyspace map app --at 3
 keyspace history app --limit 10
 keyspace references app
+keyspace home app pg2
 keyspace route app 4711
 map validate keyspace.yaml
 route --keys tenants.txt --keyspace app --to keyspace.yaml

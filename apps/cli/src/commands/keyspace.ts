@@ -8,6 +8,7 @@ import { clientFromEnvironment as api, path } from "../client.ts";
 import { asksFirst } from "../confirm.ts";
 import { table } from "../print.ts";
 import { answer, answerPage, paged } from "./answer.ts";
+import { addHomeCommand } from "./home.ts";
 import { addUpdateCommand, create } from "./keyspace-files.ts";
 import { list, wholeNumber } from "./parse.ts";
 
@@ -166,6 +167,8 @@ export function addKeyspaceCommands(keyspace: Command): void {
     .action((name) =>
       answer(keyspace, api().all<ReferenceView>(path`/keyspaces/${name}/references`), describeReferences),
     );
+
+  addHomeCommand(keyspace);
 
   keyspace
     .command("route <name> <key>")
