@@ -15,6 +15,7 @@ export type { NewMove } from "./moves.ts";
 export { nodeUrlSchema } from "./node-url.ts";
 export type { Node } from "./nodes.ts";
 export type { Standing } from "./overview.ts";
+export type { Page } from "./page.ts";
 export * from "./plans/index.ts";
 export type { MoveRecord, RevivedMove } from "./recovery.ts";
 export { type Closable, repeat } from "./repeat.ts";

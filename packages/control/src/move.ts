@@ -13,7 +13,7 @@ export const stateSchema = z.enum([
 ]);
 export type State = z.infer<typeof stateSchema>;
 
-export const finishedStates = ["done", "rolled-back", "cancelled"] as const;
+const finishedStates = ["done", "rolled-back", "cancelled"] as const;
 export type FinishedState = (typeof finishedStates)[number];
 export const isFinished = (state: State): boolean => finishedStates.some((finished) => finished === state);
 

@@ -17,15 +17,12 @@ import {
   readLedger,
   unheld,
 } from "./move-rows.ts";
+import type { Page } from "./page.ts";
 import type { MoveQueue } from "./queue.ts";
 import { events, moves, movingShards } from "./schema/moves.ts";
 import { applyVerb, awaitsOutcome, type Verb } from "./state-machine.ts";
 
 export type NewMove = Pick<Move, "id" | "keyspace" | "from" | "to" | "shards" | "options">;
-interface Page {
-  limit: number;
-  offset: number;
-}
 
 const doubtWaitMs = 2000;
 

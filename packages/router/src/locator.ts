@@ -20,7 +20,7 @@ export interface ShardNumber {
 
 export type Address = ShardKey | ShardNumber;
 
-export const isShardNumber = (address: Address): address is ShardNumber =>
+const isShardNumber = (address: Address): address is ShardNumber =>
   typeof address === "object" && address !== null && "shard" in address;
 
 /** Turns what a call names into where it should go now. */

@@ -7,7 +7,7 @@ import { moveViewSchema, showMove } from "../moves/answers.ts";
 import { sampleSchema } from "./history.ts";
 import type { Recorder } from "./recorder.ts";
 
-export const moveOutlineSchema = moveViewSchema.omit({ progress: true, verification: true, options: true });
+const moveOutlineSchema = moveViewSchema.omit({ progress: true, verification: true, options: true });
 export type MoveOutline = z.infer<typeof moveOutlineSchema>;
 
 const params = z.strictObject({ id: z.string() });

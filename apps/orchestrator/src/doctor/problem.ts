@@ -12,7 +12,7 @@ export interface Problem {
   fix?: Fix | undefined;
 }
 
-export const RUN_FIX = "Run `reshard doctor --fix`.";
+const RUN_FIX = "Run `reshard doctor --fix`.";
 
 export function problem(finding: Omit<Finding, "hint">, remedy: Fix | string): Problem {
   return remedied([finding], remedy);

@@ -10,7 +10,7 @@ export type { NodeView } from "../nodes/answers.ts";
 
 const claimRequest = z.strictObject({ keyspace: nameSchema, shards: distinct(z.int().min(0), MAX_SHARDS) });
 
-export const claimedSchema = z.object({
+const claimedSchema = z.object({
   keyspace: z.string(),
   shards: z.array(z.object({ id: z.int(), node: z.string(), epoch: z.int() })),
 });

@@ -15,7 +15,7 @@ const holdRequest = z.strictObject({
   ttlMs: z.int().min(1000).max(86_400_000).default(30_000),
 });
 
-export const holdViewSchema = z.object({
+const holdViewSchema = z.object({
   id: z.string(),
   keyspace: z.string().nullable(),
   reason: z.string(),

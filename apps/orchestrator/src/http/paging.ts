@@ -1,11 +1,7 @@
+import type { Page } from "@reshard/control";
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import { countSchema } from "./shapes.ts";
-
-export interface Page {
-  limit: number;
-  offset: number;
-}
 
 /** The query of every list. */
 export const pageSchema = (usual = 100, max = 1000) =>

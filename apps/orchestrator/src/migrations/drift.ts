@@ -1,4 +1,4 @@
-import type { Control } from "@reshard/control";
+import type { Control, Page } from "@reshard/control";
 import { byName, readDefinitions } from "@reshard/postgres";
 import { atLength } from "../on-node.ts";
 import { type Drift, somePlaces } from "./shapes.ts";
@@ -12,7 +12,7 @@ const MAX_VARIANTS = 20;
 export async function reportDrift(
   control: Control,
   keyspace: string,
-  { limit, offset }: { limit: number; offset: number },
+  { limit, offset }: Page,
 ): Promise<Drift> {
   const targets = await survey(control, await control.keyspaces.map(keyspace));
   const migrations = compareRecords(targets);

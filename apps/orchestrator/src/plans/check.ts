@@ -15,7 +15,7 @@ export function distinctFindings(findings: Finding[]): Finding[] {
   return [...byText.values()].slice(0, MAX_FINDINGS);
 }
 
-export const asFinding = ({ code, message, hint }: ReshardError, object: string): Finding => ({
+const asFinding = ({ code, message, hint }: ReshardError, object: string): Finding => ({
   code,
   object,
   message,

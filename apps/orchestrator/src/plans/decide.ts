@@ -29,10 +29,7 @@ export class Traffic {
 }
 
 /** What a move has yet to be told. */
-export function verbFor(
-  { aim, paused, resuming, cleanup, approved }: Orders,
-  move: PlanMove,
-): Verb | undefined {
+function verbFor({ aim, paused, resuming, cleanup, approved }: Orders, move: PlanMove): Verb | undefined {
   const { state, goal, switchedAt } = move;
   const stopped = state === "paused" || state === "failed" || move.pauseRequested;
   const retained = goal === "move" && switchedAt !== null;

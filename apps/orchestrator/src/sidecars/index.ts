@@ -21,13 +21,13 @@ const reportSchema = z.strictObject({
   graceMs: z.int().min(3000).max(3_600_000),
 });
 
-export const sidecarOrdersSchema = z.object({
+const sidecarOrdersSchema = z.object({
   version: z.int(),
   pauses: z.array(z.object({ id: z.string(), shards: z.array(z.int()), leftMs: z.int() })),
 });
 export type SidecarOrders = z.infer<typeof sidecarOrdersSchema>;
 
-export const sidecarViewSchema = z.object({
+const sidecarViewSchema = z.object({
   id: z.string(),
   name: z.string(),
   keyspace: z.string(),

@@ -1,16 +1,15 @@
 import { and, desc, eq, gte, lte, sql } from "drizzle-orm";
 import { type Database, notDurable, only } from "../database.ts";
+import type { Page } from "../page.ts";
 import { audit } from "../schema/audit.ts";
 
 export type AuditRow = typeof audit.$inferSelect;
 export type AuditOutcome = Pick<AuditRow, "status" | "code" | "location">;
 
-export interface AuditFilter {
+export interface AuditFilter extends Page {
   user?: string | undefined;
   path?: string | undefined;
   refused?: boolean | undefined;
-  limit: number;
-  offset: number;
 }
 
 /** Each kind of token has its own room, so that a stranger cannot push an operator's entries out. */

@@ -3,6 +3,7 @@ import { ReshardError } from "@reshard/shardmap";
 import { and, desc, eq, getTableColumns, isNull, lt, or, sql } from "drizzle-orm";
 import { type Database, fromNow } from "../database.ts";
 import type { MoveError } from "../move.ts";
+import type { Page } from "../page.ts";
 import { migrationRuns as runs } from "../schema/migrations.ts";
 import { Creations } from "./creations.ts";
 import type { RunProgress, RunState } from "./run.ts";
@@ -56,7 +57,7 @@ export class Migrations {
   }
 
   /** Newest first. */
-  list(page: { keyspace?: string | undefined; limit: number; offset: number }): Promise<Run[]> {
+  list(page: Page & { keyspace?: string | undefined }): Promise<Run[]> {
     return this.#db.sql
       .select(shown)
       .from(runs)

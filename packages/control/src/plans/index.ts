@@ -4,6 +4,7 @@ import { z } from "zod";
 import { type Database, fromNow, only } from "../database.ts";
 import type { Progress } from "../move.ts";
 import { type LeanRow, leanColumns } from "../move-rows.ts";
+import type { Page } from "../page.ts";
 import { moves } from "../schema/moves.ts";
 import { plans, reservations } from "../schema/plans.ts";
 import type { Orders, PlanState } from "./plan.ts";
@@ -23,12 +24,10 @@ export type PlanChanges = Partial<
 
 export type PlanMove = LeanRow & { progress: Omit<Progress, "tables"> | null };
 
-export interface PlanFilter {
+export interface PlanFilter extends Page {
   keyspace?: string | undefined;
   state?: PlanState | undefined;
   origin?: Plan["origin"] | undefined;
-  limit: number;
-  offset: number;
 }
 
 const now = sql`clock_timestamp()`;

@@ -16,7 +16,7 @@ export const planStateSchema = z.enum([
 ]);
 export type PlanState = z.infer<typeof planStateSchema>;
 
-export const planEstimateSchema = z.object({ rows: z.string(), bytes: z.string(), seconds: z.number() });
+const planEstimateSchema = z.object({ rows: z.string(), bytes: z.string(), seconds: z.number() });
 
 export const plannedMoveSchema = z.object({
   id: z.string().describe("The id that the move has once it has started"),
@@ -30,7 +30,7 @@ export type PlannedMove = z.infer<typeof plannedMoveSchema>;
 
 const holdingSchema = z.object({ shards: z.int(), bytes: z.string(), load: z.number() });
 
-export const nodeForecastSchema = z.object({
+const nodeForecastSchema = z.object({
   name: z.string(),
   weight: z.number(),
   before: holdingSchema,

@@ -2,6 +2,7 @@ import { and, eq, getTableColumns, lt, lte, sql } from "drizzle-orm";
 import { type Database, fromNow } from "../database.ts";
 import { MapListener } from "../map-listener.ts";
 import { getKeyspace, mapChannel } from "../maps.ts";
+import type { Page } from "../page.ts";
 import { sidecars } from "../schema/sidecars.ts";
 import { Pauses, pauseChannel, withoutFlush } from "./pauses.ts";
 
@@ -68,7 +69,7 @@ export class Sidecars {
       .where(and(eq(sidecars.keyspace, keyspace), eq(sidecars.awaited, true)));
   }
 
-  list({ limit, offset }: { limit: number; offset: number }): Promise<Sidecar[]> {
+  list({ limit, offset }: Page): Promise<Sidecar[]> {
     return this.#db.sql
       .select(columns)
       .from(sidecars)

@@ -1,5 +1,6 @@
 import { and, desc, eq, isNotNull, lt, lte, sql } from "drizzle-orm";
 import { type Database, fromNow, only } from "../database.ts";
+import type { Page } from "../page.ts";
 import { deliveries } from "../schema/webhooks.ts";
 import { bodyOf } from "./announce.ts";
 
@@ -76,7 +77,7 @@ export class Deliveries {
   }
 
   /** Newest first. */
-  list(webhook: string, { limit, offset }: { limit: number; offset: number }): Promise<Delivery[]> {
+  list(webhook: string, { limit, offset }: Page): Promise<Delivery[]> {
     return this.#db.sql
       .select()
       .from(deliveries)

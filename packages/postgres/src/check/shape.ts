@@ -4,12 +4,7 @@ import type { Table } from "../catalog/tables.ts";
 import { ident } from "../sql.ts";
 
 /** The findings that an operator may accept by listing their codes in a move's `acknowledge`. */
-export const ACKNOWLEDGEABLE = [
-  "foreign-publication",
-  "outside-reference",
-  "large-objects",
-  "deferrable-unique",
-];
+const ACKNOWLEDGEABLE = ["foreign-publication", "outside-reference", "large-objects", "deferrable-unique"];
 
 export function unacknowledged(findings: Finding[], acknowledge: string[]): Finding[] {
   return findings.filter(({ code }) => !(ACKNOWLEDGEABLE.includes(code) && acknowledge.includes(code)));

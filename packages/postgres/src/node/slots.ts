@@ -73,7 +73,7 @@ export async function advanceSlot(
   for (let pass = 0; pass < 2; pass++) await onIdleSlot(client, name, guard, advance);
 }
 
-export async function findOverfullSlots(
+async function findOverfullSlots(
   client: Queryable,
   move: { id: string; maxRetainedWal: string },
 ): Promise<string[]> {

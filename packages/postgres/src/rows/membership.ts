@@ -112,7 +112,7 @@ export async function removeFence(client: Queryable, keyspace: string): Promise<
   await client.query(dropLookupsSql(keyspace) + dropRulesSql(keyspace));
 }
 
-export function dropLookupsSql(keyspace: string): string {
+function dropLookupsSql(keyspace: string): string {
   return `do ${literal(`declare lookup regprocedure; begin
     for lookup in select oid from pg_proc
       where pronamespace = 'reshard'::regnamespace and starts_with(proname, ${literal(lookupPrefix(keyspace))})

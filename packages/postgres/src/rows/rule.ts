@@ -41,7 +41,7 @@ const functions = new WeakMap<Routing, { name: string; body: string }>();
  * The rule is a constant in its function, so each session parses it once and no snapshot can hide it.
  * The function is named for its body and never replaced: code that is still running keeps its own rule.
  */
-export function ruleFunction(routing: Routing): { name: string; body: string } {
+function ruleFunction(routing: Routing): { name: string; body: string } {
   let known = functions.get(routing);
   if (!known) {
     const pins = pinnedKeys(routing).map(({ key, shard }): Entry => [key, shard]);

@@ -20,7 +20,7 @@ export function invalidId(message: string, hint: string): ReshardError {
   return new ReshardError("invalid-id", message, hint);
 }
 
-export function checkRange(name: string, value: number, most: number): void {
+function checkRange(name: string, value: number, most: number): void {
   if (Number.isInteger(value) && value >= 0 && value <= most) return;
   throw invalidId(`The ${name} is ${String(value)}`, `Give a whole number from 0 to ${most}.`);
 }

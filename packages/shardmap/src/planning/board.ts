@@ -74,7 +74,7 @@ export function put(piece: Piece, site: Site | null): void {
 }
 
 /** Whether the move lowers the sum of amount² / weight, which is least when every node has its share. */
-export function evensOut({ amount }: Piece, giver: Site, taker: Site): boolean {
+function evensOut({ amount }: Piece, giver: Site, taker: Site): boolean {
   return taker.level(amount / 2) < giver.level(-amount / 2) * (1 - EPSILON);
 }
 

@@ -17,7 +17,7 @@ const takersFor = (open: Site[], giver: Site) =>
     );
 
 /** The site that is lowest once it has the piece. What weighs nothing is spread by count. */
-export function bestTaker(open: Site[], piece: Piece): Site | undefined {
+function bestTaker(open: Site[], piece: Piece): Site | undefined {
   const score = (site: Site) =>
     piece.amount > 0 ? site.level(piece.amount / 2) : (site.pieces.size + 0.5) / site.node.weight;
   let best: Site | undefined;

@@ -18,7 +18,7 @@ const changeQuery = z.strictObject({
   dryRun: z.stringbool().default(false),
 });
 
-export const routingAnswerSchema = z.object({
+const routingAnswerSchema = z.object({
   change: ruleChangeSchema,
   /** The groups of shards that must each be brought to one node first. */
   apart: z.array(z.array(z.int())),

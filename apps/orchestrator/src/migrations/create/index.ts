@@ -14,7 +14,7 @@ import { schemaLots } from "./schemas.ts";
 
 const creationRequest = keyspaceRequest.safeExtend({ files: filesSchema, role: runOptionsSchema.shape.role });
 
-export const creationSchema = z.object({
+const creationSchema = z.object({
   name: z.string(),
   created: z.boolean(),
   /** Each node's shards. */
