@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import {
+  emitMarker,
   evictAutovacuum,
+  hasConfirmed,
   literal,
   type NodeAddress,
-  one,
   referenceTables,
-  rows,
   type Sharding,
   sqlState,
   stopWritersSql,
@@ -82,11 +82,8 @@ export async function whilePaused(
 
 /** A feed acknowledges only what is durable on its node. */
 async function awaitStream(home: Client, slot: string, deadline: number): Promise<boolean> {
-  const emit = "select pg_logical_emit_message(true, 'reshard', 'marker') as marker";
-  const { marker } = await one<{ marker: string }>(home, emit);
-  const passed =
-    "select from pg_replication_slots where slot_name = $1 and active and confirmed_flush_lsn >= $2";
-  while ((await rows(home, passed, [slot, marker])).length === 0) {
+  const marker = await emitMarker(home);
+  while (!(await hasConfirmed(home, slot, marker))) {
     if (performance.now() > deadline) return false;
     await sleep(2);
   }

@@ -4,7 +4,9 @@ import {
   type ApplyOptions,
   BECOME_MOVER,
   type ClassedTable,
+  emitMarker,
   fromItem,
+  hasConfirmed,
   type Interceptor,
   ident,
   isRoot,
@@ -63,16 +65,12 @@ export async function awaitFeed(control: Control, keyspace: string, node: string
   let feed = await findFeed();
   if (!feed) return;
   const home = await control.nodeAddress(feed.from);
-  const { marker } = await onNode(home, (client) =>
-    one<{ marker: string }>(client, "select pg_logical_emit_message(true, 'reshard', 'marker') as marker"),
-  );
+  const marker = await onNode(home, emitMarker);
   const giveUpAt = performance.now() + Math.max(options.retryForMs, 30_000);
-  const passed =
-    "select from pg_replication_slots where slot_name = $1 and active and confirmed_flush_lsn >= $2";
   for (; feed; feed = await findFeed()) {
     const slot = moveNames(feed.id).stream("forward");
     const isCurrent =
-      feed.phase === "catch-up" && (await onNode(home, (client) => rows(client, passed, [slot, marker])))[0];
+      feed.phase === "catch-up" && (await onNode(home, (client) => hasConfirmed(client, slot, marker)));
     if (isCurrent) break;
     const what = `the reference tables to reach ${node}`;
     if (performance.now() > giveUpAt) {
