@@ -1,0 +1,27 @@
+import { audit, until } from "@reshard/testkit";
+import { expect, test } from "vitest";
+import { startSites } from "./sites.ts";
+
+test("a move says that it waits for a synchronous standby that is down, and cuts over once that is back", async () => {
+  await using sites = await startSites();
+  const { source, target } = sites;
+  await using app = await sites.openBank("schemas");
+  for (const site of [source, target]) {
+    await site.follow();
+    await site.node.query("alter system set synchronous_standby_names = 'walreceiver'");
+    await site.node.query("select pg_reload_conf()");
+    await until(
+      async () => (await site.node.query("select from pg_stat_replication where sync_state = 'sync'")).length,
+    );
+  }
+  await target.standby.stop();
+  const move = await app.move();
+  await move.reach(({ progress }) => progress?.waitingFor?.includes("a synchronous standby"));
+  await target.standby.start();
+  await using workload = await app.load();
+  await move.reach("switched");
+  await workload.advance(3);
+  await move.ask("rollback", "rolled-back");
+  await workload.stop();
+  expect((await audit(app.bank)).problems).toEqual([]);
+});
