@@ -38,10 +38,11 @@ export async function hasPassed(
 
 async function question(client: Queryable, move: MoveIdentity, direction: Direction) {
   const [record] = await rows<
-    Record<"position" | "lineages" | "givenAt" | "givenTo" | "sealedAt", string | null>
+    Record<"reverseAt" | "lineages" | "givenAt" | "givenTo" | "sealedAt", string | null>
   >(
     client,
-    `select position, lineages, given_at as "givenAt", given_to as "givenTo", sealed_at as "sealedAt"
+    `select case when opened_at is null then position end as "reverseAt", lineages,
+            given_at as "givenAt", given_to as "givenTo", sealed_at as "sealedAt"
      from reshard.streams where move = $1`,
     [move.id],
   );
@@ -74,8 +75,7 @@ export async function finishHandover(
   }
   const taken = await taker.use((client) => question(client, move, direction));
   // The reverse stream starts only after the opening. A taker that has forgotten that was restored, on whatever timeline.
-  const wasOpened = direction === "forward" && given.position !== null;
-  const isSameServer = given.givenTo === taken.lineage && !wasOpened;
+  const isSameServer = given.givenTo === taken.lineage && !given.reverseAt;
   const isWhole = given.givenAt && (isSameServer || given.givenAt === taken.sealedAt);
   if (!taken.passed && !isWhole) {
     throw new ReshardError(
