@@ -181,12 +181,22 @@ test("a move follows a node to a new URL, once the old primary has stopped", asy
   await target.failOver({ port: promoted.port });
   await former.start();
   expect((await repoint(url)).code).toBe("still-primary");
+  await move.ask("pause", "paused");
+  await withSession(former.url, async (admin) => {
+    const open = (flag) => admin.query(`alter role current_user ${flag}`);
+    await open("nologin");
+    const { code } = await repoint(url);
+    await open("login");
+    expect(code, "a server that turns reshard away is not down").toBe("still-primary");
+  });
   await former.stop();
+  await move.ask("resume");
   const { timeline } = await fleet.must("GET", "/nodes/pg2");
   expect(await repoint(url)).toMatchObject({ timeline: timeline + 1 });
   await former.start();
   expect((await repoint(target.node.registeredUrl)).code).toBe("stale-primary");
   await former.stop();
+  await move.reach("ready");
   await move.ask("cutover", "switched");
 
   // The other tests' clients know the node by its first address.

@@ -12,7 +12,7 @@ export * from "./migrations/index.ts";
 export * from "./move.ts";
 export type { MoveRow } from "./move-rows.ts";
 export type { NewMove } from "./moves.ts";
-export { nodeUrlSchema } from "./node-url.ts";
+export { addressOf, nodeUrlSchema } from "./node-url.ts";
 export type { Node } from "./nodes.ts";
 export type { Standing } from "./overview.ts";
 export type { Page } from "./page.ts";

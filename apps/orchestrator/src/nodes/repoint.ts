@@ -1,12 +1,13 @@
-import type { Control, Node } from "@reshard/control";
-import { identifyNode, isSameDatabase, type NodeAddress, withClient } from "@reshard/postgres";
+import { addressOf, type Control, type Node } from "@reshard/control";
+import { identifyNode, isSameDatabase, type NodeAddress, sqlState } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import { fenceAll, fenceOutdated } from "../failover/fence.ts";
-import { onNode } from "../on-node.ts";
+import { cannotConnect, onNode } from "../on-node.ts";
 import { admit } from "./admit.ts";
 import { readUse, refuseStranger } from "./use.ts";
 
-const PROBE_MS = 2000;
+/** A server that is starting, stopping or in recovery. */
+const NOT_SERVING = "57P03";
 
 /** Saves a node with a new URL. `force` accepts a database that is behind, as a restored backup is. */
 export async function repoint(control: Control, node: Node, force: boolean): Promise<Node> {
@@ -24,11 +25,12 @@ export async function repoint(control: Control, node: Node, force: boolean): Pro
     );
   }
   const there = await probe(former, next);
-  if (there === "another primary" && !force && Object.values(use).some((uses) => uses.length > 0)) {
+  const mayTakeWrites = there === "another primary" || there === "closed to reshard";
+  if (mayTakeWrites && !force && Object.values(use).some((uses) => uses.length > 0)) {
     throw new ReshardError(
       "still-primary",
-      `The server at the old URL of node ${name} still takes writes, and the new URL leads to another`,
-      "Stop the old server first. Or add force, which fences its shards and gives up the writes that only it has.",
+      `The server at the old URL of node ${name} ${there === "another primary" ? "still takes writes" : "is up, and turns reshard away"}, and the new URL leads to another`,
+      "Stop the old server first. Or add force, which fences its shards if it can and gives up the writes that only it has.",
     );
   }
   // Only a password or a name has changed.
@@ -42,14 +44,22 @@ export async function repoint(control: Control, node: Node, force: boolean): Pro
   return saved;
 }
 
-/** What the old URL leads to now. */
-function probe(former: NodeAddress, next: NodeAddress) {
-  return withClient(
-    former,
-    async (old) => {
+/** What the old URL leads to now. Only a server that does not answer counts as down. */
+async function probe(former: NodeAddress, next: NodeAddress) {
+  try {
+    return await onNode(former, async (old) => {
       if ((await identifyNode(old)).standby) return "no primary";
       return (await onNode(next, (client) => isSameDatabase(client, old))) ? "the same" : "another primary";
-    },
-    { signal: AbortSignal.timeout(PROBE_MS) },
-  ).catch(() => "no primary");
+    });
+  } catch (error) {
+    if (!cannotConnect(error)) throw error;
+    const { code, cause } = error as ReshardError;
+    if (code === "node-unreachable" && (sqlState(cause) ?? NOT_SERVING) === NOT_SERVING) return "no primary";
+    return placeOf(former) === placeOf(next) ? "the same" : "closed to reshard";
+  }
+}
+
+function placeOf({ url }: NodeAddress): string {
+  const { host, pathname, searchParams } = new URL(addressOf(url));
+  return JSON.stringify([host, pathname, searchParams.get("host")]);
 }
