@@ -87,6 +87,7 @@ test("real answers fit the reference, with no field missing from it, for every s
   await createBank(fleet, { keyspace: "saas", layout: "rows", accounts: 10, nodes: fleet.nodes });
   const { draft } = await call("POST", "/nodes/pg1/inspect", { key: "tenant", schemas: ["saas"], shards: 2 });
   await call("POST", "/keyspaces", { ...draft, name: "again", dryRun: true });
+  await call("POST", "/keyspaces/saas/home", { node: "pg1" });
   await call("POST", "/keyspaces/saas/routing?dryRun=true", { kind: "double" });
   await read("/health", "/whoami", "/openapi.json", "/nodes", "/nodes/pg1", "/keyspaces", "/keyspaces/saas");
   await read(
