@@ -269,6 +269,9 @@ importers:
         specifier: ^15.1.3
         version: 15.1.3
     devDependencies:
+      '@reshard/testkit':
+        specifier: workspace:*
+        version: link:../../packages/testkit
       '@types/pg-copy-streams':
         specifier: ^1
         version: 1.2.5
