@@ -1,19 +1,11 @@
 import { MEASURES, ruleChangeSchema, timeWindowSchema } from "@reshard/shardmap";
 import { z } from "zod";
+import { stateSchema } from "../move.ts";
 
 export const planGoalSchema = z.enum(["rebalance", "drain", "isolate", "split", "merge", "moves"]);
 
-export const planStateSchema = z.enum([
-  "proposed",
-  "running",
-  "paused",
-  "ready",
-  "switched",
-  "done",
-  "rolled-back",
-  "cancelled",
-  "failed",
-]);
+/** A move's states, but a plan waits for review where a move waits in the queue. */
+export const planStateSchema = z.enum(["proposed", ...stateSchema.exclude(["queued"]).options]);
 export type PlanState = z.infer<typeof planStateSchema>;
 
 const planEstimateSchema = z.object({ rows: z.string(), bytes: z.string(), seconds: z.number() });
