@@ -1,4 +1,11 @@
-import { ReshardError, refuse, type ShardMap, shardMapSchema, validateMap } from "@reshard/shardmap";
+import {
+  parseJson,
+  ReshardError,
+  refuse,
+  type ShardMap,
+  shardMapSchema,
+  validateMap,
+} from "@reshard/shardmap";
 import { z } from "zod";
 import { Deadline } from "./deadline.ts";
 import { parseOrRefuse, type RouterOptions } from "./options.ts";
@@ -65,12 +72,4 @@ function parseMap(value: unknown, keyspace: string): ShardMap {
   );
   refuse(validateMap(map));
   return map;
-}
-
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

@@ -1,7 +1,6 @@
-import { ReshardError } from "@reshard/shardmap";
+import { parseJson, ReshardError } from "@reshard/shardmap";
 import pg from "pg";
 import { z } from "zod";
-import { parseJson } from "./fetch-map.ts";
 import type { RetryReason } from "./observer.ts";
 import type { Session } from "./session.ts";
 import { enterSql, subjectOf, type Target } from "./target.ts";

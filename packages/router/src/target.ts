@@ -47,7 +47,7 @@ export function enterStep(
   return { name: "reshard_enter", text, values };
 }
 
-const pathOf = (schema: string) => `"${schema.replaceAll('"', '""')}", public`;
+const pathOf = (schema: string) => `${pg.escapeIdentifier(schema)}, public`;
 
 /** Session reads the first and the last field. */
 const select = (enter: string, path: string | null, first = "") =>

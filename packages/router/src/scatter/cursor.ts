@@ -1,7 +1,6 @@
 import { createHash } from "node:crypto";
-import { ReshardError } from "@reshard/shardmap";
+import { parseJson, ReshardError } from "@reshard/shardmap";
 import { z } from "zod";
-import { parseJson } from "../fetch-map.ts";
 import type { Term } from "./order.ts";
 import type { Texts } from "./typed.ts";
 

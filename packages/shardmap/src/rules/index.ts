@@ -1,4 +1,3 @@
-export { microsOf, timeText } from "../time.ts";
 export * from "./change.ts";
 export * from "./change-request.ts";
 export { regionBlocks } from "./geo.ts";
