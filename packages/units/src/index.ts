@@ -22,3 +22,10 @@ export function duration(seconds: number): string {
   if (seconds < 120) return `${Math.ceil(seconds)} s`;
   return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
 }
+
+export const counted = (number: string | number, noun: string): string =>
+  `${count(number)} ${noun}${Number(number) === 1 ? "" : "s"}`;
+
+/** From 0 to 1. The total is an estimate, so only the end of the work makes it whole. */
+export const copiedShare = (work: { bytes: string; totalBytes: string; done?: boolean }): number =>
+  work.done ? 1 : Math.min(0.99, Number(work.bytes) / Math.max(1, Number(work.totalBytes)));
