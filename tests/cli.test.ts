@@ -19,7 +19,7 @@ test("an operator registers nodes and a keyspace, and steers a move", async () =
   );
   expect(await reshard("node add two --url-env TWO", { env: { TWO: two.url } })).toEqual(ok(/two/));
   expect(await reshard("node set two --weight 2.5")).toEqual(ok(/2\.5/));
-  expect(await reshard("keyspace add app --pattern s%d --shards 3")).toEqual(ok(/app +3 +hash \(murmur3\)/));
+  expect(await reshard("keyspace add app --pattern s%d --shards 3")).toEqual(ok(/app +3 +hash \(hashtext\)/));
   const started = await reshard("move start app --shards 1-2 --to two --cutover manual --retain 2h --json");
   const { id, shards, options } = JSON.parse(started.stdout);
   expect({ shards, options }).toMatchObject({
@@ -34,7 +34,7 @@ test("an operator registers nodes and a keyspace, and steers a move", async () =
     "node list": ok(/one .*\ntwo /),
     "keyspace map app": ok(/one +0-2/),
     "keyspace history app": ok(/registered +0-2 on one/),
-    "keyspace route app hello": ok(/^shard 1 on one\n$/),
+    "keyspace route app hello": ok(/^shard 2 on one\n$/),
     "move start app --shards 0 --to two --dry-run": ok(/1 tables.*\nNothing stands in the way/),
     "node show three": failure(3, /unknown-node/),
     "node show --json": failure(2, /^\{"code":"invalid-request","message":"missing required argument/),

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ReshardError } from "@reshard/shardmap/error";
+import { parseJson } from "@reshard/shardmap/json";
 import { type ClientSettings, clientSettings } from "./client-settings.ts";
 
 export type Query = Record<string, string | number | boolean | undefined>;
@@ -100,7 +101,7 @@ export class ApiClient {
 
   #json<T>(response: Response, text: string): T {
     const answer = parseJson(text);
-    if (answer) return answer;
+    if (answer) return answer as T;
     throw this.#stranger(response);
   }
 
@@ -122,7 +123,7 @@ export class ApiClient {
     }).catch(unreachable);
     const text = await response.text().catch(unreachable);
     if (response.ok) return { response, text };
-    const answer = parseJson(text);
+    const answer = parseJson(text) as ReshardError | undefined;
     throw answer?.code && answer.hint ? new ApiError(response.status, answer) : this.#stranger(response);
   }
 
@@ -145,12 +146,4 @@ function queryString(query: Query): string {
     value === undefined ? [] : [[name, String(value)]],
   );
   return pairs.length ? `?${new URLSearchParams(Object.fromEntries(pairs))}` : "";
-}
-
-function parseJson(text: string) {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

@@ -1,22 +1,21 @@
 import type { Inspection } from "@reshard/postgres";
 import type { TableRule } from "@reshard/shardmap";
 import { count, size } from "@reshard/units";
-import { findingLines, table } from "./print.ts";
-
-const section = (title: string, lines: string[]) => (lines.length > 0 ? ["", title, ...lines] : []);
-const indented = (rows: Parameters<typeof table>[0]) => table(rows).map((line) => `  ${line}`);
+import { findingLines, indented, percent, section, table, tableIfAny } from "./print.ts";
 
 const describeRule = (rule: TableRule) =>
   typeof rule === "object" && "via" in rule ? ["via", rule.via] : ["keyed", [rule].flat().join(", ")];
 
 function describeClasses({ draft: { layout }, guesses }: Inspection): string[] {
   const reasons = new Map(guesses.map((guess) => [guess.table, `confirm: ${guess.reason}`]));
-  return indented([
-    ...Object.entries(layout.tables).map(([name, rule]) => [name, ...describeRule(rule)]),
-    ...(["reference", "local"] as const).flatMap((kind) =>
-      (layout[kind] ?? []).map((name) => [name, kind, reasons.get(name) ?? "sharded rows depend on it"]),
-    ),
-  ]);
+  return indented(
+    table([
+      ...Object.entries(layout.tables).map(([name, rule]) => [name, ...describeRule(rule)]),
+      ...(["reference", "local"] as const).flatMap((kind) =>
+        (layout[kind] ?? []).map((name) => [name, kind, reasons.get(name) ?? "sharded rows depend on it"]),
+      ),
+    ]),
+  );
 }
 
 function describeSpread({ spread }: Inspection): string[] {
@@ -27,7 +26,9 @@ function describeSpread({ spread }: Inspection): string[] {
   const empty = spread.shards.filter(({ rows }) => rows === "0").length;
   return [
     `  ${count(spread.tenants)} keys, ${count(spread.rows)} rows and ${size(spread.bytes)} over ${count(spread.shards.length)} shards, ${count(empty)} of them empty`,
-    ...indented([["PER SHARD", "LEAST", "MEDIAN", "MOST"], extremes("rows", count), extremes("bytes", size)]),
+    ...indented(
+      table([["PER SHARD", "LEAST", "MEDIAN", "MOST"], extremes("rows", count), extremes("bytes", size)]),
+    ),
   ];
 }
 
@@ -37,9 +38,9 @@ function describeBiggest({ spread }: Inspection): string[] {
     shard,
     count(rows),
     size(bytes),
-    `${((100 * Number(bytes)) / Math.max(1, Number(spread.bytes))).toFixed(1)}%`,
+    percent(Number(bytes), Number(spread.bytes)),
   ]);
-  return rows.length > 0 ? indented([["KEY", "SHARD", "ROWS", "BYTES", "SHARE"], ...rows]) : [];
+  return indented(tableIfAny(["KEY", "SHARD", "ROWS", "BYTES", "SHARE"], rows));
 }
 
 export function describeInspection(inspection: Inspection): string[] {
@@ -51,15 +52,15 @@ export function describeInspection(inspection: Inspection): string[] {
     ...section("Biggest keys", describeBiggest(inspection)),
     ...section(
       "Sequences that the nodes will share",
-      indented(sequences.map(({ name, room }) => [name, `${count(room)} values left`])),
+      indented(table(sequences.map(({ name, room }) => [name, `${count(room)} values left`]))),
     ),
     ...section(
       "Foreign keys that may cross tenants",
-      indented(looseForeignKeys.map(({ name, from, to }) => [name, `${from} -> ${to}`])),
+      indented(table(looseForeignKeys.map(({ name, from, to }) => [name, `${from} -> ${to}`]))),
     ),
     ...section(
       "Rows that do cross (at most 5 for each foreign key); a move that would part them is refused",
-      looseForeignKeys.flatMap(({ crossingRows }) => crossingRows.map((row) => `  ${row}`)),
+      looseForeignKeys.flatMap(({ crossingRows }) => indented(crossingRows)),
     ),
     ...section("Warnings", findingLines(warnings)),
     ...section("To put right first", findingLines(findings)),

@@ -95,3 +95,22 @@ export function describeMove(move: MoveView): string[] {
     ...nextSteps(move),
   ];
 }
+
+const NOT_SWITCHED = "The move has not switched, so this is refused unless it switches first. ";
+
+function cleanupConsequence({ from, to, goal, phase, switchedAt }: MoveView): string {
+  // Until a rollback has committed, the target owns the shards.
+  const givesUp = goal === "rollback" && phase !== "cleanup";
+  if (goal === "cancel" || (goal === "rollback" && !givesUp))
+    return `This deletes the shards' copy on ${to}.`;
+  const what = `${givesUp ? "gives up the rollback, and " : ""}deletes the shards' copy on ${from}`;
+  return `${switchedAt ? "" : NOT_SWITCHED}This ${what}. After that there is no rollback.`;
+}
+
+/** What the verbs that ask first would do. */
+export const consequences: Record<string, (move: MoveView) => string> = {
+  cancel: ({ to }) => `This gives the move up, and deletes what it has copied to ${to}.`,
+  rollback: ({ from, to, switchedAt }) =>
+    `${switchedAt ? "" : NOT_SWITCHED}This switches the shards back to ${from}, and then deletes their copy on ${to}.`,
+  cleanup: cleanupConsequence,
+};

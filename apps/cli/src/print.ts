@@ -28,6 +28,18 @@ export function table(rows: Cell[][]): string[] {
   );
 }
 
+/** Nothing, if there are no rows. */
+export const tableIfAny = (head: string[], rows: Cell[][]): string[] =>
+  rows.length > 0 ? table([head, ...rows]) : [];
+
+export const indented = (lines: string[]): string[] => lines.map((line) => `  ${line}`);
+
+export const section = (title: string, lines: string[]): string[] =>
+  lines.length > 0 ? ["", title, ...lines] : [];
+
+export const percent = (part: number, whole: number): string =>
+  `${((100 * part) / Math.max(1, whole)).toFixed(1)}%`;
+
 export const findingLines = (findings: Finding[]): string[] =>
   findings.flatMap(({ code, object, message, hint }) => [`- ${code} (${object}): ${message}`, `  ${hint}`]);
 

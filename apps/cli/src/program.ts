@@ -15,15 +15,9 @@ const PARTS: Record<string, Part[]> = {
     ["apply", async (to) => (await import("./commands/apply.ts")).addApplyCommand(to)],
     ["inspect", async (to) => (await import("./commands/inspect.ts")).addInspectCommand(to)],
     ["node", async (to) => (await import("./commands/node.ts")).addNodeCommands(to)],
-    [
-      "keyspace",
-      async (to) => {
-        const keyspace = to.command("keyspace").description("sets of shards and their maps");
-        (await import("./commands/keyspace.ts")).addKeyspaceCommands(keyspace);
-        (await import("./migrate/create.ts")).addCreateCommand(keyspace);
-      },
-    ],
-    ["map route routing", async (to) => (await import("./commands/map.ts")).addMapCommands(to)],
+    ["keyspace", async (to) => (await import("./commands/keyspace/index.ts")).addKeyspaceCommands(to)],
+    ["map route", async (to) => (await import("./commands/map.ts")).addMapCommands(to)],
+    ["routing", async (to) => (await import("./commands/routing.ts")).addRoutingCommands(to)],
     ["migrate migration", async (to) => (await import("./commands/migrate.ts")).addMigrateCommands(to)],
   ],
   "Move shards:": [

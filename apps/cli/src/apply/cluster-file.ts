@@ -2,7 +2,7 @@ import { nodeUrlSchema, withoutPasswords } from "@reshard/control/node-url";
 import { keyspaceRequest, nameSchema, nodeFields } from "@reshard/orchestrator/requests";
 import { ReshardError } from "@reshard/shardmap/error";
 import { z } from "zod";
-import { readDocument } from "../files.ts";
+import { readDocument } from "../files/document.ts";
 
 export const SEE_DOCS = "docs/cli.md describes the cluster file.";
 

@@ -1,7 +1,7 @@
 import type { Keyspace } from "@reshard/control";
 import { keyspaceRequest } from "@reshard/orchestrator/requests";
 import { describeRouting, type Finding, type Layout, shardCount } from "@reshard/shardmap";
-import { checked } from "../files.ts";
+import { checked } from "../files/document.ts";
 import { checkSameRouting } from "../routing/same.ts";
 import { differences, type FieldChange, type Step } from "./change.ts";
 import { type DeclaredKeyspace, SEE_DOCS } from "./cluster-file.ts";

@@ -24,16 +24,20 @@ export const withUrlOptions = (command: Command) =>
     )
     .option("--url-stdin", "read the URL from standard input");
 
+/** No message names the variable: a secret given in its place by mistake would be repeated. */
+export function fromVariable(option: string, variable: string, advice = ""): string {
+  const value = process.env[variable]?.trim();
+  if (value) return value;
+  throw new ReshardError(
+    "invalid-setting",
+    `The variable that ${option} names is not set`,
+    `Give the variable's name, without a $, and export it. ${advice}`.trimEnd(),
+  );
+}
+
 export async function readUrl({ url, urlEnv, urlStdin }: UrlOptions): Promise<string | undefined> {
   if (urlStdin) return (await text(process.stdin)).trim();
-  if (urlEnv !== undefined) {
-    if (process.env[urlEnv]) return process.env[urlEnv];
-    throw new ReshardError(
-      "invalid-setting",
-      "The variable that --url-env names is not set",
-      "Give the variable's name, without a $, and export it.",
-    );
-  }
+  if (urlEnv !== undefined) return fromVariable("--url-env", urlEnv);
   if (url && /^[^/]*\/\/[^/@]*:.*@|[?&]\w*password=/i.test(url)) {
     throw new ReshardError(
       "password-in-argument",

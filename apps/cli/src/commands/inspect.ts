@@ -42,7 +42,7 @@ export function addInspectCommand(program: Command): void {
         url === undefined
           ? await api().post<Inspection>(path`/nodes/${node ?? (await onlyNode())}/inspect`, request)
           : await (await import("../inspect-directly.ts")).inspectDirectly(url, request);
-      if (out) await (await import("../keyspace-file.ts")).writeKeyspaceFile(out, inspection.draft);
+      if (out) await (await import("../files/keyspace.ts")).writeKeyspaceFile(out, inspection.draft);
       const next = out
         ? `next: reshard keyspace create -f ${out} --dry-run`
         : "Add --out <file> to keep the draft.";

@@ -5,7 +5,6 @@ import { EXIT, exitOnFindings } from "../exit.ts";
 import { printFailure } from "../print.ts";
 import { describeSample } from "../routing/describe.ts";
 import { answer, wantsJson } from "./answer.ts";
-import { addRoutingCommands } from "./routing.ts";
 
 const readMap = async (file: string) => (await import("../routing/map-file.ts")).readMapFile(file);
 
@@ -44,8 +43,4 @@ export function addMapCommands(program: Command): void {
       await answer(command, sample, describeSample);
       exitOnFindings(sample.spread.unrouted.keys + (sample.other?.spread.unrouted.keys ?? 0) > 0);
     });
-
-  addRoutingCommands(
-    program.command("routing").description("a keyspace's rule, and changes to it while it serves"),
-  );
 }

@@ -3,16 +3,16 @@ import { ReshardError } from "@reshard/shardmap/error";
 import type { Command } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";
 import { asksFirst } from "../confirm.ts";
+import { describeDrift, describePreview, describeRun, describeRuns } from "../describe-migration.ts";
 import { exitOnFindings } from "../exit.ts";
-import { describeDrift, describePreview, describeRun, describeRuns } from "../migrate/describe.ts";
-import { readSqlFiles } from "../migrate/files.ts";
+import { readSqlFiles } from "../files/sql.ts";
 import { watch } from "../watch/index.ts";
 import { watchedMigration } from "../watch/migration.ts";
 import { answer, answerPage, paged } from "./answer.ts";
 import { list, wholeNumber } from "./parse.ts";
 
 async function readLayout(file: string, keyspace: string): Promise<unknown> {
-  const { name = keyspace, layout } = await (await import("../keyspace-file.ts")).readKeyspaceFile(file);
+  const { name = keyspace, layout } = await (await import("../files/keyspace.ts")).readKeyspaceFile(file);
   if (layout && name === keyspace) return layout;
   throw new ReshardError(
     "invalid-file",

@@ -4,7 +4,7 @@ import { count, duration, ranges, size } from "@reshard/units";
 import { type Command, Option } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";
 import { asksFirst } from "../confirm.ts";
-import { describeBrakes, describeMove, headline } from "../describe-move.ts";
+import { consequences, describeBrakes, describeMove, headline } from "../describe-move.ts";
 import { exitOnFindings } from "../exit.ts";
 import { findingLines, table, warningLines } from "../print.ts";
 import { watch } from "../watch/index.ts";
@@ -20,14 +20,6 @@ const verbs: Record<Verb, string> = {
   cancel: "give up a move that has not switched",
   rollback: "switch back, with every write made since the cutover",
   cleanup: "drop the old copy; rollback is then no longer possible",
-};
-
-const consequences: Record<string, (move: MoveView) => string> = {
-  cancel: ({ to }) => `This gives the move up, and deletes what it has copied to ${to}.`,
-  rollback: ({ from, to }) =>
-    `This switches the shards back to ${from}, and then deletes their copy on ${to}.`,
-  cleanup: ({ from, to, goal }) =>
-    `This deletes the shards' copy on ${goal === "cancel" || goal === "rollback" ? to : from}. After that there is no rollback.`,
 };
 
 const describeMoves = (moves: MoveView[]) =>

@@ -13,7 +13,13 @@ const describeSidecars = (sidecars: SidecarView[]) =>
   table([
     ["NAME", "KEYSPACE", "STATE", "AWAITED", "MAP", "SEEN", "PROBLEM"],
     ...sidecars.map(({ name, keyspace, state, awaited, version, seenAt, problem }) => [
-      ...[name, keyspace, state, awaited ? "yes" : "no", version, seenAt, problem],
+      name,
+      keyspace,
+      state,
+      awaited ? "yes" : "no",
+      version,
+      seenAt,
+      problem,
     ]),
   ]);
 

@@ -38,7 +38,11 @@ const describeReservations = (reservations: ReservationView[]) =>
     ...reservations.map(({ node, kind, keyspace, key, createdAt }) => [node, kind, keyspace, key, createdAt]),
   ]);
 
-async function follow(command: Command, request: Promise<PlanView>, watching: boolean): Promise<void> {
+async function follow(
+  command: Command,
+  request: PlanView | Promise<PlanView>,
+  watching: boolean,
+): Promise<void> {
   const plan = await request;
   await (watching ? watch(command, watchedPlan(api(), plan.id), plan) : answer(command, plan, describePlan));
 }
@@ -54,8 +58,9 @@ function addGoals(plan: Command): void {
           exitOnFindings(proposed.findings.length > 0);
           return answer(plan, proposed, describePlan);
         }
-        if (watch && !wantsJson(plan)) printLines(describePlan({ ...proposed, state: "running" }));
-        return follow(plan, api().post(path`/plans/${proposed.id}/start`), watch);
+        const started = await api().post<PlanView>(path`/plans/${proposed.id}/start`);
+        if (watch && !wantsJson(plan)) printLines(describePlan(started));
+        return follow(plan, started, watch);
       });
 
   goal("rebalance", "propose moves that even out the nodes", withPlacingOptions);

@@ -7,7 +7,10 @@ import { describeChange, describeRule } from "../routing/describe.ts";
 import { answer } from "./answer.ts";
 import { decimal, wholeNumber } from "./parse.ts";
 
-export function addRoutingCommands(routing: Command): void {
+export function addRoutingCommands(program: Command): void {
+  const routing = program
+    .command("routing")
+    .description("a keyspace's rule, and changes to it while it serves");
   routing
     .command("show <keyspace>")
     .description("show which keys each shard has; with --json, the rule as a keyspace file takes it")

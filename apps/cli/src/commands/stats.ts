@@ -3,7 +3,7 @@ import { count, duration, size } from "@reshard/units";
 import { type Command, Option } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";
 import { load } from "../describe-plan.ts";
-import { table } from "../print.ts";
+import { section, table, tableIfAny } from "../print.ts";
 import { answer, answerPage, paged } from "./answer.ts";
 import { wholeNumber } from "./parse.ts";
 
@@ -23,13 +23,10 @@ const describeShards = (shards: ShardStats[]) =>
   ]);
 
 const describeTenants = (tenants: StatsView["tenants"]["biggest"]) =>
-  table([
+  tableIfAny(
     ["KEY", "SHARD", ...FIGURES],
-    ...tenants.map((tenant) => [tenant.key, tenant.shard, ...cells(tenant)]),
-  ]);
-
-const section = <T>(title: string, items: T[], describe: (items: T[]) => string[]) =>
-  items.length > 0 ? ["", title, ...describe(items)] : [];
+    tenants.map((tenant) => [tenant.key, tenant.shard, ...cells(tenant)]),
+  );
 
 function describeStats({
   keyspace,
@@ -52,9 +49,9 @@ function describeStats({
     ...nodes.flatMap(({ name, fault }) => (fault ? `${name} was not measured: ${fault}` : [])),
     "",
     `Skew: ${skew.count} by count, ${skew.bytes} by bytes, ${skew.load} by load`,
-    ...section("Hot shards", stats.hotShards, describeShards),
-    ...section("Biggest tenants", stats.tenants.biggest, describeTenants),
-    ...section("Busiest tenants", stats.tenants.busiest, describeTenants),
+    ...section("Hot shards", stats.hotShards.length > 0 ? describeShards(stats.hotShards) : []),
+    ...section("Biggest tenants", describeTenants(stats.tenants.biggest)),
+    ...section("Busiest tenants", describeTenants(stats.tenants.busiest)),
   ];
 }
 

@@ -1,11 +1,10 @@
 import type { DeliveryView, WebhookView } from "@reshard/orchestrator";
-import { ReshardError } from "@reshard/shardmap/error";
 import { type Command, Option } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";
 import { asksFirst } from "../confirm.ts";
 import { table } from "../print.ts";
 import { answer, answerPage, paged } from "./answer.ts";
-import { readUrl, type UrlOptions } from "./database-url.ts";
+import { fromVariable, readUrl, type UrlOptions } from "./database-url.ts";
 import { decimal, list } from "./parse.ts";
 
 interface WebhookOptions extends UrlOptions {
@@ -52,20 +51,12 @@ const withWebhookOptions = (command: Command) =>
     .option("--keyspace <name>", 'only this keyspace\'s moves; "" for all')
     .option("--timeout <seconds>", "how long the receiver has to answer", decimal);
 
-function readSecret(variable: string): string {
-  const secret = process.env[variable]?.trim();
-  if (secret) return secret;
-  throw new ReshardError(
-    "invalid-setting",
-    "The variable that --secret-env names is not set",
-    'Give its name, without a $. To make a secret: export SECRET="whsec_$(openssl rand -base64 32)"',
-  );
-}
+const MAKE_SECRET = 'To make a secret: export SECRET="whsec_$(openssl rand -base64 32)"';
 
 async function webhookFields({ secretEnv, events, keyspace, timeout, ...rest }: WebhookOptions) {
   return {
     url: await readUrl(rest),
-    secret: secretEnv === undefined ? undefined : readSecret(secretEnv),
+    secret: secretEnv === undefined ? undefined : fromVariable("--secret-env", secretEnv, MAKE_SECRET),
     events,
     keyspace: keyspace === "" ? null : keyspace,
     timeoutMs: timeout && Math.round(timeout * 1000),

@@ -2,7 +2,7 @@ import { audit, type Bank, createBank, startFleet, startSeveral, startWorkload }
 import { count } from "@reshard/units";
 import { keepRunning } from "./keep.ts";
 import { moveShard } from "./move.ts";
-import { heading, type Moved, report, table } from "./report.ts";
+import { heading, type Moved, printTable, report } from "./report.ts";
 import { exitOnSignals } from "./shell.ts";
 
 const SHARDS = 6;
@@ -11,7 +11,9 @@ const ACCOUNTS = 200_000;
 async function showMap(bank: Bank): Promise<void> {
   const { nodes, shards } = await bank.map();
   const held = (name: string) => shards.filter(({ node }) => node === name).map(({ id }) => id);
-  table(nodes.map(({ name }) => [name, held(name).length > 0 ? `shards ${held(name).join(", ")}` : "empty"]));
+  printTable(
+    nodes.map(({ name }) => [name, held(name).length > 0 ? `shards ${held(name).join(", ")}` : "empty"]),
+  );
 }
 
 /** Moves two shards to a new node under load, on servers of its own, and audits every write. */
@@ -22,7 +24,9 @@ export async function demo({ keep }: { keep: boolean }): Promise<void> {
   await using stack = new AsyncDisposableStack();
   const [control, ...servers] = await startSeveral(stack, 4);
   const fleet = stack.use(await startFleet({ control, nodes: servers }));
-  table(servers.map(({ major, port }, index) => [`pg${index + 1}`, `PostgreSQL ${major} on port ${port}`]));
+  printTable(
+    servers.map(({ major, port }, index) => [`pg${index + 1}`, `PostgreSQL ${major} on port ${port}`]),
+  );
 
   heading(`Filling ${SHARDS} shards with ${count(ACCOUNTS)} accounts each`);
   const bank = await createBank(fleet, {

@@ -1,6 +1,7 @@
 import { styleText } from "node:util";
 import type { Audit, Journal } from "@reshard/testkit";
 import { count } from "@reshard/units";
+import { indented, printLines, table } from "../print.ts";
 
 export interface Moved {
   shard: number;
@@ -14,10 +15,7 @@ export function heading(text: string): void {
   console.log(`\n${styleText("bold", text)}`);
 }
 
-export function table(rows: [label: string, value: string][]): void {
-  const width = Math.max(...rows.map(([label]) => label.length));
-  for (const [label, value] of rows) console.log(`  ${label.padEnd(width)}  ${value}`);
-}
+export const printTable = (rows: string[][]): void => printLines(indented(table(rows)));
 
 /** Prints the figures and the verdict. Returns whether nothing was lost and no client saw an error. */
 export function report(journal: Journal, audit: Audit, moves: Moved[]): boolean {
@@ -27,7 +25,7 @@ export function report(journal: Journal, audit: Audit, moves: Moved[]): boolean 
   );
   const usual = journal.gaps({ until: moves[0]?.since })[0]?.ms ?? 0;
   const pauses = moves.flatMap(({ pauseMs }) => pauseMs ?? []);
-  table([
+  printTable([
     ["Writes acknowledged", count(acknowledged)],
     ["Writes lost", count(audit.lost.length)],
     ["Writes doubled", count(audit.doubled.length)],

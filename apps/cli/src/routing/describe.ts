@@ -1,10 +1,8 @@
 import type { RoutingAnswer } from "@reshard/orchestrator";
 import { describeRouting, pinnedKeys, type Routing, regionOf, type ShardMap } from "@reshard/shardmap";
 import { count, ranges } from "@reshard/units";
-import { table } from "../print.ts";
+import { percent, table, tableIfAny } from "../print.ts";
 import type { Sample, Spread } from "./sample.ts";
-
-const share = (part: number, whole: number) => `${((100 * part) / whole).toFixed(1)}%`;
 
 function spreadLines({ nodes, shards, unrouted }: Spread, total: number): string[] {
   const sorted = shards.toSorted((a, b) => b.keys - a.keys);
@@ -14,7 +12,7 @@ function spreadLines({ nodes, shards, unrouted }: Spread, total: number): string
   return [
     ...table([
       ["NODE", "SHARDS", "KEYS", "SHARE"],
-      ...nodes.map(({ node, shards, keys }) => [node, shards, count(keys), share(keys, total)]),
+      ...nodes.map(({ node, shards, keys }) => [node, shards, count(keys), percent(keys, total)]),
     ]),
     `keys in a shard: ${emptiest?.keys} at least, ${mean.toFixed(1)} on average, ${fullest?.keys} at most (shard ${fullest?.shard})`,
     ...(unrouted.keys > 0 ? [`keys with no shard: ${count(unrouted.keys)}, such as ${examples}`] : []),
@@ -31,10 +29,11 @@ export function describeSample({ keys, spread, other }: Sample): string[] {
     "Under the other map:",
     ...spreadLines(other.spread, keys),
     "",
-    `${count(changeNode)} keys (${share(changeNode, keys)}) would change their node, and ${count(changeShard)} their shard`,
-    ...(moves.length > 0
-      ? table([["FROM", "TO", "KEYS"], ...moves.map(({ from, to, keys }) => [from, to, count(keys)])])
-      : []),
+    `${count(changeNode)} keys (${percent(changeNode, keys)}) would change their node, and ${count(changeShard)} their shard`,
+    ...tableIfAny(
+      ["FROM", "TO", "KEYS"],
+      moves.map(({ from, to, keys }) => [from, to, count(keys)]),
+    ),
   ];
 }
 

@@ -9,7 +9,7 @@ import {
   validateMap,
 } from "@reshard/shardmap";
 import { z } from "zod";
-import { readDocument } from "../files.ts";
+import { readDocument } from "../files/document.ts";
 
 const { keyspace: name, shards: placed } = shardMapSchema.shape;
 

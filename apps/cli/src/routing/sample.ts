@@ -1,5 +1,5 @@
 import { keyTypesOf, ReshardError, type ShardMap, shardOf } from "@reshard/shardmap";
-import { readText } from "../files.ts";
+import { readText } from "../files/text.ts";
 
 export type Spread = ReturnType<typeof spreadOf>;
 export type Sample = Awaited<ReturnType<typeof routeSample>>;

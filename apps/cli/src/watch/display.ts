@@ -25,7 +25,7 @@ export const noDisplay: Display = { show() {}, close() {} };
 export const displayFor = (stream: NodeJS.WriteStream): Display =>
   stream.isTTY && process.env.TERM !== "dumb" ? liveDisplay(stream) : plainDisplay(stream);
 
-export function plainDisplay(stream: NodeJS.WritableStream): Display {
+function plainDisplay(stream: NodeJS.WritableStream): Display {
   const shown = new Map<string, { text: string; line: string; at: number }>();
   return {
     show(view) {

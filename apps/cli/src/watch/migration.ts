@@ -1,6 +1,6 @@
 import type { MigrationRun } from "@reshard/orchestrator";
 import { type ApiClient, path } from "../client.ts";
-import { runLine } from "../migrate/describe.ts";
+import { runLine } from "../describe-migration.ts";
 import { errorLines } from "../print.ts";
 import { bar } from "./bar.ts";
 import type { Watched } from "./index.ts";

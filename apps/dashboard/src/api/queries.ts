@@ -10,7 +10,7 @@ import type {
   StatsView,
 } from "@reshard/orchestrator";
 import type { ShardMap } from "@reshard/shardmap";
-import { keepPreviousData, QueryClient, useQuery } from "@tanstack/preact-query";
+import { QueryClient, useQuery } from "@tanstack/preact-query";
 import { type Failure, request } from "./client.ts";
 
 declare module "@tanstack/preact-query" {
@@ -60,7 +60,7 @@ export const useMap = ({ name, version }: KeyspaceView) =>
   useQuery({
     queryKey: ["map", name, version],
     queryFn: () => request<ShardMap>(`keyspaces/${name}/map?version=${version}`),
-    placeholderData: keepPreviousData,
+    placeholderData: (previous) => (previous?.keyspace === name ? previous : undefined),
     refetchInterval: ({ state }) => state.error !== null && 2000,
   });
 

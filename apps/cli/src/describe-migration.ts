@@ -1,5 +1,5 @@
 import type { Drift, MigrationPreview, MigrationRun, Places } from "@reshard/orchestrator";
-import { errorLines, table } from "../print.ts";
+import { errorLines, table, tableIfAny } from "./print.ts";
 
 const places = ({ count, names }: Places) =>
   count === 0 ? null : names.slice(0, 5).join(", ") + (count > 5 ? ` and ${count - 5} more` : "");
@@ -53,9 +53,7 @@ export function describeDrift(drift: Drift): string[] {
     .filter(([, ...cells]) => cells.some(Boolean));
   const unshown = drift.differing - drift.objects.length;
   return [
-    ...(uneven.length > 0
-      ? table([["MIGRATION", "LACKING ON", "UNFINISHED ON", "OTHER TEXT ON"], ...uneven])
-      : []),
+    ...tableIfAny(["MIGRATION", "LACKING ON", "UNFINISHED ON", "OTHER TEXT ON"], uneven),
     ...drift.objects.flatMap(({ object, variants }) => [
       object,
       ...variants.map(

@@ -1,13 +1,14 @@
-import { glob, readFile, stat } from "node:fs/promises";
+import { glob, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { ReshardError } from "@reshard/shardmap/error";
+import { readText } from "./text.ts";
 
 export interface SqlFile {
   name: string;
   sql: string;
 }
 
-const MAX_BYTES = 2_000_000;
+const MAX_MB = 2;
 const DOWN = /(^|[._-])down\.sql$/i;
 /** Some tools give each migration a folder, and its file always the same name. */
 const UNNAMED = /^(migration|up)\.sql$/i;
@@ -17,16 +18,14 @@ const invalid = (message: string, hint: string) => new ReshardError("invalid-fil
 /** The SQL files among `paths`, and in those that are folders. A file's name is the same by either way. */
 export async function readSqlFiles(paths: string[]): Promise<SqlFile[]> {
   const files: SqlFile[] = [];
-  let room = MAX_BYTES;
+  let room = MAX_MB * 1_000_000;
   for (const path of (await Promise.all(paths.map(expand))).flat()) {
     const base = basename(path);
     if (DOWN.test(base)) continue;
-    room -= (await stat(path).catch(unreadable(path))).size;
+    const sql = await readText(path, MAX_MB).catch(unreadable(path));
+    room -= Buffer.byteLength(sql);
     if (room < 0)
-      throw invalid("The files come to over 2 MB", "Give only the newer ones, or fewer at a time.");
-    const sql = await readFile(path)
-      .then((bytes) => new TextDecoder("utf-8", { fatal: true }).decode(bytes))
-      .catch(unreadable(path));
+      throw invalid(`The files come to over ${MAX_MB} MB`, "Give only the newer ones, or fewer at a time.");
     const name = UNNAMED.test(base) ? `${basename(dirname(resolve(path)))}/${base}` : base;
     files.push({ name: name.normalize(), sql });
   }

@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { makeScratch } from "@reshard/testkit";
 import { afterAll, expect, test } from "vitest";
-import { readKeyspaceFile } from "./keyspace-file.ts";
+import { readKeyspaceFile } from "./keyspace.ts";
 
 const folder = makeScratch("files");
 afterAll(() => folder[Symbol.asyncDispose]());

@@ -1,9 +1,9 @@
 import type { HomeAnswer } from "@reshard/orchestrator";
 import type { Command } from "commander";
-import { clientFromEnvironment as api, path } from "../client.ts";
-import { warningLines } from "../print.ts";
-import { answer } from "./answer.ts";
-import { list, wholeNumber } from "./parse.ts";
+import { clientFromEnvironment as api, path } from "../../client.ts";
+import { warningLines } from "../../print.ts";
+import { answer } from "../answer.ts";
+import { list, wholeNumber } from "../parse.ts";
 
 const describeHome = ({ home, pauseMs, warnings }: HomeAnswer) => [
   pauseMs === null ? `${home} is the home already` : `${home} is the home, after a pause of ${pauseMs} ms`,

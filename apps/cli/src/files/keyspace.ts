@@ -2,7 +2,7 @@ import { writeFile } from "node:fs/promises";
 import { ReshardError } from "@reshard/shardmap/error";
 import { stringify } from "yaml";
 import { z } from "zod";
-import { readDocument } from "./files.ts";
+import { readDocument } from "./document.ts";
 
 const fields = z.looseObject({}, "expected the fields of a keyspace");
 
