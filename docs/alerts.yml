@@ -78,13 +78,21 @@ groups:
           summary: No orchestrator reaches the nodes of {{ $value }} shards of {{ $labels.keyspace }}
           action: reshard doctor
 
+      - alert: ReshardReferenceFeedStuck
+        expr: max by (keyspace) (reshard_reference_feeds_faulty) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: A node's reference tables of {{ $labels.keyspace }} have not followed their home for 10 minutes
+          action: reshard keyspace references
+
       - alert: ReshardRoutingErrors
         expr: sum by (keyspace, code) (rate(reshard_router_errors_total[5m])) > 0
         for: 5m
         labels: { severity: critical }
         annotations:
           summary: Routers of {{ $labels.keyspace }} fail calls with {{ $labels.code }}
-          action: Look the code up in docs/runbook.md
+          action: Look the code up in docs/router.md
 
       - alert: ReshardRouterMapStale
         expr: min by (keyspace) (reshard_router_map_version) < max by (keyspace) (reshard_map_version)
@@ -109,3 +117,11 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot reach the control database, so moves wait and the other alerts are blind"
           action: Shards keep serving. Bring the control database back
+
+      - alert: ReshardUnwatched
+        expr: absent(reshard_map_version)
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: No orchestrator reports any keyspace, so the other alerts are blind
+          action: Start reshard serve, and check the scrape's address and token
