@@ -35,7 +35,7 @@ test("an operator registers nodes and a keyspace, and steers a move", async () =
     "keyspace map app": ok(/one +0-2/),
     "keyspace history app": ok(/registered +0-2 on one/),
     "keyspace route app hello": ok(/^shard 2 on one\n$/),
-    "move start app --shards 0 --to two --dry-run": ok(/1 tables.*\nNothing stands in the way/),
+    "move start app --shards 0 --to two --dry-run": ok(/1 table.*\nNothing stands in the way/),
     "node show three": failure(3, /unknown-node/),
     "node show --json": failure(2, /^\{"code":"invalid-request","message":"missing required argument/),
     "api status": ok(/is ready, and your token may read and change/),
@@ -83,7 +83,7 @@ describe.each([
 
     const started = await reshard("move start app --shards 0 --to pg2 --cutover manual --watch", { on });
     expect(started).toEqual(
-      ok(/\nready.*verified 1,000 rows in 1 tables: equal\nnext: reshard move cutover/s),
+      ok(/\nready.*verified 1,000 rows in 1 table: equal\nnext: reshard move cutover/s),
     );
     const [{ id }] = await on.must("GET", "/moves");
     expect(await reshard(`move cutover ${id} --watch`, { on })).toEqual(ok(/\nswitched.*paused writes for/s));

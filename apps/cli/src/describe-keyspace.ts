@@ -1,14 +1,14 @@
 import type { Keyspace, Placement } from "@reshard/control";
 import type { Creation, ReferenceView, Rehearsal } from "@reshard/orchestrator";
 import { describeRouting, type Layout, type ShardMap, shardCount } from "@reshard/shardmap";
-import { count, ranges, size } from "@reshard/units";
+import { count, counted, ranges, size } from "@reshard/units";
 import { findingLines, table, tableIfAny, warningLines } from "./print.ts";
 
 type Version = { version: number; at: string; reason: string; shards: Placement[] };
 
 function describeLayout(layout: Layout): string {
   if (layout.kind === "rows")
-    return `rows of ${Object.keys(layout.tables).length} tables, home ${layout.home}`;
+    return `rows of ${counted(Object.keys(layout.tables).length, "table")}, home ${layout.home}`;
   const { pattern, names = [] } = layout;
   return `schemas ${pattern ?? names.slice(0, 3).join(",") + (names.length > 3 ? ",…" : "")}`;
 }

@@ -1,5 +1,5 @@
 import type { MoveView } from "@reshard/orchestrator";
-import { count, duration, ranges, size } from "@reshard/units";
+import { counted, duration, ranges, size } from "@reshard/units";
 import { errorLines, table } from "./print.ts";
 import { tableBars } from "./watch/tables.ts";
 
@@ -25,7 +25,7 @@ export function figures(move: MoveView): string[] {
     pacing && secondsLeft !== null && `${duration(secondsLeft)} left`,
     pacing && bytesPerSecond > 0 && `${size(bytesPerSecond)}/s`,
     copying && `${size(bytes)} of ${size(totalBytes)}`,
-    phase !== "copy" && lagBytes !== null && `lag ${size(lagBytes)}, ${count(changesApplied)} changes`,
+    phase !== "copy" && lagBytes !== null && `lag ${size(lagBytes)}, ${counted(changesApplied, "change")}`,
   ].filter((figure) => figure !== false);
 }
 
@@ -45,9 +45,11 @@ export function outcome({ verification, pauseMs, rollbackPauseMs, error }: MoveV
   const lines: string[] = [];
   if (verification) {
     const verdict = verification.ok ? `equal${verification.repaired ? " after repair" : ""}` : "different";
-    lines.push(`verified ${count(verification.rows)} rows in ${verification.tables} tables: ${verdict}`);
+    lines.push(
+      `verified ${counted(verification.rows, "row")} in ${counted(verification.tables, "table")}: ${verdict}`,
+    );
     for (const { table: name, rows, keys } of verification.mismatches)
-      lines.push(`  ${name}: ${rows} rows differed: ${keys.join(" ")}`);
+      lines.push(`  ${name}: ${counted(rows, "row")} differed: ${keys.join(" ")}`);
   }
   if (pauseMs !== null) lines.push(`cutover paused writes for ${pauseMs.toFixed(1)} ms`);
   if (rollbackPauseMs !== null) lines.push(`rollback paused writes for ${rollbackPauseMs.toFixed(1)} ms`);

@@ -1,6 +1,6 @@
 import type { LedgerEntry, Verb } from "@reshard/control";
 import type { DryRun, MoveEvent, MoveView } from "@reshard/orchestrator";
-import { count, duration, ranges, size } from "@reshard/units";
+import { counted, duration, ranges, size } from "@reshard/units";
 import { type Command, Option } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";
 import { asksFirst } from "../confirm.ts";
@@ -38,7 +38,7 @@ const describeMoves = (moves: MoveView[]) =>
   ]);
 
 const describeDryRun = ({ from, to, findings, warnings, estimate }: DryRun) => [
-  `${from} -> ${to}: ${estimate.tables} tables, about ${count(estimate.rows)} rows, ${size(estimate.bytes)} and ${duration(estimate.seconds)}`,
+  `${from} -> ${to}: ${counted(estimate.tables, "table")}, about ${counted(estimate.rows, "row")}, ${size(estimate.bytes)} and ${duration(estimate.seconds)}`,
   ...warningLines(warnings),
   findings.length ? "The move would be refused:" : "Nothing stands in the way.",
   ...findingLines(findings),

@@ -1,8 +1,9 @@
 import type { Phase } from "@reshard/control";
 import type { MoveView } from "@reshard/orchestrator";
+import { copiedShare } from "@reshard/units";
 import { figures, obstacles } from "../describe-move.ts";
 import { bar, busyBar, emptyBar } from "./bar.ts";
-import { copied, tableBars } from "./tables.ts";
+import { tableBars } from "./tables.ts";
 
 interface Canvas {
   columns: number;
@@ -28,7 +29,7 @@ function passed({ phase, goal, state, switchedAt, finishedAt }: MoveView, phases
 }
 
 function currentBar({ phase, progress }: MoveView, { columns, mostLag, resting }: Canvas): string {
-  if (phase === "copy" && progress) return bar(copied(progress), columns);
+  if (phase === "copy" && progress) return bar(copiedShare(progress), columns);
   if (resting) return emptyBar(columns);
   if (phase !== "catch-up" || mostLag === 0) return busyBar(columns);
   return bar(Math.min(0.99, 1 - Number(progress?.lagBytes ?? mostLag) / mostLag), columns);

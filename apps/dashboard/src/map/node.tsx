@@ -1,7 +1,7 @@
 import type { StatsView } from "@reshard/orchestrator";
-import { size } from "@reshard/units";
+import { counted, size } from "@reshard/units";
 import { useMemo, useState } from "preact/hooks";
-import { counted, loadText } from "../parts/text.ts";
+import { loadText } from "../parts/text.ts";
 import type { Cell } from "./picture.ts";
 
 const isOwned = ({ role }: Cell) => role === "owned" || role === "leaving";

@@ -1,12 +1,12 @@
 import type { StatsView } from "@reshard/orchestrator";
 import type { ShardMap } from "@reshard/shardmap";
-import { count, size } from "@reshard/units";
+import { count, counted, size } from "@reshard/units";
 import { type KeyspaceView, useKeyspaces, useMap, useStats, useUnfinished } from "../api/queries.ts";
 import { MOVE_COLUMNS } from "../moves/list.tsx";
 import { Card, Empty, Figure } from "../parts/basics.tsx";
 import { Loaded } from "../parts/notices.tsx";
 import { Table } from "../parts/table.tsx";
-import { counted, loadText, shardsText, timeText } from "../parts/text.ts";
+import { loadText, shardsText, timeText } from "../parts/text.ts";
 import { Fleet } from "./fleet.tsx";
 
 function Figures({ map, stats, absence }: { map: ShardMap; stats?: StatsView; absence: string }) {

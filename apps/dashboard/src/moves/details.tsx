@@ -1,6 +1,6 @@
 import type { Progress, Verification } from "@reshard/control";
 import type { MoveEvent, MoveView } from "@reshard/orchestrator";
-import { count, duration, size } from "@reshard/units";
+import { copiedShare, count, duration, size } from "@reshard/units";
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { useEvents } from "../api/queries.ts";
@@ -13,15 +13,11 @@ import { Timeline } from "./timeline.tsx";
 
 type TableProgress = Progress["tables"][number];
 
-/** The total is an estimate, which the copy can pass. */
-const shareOf = ({ done, bytes, totalBytes }: TableProgress) =>
-  done ? 1 : Math.min(0.99, Number(bytes) / (Number(totalBytes) || 1));
-
 const TABLES: Column<TableProgress>[] = [
   { head: "Table", class: "wide", cell: ({ table }) => table },
   { head: "Rows", class: "number", cell: ({ rows }) => count(rows) },
   { head: "Size", class: "number", cell: ({ bytes }) => size(bytes) },
-  { head: "Copied", cell: (row) => <Bar share={shareOf(row)} label={row.table} /> },
+  { head: "Copied", cell: (row) => <Bar share={copiedShare(row)} label={row.table} /> },
 ];
 
 const EVENTS: Column<MoveEvent>[] = [

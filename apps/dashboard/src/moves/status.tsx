@@ -1,8 +1,8 @@
 import type { MoveView } from "@reshard/orchestrator";
-import { count, duration, size } from "@reshard/units";
+import { count, counted, duration, size } from "@reshard/units";
 import { Figure } from "../parts/basics.tsx";
 import { Problem, Waiting } from "../parts/notices.tsx";
-import { counted, pauseText, rateText, timeText } from "../parts/text.ts";
+import { pauseText, rateText, timeText } from "../parts/text.ts";
 
 /** A move that has stopped keeps its last report, whose rates no longer hold. */
 const liveProgress = ({ state, finishedAt, progress }: MoveView) =>

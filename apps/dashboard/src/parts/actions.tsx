@@ -59,8 +59,8 @@ export function Actions({
   // A question lapses when the state no longer allows its verb.
   const lapsed = stale || !offers.some(({ verb }) => verb === asked?.verb);
   useEffect(() => {
-    if (lapsed) setAsked(null);
-  }, [lapsed]);
+    if (asked && lapsed) setAsked(null);
+  }, [asked, lapsed]);
   if (access !== "write") return null;
   return (
     <>

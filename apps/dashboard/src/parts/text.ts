@@ -1,7 +1,4 @@
-import { count, duration, ranges, size } from "@reshard/units";
-
-export const counted = (number: number | string, noun: string): string =>
-  `${count(number)} ${noun}${Number(number) === 1 ? "" : "s"}`;
+import { counted, duration, ranges, size } from "@reshard/units";
 
 export const shardsText = (shards: number[]): string =>
   ranges(shards).length > 24

@@ -1,7 +1,6 @@
 import type { PlanView } from "@reshard/orchestrator";
-import { size } from "@reshard/units";
+import { counted, size } from "@reshard/units";
 import { type Offer, offerIf } from "../parts/offer.ts";
-import { counted } from "../parts/text.ts";
 
 function startQuestion({ keyspace, moves, estimate, options, change }: PlanView): string {
   return [
@@ -26,7 +25,7 @@ export function planOffers(plan: PlanView): Offer[] {
       { verb: "cancel", question: "The plan is given up. Nothing has moved." },
     ];
   const ready = moves.filter((move) => move.state === "ready").length;
-  const arrived = state === "switched" || (progress.switched === moves.length && !plan.change);
+  const arrived = state === "switched" || (progress.switched === moves.length && !plan.change && !plan.home);
   const underWay = aim === "rollback" || (aim === "finish" && !arrived);
   const kept = aim !== "rollback" && !cleanupRequested && moves.some((move) => move.phase === "retain");
   // A move that is done has dropped its old copy.
