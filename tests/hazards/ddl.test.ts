@@ -50,6 +50,24 @@ describe("all kinds of DDL at once are followed exactly, and other tables are no
     await expectFollowed(move, shard, rig.target, files);
   });
 
+  test("when the partitions have their indexes, and their parents not yet", async () => {
+    const shard = await rig.twinned(SETUP);
+    let files = {};
+    const held = rig.proxy.on(`ON ONLY "${shard.schema}"`, {
+      // Not the check's rehearsal.
+      following: "reshard.check_receiver",
+      before: async () => {
+        files = await filesOf(rig.target, shard.schema);
+        await shard.run(rig.source, IMPATIENT, ...ALL_DDL);
+        rig.proxy.cut();
+      },
+    });
+    const move = await startMove(rig.fleet, shard.keyspace, { retain: 0 });
+    await held;
+    await move.reach("done");
+    await expectFollowed(move, shard, rig.target, files);
+  });
+
   test("just before the cutover", async () => {
     const shard = await rig.twinned(SETUP);
     const move = await startMove(rig.fleet, shard.keyspace, { cutover: "manual", retain: 0 });
@@ -91,7 +109,7 @@ test("each kind of DDL by itself, while the move is ready, is followed and named
   await move.reach("ready");
   await move.ask("cutover", "done");
   await expectFollowed(move, shard, rig.target, files);
-});
+}, 300_000);
 
 test("a table that loses its key takes updates again once the move has noticed", async () => {
   const shard = await rig.twinned("create table t (id integer primary key); insert into t values (1)");

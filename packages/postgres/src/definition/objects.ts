@@ -40,7 +40,7 @@ export async function readDefinition(
     while (taken.has(key)) key += "+";
     taken.add(key);
     const { type, schema, tag: name, owner } = entry;
-    const drop = entry.drop.trim().replace(/( CASCADE)?;$/, "");
+    const drop = dropSql(entry);
     // A comment or grant has no section of its own: it follows its subject.
     const afterData =
       entry.section === "post-data" ||
@@ -72,6 +72,11 @@ function keyOf({ type, schema, tag, drop }: ArchiveEntry): string {
   return createHash("sha256")
     .update(JSON.stringify([type, schema, tag, drop]))
     .digest("base64url");
+}
+
+/** pg_dump has no DROP for a partition's index, as that goes with its parent. But it is made before it is attached. */
+function dropSql({ type, schema, tag, drop }: ArchiveEntry): string {
+  return type === "INDEX" ? `DROP INDEX ${ident(schema, tag)}` : drop.trim().replace(/( CASCADE)?;$/, "");
 }
 
 /** Adds what pg_restore would: the storage defaults before the statement, and the owner after it. */

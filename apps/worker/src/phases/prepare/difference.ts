@@ -39,7 +39,8 @@ export function difference(have: Versioned[], want: Versioned[]): Difference {
     const now = wanted.get(object.key);
     return now?.create !== object.create || now.version !== object.version;
   });
-  for (const object of changed) if (object.drop) doom(object);
+  const attached = attachedIndexes(have);
+  for (const object of changed) if (object.drop && !attached.has(object.key)) doom(object);
   for (const object of changed) {
     if (doomed.has(object)) continue;
     const now = wanted.get(object.key);
@@ -53,16 +54,21 @@ export function difference(have: Versioned[], want: Versioned[]): Difference {
   return { changed, doomed: have.filter((object) => doomed.has(object)) };
 }
 
-/** Those that have a DROP. A partition's index cannot be dropped while it is attached, so it comes after its parent. */
+/** Those that have a DROP, with attached indexes after their parents. */
 export function inDropOrder(doomed: Versioned[]): Versioned[] {
-  const byKey = new Map(doomed.map((object) => [object.key, object]));
-  const attached = new Set(
-    doomed
+  const attached = attachedIndexes(doomed);
+  const rank = ({ key }: Versioned) => Number(attached.has(key));
+  return doomed.filter((object) => object.drop).sort((a, b) => rank(a) - rank(b));
+}
+
+/** The keys of partitions' indexes and constraints that cannot be dropped, but with their parent or their table. */
+function attachedIndexes(objects: Versioned[]): Set<string> {
+  const byKey = new Map(objects.map((object) => [object.key, object]));
+  return new Set(
+    objects
       .filter(({ type }) => type === "INDEX ATTACH")
       .flatMap((attach) => attach.needs.filter((key) => isSubject(attach, byKey.get(key)))),
   );
-  const rank = ({ key }: Versioned) => Number(attached.has(key));
-  return doomed.filter((object) => object.drop).sort((a, b) => rank(a) - rank(b));
 }
 
 /** An ATTACH has the name of what it attaches. A constraint's name is its table's and then its index's. */
