@@ -1,11 +1,5 @@
-import {
-  parseJson,
-  ReshardError,
-  refuse,
-  type ShardMap,
-  shardMapSchema,
-  validateMap,
-} from "@reshard/shardmap";
+import { ReshardError, refuse, type ShardMap, shardMapSchema, validateMap } from "@reshard/shardmap";
+import { parseJson } from "@reshard/shardmap/json";
 import { z } from "zod";
 import { Deadline } from "./deadline.ts";
 import { parseOrRefuse, type RouterOptions } from "./options.ts";

@@ -1,4 +1,5 @@
-import { parseJson, ReshardError } from "@reshard/shardmap";
+import { ReshardError } from "@reshard/shardmap";
+import { parseJson } from "@reshard/shardmap/json";
 import pg from "pg";
 import { z } from "zod";
 import type { RetryReason } from "./observer.ts";

@@ -2,7 +2,6 @@ export * from "./error.ts";
 export * from "./hashes.ts";
 export * from "./ids/index.ts";
 export * from "./inspection.ts";
-export * from "./json.ts";
 export * from "./key.ts";
 export * from "./layout.ts";
 export * from "./map.ts";

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
-import { parseJson, ReshardError } from "@reshard/shardmap";
+import { ReshardError } from "@reshard/shardmap";
+import { parseJson } from "@reshard/shardmap/json";
 import { z } from "zod";
 import type { Term } from "./order.ts";
 import type { Texts } from "./typed.ts";
