@@ -1,10 +1,6 @@
-/** One thing that stands in the way, with the object it concerns and the remedy. */
-export interface Finding {
-  code: string;
-  object: string;
-  message: string;
-  hint: string;
-}
+import type { Finding } from "./finding.ts";
+
+export type { Finding };
 
 /** A fault whose cause is known: it has a stable code and tells the operator what to do. */
 export class ReshardError extends Error {

@@ -1,4 +1,5 @@
 export * from "./error.ts";
+export { findingSchema } from "./finding.ts";
 export * from "./hashes.ts";
 export * from "./ids/index.ts";
 export * from "./inspection.ts";
