@@ -85,7 +85,10 @@ export async function catchUp(rig: Rig): Promise<void> {
       const arrived = async () =>
         (await database.query("select from shard.marks where id = $1", [mark])).length > 0;
       await settle(source, database);
-      return transactions / (await seconds(() => go().then(() => until(arrived, { timeoutMs: 600_000 }))));
+      return (
+        transactions /
+        (await seconds(() => go().then(() => until(arrived, { timeoutMs: 600_000, intervalMs: 20 }))))
+      );
     };
     for (const [name, { transactions, body }] of Object.entries(BACKLOGS)) {
       const series = { reshard: [] as number[], subscription: [] as number[] };

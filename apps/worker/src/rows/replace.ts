@@ -1,6 +1,6 @@
 import type pg from "pg";
 import { hush } from "../receiver.ts";
-import { isIntact } from "../stream/snapshot.ts";
+import { areIntact } from "../stream/snapshot.ts";
 import type { MovingTable } from "../table.ts";
 import { pipeRows } from "./pipe.ts";
 
@@ -22,7 +22,7 @@ export async function copyRows(
 ): Promise<boolean> {
   // Rolling back to the savepoint lets go of the table's lock.
   await giver.query("savepoint reading");
-  const intact = await isIntact(giver, table.onGiver.name);
+  const intact = await areIntact(giver, [table.onGiver.name]);
   if (intact) {
     const { before, after } = hush(table);
     await taker.query(before);

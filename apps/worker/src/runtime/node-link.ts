@@ -28,7 +28,7 @@ const SWEEP_TIMEOUT_MS = 2000;
 /** The server's lease on a session that its worker has left idle inside a transaction. */
 const IDLE_IN_TRANSACTION = "set idle_in_transaction_session_timeout = '60s'";
 
-export type SessionOptions = Pick<ConnectOptions, "replication" | "pipeline">;
+export type SessionOptions = Pick<ConnectOptions, "replication" | "pipeline" | "setup">;
 
 /** An attempt's sessions on one node. None is handed out before the attempt has been raised there. */
 export class NodeLink {
@@ -167,7 +167,7 @@ export class NodeLink {
   async #connect(purpose: string, options: SessionOptions = {}): Promise<pg.Client> {
     const { signal } = this.#attempt;
     const applicationName = this.applicationName(purpose);
-    const setup = `${IDLE_IN_TRANSACTION}; ${BECOME_MOVER}`;
+    const setup = `${IDLE_IN_TRANSACTION}; ${BECOME_MOVER}; ${options.setup ?? ""}`;
     const client = await connect(this.address, { ...options, applicationName, setup, signal });
     const pid = backendOf(client);
     const socket = client.connection.stream as import("node:net").Socket;

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { type Lsn, literal, one, parseLsn, sqlState } from "@reshard/postgres";
+import { isLockTimeout, type Lsn, literal, one, parseLsn, sqlState } from "@reshard/postgres";
 import type pg from "pg";
 import { Setback } from "../runtime/faults.ts";
 import type { Leg } from "../runtime/leg.ts";
@@ -41,13 +41,31 @@ export class Snapshot {
   }
 
   /** Runs `work` in a transaction that sees the snapshot and is rolled back. */
-  async read<T>(work: (client: pg.Client) => Promise<T>): Promise<T | typeof OUT_OF_TIME> {
+  read<T>(work: (client: pg.Client) => Promise<T>): Promise<T | typeof OUT_OF_TIME> {
+    return this.#transaction((client, begin) => client.query(begin).then(() => work(client)));
+  }
+
+  /** Waiting for one table while it holds another could deadlock with DDL, so among several a busy one counts as rewritten. */
+  readTables<T>(tables: string[], work: (client: pg.Client) => Promise<T>) {
+    return this.#transaction(async (client, begin) => {
+      const intact = await areIntact(client, tables, begin).catch((error) =>
+        isLockTimeout(error) ? false : Promise.reject(error),
+      );
+      return intact ? work(client) : REWRITTEN;
+    });
+  }
+
+  async #transaction<T>(
+    run: (client: pg.Client, begin: string) => Promise<T>,
+  ): Promise<T | typeof OUT_OF_TIME> {
     try {
       return await this.#node.use(async (client) => {
-        const bound = Math.max(1, this.#leftMs);
-        await client.query(`begin isolation level repeatable read; set transaction snapshot ${literal(this.#name)};
-          set local statement_timeout = ${bound}; set local idle_in_transaction_session_timeout = ${this.#maxAgeMs}`);
-        const result = await work(client);
+        const result = await run(
+          client,
+          `begin isolation level repeatable read; set transaction snapshot ${literal(this.#name)};
+           set local statement_timeout = ${Math.max(1, this.#leftMs)};
+           set local idle_in_transaction_session_timeout = ${this.#maxAgeMs}`,
+        );
         await client.query("rollback");
         return result;
       });
@@ -57,10 +75,6 @@ export class Snapshot {
     }
   }
 
-  readTable<T>(table: string, work: (client: pg.Client) => Promise<T>) {
-    return this.read(async (client) => ((await isIntact(client, table)) ? work(client) : REWRITTEN));
-  }
-
   [Symbol.dispose](): void {
     clearTimeout(this.#expiry);
     this.#node.close(this.#holder);
@@ -68,21 +82,20 @@ export class Snapshot {
 }
 
 /** TRUNCATE and rewrites replace a table's file, and an older snapshot would see the new one as empty or rearranged. */
-export async function isIntact(client: pg.Client, table: string): Promise<boolean> {
+export async function areIntact(client: pg.Client, tables: string[], first = ""): Promise<boolean> {
   const { intact } = await one<{ intact: boolean }>(
     client,
-    `lock table only ${table} in access share mode;
-     select exists (select from pg_class where oid = ${literal(table)}::regclass
-                    and relfilenode = pg_relation_filenode(oid)) as intact`,
+    `${first}; lock table ${tables.map((table) => `only ${table}`)} in access share mode ${tables.length > 1 ? "nowait" : ""};
+     select count(*) = ${new Set(tables).size} as intact from pg_class
+     where oid = any(array[${tables.map(literal)}]::regclass[]) and relfilenode = pg_relation_filenode(oid)`,
   );
   return intact;
 }
 
 /** The server ends the holder's session at the age limit, even if this worker has frozen. */
-async function openHolder(leg: Leg, node: NodeLink, replication: boolean): Promise<pg.Client> {
-  const holder = await node.open("snapshot", { replication });
-  await holder.query(`set idle_in_transaction_session_timeout = ${leg.move.options.maxSnapshotAgeMs}`);
-  return holder;
+function openHolder(leg: Leg, node: NodeLink, replication: boolean): Promise<pg.Client> {
+  const setup = `set idle_in_transaction_session_timeout = ${leg.move.options.maxSnapshotAgeMs}`;
+  return node.open("snapshot", { replication, setup });
 }
 
 /** A snapshot of the giver that holds exactly the transactions whose commits start before `position`. */

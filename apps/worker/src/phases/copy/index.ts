@@ -1,22 +1,22 @@
-import { type Lsn, literal, readFingerprint } from "@reshard/postgres";
-import { beginReceiving, hush, readReceiver } from "../../receiver.ts";
-import { pipeRows } from "../../rows/pipe.ts";
+import { type Lsn, readFingerprint } from "@reshard/postgres";
+import { bundles } from "../../bundles.ts";
+import { readReceiver } from "../../receiver.ts";
 import { Lanes } from "../../runtime/lanes.ts";
 import type { Leg } from "../../runtime/leg.ts";
 import { type Shape, schemaChanged } from "../../shape.ts";
 import { OUT_OF_TIME, type Snapshot, snapshotGiver, snapshotTooShort } from "../../stream/snapshot.ts";
-import { depthOf, type MovingTable, parentsFirst } from "../../table.ts";
+import { depthOf, parentsFirst } from "../../table.ts";
+import { copyPieces } from "./pieces.ts";
 import {
-  type Chunk,
   chunkBytes,
-  cutChunk,
   type DoneChunk,
+  type Piece,
   planChunks,
   readChunks,
   readSizes,
-  type TableSize,
+  takeBytes,
 } from "./plan.ts";
-import { gaps, inRange } from "./ranges.ts";
+import { gaps } from "./ranges.ts";
 import { refresh } from "./refresh.ts";
 import { holdsMuchWal, releaseWal } from "./wal.ts";
 
@@ -72,7 +72,7 @@ async function copyRound(leg: Leg, shape: Shape, before: Map<string, DoneChunk[]
 async function copyLevel(
   leg: Leg,
   snapshot: Snapshot & { position: Lsn },
-  level: { table: MovingTable; size: TableSize; chunk: Chunk }[],
+  level: Piece[],
   outcomes: unknown[],
 ): Promise<boolean> {
   const { giver, taker, attempt } = leg;
@@ -81,44 +81,30 @@ async function copyLevel(
     snapshot.isAging || holdsMuchWal(leg, attempt.brakes.headOf(giver) - snapshot.position);
   const giveUp = () => isOver() || lanes.hasFailed;
   let begun = outcomes.length > 0;
-  for (const { table, size, chunk } of level) {
-    for (let rest: Chunk | undefined = chunk; rest; begun = true) {
+  // Hushing a table locks it until the commit.
+  for (let rest of bundles(level, ({ table, size }) =>
+    table.replicaHooks.length > 0 ? Infinity : size.bytes,
+  )) {
+    for (; rest.length > 0; begun = true) {
       await lanes.vacancy();
+      const wanted = sum(rest.map(({ chunk }) => chunk.bytes));
       const bytes =
-        begun && isOver() ? null : await attempt.brakes.admit({ giver, taker, bytes: rest.bytes, giveUp });
+        begun && isOver() ? null : await attempt.brakes.admit({ giver, taker, bytes: wanted, giveUp });
       if (bytes === null) return lanes.finish().then(() => false);
-      const pieces: [Chunk, Chunk?] = cutChunk(rest, size, bytes);
-      rest = pieces[1];
-      if (rest) leg.progress.addChunk(chunk.key);
-      lanes.add(copyChunk(leg, snapshot, table, pieces[0]).then((outcome) => outcomes.push(outcome)));
+      const [now, later] = takeBytes(rest, bytes);
+      if (later[0] && now.length + later.length > rest.length) leg.progress.addChunk(later[0].chunk.key);
+      lanes.add(copyPieces(leg, snapshot, now).then((ends) => outcomes.push(...ends)));
+      rest = later;
     }
   }
   await lanes.finish();
   return true;
 }
 
-function copyChunk(leg: Leg, snapshot: Snapshot, table: MovingTable, chunk: Chunk) {
-  const { before, after } = hush(table);
-  const { key, first, end, filenode, bytes } = chunk;
-  return snapshot.readTable(table.onGiver.name, (giver) =>
-    leg.taker.write(async (taker) => {
-      await taker.query(`${beginReceiving(leg, { durable: false })}; ${before}`);
-      const rows = await pipeRows(giver, taker, table, inRange(chunk));
-      await taker.query(`${after} insert into reshard.chunks
-        values (${leg.id}, ${literal(key)}, ${first}, ${end}, ${filenode}, ${rows}, ${bytes}); commit`);
-      leg.progress.addCopied(key, rows, bytes);
-    }),
-  );
-}
+const sum = (numbers: number[]) => numbers.reduce((a, b) => a + b, 0);
 
-function showProgress(
-  leg: Leg,
-  shape: Shape,
-  done: Map<string, DoneChunk[]>,
-  work: { chunk: Chunk }[],
-): void {
+function showProgress(leg: Leg, shape: Shape, done: Map<string, DoneChunk[]>, work: Piece[]): void {
   const left = Map.groupBy(work, ({ chunk }) => chunk.key);
-  const sum = (numbers: number[]) => numbers.reduce((a, b) => a + b, 0);
   leg.progress.tables = new Map(
     shape.tables.map(({ id, label }) => {
       const [finished, coming] = [done.get(id) ?? [], left.get(id) ?? []];

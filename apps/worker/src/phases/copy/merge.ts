@@ -14,7 +14,7 @@ import { identityColumns } from "../../rows/records.ts";
 import { Restart } from "../../runtime/faults.ts";
 import type { Leg } from "../../runtime/leg.ts";
 import type { Shape } from "../../shape.ts";
-import { isIntact, OUT_OF_TIME, snapshotGiver, snapshotTooShort } from "../../stream/snapshot.ts";
+import { areIntact, OUT_OF_TIME, snapshotGiver, snapshotTooShort } from "../../stream/snapshot.ts";
 import type { MovingTable } from "../../table.ts";
 import { readChunks } from "./plan.ts";
 
@@ -33,7 +33,8 @@ export async function merge(leg: Leg, shape: Shape): Promise<void> {
     leg.taker.write(async (taker) => {
       await taker.query(`${beginReceiving(leg)}; ${forgetRowsSql(leg, "all")}`);
       for (const table of shape.tables) {
-        if (!(await isIntact(giver, table.onGiver.name))) throw new Restart(`${table.label} was rewritten`);
+        if (!(await areIntact(giver, [table.onGiver.name])))
+          throw new Restart(`${table.label} was rewritten`);
         const rows = await mergeTable(giver, taker, table);
         await taker.query(
           `insert into reshard.chunks values (${leg.id}, ${literal(table.id)}, 0, null, 0, ${rows}, 0)`,

@@ -21,6 +21,13 @@ export interface TableSize {
   bytes: number;
 }
 
+/** A chunk that is still to copy. */
+export interface Piece {
+  table: MovingTable;
+  size: TableSize;
+  chunk: Chunk;
+}
+
 const MB = 1024 * 1024;
 /** Small enough that a crash loses little and DDL never waits long, and big enough that round trips don't show. */
 const CHUNK_BYTES = { least: 2 * MB, most: 64 * MB };
@@ -65,9 +72,21 @@ export function planChunks(table: MovingTable, size: TableSize, done: Range[], t
     });
 }
 
-/** About the first `bytes` of a chunk, and the rest of it if there is any. */
-export function cutChunk(chunk: Chunk, size: TableSize, bytes: number): [Chunk, Chunk?] {
-  if (bytes >= chunk.bytes) return [chunk];
+/** The first pieces that come to about `bytes`, and the rest. If none fits, the first is cut. */
+export function takeBytes(pieces: Piece[], bytes: number): [Piece[], Piece[]] {
+  let left = bytes;
+  const over = pieces.findIndex(({ chunk }) => {
+    left -= chunk.bytes;
+    return left < 0;
+  });
+  const [first, ...others] = pieces;
+  if (!first || over < 0) return [pieces, []];
+  if (over > 0) return [pieces.slice(0, over), pieces.slice(over)];
+  const [head, tail] = cutChunk(first.chunk, first.size, bytes);
+  return [[{ ...first, chunk: head }], tail ? [{ ...first, chunk: tail }, ...others] : others];
+}
+
+function cutChunk(chunk: Chunk, size: TableSize, bytes: number): [Chunk, Chunk?] {
   const bytesPerBlock = size.bytes / size.blocks;
   const blocks = Math.max(1, Math.floor(bytes / bytesPerBlock));
   const [at, taken] = [chunk.first + blocks, Math.round(blocks * bytesPerBlock)];

@@ -2,6 +2,7 @@ import { literal, type SchemaObject } from "@reshard/postgres";
 import pMap from "p-map";
 import pg from "pg";
 import { build, orStartOver } from "../../build.ts";
+import { bundles } from "../../bundles.ts";
 import { demandRefresh, readReceiver } from "../../receiver.ts";
 import { Setback } from "../../runtime/faults.ts";
 import type { Leg } from "../../runtime/leg.ts";
@@ -66,15 +67,21 @@ async function analyze(leg: Leg, shape: Shape, chunks: Map<string, DoneChunk[]>)
     ({ id }) => chunks.get(id)?.reduce((sum, chunk) => sum + chunk.rows, 0) ?? 0,
   );
   // Analyzing a partitioned table analyzes its partitions too.
-  const fresh = await leg.taker.rows<{ name: string }>(
+  const fresh = await leg.taker.rows<{ name: string; bytes: number }>(
     `select case when relispartition and pg_stat_get_last_analyze_time(pg_partition_root(oid)) is null
-              then pg_partition_root(oid) else oid::regclass end::text as name
+              then pg_partition_root(oid) else oid::regclass end::text as name,
+            sum(pg_relation_size(oid))::float8 as bytes
      from unnest($1::text[], $2::float8[]) t (name, copied) join pg_class on oid = name::regclass
      where pg_stat_get_last_analyze_time(oid) is null or reltuples < copied / 2
      group by 1 order by sum(copied) desc`,
     [shape.tables.map((table) => table.onTaker.name), copied],
   );
-  await pMap(fresh, ({ name }) => leg.taker.change(`set local synchronous_commit = off; analyze ${name}`), {
-    concurrency: leg.move.options.connections,
-  });
+  // Holding one table while it waits for another could deadlock with the application's DDL.
+  const inUse = shape.tables.some((table) => table.inUse || table.scope?.shared);
+  await pMap(
+    bundles(fresh, ({ bytes }) => (inUse ? Infinity : bytes)),
+    (tables) =>
+      leg.taker.change(`set local synchronous_commit = off; analyze ${tables.map(({ name }) => name)}`),
+    { concurrency: leg.move.options.connections },
+  );
 }

@@ -3,7 +3,7 @@ import { rows } from "@reshard/postgres";
 import { columnsOf, rowName } from "../../rows/matching.ts";
 import { identityColumns } from "../../rows/records.ts";
 import { OUT_OF_TIME, REWRITTEN, type Snapshot } from "../../stream/snapshot.ts";
-import type { Placed } from "../../table.ts";
+
 import { MAX_NAMED_ROWS } from "../catch-up/writer.ts";
 import { hashOf } from "./checksum.ts";
 import type { Part } from "./parts.ts";
@@ -35,7 +35,7 @@ const MAX_ROWS_LISTED = 100_000;
 
 /** Compares count and hash sum inside PostgreSQL. If they differ, narrows that to buckets of keys, then to keys. */
 export async function compare(views: Views, part: Part): Promise<Comparison> {
-  const whole = await tallyBoth(views, part, null);
+  const whole = await tallyBoth(views, [part], null);
   if (typeof whole === "symbol") return whole;
   const count = Number(whole.giver[0]?.count);
   if (differing(whole).length === 0) return { rows: count };
@@ -44,14 +44,14 @@ export async function compare(views: Views, part: Part): Promise<Comparison> {
   const size = Math.max(count, Number(whole.taker[0]?.count));
   const bucketCount = Math.min(Math.ceil(size / ROWS_PER_BUCKET), MAX_BUCKETS);
   const bucket = `(${hashOf(identity, views.sameEncoding)} & 4294967295) % ${bucketCount}`;
-  const buckets = await tallyBoth(views, part, bucket);
+  const buckets = await tallyBoth(views, [part], bucket);
   if (typeof buckets === "symbol") return buckets;
   const bad = differing(buckets);
   const within = (some: string[]) => `${part.condition} and ${bucket} = any('{${some}}'::bigint[])`;
 
   const { prefix, sql } = rowName(part.table, columnsOf("t", identity));
   const listed = bad.slice(0, Math.ceil((MAX_ROWS_LISTED * bucketCount) / size));
-  const keys = await tallyBoth(views, { ...part, condition: within(listed) }, `${sql} collate "C"`);
+  const keys = await tallyBoth(views, [{ ...part, condition: within(listed) }], `${sql} collate "C"`);
   if (typeof keys === "symbol") return keys;
   const named = differing(keys).sort(new Intl.Collator("en", { numeric: true }).compare);
   const mismatch = {
@@ -63,19 +63,27 @@ export async function compare(views: Views, part: Part): Promise<Comparison> {
   return { rows: count, flaw: { mismatch, condition: within(bad) } };
 }
 
-async function tallyBoth(views: Views, { table, condition }: Part, group: string | null) {
-  const tally = (view: Snapshot, { name, moving }: Placed) =>
-    view.readTable(name, (client) =>
-      rows<Tally>(
-        client,
-        `select ${group ?? "''"} as label, count(*), sum(${hashOf(table.columns, views.sameEncoding)})
-         from only ${name} t where ${moving(condition)} ${group ? "group by 1" : ""}`,
-      ),
+/** Compares the parts in one statement on each node, and returns the row counts of those that are thereby proved. */
+export async function findAgreeing(views: Views, parts: Part[]): Promise<Map<Part, number>> {
+  const tallies = await tallyBoth(views, parts, null);
+  if (typeof tallies === "symbol") return new Map();
+  const bad = new Set(differing(tallies));
+  const good = tallies.giver.filter(({ label }) => !bad.has(label));
+  return new Map(good.map(({ label, count }) => [parts[Number(label)] as Part, Number(count)]));
+}
+
+/** Without a `group`, each part has one tally, labelled with its place. */
+async function tallyBoth(views: Views, parts: Part[], group: string | null) {
+  const tally = (view: Snapshot, side: "onGiver" | "onTaker") => {
+    const selects = parts.map(
+      ({ table, condition }, place) =>
+        `select ${group ?? `'${place}'`} as label, count(*), sum(${hashOf(table.columns, views.sameEncoding)})
+         from only ${table[side].name} t where ${table[side].moving(condition)} ${group ? "group by 1" : ""}`,
     );
-  const [giver, taker] = await Promise.all([
-    tally(views.giver, table.onGiver),
-    tally(views.taker, table.onTaker),
-  ]);
+    const names = parts.map(({ table }) => table[side].name);
+    return view.readTables(names, (client) => rows<Tally>(client, selects.join(" union all ")));
+  };
+  const [giver, taker] = await Promise.all([tally(views.giver, "onGiver"), tally(views.taker, "onTaker")]);
   if (giver === REWRITTEN || taker === REWRITTEN) return REWRITTEN;
   return giver === OUT_OF_TIME || taker === OUT_OF_TIME ? OUT_OF_TIME : { giver, taker };
 }

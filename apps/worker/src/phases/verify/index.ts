@@ -1,5 +1,6 @@
-import { emitMarker, type Lsn, literal } from "@reshard/postgres";
+import { emitMarker, type Lsn } from "@reshard/postgres";
 import pMap from "p-map";
+import { bundles } from "../../bundles.ts";
 import { beginReceiving } from "../../receiver.ts";
 import { copyRows, deleteRows } from "../../rows/replace.ts";
 import { Setback } from "../../runtime/faults.ts";
@@ -12,15 +13,15 @@ import {
   snapshotTaker,
   snapshotTooShort,
 } from "../../stream/snapshot.ts";
-import { depthOf, type MovingTable } from "../../table.ts";
+import { depthOf } from "../../table.ts";
 import type { Applier } from "../catch-up/applier.ts";
-import { compare, type Flaw } from "./compare.ts";
+import { readSizes } from "../copy/plan.ts";
+import { compare, type Flaw, findAgreeing } from "./compare.ts";
 import { compareDefinitions } from "./definition.ts";
 import { halve, type Part } from "./parts.ts";
+import { Proofs } from "./proofs.ts";
 import { reportAgreement, reportMismatches } from "./report.ts";
 
-/** A proof that took less than this is taken again whenever there is occasion. A longer one is kept. */
-const CHEAP_PROOF_MS = 10_000;
 const MAX_REPAIRS = 3;
 const MAX_HALVINGS = 12;
 
@@ -32,23 +33,19 @@ interface Task extends Part {
 
 /** Proves that the copies are equal, table by table, in as many rounds as the snapshots' age limit needs. */
 export async function verify(leg: Leg, shape: Shape, applier: Applier): Promise<void> {
-  const [proved, sameEncoding] = await Promise.all([
-    keptProofs(leg, shape),
+  const [proofs, sameEncoding] = await Promise.all([
+    Proofs.open(leg, shape),
     haveSameEncoding(leg),
     leg.enter("verify"),
   ]);
-  const unproved = shape.tables.filter((table) => !proved.has(table.id));
-  const tallies = new Map(unproved.map((table) => [table, { rows: 0, ms: 0 }]));
-  let tasks: Task[] = unproved.map((table) => ({ table, condition: "true", depth: 0, repairs: 0 }));
+  let tasks: Task[] = proofs.unproved.map((table) => ({ table, condition: "true", depth: 0, repairs: 0 }));
   while (tasks.length > 0) {
-    tasks = await verifyRound(leg, shape, applier, tasks, tallies, sameEncoding);
-    await recordProofs(leg, tallies, new Set(tasks.map((task) => task.table)));
+    tasks = await verifyRound(leg, shape, applier, tasks, proofs, sameEncoding);
+    await proofs.recordAllBut(new Set(tasks.map((task) => task.table)));
   }
   if (shape.builder) await compareDefinitions(leg, shape);
   await reportAgreement(leg, applier.position);
 }
-
-type Tallies = Map<MovingTable, { rows: number; ms: number }>;
 
 /** Returns what is left for the next round. */
 async function verifyRound(
@@ -56,11 +53,14 @@ async function verifyRound(
   shape: Shape,
   applier: Applier,
   tasks: Task[],
-  tallies: Tallies,
+  proofs: Proofs,
   sameEncoding: boolean,
 ) {
   const { connections } = leg.move.options;
-  await applier.drain();
+  const [sizes] = await Promise.all([
+    leg.giver.use((client) => readSizes(client, shape.tables)),
+    applier.drain(),
+  ]);
   applier.holdAt(0n);
   using giver = await snapshotGiver(leg);
   await stopAt(leg, applier, giver.position);
@@ -79,10 +79,11 @@ async function verifyRound(
   using taker = await snapshotTaker(leg);
   applier.holdAt(null);
 
+  const views = { giver, taker, sameEncoding };
   const settle = async ({ flaw: _, ...task }: Task, turn: number): Promise<Task[]> => {
     if (turn >= connections && giver.isAging) return [task];
     const started = performance.now();
-    const outcome = await compare({ giver, taker, sameEncoding }, task);
+    const outcome = await compare(views, task);
     if (outcome === REWRITTEN) return [task];
     if (outcome === OUT_OF_TIME) {
       if (task.depth === MAX_HALVINGS) throw snapshotTooShort(`Verifying a part of ${task.table.label}`);
@@ -90,11 +91,19 @@ async function verifyRound(
       return halves.map((half) => ({ ...task, ...half }));
     }
     if (outcome.flaw) return [{ ...task, flaw: outcome.flaw, repairs: task.repairs + 1 }];
-    const tally = tallies.get(task.table) ?? { rows: 0, ms: 0 };
-    tallies.set(task.table, { rows: tally.rows + outcome.rows, ms: tally.ms + performance.now() - started });
+    proofs.add(task.table, outcome.rows, performance.now() - started);
     return [];
   };
-  const left = (await pMap(tasks, settle, { concurrency: connections })).flat();
+  const settleBundle = async (bundle: Task[], turn: number): Promise<Task[]> => {
+    const started = performance.now();
+    const agreeing = bundle.length > 1 ? await findAgreeing(views, bundle) : new Map<Part, number>();
+    for (const [{ table }, rows] of agreeing)
+      proofs.add(table, rows, (performance.now() - started) / bundle.length);
+    const doubtful = bundle.filter((task) => !agreeing.has(task));
+    return (await pMap(doubtful, (task) => settle(task, turn), { concurrency: 1 })).flat();
+  };
+  const work = bundles(tasks, ({ table }) => sizes.get(table.oid)?.bytes ?? 0);
+  const left = (await pMap(work, settleBundle, { concurrency: connections })).flat();
   await reportFlaws(leg, shape, left);
   return left;
 }
@@ -116,26 +125,6 @@ async function reportFlaws(leg: Leg, shape: Shape, tasks: Task[]): Promise<void>
   const hint =
     "Look at the rows in verification.mismatches. A generated column may compute differently there.";
   throw new Setback("verify-failed", message, hint);
-}
-
-/** A copy whose fence was found open may have been written to, so nothing proved of it counts. */
-async function keptProofs(leg: Leg, shape: Shape): Promise<Set<string>> {
-  const own = `reshard.proofs where move = ${leg.id}`;
-  await shape.fenceTaker(() => leg.taker.change(`delete from ${own}`));
-  const kept = await leg.taker.rows<{ key: string }>(
-    `${leg.taker.guard};
-     delete from ${own} and (select sum(took_ms) from ${own}) < ${CHEAP_PROOF_MS};
-     select key from ${own}`,
-  );
-  return new Set(kept.map(({ key }) => key));
-}
-
-async function recordProofs(leg: Leg, tallies: Tallies, unfinished: Set<MovingTable>): Promise<void> {
-  const finished = [...tallies].filter(([table]) => !unfinished.has(table));
-  if (finished.length === 0) return;
-  const values = finished.map(([table, { rows, ms }]) => `(${leg.id}, ${literal(table.id)}, ${rows}, ${ms})`);
-  await leg.taker.change(`insert into reshard.proofs values ${values}`);
-  for (const [table] of finished) tallies.delete(table);
 }
 
 async function haveSameEncoding({ giver, taker }: Leg): Promise<boolean> {
