@@ -1,4 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
+import type { Rig } from "./rig.ts";
 
 /** Linux counts in these, whatever its own tick is. */
 const TICKS_PER_SECOND = 100;
@@ -18,8 +19,12 @@ function readStat(pid: string): { pid: number; parent: number; ticks: number }[]
   }
 }
 
-/** Returns the way to read how many seconds of CPU each of the processes has used since, with its children. */
-export function watchCpu(roots: Record<string, number>): () => Record<string, number> {
+/** Returns the way to read how many seconds of CPU reshard and each server have used since, with their children. */
+export function watchCpu(
+  { source, target, control }: Rig,
+  reshard: { pid: number },
+): () => Record<string, number> {
+  const roots = { reshard, source, target, control };
   const read = () => {
     const all = readdirSync("/proc").filter(Number).flatMap(readStat);
     return (root: number) =>
@@ -29,7 +34,7 @@ export function watchCpu(roots: Record<string, number>): () => Record<string, nu
   return () => {
     const after = read();
     return Object.fromEntries(
-      Object.entries(roots).map(([name, pid]) => [name, (after(pid) - before(pid)) / TICKS_PER_SECOND]),
+      Object.entries(roots).map(([name, { pid }]) => [name, (after(pid) - before(pid)) / TICKS_PER_SECOND]),
     );
   };
 }

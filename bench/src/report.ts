@@ -29,15 +29,21 @@ export function report(
   }
 }
 
+/** Turns one record for each run into one series for each name. */
+export function seriesOf(runs: Record<string, number>[]): Record<string, number[]> {
+  const series: Record<string, number[]> = {};
+  for (const [name, value] of runs.flatMap(Object.entries)) series[name] = [...(series[name] ?? []), value];
+  return series;
+}
+
 /** Runs the contenders in turn, `runs` times over, so that a slow minute of the machine hits them all. */
 export async function race(
   runs: number,
   contenders: Record<string, () => Promise<number>>,
 ): Promise<Record<string, number[]>> {
-  const series: Record<string, number[]> = {};
+  const results: Record<string, number>[] = [];
   for (let run = 0; run < runs; run++) {
-    for (const [name, measure] of Object.entries(contenders))
-      series[name] = [...(series[name] ?? []), await measure()];
+    for (const [name, measure] of Object.entries(contenders)) results.push({ [name]: await measure() });
   }
-  return series;
+  return seriesOf(results);
 }

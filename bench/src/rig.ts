@@ -7,7 +7,6 @@ import {
   type PostgresServer,
   startFleet,
   startPostgres,
-  until,
 } from "@reshard/testkit";
 import type { Dataset } from "./data.ts";
 
@@ -16,6 +15,7 @@ export interface Rig extends AsyncDisposable {
   fleet: Fleet;
   source: PostgresServer;
   target: PostgresServer;
+  control: PostgresServer;
   runs: number;
 }
 
@@ -27,7 +27,7 @@ export async function startRig(major: number, runs: number): Promise<Rig> {
   const [source, target, control] = [await start(), await start(), await start()];
   const fleet = stack.use(await startFleet({ nodes: 0, control }));
   const owned = stack.move();
-  return { fleet, source, target, runs, [Symbol.asyncDispose]: () => owned.disposeAsync() };
+  return { fleet, source, target, control, runs, [Symbol.asyncDispose]: () => owned.disposeAsync() };
 }
 
 export async function create(database: Database, schema: string, steps: string[]): Promise<void> {
@@ -79,56 +79,6 @@ export async function seconds(work: () => Promise<unknown>): Promise<number> {
   return (performance.now() - started) / 1000;
 }
 
-const LONG = { timeoutMs: 3_600_000 };
-
-export interface Moved {
-  /** From the POST to the moment at which the map names the target. */
-  seconds: number;
-  pauseMs: number;
-  /** Seconds in each phase, by the move's events. */
-  phases: Record<string, number>;
-  /** Rolls back, so that the source can be moved again. */
-  undo(): Promise<void>;
-}
-
-/** Moves shards of the keyspace that has the source's name, through the HTTP API. */
-export async function move(
-  { fleet }: Rig,
-  source: FleetNode,
-  target: FleetNode,
-  shards = [0],
-): Promise<Moved> {
-  const started = Date.now();
-  const { id } = await fleet.must("POST", "/moves", { keyspace: source.name, shards, to: target.name });
-  // Asking more often would take time from the move.
-  const ended = async () => {
-    const view = await fleet.must("GET", `/moves/${id}`);
-    return ["switched", "ready", "failed"].includes(view.state) && view;
-  };
-  const view = await until(ended, { ...LONG, intervalMs: 200 });
-  if (view.state !== "switched" || !view.verification.ok) throw new Error(await fleet.describeMove(id));
-  return {
-    seconds: (Date.parse(view.switchedAt) - started) / 1000,
-    pauseMs: view.pauseMs,
-    phases: phasesOf(await fleet.must("GET", `/moves/${id}/events`), started),
-    async undo() {
-      await fleet.must("POST", `/moves/${id}/rollback`);
-      await fleet.waitForMove(id, "rolled-back", LONG);
-    },
-  };
-}
-
-function phasesOf(events: { at: string; kind: string; message: string }[], started: number) {
-  const phases: Record<string, number> = {};
-  let [phase, since] = ["check", started];
-  for (const { at, message } of events.filter(({ kind }) => kind === "phase")) {
-    phases[phase] = (phases[phase] ?? 0) + (Date.parse(at) - since) / 1000;
-    [phase, since] = [message, Date.parse(at)];
-    if (phase === "retain") break;
-  }
-  return phases;
-}
-
 /** Runs `use` with a fresh, registered target. */
 export async function withTarget<T>(
   rig: Rig,
@@ -141,23 +91,6 @@ export async function withTarget<T>(
   return result;
 }
 
-/** Adds the seconds in each phase to `phases`. */
-export function timeMove(
-  rig: Rig,
-  source: FleetNode,
-  phases: Record<string, number[]> = {},
-  shards?: number[],
-): Promise<number> {
-  return withTarget(rig, async (target) => {
-    await settle(source, target);
-    const moved = await move(rig, source, target, shards);
-    for (const [phase, time] of Object.entries(moved.phases))
-      phases[phase] = [...(phases[phase] ?? []), time];
-    await moved.undo();
-    return moved.seconds;
-  });
-}
-
 /** Leaves all moves to a new `reshard worker`, as a process's peak of memory cannot be reset. */
 export async function startLoneWorker({ fleet }: Rig) {
   const restart = (worker: boolean) =>
@@ -165,6 +98,7 @@ export async function startLoneWorker({ fleet }: Rig) {
   await restart(false);
   const worker = await fleet.startWorker();
   return {
+    pid: worker.pid,
     peakMegabytes: () =>
       Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${worker.pid}/status`, "utf8"))?.[1]) / 1024,
     async [Symbol.asyncDispose]() {

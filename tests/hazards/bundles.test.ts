@@ -17,7 +17,12 @@ test("among tables that travel together, one that is locked, emptied or corrupte
   const locker = await source.connect();
   const disturbed = rig.proxy.on(`copy "${schema}"."t102"`, {
     async before() {
-      await runIn(target, schema, "set reshard.mover = on", "insert into t101 values (2)");
+      await runIn(
+        target,
+        schema,
+        "set session_replication_role = replica; set reshard.mover = on",
+        "insert into t101 values (2)",
+      );
       await run(source, "truncate t111; insert into t111 values (3)");
       await locker.query(`begin; lock table ${schema}.t105`);
     },
@@ -25,11 +30,14 @@ test("among tables that travel together, one that is locked, emptied or corrupte
   const move = await startMove(rig.fleet, keyspace, { connections: 1 });
   await disturbed;
 
-  const waiting = `select pid from pg_locks where relation = '${schema}.t105'::regclass and not granted
-    and database = (select oid from pg_database where datname = current_database())`;
-  await until(async () => (await source.query(waiting)).length > 0);
-  // DDL that takes the tables in the other order would now meet a deadlock, if the move held the first.
-  await locker.query(`lock table ${schema}.t104 nowait; rollback`);
+  const locksOfWaiter = `select relname, granted from pg_locks join pg_stat_activity using (pid) join pg_class c on c.oid = relation
+    where datname = current_database() and wait_event_type = 'Lock' and query ~ 'lock table' and relname ~ '^t1' order by 1`;
+  const locks = await until(async () => {
+    const found = await source.query(locksOfWaiter);
+    return found.some(({ granted }) => !granted) && found;
+  });
+  // If it held t104 too, DDL that takes the tables in the other order would meet a deadlock.
+  expect(locks).toEqual([{ relname: "t105", granted: false }]);
   await locker.end();
 
   const { verification } = await move.reach((move) => move.state === "ready" || move.switchedAt);

@@ -1,7 +1,8 @@
 import { createDatabase, type Database, until } from "@reshard/testkit";
+import { watchCpu } from "../cpu.ts";
 import type { Dataset } from "../data.ts";
 import { subscribe } from "../peers.ts";
-import { report } from "../report.ts";
+import { report, seriesOf } from "../report.ts";
 import {
   create,
   discard,
@@ -84,7 +85,7 @@ export async function catchUp(rig: Rig): Promise<void> {
     const rate = async (database: Database, transactions: number, go: () => Promise<unknown>) => {
       const arrived = async () =>
         (await database.query("select from shard.marks where id = $1", [mark])).length > 0;
-      await settle(source, database);
+
       return (
         transactions /
         (await seconds(() => go().then(() => until(arrived, { timeoutMs: 600_000, intervalMs: 20 }))))
@@ -92,6 +93,7 @@ export async function catchUp(rig: Rig): Promise<void> {
     };
     for (const [name, { transactions, body }] of Object.entries(BACKLOGS)) {
       const series = { reshard: [] as number[], subscription: [] as number[] };
+      const cpu: Record<string, number>[] = [];
       for (let run = 0; run < rig.runs; run++) {
         await subscriber.query("alter subscription peer disable");
         await create(source, "shard", [
@@ -99,12 +101,16 @@ export async function catchUp(rig: Rig): Promise<void> {
           "reset synchronous_commit",
           `insert into marks values (${++mark})`,
         ]);
+        await settle(source, subscriber);
         series.subscription.push(
           await rate(subscriber, transactions, () => subscriber.query("alter subscription peer enable")),
         );
+        await settle(source, target);
+        const readCpu = watchCpu(rig, worker);
         series.reshard.push(
           await rate(target, transactions, () => fleet.must("POST", `/moves/${id}/resume`)),
         );
+        cpu.push(readCpu());
         const { verification } = await fleet.waitForMove(id, "ready");
         if (verification.mismatches.length > 0) throw new Error(await fleet.describeMove(id));
         await verb("pause", "paused");
@@ -115,6 +121,7 @@ export async function catchUp(rig: Rig): Promise<void> {
         series,
         "reshard",
       );
+      report("  CPU used during reshard's turn", "s", seriesOf(cpu));
     }
     report("Peak memory over all of these", "MB", { worker: [worker.peakMegabytes()] });
     await verb("cancel", "cancelled");

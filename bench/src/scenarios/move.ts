@@ -1,10 +1,10 @@
 import { run } from "@reshard/testkit";
 import { SHAPES, shop } from "../data.ts";
+import { type Moved, reportProfile, timeMove } from "../move.ts";
 import { peers } from "../peers.ts";
 import { race, report } from "../report.ts";
-import { discard, loadSource, type Rig, registerSchemas, startLoneWorker, timeMove } from "../rig.ts";
+import { discard, loadSource, type Rig, registerSchemas, startLoneWorker } from "../rig.ts";
 
-const BY_PHASE = "  reshard's phases";
 const SUBSCRIPTION = "subscription, indexes in place";
 
 /** Debian's pgcopydb calls the pg_dump of its own day, which refuses a newer server. */
@@ -19,9 +19,9 @@ export async function moveTime(rig: Rig): Promise<void> {
   // pgcopydb copies the whole database, so it runs before reshard has put anything there.
   const early = (await hasPgcopydb(rig)) ? await race(rig.runs, { pgcopydb: others.pgcopydb }) : {};
   await registerSchemas(rig, source);
-  const phases = {};
+  const moves: Moved[] = [];
   const series = await race(rig.runs, {
-    reshard: () => timeMove(rig, source, phases),
+    reshard: () => timeMove(rig, source, moves),
     [SUBSCRIPTION]: others.subscription,
     "subscription, secondary indexes afterwards": others.deferredSubscription,
     "pg_dump | psql": others.dump,
@@ -33,7 +33,7 @@ export async function moveTime(rig: Rig): Promise<void> {
     { ...series, ...early },
     "reshard",
   );
-  report(BY_PHASE, "s", phases);
+  reportProfile(moves);
   await discard(rig, source);
 }
 
@@ -54,14 +54,14 @@ export async function rowsMoveTime(rig: Rig): Promise<void> {
     dataset,
     `table ${names.map((name) => `${name} where (tenant_id % 2 = 0)`)}`,
   );
-  const phases = {};
+  const moves: Moved[] = [];
   const series = await race(rig.runs, {
-    reshard: () => timeMove(rig, source, phases, half),
+    reshard: () => timeMove(rig, source, moves, half),
     "row-filtered subscription, indexes in place": others.subscription,
     "the same, secondary indexes afterwards": others.deferredSubscription,
   });
   report("Half of the same rows, in the rows layout, to an empty node", "s", series, "reshard");
-  report(BY_PHASE, "s", phases);
+  reportProfile(moves);
   await discard(rig, source);
 }
 
@@ -70,14 +70,14 @@ export async function shapes(rig: Rig): Promise<void> {
     const source = await loadSource(rig, dataset);
     await registerSchemas(rig, source);
     const others = peers(rig, source, dataset);
-    const phases = {};
+    const moves: Moved[] = [];
     const series = await race(1, {
-      reshard: () => timeMove(rig, source, phases),
+      reshard: () => timeMove(rig, source, moves),
       [SUBSCRIPTION]: others.subscription,
       "pg_dump | psql": others.dump,
     });
     report(`Moving ${name}`, "s", series, "reshard");
-    report(BY_PHASE, "s", phases);
+    reportProfile(moves);
     await discard(rig, source);
   }
 }

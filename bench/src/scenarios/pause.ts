@@ -2,17 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type FleetNode, type NodeOptions, startProxy } from "@reshard/testkit";
 import { counters } from "../data.ts";
 import { startLoad, type Window } from "../load.ts";
+import { type Moved, move, reportProfile } from "../move.ts";
 import { report } from "../report.ts";
-import {
-  discard,
-  loadSource,
-  type Moved,
-  move,
-  type Rig,
-  registerSchemas,
-  settle,
-  withTarget,
-} from "../rig.ts";
+import { discard, loadSource, type Rig, registerSchemas, settle, withTarget } from "../rig.ts";
 
 const RATE = 750;
 const WARM_UP_MS = 500;
@@ -66,6 +58,7 @@ async function measure(
   });
   report("  writes", "/s", both("writesPerSecond"));
   report("  p99 of a write", "ms", both("p99Ms"));
+  reportProfile(runs.map(({ moved }) => moved));
 }
 
 export async function pause(rig: Rig): Promise<void> {
