@@ -9,6 +9,8 @@ export type Undo = (attempt: Attempt, node: NodeLink, entry: LedgerEntry) => Pro
 
 /** The few answers in which the layouts differ. Copy, stream, verify and cutover are the same for all. */
 export interface Layout {
+  /** The tables and their schemas serve the application on both nodes, and outlast the move there. */
+  sharesTables: boolean;
   /** Records the move on both nodes, so that the giver's writers take the gate and the taker can receive. */
   enlist(leg: Leg): Promise<void>;
   /** Reads the giver's tables, and refuses what cannot move. */

@@ -54,7 +54,7 @@ export function watchNode(link: NodeLink, attempt: Attempt, connect: () => Promi
     const backends = await rows<Backend>(await session, BACKENDS, [pulses.map(([pid]) => pid)]);
     const blocked = backends.find((backend) => backend.waitsFor);
     attempt.progress.waitFor(link.name, blocked ? `${blocked.waitsFor} on ${link.name}` : null);
-    const inUse = link === attempt.owner || attempt.keyspace.layout.kind === "rows";
+    const inUse = link === attempt.owner || attempt.layout.sharesTables;
     if (inUse && backends.some((backend) => backend.inTheWay)) {
       throw new Restart(`making way for DDL on ${link.name}`);
     }

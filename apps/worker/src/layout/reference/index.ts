@@ -19,6 +19,7 @@ const LOOK_EVERY_MS = 1000;
 export function referenceLayout(keyspace: RowsKeyspace): Layout {
   const noCutover = () => Promise.reject(new Error("reference tables have no cutover"));
   return {
+    sharesTables: true,
     enlist: (leg) => enlist(leg, keyspace),
     async survey(leg) {
       const { attempt, giver, stream } = leg;

@@ -30,6 +30,7 @@ import { dropBuilt, dropRows } from "./undo.ts";
 /** A shard is the rows of shared tables whose key routes to it. The fence is there before the move, and stays. */
 export function rowsLayout(keyspace: RowsKeyspace): Layout {
   return {
+    sharesTables: true,
     enlist: (leg) => enlist(leg, keyspace),
     survey: (leg) => survey(leg, keyspace),
     undo: {

@@ -23,6 +23,7 @@ import { dropCopies, forgetShards } from "./undo.ts";
 
 /** A shard is a schema. The taker's copy is made by the move, and is all the move's own. */
 export const schemasLayout: Layout = {
+  sharesTables: false,
   async enlist(leg) {
     const { attempt, giver, taker, names, move } = leg;
     const own = { copy: names.prefix, aside: names.prefix, fence: names.fence };

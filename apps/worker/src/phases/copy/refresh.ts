@@ -41,16 +41,12 @@ export async function refresh(
   }
   const chunksOf = (table: MovingTable) => done.get(table.id) ?? [];
   const isUnfinished = (table: MovingTable) => gaps(chunksOf(table)).length > 0;
-  // A rewrite upsets the ranges of an unfinished table. And a parent that is being copied again may bring other followers.
+  // A rewrite upsets the ranges of an unfinished table.
   const rearranged = started.filter(
-    (table) =>
-      (isUnfinished(table) && chunksOf(table)[0]?.filenode !== sizes.get(table.oid)?.filenode) ||
-      table.scope?.parents.some(isUnfinished),
+    (table) => isUnfinished(table) && chunksOf(table)[0]?.filenode !== sizes.get(table.oid)?.filenode,
   );
   // Nothing would tell which of their parents changed shards, as those are to be copied again.
-  const orphaned = started.filter(({ scope }) =>
-    scope?.parents.some((parent) => gaps(chunksOf(parent)).length > 0),
-  );
+  const orphaned = started.filter(({ scope }) => scope?.parents.some(isUnfinished));
   const binary = streamsInBinary(shape.tables);
   using reader = new StreamReader(leg, position, binary);
   await leg.giver.use(emitMarker);

@@ -31,8 +31,7 @@ export async function readyPublications(
   const joins = arrayOf(await taker.use((client) => findUnlisted(client, wanted)));
   await taker.change(`update reshard.streams set joins = ${joins} where move = ${id} and joins <> ${joins}`);
   // Shared tables stay. A retired schema would be published under a name that no subscriber has.
-  const leaving =
-    attempt.keyspace.layout.kind === "schemas" ? present.filter(({ removable }) => removable) : [];
+  const leaving = attempt.layout.sharesTables ? [] : present.filter(({ removable }) => removable);
   if (leaving.length === 0) return "";
   return `${leaving.map(unlistSql).join("; ")}; update reshard.streams set rejoins = ${arrayOf(leaving)} where move = ${id}`;
 }

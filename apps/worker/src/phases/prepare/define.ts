@@ -45,7 +45,7 @@ export async function define(
 
   const extensions = await leg.taker.use((client) => findMissingExtensions(client, builder.extensions));
   const outside = extensions.filter(
-    ({ schema }) => leg.attempt.keyspace.layout.kind === "rows" || !original.subject.schemas.includes(schema),
+    ({ schema }) => leg.attempt.layout.sharesTables || !original.subject.schemas.includes(schema),
   );
   if (outside.length > 0) await leg.record(leg.taker, { extension: outside.map(({ name }) => name) });
   await orStartOver(leg, kept.length > 0, async () => {
