@@ -86,7 +86,7 @@ test("a node that is refused shows no password", async () => {
   expectNoSecret(fleet.logs());
 });
 
-test("moves, working or failing, show no password in a reply, a log or the process list", async () => {
+test("moves, working or failing, show no password in a reply, a metric, a log or the process list", async () => {
   await createBank(fleet, { shards: 3, accounts: 10, nodes: fleet.nodes });
   const start = async (shard, to) =>
     (await fleet.must("POST", "/moves", { keyspace: "bank", shards: [shard], to })).id;
@@ -106,13 +106,15 @@ test("moves, working or failing, show no password in a reply, a log or the proce
   expect(JSON.stringify(refused.body)).toContain("password authentication failed");
   await fleet.waitForMove(ids[0], ({ error }) => error !== null);
 
-  const paths = ["/nodes", "/nodes/pg1", "/keyspaces/bank/map", "/moves", "/doctor"];
+  const paths = ["/nodes", "/nodes/pg1", "/keyspaces/bank/map", "/moves", "/doctor", "/audit"];
   paths.push(...ids.flatMap((id) => [`/moves/${id}`, `/moves/${id}/events`]));
   const processes = readFileSync(file("processes"), "utf8");
   expect(processes).toMatch(/--dbname=postgres:\/\/mover@/);
   expect(processes).toMatch(/--dbname=postgres:\/\/plain@/);
   const answers = await Promise.all(paths.map((path) => fleet.must("GET", path)));
-  expectNoSecret(refused, answers, processes, await fleet.cli("node", "list"), fleet.logs());
+  const metrics = await fleet.cli("api", "metrics");
+  expect(metrics.output).toContain("reshard_moves_faulty");
+  expectNoSecret(refused, answers, metrics, processes, await fleet.cli("node", "list"), fleet.logs());
   await fleet.node("pg1").query(`alter role plain password ${literal(pass)}`);
 });
 
