@@ -1,8 +1,7 @@
-import { ReshardError } from "@reshard/shardmap/error";
 import { Command } from "commander";
 import manifest from "../package.json" with { type: "json" };
 import { addExamples } from "./examples.ts";
-import { printFailure, printLines } from "./print.ts";
+import { printMisuse } from "./misuse.ts";
 
 type Part = [nouns: string, add: (program: Command) => Promise<void>];
 
@@ -43,18 +42,12 @@ Exit status:
 
 /** The command that `words` need; with none, all of it. */
 export async function createProgram(words: string[] = []): Promise<Command> {
-  const misuse = (text: string) => {
-    const message = text.replace(/^error: /, "").trim();
-    const hint = "Add --help for the usage and examples.";
-    if (words.includes("--json")) printFailure(new ReshardError("invalid-request", message, hint), true);
-    else printLines([...`error: ${message}`.split("\n"), `hint: ${hint}`], process.stderr);
-  };
   const program = new Command("reshard")
     .description("Move logical shards between live PostgreSQL servers.")
     .version(manifest.version)
     .option("--json", "print the answer, or the error, as one line of JSON")
     .configureHelp({ showGlobalOptions: true })
-    .configureOutput({ outputError: misuse })
+    .configureOutput({ outputError: (text) => printMisuse(text, words) })
     .exitOverride();
 
   const noun = words.find((word) => !word.startsWith("-")) ?? "";

@@ -1,6 +1,7 @@
 import { text } from "node:stream/consumers";
 import { ReshardError } from "@reshard/shardmap/error";
 import { type Command, Option } from "commander";
+import { hasPassword } from "../misuse.ts";
 
 export interface UrlOptions {
   url?: string;
@@ -38,7 +39,7 @@ export function fromVariable(option: string, variable: string, advice = ""): str
 export async function readUrl({ url, urlEnv, urlStdin }: UrlOptions): Promise<string | undefined> {
   if (urlStdin) return (await text(process.stdin)).trim();
   if (urlEnv !== undefined) return fromVariable("--url-env", urlEnv);
-  if (url && /^[^/]*\/\/[^/@]*:.*@|[?&]\w*password=/i.test(url)) {
+  if (url && hasPassword(url)) {
     throw new ReshardError(
       "password-in-argument",
       "--url has a password, which other users of this machine can see",

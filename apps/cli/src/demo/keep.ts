@@ -4,8 +4,8 @@ import { type Fleet, makeScratch } from "@reshard/testkit";
 import { heading } from "./report.ts";
 import { quoteForShell } from "./shell.ts";
 
-/** In a checkout the command runs from its source. */
-const RESHARD = import.meta.filename.endsWith(".ts") ? "npx -y pnpm@10.34.11 reshard" : "reshard";
+/** In a checkout the command runs from its source. Without -s, pnpm would write to standard output too. */
+const RESHARD = import.meta.filename.endsWith(".ts") ? "npx -y pnpm@10.34.11 -s reshard" : "reshard";
 
 function service(name: string, url: string): string {
   const { hostname, port, pathname, username, password } = new URL(url);
