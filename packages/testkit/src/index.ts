@@ -15,6 +15,7 @@ export { type PgBouncer, type PgBouncerOptions, startPgBouncer } from "./servers
 export {
   type PostgresOptions,
   type PostgresServer,
+  QUIET,
   startPostgres,
   startSeveral,
 } from "./servers/postgres.ts";

@@ -4,21 +4,26 @@ export interface UntilOptions {
   /** Names the condition in the timeout's message. */
   what?: string;
   timeoutMs?: number;
+  /** By default it grows with the wait, as looking takes CPU from what is waited for. */
   intervalMs?: number;
 }
+
+/** Bounds a wait so that a hang is reported. It is no claim about speed, so it allows for a very busy machine. */
+export const PATIENCE_MS = 120_000;
 
 type Falsy = false | null | undefined | 0 | "";
 
 /** Polls until the condition gives a truthy value, and returns it. An error that it throws ends the wait. */
 export async function until<T>(
   condition: () => T | Falsy | Promise<T | Falsy>,
-  { what = String(condition), timeoutMs = 30_000, intervalMs = 20 }: UntilOptions = {},
+  { what = String(condition), timeoutMs = PATIENCE_MS, intervalMs }: UntilOptions = {},
 ): Promise<T> {
-  const deadline = performance.now() + timeoutMs;
+  const started = performance.now();
   for (;;) {
     const value = await condition();
     if (value) return value;
-    if (performance.now() > deadline) throw new Error(`Waited ${timeoutMs} ms in vain for ${what}`);
-    await sleep(intervalMs);
+    const waitedMs = performance.now() - started;
+    if (waitedMs > timeoutMs) throw new Error(`Waited ${timeoutMs} ms in vain for ${what}`);
+    await sleep(intervalMs ?? Math.min(20 + waitedMs / 10, 200));
   }
 }

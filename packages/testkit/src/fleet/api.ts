@@ -1,4 +1,4 @@
-import { until } from "../until.ts";
+import { PATIENCE_MS, until } from "../until.ts";
 
 // biome-ignore lint/suspicious/noExplicitAny: tests judge the API's answers themselves, and share no type with it
 export type Json = any;
@@ -25,7 +25,7 @@ export function createApi(url: () => string, token: string): Api {
         ...(body !== undefined && { "content-type": "application/json" }),
         ...headers,
       },
-      signal: AbortSignal.timeout(60_000),
+      signal: AbortSignal.timeout(PATIENCE_MS),
     });
     const text = await response.text();
     const isJson = text !== "" && response.headers.get("content-type")?.includes("json");
@@ -46,7 +46,7 @@ export type MoveCondition = string | string[] | ((move: Json) => unknown);
 const DEAD_ENDS = ["failed", "done", "cancelled", "rolled-back"];
 
 /** Fails at once if the move comes to rest without meeting the condition. */
-export function waitForMove(api: Api, id: string, wanted: MoveCondition, timeoutMs: number): Promise<Json> {
+export function waitForMove(api: Api, id: string, wanted: MoveCondition, timeoutMs?: number): Promise<Json> {
   const met = typeof wanted === "function" ? wanted : (move: Json) => [wanted].flat().includes(move.state);
   const look = async () => {
     const move = await must(api, "GET", `/moves/${id}`);
@@ -54,7 +54,7 @@ export function waitForMove(api: Api, id: string, wanted: MoveCondition, timeout
     if (DEAD_ENDS.includes(move.state))
       throw new Error(`The move is ${move.state}, while waiting for ${wanted}`);
   };
-  return until(look, { what: String(wanted), timeoutMs, intervalMs: 40 });
+  return until(look, { what: String(wanted), timeoutMs });
 }
 
 export async function describeMove(api: Api, id: string): Promise<string> {

@@ -131,7 +131,7 @@ export async function startFleet(options: FleetOptions = {}): Promise<Fleet> {
     },
     api,
     must: (method, path, body) => must(api, method, path, body),
-    waitForMove: (id, wanted, { timeoutMs = 60_000 } = {}) =>
+    waitForMove: (id, wanted, { timeoutMs } = {}) =>
       waitForMove(api, id, wanted, timeoutMs).catch(async (error: Error) => {
         throw new Error(`${error.message}\n${await fleet.describeMove(id)}`);
       }),

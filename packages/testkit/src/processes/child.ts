@@ -62,7 +62,7 @@ export async function startChild(command: string, args: string[], options: Child
       return running;
     },
     signal: (signal) => void child.kill(signal),
-    waitForLog: (pattern, timeoutMs = 60_000) =>
+    waitForLog: (pattern, timeoutMs) =>
       until(() => pattern.exec(logs()) ?? (!running && Promise.reject(new Error("It ended"))), {
         what: String(pattern),
         timeoutMs,

@@ -1,6 +1,7 @@
 import { spawn, spawnSync } from "node:child_process";
 import type { Socket } from "node:net";
 import { join } from "node:path";
+import { stillRunning } from "./tree.ts";
 
 export type Ward = { pid: number; signal: NodeJS.Signals } | { path: string };
 export interface Order {
@@ -15,6 +16,12 @@ const open = new Set<Order>();
 let pipe: Socket | undefined;
 let lastId = 0;
 
+/** Even a killed process needs its turn on a CPU to end. */
+function blockUntilEnded(pid: number): void {
+  const never = new Int32Array(new SharedArrayBuffer(4));
+  for (let looks = 0; looks < 1000 && stillRunning([pid]).length > 0; looks++) Atomics.wait(never, 0, 0, 5);
+}
+
 function startGuardian(): Socket {
   const guardian = spawn(process.execPath, [PROGRAM], {
     cwd: "/",
@@ -25,7 +32,9 @@ function startGuardian(): Socket {
   // An exit that can still wait does the guardian's work first, so that all is gone when the prompt returns.
   process.once("exit", () => {
     const input = [...open].map(encode).join("");
-    if (!input || spawnSync(process.execPath, [PROGRAM], { input }).status === 0) guardian.kill("SIGKILL");
+    if (input && spawnSync(process.execPath, [PROGRAM], { input }).status !== 0) return;
+    guardian.kill("SIGKILL");
+    blockUntilEnded(guardian.pid as number);
   });
   return (guardian.stdin as Socket).unref();
 }

@@ -26,17 +26,16 @@ function readPs(): Entry[] {
   });
 }
 
-function livingProcesses(): Entry[] {
+/** May leave out those that are not `wanted`. */
+function livingProcesses(wanted?: number[]): Entry[] {
   const entries = existsSync("/proc/self/stat")
-    ? readdirSync("/proc")
-        .filter((name) => /^\d+$/.test(name))
-        .flatMap(readProc)
+    ? (wanted?.map(String) ?? readdirSync("/proc").filter((name) => /^\d+$/.test(name))).flatMap(readProc)
     : readPs();
   return entries.filter((entry) => !entry.state.startsWith("Z"));
 }
 
 export function stillRunning(pids: number[]): number[] {
-  const living = new Set(livingProcesses().map((entry) => entry.pid));
+  const living = new Set(livingProcesses(pids).map((entry) => entry.pid));
   return pids.filter((pid) => living.has(pid));
 }
 

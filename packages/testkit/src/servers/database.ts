@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import pg from "pg";
 import { run } from "../processes/child.ts";
 import { findClient } from "../programs/find.ts";
-import { until } from "../until.ts";
+import { PATIENCE_MS, until } from "../until.ts";
 import { sharedControl } from "./shared.ts";
 
 /** A superuser's URL, or something that has one. */
@@ -32,7 +32,7 @@ export interface Database extends AsyncDisposable {
 export const urlOf = (server: Server): string => (typeof server === "string" ? server : server.url);
 
 async function connect(url: string): Promise<pg.Client> {
-  const client = new pg.Client({ connectionString: url, connectionTimeoutMillis: 30_000 });
+  const client = new pg.Client({ connectionString: url, connectionTimeoutMillis: PATIENCE_MS });
   client.on("error", () => {});
   await client.connect();
   return client;

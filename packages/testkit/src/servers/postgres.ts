@@ -43,6 +43,9 @@ const DEFAULTS = {
   log_line_prefix: "%m [%p] %d %a ",
 };
 
+/** For tests: no wait for a disk that others fill, and no vacuum at a moment of the server's choosing. */
+export const QUIET = { fsync: "off", autovacuum: "off", wal_init_zero: "off" };
+
 function configuration(settings: PostgresOptions["settings"]): string {
   return Object.entries({ ...DEFAULTS, ...settings })
     .map(([name, value]) => `${name} = '${String(value).replace(/['\\]/g, "$&$&")}'\n`)

@@ -1,4 +1,4 @@
-import { startSeveral } from "./postgres.ts";
+import { QUIET, startSeveral } from "./postgres.ts";
 import { startRedis } from "./redis.ts";
 
 function setting(name: string): string {
@@ -21,7 +21,7 @@ export async function startSharedServers(): Promise<AsyncDisposable> {
   await using stack = new AsyncDisposableStack();
   const { env } = process;
   const missing = (env.RESHARD_TEST_CONTROL ? 0 : 1) + (env.RESHARD_TEST_NODES ? 0 : 3);
-  const urls = (await startSeveral(stack, missing, { settings: { fsync: "off" } })).map(({ url }) => url);
+  const urls = (await startSeveral(stack, missing, { settings: QUIET })).map(({ url }) => url);
   env.RESHARD_TEST_CONTROL ||= urls.pop();
   env.RESHARD_TEST_NODES ||= urls.join(",");
   return stack.move();

@@ -7,7 +7,8 @@ export interface Write {
   shard: number;
   table: "transfers" | "appends";
   outcome: Outcome;
-  /** When the client learnt the outcome, in milliseconds since the epoch. */
+  /** When the client began it and when it learnt the outcome, in milliseconds since the epoch. */
+  began: number;
   at: number;
   /** For an acknowledged write, the sequence value that it got and the node that accepted it. */
   id?: string;

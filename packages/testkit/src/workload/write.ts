@@ -44,8 +44,9 @@ export interface Order extends Pick<Write, "name" | "table"> {
 /** Makes one write, and records what the client can know of it. Only serialization failures are tried again. */
 export async function write(bank: Bank, transport: Transport, order: Order): Promise<Write> {
   const { name, table, shard, isolation } = order;
-  const record = (rest: Omit<Write, "name" | "table" | "shard" | "at">) => {
-    const entry = { name, table, shard: shard.id, at: Date.now(), ...rest };
+  const began = Date.now();
+  const record = (rest: Omit<Write, "name" | "table" | "shard" | "began" | "at">) => {
+    const entry = { name, table, shard: shard.id, began, at: Date.now(), ...rest };
     bank.journal.record(entry);
     return entry;
   };
