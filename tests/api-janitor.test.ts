@@ -22,7 +22,7 @@ await fleet.must("POST", "/keyspaces", {
   routing: { kind: "hash", hash: "murmur3", shards: 3 },
 });
 
-async function takeNewMove(shard, options = {}) {
+async function takeNewMove(shard, options = {}, prepare = async (_id) => {}) {
   const { id } = await fleet.must("POST", "/moves", {
     keyspace: "app",
     shards: [shard],
@@ -30,6 +30,7 @@ async function takeNewMove(shard, options = {}) {
     ...options,
   });
   await withClient(pg2, installNode);
+  await prepare(id);
   return { id, lease: await control.takeMove(id) };
 }
 
@@ -61,9 +62,12 @@ test("a cutover that committed is published, even for a failed move", async () =
 });
 
 test("a paused move's slot is dropped when it holds too much WAL", async () => {
-  const { id, lease } = await takeNewMove(2, { maxRetainedWal: "1MB" });
-  const slot = moveNames(id).stream("forward");
-  await pg1.query("select pg_create_logical_replication_slot($1, 'pgoutput')", [slot]);
+  const slotOf = (id) => moveNames(id).stream("forward");
+  // Once the move is taken, other files' WAL could have the slot dropped while it is still being made.
+  const { id, lease } = await takeNewMove(2, { maxRetainedWal: "1MB" }, (id) =>
+    pg1.query("select pg_create_logical_replication_slot($1, 'pgoutput')", [slotOf(id)]),
+  );
+  const slot = slotOf(id);
   await fleet.must("POST", `/moves/${id}/pause`);
   await lease.suspend();
   await pg1.query("select pg_logical_emit_message(true, 'filler', repeat('x', 2000000))");

@@ -1,6 +1,6 @@
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { makeScratch, run, startFleet, startPostgres, until, withSession } from "@reshard/testkit";
+import { makeScratch, QUIET, run, startFleet, startPostgres, until, withSession } from "@reshard/testkit";
 import { expect, test } from "vitest";
 
 const keyspace = {
@@ -12,7 +12,7 @@ const keyspace = {
 const move = { keyspace: "app", shards: [0], to: "pg2" };
 
 test("a node without logical WAL and an old pg_dump are both reported, before any move exists", async () => {
-  await using server = await startPostgres({ settings: { wal_level: "replica" } });
+  await using server = await startPostgres({ settings: { ...QUIET, wal_level: "replica" } });
   await using scratch = makeScratch("old-dump");
   const oldDump = join(scratch.path, "pg_dump");
   writeFileSync(oldDump, '#!/bin/sh\necho "pg_dump (PostgreSQL) 14.9"\n', { mode: 0o755 });
@@ -34,8 +34,8 @@ test("a node without logical WAL and an old pg_dump are both reported, before an
 });
 
 test("a physical clone is a node of its own, once it is no standby and its original answers", async () => {
-  await using original = await startPostgres();
-  await using clone = await startPostgres();
+  await using original = await startPostgres({ settings: QUIET });
+  await using clone = await startPostgres({ settings: QUIET });
   await using fleet = await startFleet({ worker: false, nodes: [original] });
   await Promise.all([original.stop(), clone.stop()]);
   await replaceData(clone.dataDirectory, original.dataDirectory);
@@ -61,7 +61,7 @@ async function replaceData(target, source) {
 }
 
 test("the orchestrator says when its control database is down, and serves again when it is back", async () => {
-  await using server = await startPostgres();
+  await using server = await startPostgres({ settings: QUIET });
   await using fleet = await startFleet({ worker: false, control: server, nodes: 1 });
   await fleet.must("POST", "/keyspaces", keyspace);
   const poll = fleet.api("GET", "/keyspaces/app/map?after=1");

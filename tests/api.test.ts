@@ -1,4 +1,7 @@
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { request } from "node:http";
+import { json } from "node:stream/consumers";
 import { createDatabase, startFleet, until } from "@reshard/testkit";
 import { afterAll, describe, expect, test } from "vitest";
 
@@ -58,6 +61,19 @@ async function raw(method, path, body, headers = {}) {
     headers: { authorization: `Bearer ${fleet.token}`, "content-type": "application/json", ...headers },
   });
   return { status: response.status, body: await response.json() };
+}
+
+/** Sends only the headers. The server hangs up with its refusal, which a client that is still writing may miss. */
+async function announce(bytes) {
+  const headers = {
+    authorization: `Bearer ${fleet.token}`,
+    "content-type": "application/json",
+    "content-length": bytes,
+  };
+  const sent = request(`${fleet.url}/moves`, { method: "POST", headers }).on("error", () => {});
+  sent.flushHeaders();
+  const [response] = await once(sent, "response");
+  return { status: response.statusCode, body: await json(response) };
 }
 
 function changed(url, changes) {
@@ -154,7 +170,7 @@ describe("bad input gets its cause and a hint, and changes nothing", () => {
     ["no body", post("/moves"), 400, "invalid-request", /object/],
     ["malformed JSON", () => raw("POST", "/moves", "{"), 400, "invalid-json", /JSON/],
     ["a form", () => raw("POST", "/moves", "a=1", { "content-type": "text/plain" }), 415, "not-json", /JSON/],
-    ["too large a body", post("/moves", move({ to: "x".repeat(2 ** 21) })), 413, "body-too-large", /2097152/],
+    ["too large a body", () => announce(2 ** 21 + 1), 413, "body-too-large", /2097152/],
     ["a node's name twice", post("/nodes", { name: "pg1", url: pg2.url }), 409, "node-exists", /pg1/],
     [
       "one database under two names",

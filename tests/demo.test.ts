@@ -43,7 +43,7 @@ test("Ctrl-C in the middle of the demo leaves no process", async () => {
 
 test("with --keep the printed settings work until Ctrl-C", async () => {
   const demo = await startDemo("--keep");
-  await demo.waitForLog(/Ctrl-C/, 100_000);
+  await demo.waitForLog(/Ctrl-C/);
   const settings = demo.logs().matchAll(/export (\w+)='?([^'\n]+)/g);
   const env = Object.fromEntries(settings.map(([, name, value]) => [name, value]));
 

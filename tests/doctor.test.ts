@@ -17,6 +17,7 @@ import {
   until,
 } from "@reshard/testkit";
 import { describe, expect, test } from "vitest";
+import { OPENING } from "./faults/steps.ts";
 
 /** Two nodes, the second behind a proxy, and a control database that can be backed up and restored. */
 async function startClinic() {
@@ -56,6 +57,8 @@ async function startClinic() {
       return async ({ worker = true } = {}) => {
         const { port } = fleet.orchestrator;
         await fleet.orchestrator.stop("SIGKILL");
+        // A statement of the dead process that is still running could deadlock with the DROP.
+        await until(async () => (await fleet.control.query(SERVICE_SESSIONS)).length === 0);
         await fleet.control.query("drop schema reshard_control cascade");
         await fleet.control.load(file);
         await fleet.startOrchestrator({ port, worker });
@@ -77,8 +80,8 @@ async function startClinic() {
   };
 }
 
-// A rehearsal of the same statement starts with BEGIN.
-const OPENING = /(?<!begin; )select reshard\.open_shards\(/;
+const SERVICE_SESSIONS = `select from pg_stat_activity
+  where datname = current_database() and starts_with(application_name, 'reshard')`;
 const LIVE_FEEDS = `select right(id::text, 12) as tag from reshard_control.moves
   where kind = 'reference' and finished_at is null`;
 const codes = (findings) => [...new Set(findings.map(({ code }) => code))].sort();
@@ -94,7 +97,7 @@ describe.each(["schemas", "rows"])("the %s layout", (layout) => {
     });
     let over = false;
     const watching = (async () => {
-      for (; !over; await sleep(100)) reports.push(await clinic.fix());
+      for (; !over; await sleep(200)) reports.push(await clinic.fix());
     })();
     const id = await clinic.move([0], "pg2", "switched");
     await midCutover;
@@ -140,7 +143,7 @@ describe.each(["schemas", "rows"])("the %s layout", (layout) => {
       code: 0,
       output: expect.stringContaining("Fixed:"),
     });
-    await until(() => router.route(bank.shards[2].key).node === "pg2", { timeoutMs: 5000 });
+    await until(() => router.route(bank.shards[2].key).node === "pg2", { timeoutMs: 20_000 });
     expect(router.route(bank.shards[2].key).version).toBeGreaterThan(seen);
 
     await fleet.startWorker();

@@ -7,7 +7,9 @@ describe.each(["postgres", "redis"])("with the queue on %s", (queue) => {
     const bank = await createBank(fleet, { shards: 3 });
     await using workload = await startWorkload(bank);
     const owners = async () => (await bank.map()).shards.map(({ node, epoch }) => `${node}@${epoch}`);
-    const start = () => fleet.must("POST", "/moves", { keyspace: "bank", shards: [0, 2], to: "pg2" });
+    // A handover that overruns its budget is finished by the next attempt, which has no pause to report.
+    const request = { keyspace: "bank", shards: [0, 2], to: "pg2", maxPauseMs: 10_000 };
+    const start = () => fleet.must("POST", "/moves", request);
 
     await workload.advance();
     const first = await start();

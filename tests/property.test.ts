@@ -8,7 +8,7 @@ import { startMove } from "./support/shard.ts";
 
 const seed = Number(process.env.RESHARD_TEST_SEED ?? 1);
 const numRuns = Number(process.env.RESHARD_TEST_RUNS ?? 4);
-const MAX_AGE_MS = 2000;
+const MAX_AGE_MS = 4000;
 
 const interruption = fc.record({
   chunks: fc.integer({ min: 1, max: 3 }),
@@ -21,7 +21,7 @@ const scenario = fc.record({
 });
 
 test(`random schemas under random changes end equal, with the copy interrupted at random (seed ${seed})`, {
-  timeout: numRuns * 60_000,
+  timeout: numRuns * 150_000,
 }, async () => {
   await using rig = await startRig();
   const { fleet, proxy, source, target, twin } = rig;

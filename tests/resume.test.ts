@@ -4,7 +4,7 @@ import { aimAt } from "./faults/steps.ts";
 import { countOf, startStage, untilCount } from "./support/stage.ts";
 
 const stage = await startStage();
-const { fleet, source, target, openBank } = stage;
+const { source, target, openBank } = stage;
 afterAll(() => stage[Symbol.asyncDispose]());
 
 const ROWS = 40_000;
@@ -72,16 +72,14 @@ describe("the copy", () => {
     await using scene = await openBank();
     const wide = await addBigTable(scene);
     await scene.load();
-    const [reports, snapshots] = [[], new Set()];
-    let oldest = 0;
+    const CHUNK_MS = 150;
+    const [reports, snapshots] = [[], new Map()];
     const slowed = atEachChunk(async () => {
-      await sleep(120);
-      const held = await source.query(`select pid, extract(epoch from now() - backend_start)::float8 as age
-        from pg_stat_activity where application_name like '% snapshot'`);
-      for (const { pid, age } of held) {
-        snapshots.add(pid);
-        oldest = Math.max(oldest, age);
-      }
+      await sleep(CHUNK_MS);
+      const held = await source.query(
+        "select pid from pg_stat_activity where application_name like '% snapshot'",
+      );
+      for (const { pid } of held) snapshots.set(pid, (snapshots.get(pid) ?? 0) + 1);
       reports.push((await (await starting).read()).progress);
       return (await countOf(target, wide)) > ROWS * 0.9;
     });
@@ -90,7 +88,8 @@ describe("the copy", () => {
     await slowed;
 
     expect(snapshots.size).toBeGreaterThan(1);
-    expect(oldest).toBeLessThan(3);
+    // Counted in chunks, as a stall can make a snapshot older but cannot make it serve more of them.
+    expect(Math.max(...snapshots.values()) * CHUNK_MS).toBeLessThan(2000);
     const midway = reports.find((report) => report?.rows > ROWS / 3);
     expect(Number(midway.bytes)).toBeGreaterThan(10e6);
     expect(Number(midway.totalBytes)).toBeGreaterThan(Number(midway.bytes));
@@ -132,8 +131,6 @@ function askIn(phase, getMove, verb, state) {
   const [{ proxy }, pattern, once] = LANDMARKS[phase];
   const ask = async () => {
     const move = await getMove();
-    // The refresh reads the stream too.
-    if (phase === "catch-up") await move.reach((now) => now.phase === phase);
     expect((await move.ask(verb)).phase).toBe(phase);
     await move.reach(state);
   };
@@ -147,7 +144,8 @@ describe("the operator", () => {
     await using scene = await openBank();
     const workload = await scene.load();
     await stage.worker.stop();
-    const move = await scene.move();
+    // A chunk that is held may still commit, and a second connection would have done the rest meanwhile.
+    const move = await scene.move({ connections: 1 });
     expect(await move.ask("pause")).toMatchObject({ state: "paused", phase: "check" });
     await stage.replaceWorker();
     for (const phase of Object.keys(LANDMARKS)) {
@@ -222,17 +220,17 @@ describe("the operator", () => {
 test("SIGTERM hands a move over with no fault, even in the middle of a statement", async () => {
   await using scene = await openBank();
   await scene.load();
-  const first = stage.worker;
   const stopped = target.proxy.on(CHUNK_DONE, {
     async before() {
-      stage.worker = await fleet.startWorker();
-      expect(await first.stop("SIGTERM")).toMatchObject({ code: 0 });
+      expect(await stage.worker.stop("SIGTERM")).toMatchObject({ code: 0 });
     },
   });
-  const move = await scene.move();
+  const move = await scene.move({ cutover: "manual" });
   await stopped;
+  await stage.replaceWorker();
 
-  expect(await move.reach("switched")).toMatchObject({ attempt: 2, error: null });
+  expect(await move.reach("ready")).toMatchObject({ attempt: 2, error: null });
   expect(await move.events("retry")).toEqual([]);
+  await move.ask("cutover", "switched");
   await scene.expectCleanEnd();
 });

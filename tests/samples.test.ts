@@ -1,6 +1,7 @@
 import {
   hasPostgres,
   leftovers,
+  QUIET,
   sharedNodes,
   startFleet,
   startPostgres,
@@ -104,8 +105,8 @@ describe.skipIf(!SAMPLES_FOLDER)(
     test.skipIf(!SAMPLES_FOLDER || !(await hasPostgres(15)) || !(await hasPostgres(18)))(
       "Pagila, from PostgreSQL 15 to 18",
       async () => {
-        await using old = await startPostgres({ major: 15, settings: { fsync: "off" } });
-        await using recent = await startPostgres({ major: 18, settings: { fsync: "off" } });
+        await using old = await startPostgres({ major: 15, settings: QUIET });
+        await using recent = await startPostgres({ major: 18, settings: QUIET });
         await using fleet = await startFleet({ nodes: [old, recent] });
         await loadSample(fleet.node("pg1"), PAGILA);
         await moveSample(fleet, PAGILA);

@@ -1,10 +1,8 @@
 import { audit, until, withSession } from "@reshard/testkit";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { GATE, OPENING } from "../faults/steps.ts";
 import { outcomeOf } from "../support/judge.ts";
 import { type Sites, startSites } from "./sites.ts";
-
-const OPENING = /(?<!begin; )select reshard\.open_shards\(/;
-const GATE = "pg_advisory_xact_lock(reshard.gate_class()";
 
 let sites: Sites;
 beforeAll(async () => {

@@ -1,5 +1,6 @@
 import {
   createBank,
+  QUIET,
   startFleet,
   startPostgres,
   startProxy,
@@ -9,7 +10,7 @@ import {
 } from "@reshard/testkit";
 import { startMove, uniqueName } from "../support/shard.ts";
 
-const settings = { fsync: "off", shared_buffers: "16MB", wal_retrieve_retry_interval: "100ms" };
+const settings = { ...QUIET, shared_buffers: "16MB", wal_retrieve_retry_interval: "100ms" };
 const ask = (server, sql) => withSession(server.url, async (client) => (await client.query(sql)).rows);
 
 /** A node on a server of its own, behind a proxy, that can get a streaming standby and fail over to it. */

@@ -16,7 +16,7 @@ test("a move says that it waits for a synchronous standby that is down, and cuts
   }
   await target.standby.stop();
   const move = await app.move();
-  await move.reach(({ progress }) => progress?.waitingFor?.includes("a synchronous standby"));
+  await move.waitsFor("a synchronous standby");
   await target.standby.start();
   await using workload = await app.load();
   await move.reach("switched");

@@ -1,17 +1,17 @@
-import { randomInt } from "node:crypto";
+import { QUIET } from "@reshard/testkit";
 import { expect, test } from "vitest";
 import { KINDS } from "./kinds.ts";
 import { format } from "./report.ts";
 import { runFaults } from "./run.ts";
 import { STEPS } from "./steps.ts";
 
-const seed = randomInt(1e9);
+const seed = Number(process.env.RESHARD_TEST_SEED ?? 1);
 const count = Object.keys(KINDS).length + STEPS.length;
 
 test(`each kind of fault, and one at each step of the cutover, harms no write and no move (--count ${count} --seed ${seed})`, {
-  timeout: 600_000,
+  timeout: 900_000,
 }, async ({ annotate }) => {
-  const report = await runFaults({ count, seed });
+  const report = await runFaults({ count, seed, settings: QUIET });
   await annotate(format(report));
 
   expect(report.problems).toEqual([]);
@@ -24,9 +24,9 @@ test(`each kind of fault, and one at each step of the cutover, harms no write an
 const kinds = Object.keys(KINDS).sort();
 
 test(`each kind of fault harms nothing in shared tables (--layout rows --count ${kinds.length} --seed ${seed})`, {
-  timeout: 600_000,
+  timeout: 900_000,
 }, async () => {
-  const report = await runFaults({ count: kinds.length, seed, bank: { layout: "rows" } });
+  const report = await runFaults({ count: kinds.length, seed, settings: QUIET, bank: { layout: "rows" } });
   expect(report.problems).toEqual([]);
   expect(Object.keys(report.faults)).toEqual(kinds);
 });

@@ -63,10 +63,7 @@ export async function inject(
     lasting: fault.lasting,
     async superseded() {
       const replaced = (now: { attempt: number; resting: boolean }) => now.resting || now.attempt > attempt;
-      await until(() => readAttempt(rig, move.id).then(replaced), {
-        what: "another attempt",
-        timeoutMs: 60_000,
-      });
+      await until(() => readAttempt(rig, move.id).then(replaced), { what: "another attempt" });
     },
   };
   async function strike() {

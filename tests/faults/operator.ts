@@ -7,7 +7,7 @@ export const RETAINED_ACTIONS = ["rollback", "cleanup", "retain"] as const;
 export type Action = (typeof FRESH_ACTIONS | typeof RETAINED_ACTIONS)[number];
 
 const PHASES = ["check", "prepare", "copy", "index", "catch-up", "verify", "cutover", "retain"];
-const STUCK_AFTER_MS = 60_000;
+const STUCK_AFTER_MS = 120_000;
 
 interface Move {
   id: string;
@@ -80,7 +80,7 @@ export class Operator {
       if (move.state === "failed") throw new Error("The move failed");
       return condition(move);
     };
-    await until(look, { what, timeoutMs: STUCK_AFTER_MS, intervalMs: 30 });
+    await until(look, { what, timeoutMs: STUCK_AFTER_MS, intervalMs: 80 });
   }
 
   #call(method: string, suffix = "") {

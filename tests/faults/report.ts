@@ -3,7 +3,7 @@ import { MOVING_SHARDS, PAUSE_BUDGET_MS } from "./rig.ts";
 import type { Strike } from "./run.ts";
 
 const AFTER_KILL_MS = 2000;
-/** A client may find out this long after a node is back that its connection died with it. */
+/** This long after a node is back, a client may still pick a connection that died with it. */
 const AFTER_CRASH_MS = 1000;
 
 interface Outcome {
@@ -25,8 +25,8 @@ function failedWrites({ strikes, journal }: Outcome): string[] {
   const crashes = strikes.filter(({ fault }) => /crash of the (source|target)/.test(fault.kind));
   return journal.writes
     .filter(
-      ({ error, at }) =>
-        error && !crashes.some(({ since, until }) => at >= since && at <= until + AFTER_CRASH_MS),
+      ({ error, began, at }) =>
+        error && !crashes.some(({ since, until }) => at >= since && began <= until + AFTER_CRASH_MS),
     )
     .map(({ name, error, at }) => `write ${name} failed at ${new Date(at).toISOString()}: ${error?.message}`);
 }

@@ -2,6 +2,7 @@ import {
   type BankOptions,
   createBank,
   type FaultyProxy,
+  type PostgresOptions,
   type PostgresServer,
   startFleet,
   startProxy,
@@ -18,6 +19,8 @@ export const MOVING_SHARDS = [0, 2];
 export interface RigOptions {
   queue?: "postgres" | "redis";
   bank?: BankOptions;
+  /** Of the servers, which by default sync to disk. */
+  settings?: PostgresOptions["settings"];
 }
 
 /** A server, and the proxy through which reshard reaches it. The workload connects directly. */
@@ -28,11 +31,11 @@ export interface Site {
 
 export type Rig = Awaited<ReturnType<typeof startRig>>;
 
-/** Three servers that sync to disk, an orchestrator, two workers, and a bank under load. */
+/** Three servers, an orchestrator, two workers, and a bank under load. */
 export async function startRig(options: RigOptions) {
   await using stack = new AsyncDisposableStack();
   const sites: Site[] = [];
-  for (const server of await startSeveral(stack, 3, { settings: { fsync: "on" } }))
+  for (const server of await startSeveral(stack, 3, { settings: options.settings }))
     sites.push({ server, proxy: stack.use(await startProxy(server)) });
   const [pg1, pg2, control] = sites as [Site, Site, Site];
   const redis = options.queue === "redis" ? stack.use(await startRedis()) : undefined;

@@ -26,10 +26,10 @@ export interface Step extends Point {
 }
 
 export const COMMIT = /(?<!\w)commit\0/;
-const GATE = "pg_advisory_xact_lock(reshard.gate_class()";
+export const GATE = "pg_advisory_xact_lock(reshard.gate_class()";
 const GIVE = "select reshard.change_owner(";
 /** Its rehearsal starts with BEGIN. */
-const OPEN = /(?<!begin; )select reshard\.open_shards\(/;
+export const OPENING = /(?<!begin; )select reshard\.open_shards\(/;
 const PUBLISH = 'insert into "reshard_control"."map_versions"';
 
 const BEFORE_COMMIT: Step[] = [
@@ -73,8 +73,8 @@ const PAST_COMMIT: Step[] = [
   { name: "COMMIT in flight", on: "giver", pattern: GIVE, when: "before" },
   { name: "committed", commits: true, on: "giver", pattern: GIVE, when: "replied" },
   { name: "COMMIT's reply lost", on: "giver", pattern: GIVE, when: "replied", dropReply: true },
-  { name: "open_shards in flight", on: "taker", pattern: OPEN, when: "before" },
-  { name: "shards opened", commits: true, on: "taker", pattern: OPEN, when: "replied" },
+  { name: "open_shards in flight", on: "taker", pattern: OPENING, when: "before" },
+  { name: "shards opened", commits: true, on: "taker", pattern: OPENING, when: "replied" },
   { name: "map half written", on: "control", pattern: PUBLISH, when: "replied" },
   {
     name: "map published",
@@ -88,6 +88,8 @@ const PAST_COMMIT: Step[] = [
 
 /** Every step of the cutover, in order. */
 export const STEPS: Step[] = [...BEFORE_COMMIT, ...PAST_COMMIT.map((step) => ({ ...step, committed: true }))];
+
+export const stepNamed = (name: string) => STEPS.find((step) => step.name === name) as Step;
 
 export const stepsOf = (layout: Bank["layout"] = "schemas") =>
   STEPS.filter((step) => (step.layout ?? layout) === layout);

@@ -5,16 +5,17 @@ import {
   type FleetNode,
   hasPostgres,
   type PostgresServer,
+  QUIET,
   startFleet,
   startPostgres,
   startProxy,
   until,
 } from "@reshard/testkit";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { OPENING } from "../faults/steps.ts";
 import { createApp, tenantsOf } from "../rows/stage.ts";
 import { createShard, startMove, uniqueName } from "../support/shard.ts";
 
-const OPENING = /(?<!begin; )select reshard\.open_shards\(/;
 const acknowledge = ["foreign-publication"];
 const NOTES = "create table notes (id integer primary key, tenant integer not null, body text)";
 
@@ -23,7 +24,7 @@ describe.skipIf(!(await hasPostgres(16)))("on PostgreSQL 16", () => {
   let server: PostgresServer, proxy: FaultyProxy, fleet: Fleet, pg1: FleetNode, pg2: FleetNode;
   beforeAll(async () => {
     const settings = {
-      fsync: "off",
+      ...QUIET,
       wal_retrieve_retry_interval: "50ms",
       max_logical_replication_workers: 8,
       max_worker_processes: 16,
@@ -96,7 +97,7 @@ describe.skipIf(!(await hasPostgres(16)))("on PostgreSQL 16", () => {
       "select pg_replication_origin_create('taken_' || n) from generate_series(1, current_setting('max_replication_slots')::int) n",
     );
     const move = await app.start([0], "pg2", { acknowledge });
-    await move.reach(({ progress }) => progress?.waitingFor?.includes("a free replication origin on pg2"));
+    await move.waitsFor("a free replication origin on pg2");
     await pg2.query(
       "select pg_replication_origin_drop(roname) from pg_replication_origin where roname ~ '^taken_'",
     );

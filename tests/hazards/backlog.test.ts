@@ -16,6 +16,7 @@ async function fallBehind(scene, segments) {
   const move = await scene.move({ cutover: "manual" });
   await move.reach("ready");
   await move.ask("pause", "paused");
+  if (segments === 0) return move;
   const spanning = await scene.begin(source, `insert into ${log} values (-1)`);
   await source.query(`do $$ begin for i in 0 .. ${segments * 100 - 1} loop
     insert into ${notes} as n values (i % 300, 0, repeat('x', case when i = 7 then 300000 else 3000 end))
@@ -56,6 +57,17 @@ test("transactions too large to be peeked at twice arrive exactly once", async (
     await source.query(`insert into ${scene.schema}.log select generate_series(1, ${rows})`);
   await source.query("select pg_switch_wal()");
   await source.query(`insert into ${scene.schema}.log values (0); select pg_switch_wal()`);
+  await move.ask("resume");
+  await expectCaughtUp(scene, move);
+});
+
+test("a backlog that starts with a long run of the application's own messages is got through", async () => {
+  await using scene = await openBank();
+  const move = await fallBehind(scene, 0);
+  await source.query(
+    "select count(pg_logical_emit_message(false, 'outbox', repeat('x', 40))) from generate_series(1, 500000)",
+  );
+  await source.query(`insert into ${scene.schema}.notes values (1)`);
   await move.ask("resume");
   await expectCaughtUp(scene, move);
 });

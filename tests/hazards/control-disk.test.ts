@@ -29,6 +29,8 @@ test.skipIf(!mayMount)(
     await using stack = new AsyncDisposableStack();
     const disk = await startDisk(stack, 64);
     const { source, target, openBank } = stack.use(await startStage());
+    // A database can change its tablespace only while nobody is connected, and the orchestrator keeps coming back.
+    target.proxy.cut({ refuse: true });
     await withSession(target.server.url, async (client) => {
       await client.query(`create tablespace small location '${disk}/space'`);
       await client.query("select pg_terminate_backend(pid) from pg_stat_activity where datname = $1", [
@@ -36,6 +38,7 @@ test.skipIf(!mayMount)(
       ]);
       await client.query(`alter database ${target.database} set tablespace small`);
     });
+    target.proxy.heal();
     await run("sh", ["-c", `head -c 48M /dev/zero > ${disk}/ballast`], { user });
     await using scene = await openBank();
     const wide = `${scene.schema}.wide`;

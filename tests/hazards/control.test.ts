@@ -1,14 +1,12 @@
 import { leftovers, until } from "@reshard/testkit";
 import { afterAll, describe, expect, test } from "vitest";
-import { aimAt, STEPS } from "../faults/steps.ts";
+import { aimAt, stepNamed } from "../faults/steps.ts";
 import { outcomeOf } from "../support/judge.ts";
 import { countOf, slotsOf, startStage, untilCount, writeWal } from "../support/stage.ts";
 
 const stage = await startStage();
 const { fleet, source, target, openBank } = stage;
 afterAll(() => stage[Symbol.asyncDispose]());
-
-const stepNamed = (name) => STEPS.find((step) => step.name === name);
 
 describe("a node that has the shard's name in use", () => {
   test("keeps a schema that appeared after the check, through the failure and the cancel", async () => {
@@ -67,7 +65,7 @@ describe("cleanup", () => {
     await using scene = await openBank();
     const move = await scene.move();
     await move.reach("switched");
-    const old = move.names.retired(0);
+    const old = move.retired;
     await source.query(make(old));
 
     const { error } = await move.ask("cleanup", "failed");
@@ -92,7 +90,7 @@ describe("cleanup", () => {
     await setOwned(false);
 
     await move.ask("cleanup", "failed");
-    expect(await countOf(source, `${move.names.retired(0)}.accounts`)).toBe(scene.bank.accounts);
+    expect(await countOf(source, `${move.retired}.accounts`)).toBe(scene.bank.accounts);
     await setOwned(true);
     await move.ask("resume", "done");
     await scene.expectCleanEnd();
@@ -103,7 +101,7 @@ describe("cleanup", () => {
     const reader = await scene.begin(source);
     const move = await scene.move();
     await move.reach("switched");
-    await reader.query(`table ${move.names.retired(0)}.accounts`);
+    await reader.query(`table ${move.retired}.accounts`);
     await move.ask("cleanup");
     await move.waitsFor("still use the old copy");
     await reader.query("commit");
@@ -121,7 +119,7 @@ describe("cleanup", () => {
       await target.server.stop({ immediate: true });
       await move.ask("cancel");
 
-      await expect.poll(() => leftovers(source), { timeout: 30_000 }).toEqual([]);
+      await expect.poll(() => leftovers(source)).toEqual([]);
       await workload.advance();
       await move.reach(({ error }) => error?.code === "node-unreachable");
       await target.server.start();
@@ -169,13 +167,16 @@ describe("a process that wakes after it was deposed", () => {
 
   test("cannot open the target as the orchestrator was about to, though the move has since been rolled back", async () => {
     await using scene = await openBank();
-    const workload = await scene.load({ routed: 0 });
+    const workload = await scene.load({ routed: 0, deadlineMs: 120_000 });
     const sleeper = fleet.orchestrator;
-    const died = aimAt(source.proxy, stepNamed("committed"), () => stage.worker.stop("SIGKILL"));
+    const frozen = Promise.withResolvers();
+    aimAt(source.proxy, stepNamed("committed"), () => {
+      // It has the giver's answer, and has yet to reach the taker.
+      frozen.resolve(source.proxy.on("reshard.read_sequences", { replied: () => sleeper.signal("SIGSTOP") }));
+      return stage.worker.stop("SIGKILL");
+    }).catch(frozen.reject);
     const move = await scene.move();
-    await died;
-    // It has the giver's answer, and has yet to reach the taker.
-    await source.proxy.on("reshard.read_sequences", { replied: () => sleeper.signal("SIGSTOP") });
+    await frozen.promise;
     await Promise.all([fleet.startOrchestrator(), stage.replaceWorker()]);
     await move.reach("switched");
     await move.ask("rollback", "rolled-back");

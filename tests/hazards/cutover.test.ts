@@ -1,6 +1,6 @@
 import { until } from "@reshard/testkit";
 import { afterAll, describe, expect, test } from "vitest";
-import { aimAt, STEPS } from "../faults/steps.ts";
+import { aimAt, stepNamed } from "../faults/steps.ts";
 import { outcomeOf } from "../support/judge.ts";
 import { countOf, startStage, untilCount } from "../support/stage.ts";
 
@@ -15,7 +15,7 @@ const AT_THE_GATE = "pg_locks where locktype = 'advisory' and not granted";
 /** Asks for the cutover, and holds it at a step while `meanwhile` runs. */
 async function cutOverHeldAt(move, name, meanwhile) {
   await move.reach("ready");
-  const step = STEPS.find((step) => step.name === name);
+  const step = stepNamed(name);
   const held = aimAt(step.on === "giver" ? source.proxy : target.proxy, step, meanwhile);
   await move.ask("cutover");
   await held;
@@ -49,7 +49,7 @@ describe("a write that waits at the pause", () => {
 
     expect(await Promise.all(outcomes)).toEqual(["RS001", "40001", "40001"]);
     await move.reach("switched");
-    expect(await countOf(source, `${move.names.retired(0)}.notes`)).toBe(0);
+    expect(await countOf(source, `${move.retired}.notes`)).toBe(0);
     expect(await countOf(target, notes)).toBe(0);
     await scene.expectCleanEnd();
   });
@@ -75,7 +75,7 @@ describe("writers go on", () => {
     await using scene = await openBank();
     const notes = await withNotes(scene);
     const workload = await scene.load();
-    const move = await scene.move({ cutover: "manual" });
+    const move = await scene.move(UNHURRIED);
     await move.reach("ready");
     const long = await scene.begin(source);
     const held = source.proxy.on("select reshard.bound_pause(", {
@@ -143,15 +143,11 @@ describe("writers go on", () => {
     const move = await scene.move({ cutover: "manual" });
     await move.reach("ready");
     const silence = () => target.proxy.halfOpen({ spareNew: true });
-    aimAt(
-      target.proxy,
-      STEPS.find(({ name }) => name === "open_shards in flight"),
-      silence,
-    );
+    aimAt(target.proxy, stepNamed("open_shards in flight"), silence);
 
     await move.ask("cutover", "switched");
     await workload.advance();
-    expect((await move.events("retry")).at(-1).message).toContain("handover");
+    expect(await move.events("retry")).toContainEqual(expect.stringContaining("handover"));
     await scene.expectCleanEnd();
   });
 
@@ -188,7 +184,8 @@ test("SIGTERM during the pause lets the worker finish the handover", async () =>
   await using scene = await openBank();
   await scene.load();
   const move = await scene.move(UNHURRIED);
-  await cutOverHeldAt(move, "gate taken", async () => {
+  // Under load, the answer to the request for the gate may be a refusal. Only a try that has it gets this far.
+  await cutOverHeldAt(move, "last look for DDL", async () => {
     stage.worker.signal("SIGTERM");
     await stage.worker.waitForLog(/"msg":"stopping"/);
   });

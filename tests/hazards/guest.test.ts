@@ -1,6 +1,6 @@
-import { createRouter } from "@reshard/router";
 import { sharedNodes, startFleet, startProxy, until } from "@reshard/testkit";
 import { afterAll, expect, test } from "vitest";
+import { open } from "../router/open.ts";
 import { createShard, runIn, startMove } from "../support/shard.ts";
 
 const proxy = await startProxy(sharedNodes()[1]);
@@ -30,16 +30,16 @@ async function cutOverBeside(ddl) {
     source,
     `${TABLE} grant select on t to public; create type e as enum ('x'); create function f() returns int return 1`,
   );
-  const open = await source.connect();
+  const session = await source.connect();
   const begun = proxy.on("begin; select reshard.open_shards", {
-    before: () => open.query(`begin; set local search_path = ${schema}; ${ddl}`),
+    before: () => session.query(`begin; set local search_path = ${schema}; ${ddl}`),
   });
   const move = await startMove(fleet, keyspace);
   await begun;
   await move.reach(
     ({ switchedAt, progress }) => switchedAt || progress.waitingFor?.includes("to pause writes"),
   );
-  await open.query("commit");
+  await session.query("commit");
   await move.reach("switched");
   return { schema, move };
 }
@@ -89,7 +89,7 @@ test("a table that loses its key while the move is paused takes updates again, a
     source
       .query(`update ${schema}.t set n = 1`)
       .catch((error) => error.code !== "55000" && Promise.reject(error));
-  await until(update, { what: "updates to work", timeoutMs: 15_000 });
+  await until(update, { what: "updates to work" });
   await move.ask("resume", "ready");
   await move.ask("cutover", "done");
   expect(await target.query(`select sum(n)::int from ${schema}.t`)).toEqual([{ sum: 100 }]);
@@ -113,11 +113,7 @@ test("the sessions of a frozen worker are ended even if no other worker comes", 
 
 test("a router connects to the target before the cutover", async () => {
   const { keyspace } = await createShard(fleet, source, TABLE);
-  const connection = ({ name }) => {
-    const { username: user, password } = new URL(fleet.node(name).url);
-    return { user, password: decodeURIComponent(password) };
-  };
-  await using router = await createRouter({ url: fleet.url, token: fleet.readToken, keyspace, connection });
+  await using router = await open(fleet, keyspace);
   await router.query(1, "select from t");
   expect(await sessions(target, "reshard-router")).toEqual([]);
   const move = await startMove(fleet, keyspace, { cutover: "manual" });

@@ -2,6 +2,7 @@ import {
   type Fleet,
   hasPostgres,
   leftovers,
+  QUIET,
   sharedNodes,
   startFleet,
   startPostgres,
@@ -160,7 +161,7 @@ test.skipIf(!(await hasPostgres(18)))(
   "check reports a server's settings and a keyless virtual column all at once",
   async () => {
     const settings = {
-      fsync: "off",
+      ...QUIET,
       max_replication_slots: 1,
       track_activities: "off",
       synchronous_standby_names: "*",

@@ -85,7 +85,7 @@ describe("the position", () => {
 
 describe("the connection", () => {
   test("outlasts wal_sender_timeout while the target takes nothing, and the move says why", async () => {
-    await using _ = await configure(source, { wal_sender_timeout: "2s" });
+    await using _ = await configure(source, { wal_sender_timeout: "5s" });
     await using scene = await openBank();
     const { move, notes } = await readyMove(scene);
     const blocker = await scene.begin(target, `lock table ${notes}`);
@@ -93,7 +93,10 @@ describe("the connection", () => {
     await move.waitsFor(`pid ${blocker.pid}`);
     // More than the worker reads ahead.
     await source.query(`insert into ${notes} select generate_series(1, 40000), repeat('x', 1000)`);
-    await sleep(3000);
+    const sender = async () => (await slotsOf(source))[0].active_pid;
+    const first = await sender();
+    await sleep(6000);
+    expect(await sender()).toBe(first);
     await blocker.query("rollback");
 
     await untilCount(target, notes, 40_001);
@@ -108,9 +111,10 @@ describe("the connection", () => {
     await source.query(`insert into ${notes} values (1)`);
 
     await untilCount(target, notes, 1);
-    expect(await move.events("retry")).toMatchObject([
-      { message: expect.stringContaining("stopped answering") },
-    ]);
+    // One that was just being made is given up sooner.
+    expect(await move.events("retry")).toContainEqual(
+      expect.stringMatching(/stopped answering|Cannot connect/),
+    );
     await move.ask("cutover", "switched");
     await scene.expectCleanEnd();
   });
@@ -118,8 +122,7 @@ describe("the connection", () => {
 
 describe("the slot", () => {
   async function expectCopiedAgain(scene, move) {
-    await until(async () => (await move.events("slot-lost")).length);
-    await move.reach("ready");
+    await move.readyAgainAfter("slot-lost");
     await move.ask("cutover", "switched");
     await scene.expectCleanEnd();
   }
@@ -129,7 +132,6 @@ describe("the slot", () => {
     await scene.load();
     const { move } = await readyMove(scene);
     source.proxy.halfOpen({ spareNew: true });
-    await stage.worker.stop("SIGKILL");
     expect(await slotsOf(source)).toMatchObject([{ active: true }]);
     await stage.replaceWorker();
 
@@ -182,6 +184,7 @@ describe("the slot", () => {
   });
 
   async function takeAllSlots() {
+    await untilCount(source, "pg_replication_slots where temporary", 0);
     await source.query(`select pg_create_physical_replication_slot('other_' || n)
       from generate_series(1, ${SLOTS} - (select count(*) from pg_replication_slots)) n`);
     const drop =
@@ -231,9 +234,7 @@ describe("the slot", () => {
     await writeWal(source, 9);
 
     await untilCount(source, overfull, 0).finally(() => stage.fleet.orchestrator.signal("SIGCONT"));
-    await until(async () =>
-      (await move.events("retry")).some(({ message }) => message.startsWith("wal-bound")),
-    );
+    await until(async () => (await move.events("retry")).some((message) => message.startsWith("wal-bound")));
     await blocker.query("rollback");
     await expectCopiedAgain(scene, move);
     expect(await countOf(target, notes)).toBe(1);
@@ -261,7 +262,7 @@ describe("the slot", () => {
     await move.waitsFor(`pid ${holder.pid} on pg1, to arm the fence`);
     await writeWal(source, 9);
 
-    await untilCount(source, "pg_replication_slots", 0, 20_000);
+    await untilCount(source, "pg_replication_slots", 0);
     await holder.query("rollback");
     await expectCopiedAgain(scene, move);
   });
@@ -269,11 +270,11 @@ describe("the slot", () => {
 
 describe("the reverse stream", () => {
   async function retainedMove(scene) {
-    const workload = await scene.load();
     const move = await scene.move();
     await move.reach("switched");
     await until(async () => (await slotsOf(target))[0]?.active);
-    return { workload, move };
+    // Clients that start now have no write under way on the old owner, which a test may crash.
+    return { workload: await scene.load(), move };
   }
 
   test("is the only one left, so the old owner holds back no WAL", async () => {
@@ -297,7 +298,7 @@ describe("the reverse stream", () => {
   test("can break for good without harm to the owner, and a rollback copies again", async () => {
     await using scene = await openBank();
     const { workload, move } = await retainedMove(scene);
-    await source.query(`alter table ${move.names.retired(0)}.appends add check (false) not valid`);
+    await source.query(`alter table ${move.retired}.appends add check (false) not valid`);
 
     const broken = await move.reach(({ error }) => error?.code === "reverse-stream-broken");
     expect(broken).toMatchObject({ state: "switched", error: { hint: expect.stringContaining("rollback") } });

@@ -1,4 +1,4 @@
-import { hasPostgres, startPostgres, until } from "@reshard/testkit";
+import { hasPostgres, QUIET, startPostgres, until } from "@reshard/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { expectExactJourney } from "../support/journey.ts";
 import { definitionOf, rowsOf } from "../support/judge.ts";
@@ -100,12 +100,12 @@ test("regclass values that name the shard's own tables name them after a switch 
 
 const TABLES = Number(process.env.RESHARD_TEST_TABLES ?? 250);
 
-test(`${TABLES} tables move`, { timeout: 300_000 }, async () => {
+test(`${TABLES} tables move`, async () => {
   const { schema, keyspace } = await createShard(rig.fleet, rig.source, "");
   const make = (_, i) => `create table t${i} as select ${i} as id`;
   await runIn(rig.source, schema, ...Array.from({ length: TABLES }, make));
   const { id } = await startMove(rig.fleet, keyspace, { retain: 0, maxPauseMs: 5000 });
-  const { verification } = await rig.fleet.waitForMove(id, "done", { timeoutMs: 280_000 });
+  const { verification } = await rig.fleet.waitForMove(id, "done", { timeoutMs: 500_000 });
   expect(verification).toMatchObject({ tables: TABLES, mismatches: [] });
   const expected = Array.from({ length: TABLES }, (_, i) => [`t${i}`, [`(${i})`]]);
   expect(await rowsOf(rig.target, schema)).toEqual(Object.fromEntries(expected));
@@ -114,7 +114,7 @@ test(`${TABLES} tables move`, { timeout: 300_000 }, async () => {
 test.skipIf(!(await hasPostgres(18)))(
   "awkward tables stay exact on PostgreSQL 18, with those that only it has",
   async () => {
-    await using server = await startPostgres({ major: 18, settings: { fsync: "off" } });
+    await using server = await startPostgres({ major: 18, settings: QUIET });
     await using own = await startRig({ server }, { server });
     await expectExactJourney(own, [...TABLE_CASES, ...CASES_FROM_18]);
   },

@@ -1,4 +1,4 @@
-import { hasPostgres, startPostgres } from "@reshard/testkit";
+import { hasPostgres, QUIET, startPostgres } from "@reshard/testkit";
 import { test } from "vitest";
 import { expectExactJourney } from "../support/journey.ts";
 import { startRig } from "../support/rig.ts";
@@ -36,8 +36,8 @@ test("awkward values stay exact in binary, from LATIN1 to UTF8", async () => {
 test.skipIf(!(await hasPostgres(15)) || !(await hasPostgres(18)))(
   "awkward values and tables stay exact as text, from PostgreSQL 15 to 18 and another collation",
   async () => {
-    await using old = await startPostgres({ major: 15, settings: { fsync: "off" } });
-    await using recent = await startPostgres({ major: 18, settings: { fsync: "off" } });
+    await using old = await startPostgres({ major: 15, settings: QUIET });
+    await using recent = await startPostgres({ major: 18, settings: QUIET });
     await using rig = await startRig(
       { ...SOURCE, server: old, encoding: "UTF8" },
       { ...TARGET, server: recent, encoding: "UTF8", locale: "C.UTF-8" },

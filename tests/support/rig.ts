@@ -53,7 +53,7 @@ export async function startRig(from: NodeOptions = {}, to: NodeOptions = {}) {
         const want = await rowsOf(twin, schema);
         const look = () => rowsOf(node, name).catch(() => ({}));
         const equal = async () => isDeepStrictEqual(await look(), want);
-        const got = await until(equal, { timeoutMs: 20_000, intervalMs: 100 }).then(() => want, look);
+        const got = await until(equal, { intervalMs: 200 }).then(() => want, look);
         return { got, want };
       },
     };

@@ -1,8 +1,8 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { createRouter } from "@reshard/router";
 import { type Database, type Fleet, makeScratch, until } from "@reshard/testkit";
+import { open } from "../router/open.ts";
 
 export const SAMPLES_FOLDER = process.env.RESHARD_TEST_DATABASES;
 
@@ -54,15 +54,7 @@ export async function loadSample(node: Database, { files }: Sample, owner = "pos
 
 /** One client that writes through the router and one that goes straight to the node that it takes for the owner. */
 export async function startWriters(fleet: Fleet, keyspace: string, { write }: Sample) {
-  const router = await createRouter({
-    url: fleet.url,
-    token: fleet.readToken,
-    keyspace,
-    connection({ name }) {
-      const { username, password } = new URL(fleet.node(name).url);
-      return { user: username, password: decodeURIComponent(password) };
-    },
-  });
+  const router = await open(fleet, keyspace);
   let owner = "pg1";
   const clients = {
     routed: (token: string) => router.query("key", write, [token]),

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { type Database, type Fleet, type MoveCondition, withSession } from "@reshard/testkit";
+import { moveNames } from "@reshard/postgres";
+import { type Database, type Fleet, type MoveCondition, until, withSession } from "@reshard/testkit";
 import { quote } from "./judge.ts";
 
 export const uniqueName = (prefix: string) => `${prefix}_${randomBytes(4).toString("hex")}`;
@@ -32,23 +33,34 @@ export async function createShard(fleet: Fleet, node: Database, ddl: string, sch
 
 export async function startMove(fleet: Fleet, keyspace: string, options: object = {}) {
   const { id } = await fleet.must("POST", "/moves", { keyspace, shards: [0], to: "pg2", ...options });
-  const reach = (wanted: MoveCondition) => fleet.waitForMove(id, wanted, { timeoutMs: 90_000 });
+  const names = moveNames(id);
+  const reach = (wanted: MoveCondition) => fleet.waitForMove(id, wanted);
+  const story = (): Promise<{ kind: string; message: string }[]> => fleet.must("GET", `/moves/${id}/events`);
   return {
     id: id as string,
+    names,
     reach,
     read: () => fleet.must("GET", `/moves/${id}`),
-    /** Gives an operator's verb, and waits for its outcome. */
-    async ask(verb: string, wanted: MoveCondition = () => true) {
-      await fleet.must("POST", `/moves/${id}/${verb}`);
-      return reach(wanted);
+    /** Gives an operator's verb, and waits for its outcome if one is named. */
+    async ask(verb: string, wanted?: MoveCondition) {
+      const answer = await fleet.must("POST", `/moves/${id}/${verb}`);
+      return wanted ? reach(wanted) : answer;
     },
+    waitsFor: (text: string) => reach(({ progress }) => progress?.waitingFor?.includes(text)),
     /** The messages of the events of these kinds. */
-    async events(...kinds: string[]): Promise<string[]> {
-      const events: { kind: string; message: string }[] = await fleet.must("GET", `/moves/${id}/events`);
-      return events.filter(({ kind }) => kinds.includes(kind)).map(({ message }) => message);
-    },
+    events: async (...kinds: string[]) =>
+      (await story()).filter(({ kind }) => kinds.includes(kind)).map(({ message }) => message),
+    /** A move stays `ready` for a moment after an event that makes it copy again, so the state alone does not tell. */
+    readyAgainAfter: (cause: string) =>
+      until(async () => {
+        const events = await story();
+        const at = events.findLastIndex(({ kind }) => kind === cause);
+        return (
+          at >= 0 && events.slice(at).some(({ kind, message }) => kind === "state" && message === "ready")
+        );
+      }),
     /** The shard's schema on the node that gave it up. */
-    retired: `reshard_${id.slice(-12)}_retired_0`,
+    retired: names.retired(0),
   };
 }
 

@@ -1,10 +1,9 @@
-import { moveNames } from "@reshard/postgres";
 import {
   audit,
   type BankOptions,
   createBank,
-  type MoveCondition,
   type PostgresOptions,
+  QUIET,
   startFleet,
   startProxy,
   startSeveral,
@@ -13,13 +12,14 @@ import {
 } from "@reshard/testkit";
 import { expect } from "vitest";
 import { findResidue, readGrants } from "../faults/residue.ts";
+import { startMove } from "./shard.ts";
 
 /** One worker, and two nodes on servers of their own, which reshard reaches through proxies. For one test at a time. */
 export async function startStage(settings: PostgresOptions["settings"] = {}, env = {}) {
   await using stack = new AsyncDisposableStack();
   const fleet = stack.use(await startFleet({ nodes: 0, worker: false, env }));
   const [servers, firstWorker] = await Promise.all([
-    startSeveral(stack, 2, { settings: { fsync: "off", ...settings } }),
+    startSeveral(stack, 2, { settings: { ...QUIET, ...settings } }),
     fleet.startWorker(),
   ]);
   const nodes = [];
@@ -31,23 +31,6 @@ export async function startStage(settings: PostgresOptions["settings"] = {}, env
   }
   const [source, target] = nodes;
   let banks = 0;
-
-  function handle(id: string) {
-    const reach = (wanted: MoveCondition, timeoutMs = 60_000) => fleet.waitForMove(id, wanted, { timeoutMs });
-    return {
-      id,
-      names: moveNames(id),
-      reach,
-      read: () => fleet.must("GET", `/moves/${id}`),
-      async ask(verb: string, wanted?: MoveCondition) {
-        const move = await fleet.must("POST", `/moves/${id}/${verb}`);
-        return wanted ? reach(wanted) : move;
-      },
-      waitsFor: (text: string) => reach((move) => move.progress?.waitingFor?.includes(text)),
-      events: async (kind: string) =>
-        (await fleet.must("GET", `/moves/${id}/events`)).filter((event) => event.kind === kind),
-    };
-  }
 
   /** A bank of two shards on the source. Disposing of it ends the faults and the moves that a failed test left. */
   async function openBank(options: BankOptions = {}) {
@@ -81,8 +64,7 @@ export async function startStage(settings: PostgresOptions["settings"] = {}, env
         return Object.assign(session, { pid: session.processID });
       },
       async move(request = {}) {
-        const body = { keyspace: bank.keyspace, shards: [0], to: "pg2", ...request };
-        moves.push(handle((await fleet.must("POST", "/moves", body)).id));
+        moves.push(await startMove(fleet, bank.keyspace, request));
         return moves.at(-1);
       },
       owners: async () => (await bank.map()).shards.map(({ node }) => node),
@@ -94,7 +76,7 @@ export async function startStage(settings: PostgresOptions["settings"] = {}, env
         for (const move of moves) expect((await move.read()).verification?.mismatches ?? []).toEqual([]);
         expect((await audit(bank)).problems).toEqual([]);
         if (!failedWrites) expect(bank.journal.errors()).toEqual({});
-        await expect.poll(() => findResidue(bank, grants), { timeout: 10_000 }).toEqual([]);
+        await expect.poll(() => findResidue(bank, grants)).toEqual([]);
       },
       async [Symbol.asyncDispose]() {
         for (const { proxy, server } of nodes) {
@@ -128,12 +110,8 @@ export const slotsOf = (node) => node.query("select * from pg_replication_slots 
 export const countOf = async (node, from: string): Promise<number> =>
   (await node.query(`select count(*)::integer as n from ${from}`))[0].n;
 
-export const untilCount = (node, from: string, count: number, timeoutMs = 60_000) =>
-  until(async () => (await countOf(node, from)) === count, {
-    what: `${count} of ${from}`,
-    timeoutMs,
-    intervalMs: 50,
-  });
+export const untilCount = (node, from: string, count: number) =>
+  until(async () => (await countOf(node, from)) === count, { what: `${count} of ${from}` });
 
 /** Adds to the server's log without touching a table. */
 export const writeWal = (node, megabytes: number) =>
