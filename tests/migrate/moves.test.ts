@@ -1,14 +1,6 @@
-import {
-  audit,
-  createBank,
-  sharedNodes,
-  startFleet,
-  startProxy,
-  startWorkload,
-  until,
-} from "@reshard/testkit";
+import { audit, createBank, sharedNodes, startFleet, startProxy, startWorkload } from "@reshard/testkit";
 import { afterAll, expect, test } from "vitest";
-import { barrier, migrate, start, waitForRun } from "./support.ts";
+import { barrier, cutOver, migrate, start, waitForRun } from "./support.ts";
 
 const proxy = await startProxy(sharedNodes()[1]);
 const fleet = await startFleet({ nodes: 1 });
@@ -68,8 +60,7 @@ test.each([
     await fleet.waitForMove(id, "ready");
 
     await migrate(fleet, keyspace, upTo(2));
-    await until(async () => (await fleet.api("POST", `/moves/${id}/cutover`)).status < 300);
-    await fleet.waitForMove(id, "switched");
+    await cutOver(fleet, id);
     expect(await bumpsOf(bank)).toEqual([[2], [2]]);
 
     await migrate(fleet, keyspace, upTo(3));
@@ -89,7 +80,6 @@ test.each([
     expect(bank.journal.errors()).toEqual({});
     expect((await audit(bank)).problems).toEqual([]);
   },
-  120_000,
 );
 
 test("no cutover runs while a migration is under way on another shard", async () => {

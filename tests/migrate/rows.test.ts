@@ -1,6 +1,6 @@
 import { createBank, startFleet, until } from "@reshard/testkit";
 import { afterAll, expect, test } from "vitest";
-import { attempt, barrier, filesOf, migrate, start, waitForRun } from "./support.ts";
+import { attempt, barrier, cutOver, filesOf, migrate, start, waitForRun } from "./support.ts";
 
 const fleet = await startFleet({ nodes: 2 });
 afterAll(() => fleet[Symbol.asyncDispose]());
@@ -119,8 +119,7 @@ async function ranges(name, layout = {}) {
       return id;
     },
     async finish(id) {
-      await until(async () => (await fleet.api("POST", `/moves/${id}/cutover`)).status < 300);
-      await fleet.waitForMove(id, "switched");
+      await cutOver(fleet, id);
       return (await pg2.query(`select tenant, n from ${name}.t order by 1`)).map(Object.values);
     },
   };

@@ -6,7 +6,7 @@ import { afterAll, expect, test } from "vitest";
 import { attempt, barrier, filesOf, migrate, start, waitForRun } from "./support.ts";
 
 // These tests keep writing transactions open, which would hold up the slots of a shared server.
-const server = await startPostgres();
+const server = await startPostgres({ settings: { fsync: "off" } });
 const fleet = await startFleet({ nodes: 0, worker: false });
 afterAll(async () => {
   await fleet[Symbol.asyncDispose]();

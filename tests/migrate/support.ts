@@ -23,6 +23,13 @@ export async function migrate(fleet, ...request) {
   return run;
 }
 
+/** A migration takes a move out of `ready` at a moment of its own, and no cutover is accepted until it is back. */
+export async function cutOver(fleet, id) {
+  const isAccepted = async () => (await fleet.api("POST", `/moves/${id}/cutover`)).status < 300;
+  await fleet.waitForMove(id, isAccepted);
+  await fleet.waitForMove(id, "switched");
+}
+
 /** Keeps a migration from getting past the statement `sql`. */
 export async function barrier(node) {
   const client = await node.connect();

@@ -1,7 +1,10 @@
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { findPostgres, makeScratch, run, sharedNodes, startChild, startFleet, until } from "@reshard/testkit";
 import { expect, test } from "vitest";
 import { addKeyspace, startBouncer } from "./rig.ts";
+
+const ACCOUNTS = 1000;
 
 test("pgbench runs through two PgBouncers across 10 moves and 10 rollbacks, and no transaction fails", {
   timeout: 400_000,
@@ -17,14 +20,28 @@ test("pgbench runs through two PgBouncers across 10 moves and 10 rollbacks, and 
     const { hostname, port, username, password } = new URL(bouncer.url);
     return { PGHOST: hostname, PGPORT: port, PGUSER: username, PGPASSWORD: password, PGDATABASE: "bench_0" };
   };
-  await run(pgbench, ["--initialize", "--init-steps=tGp"], { env: envOf(bouncers[0]) });
-  // The padding only makes each move longer.
-  await bouncers[0].ask(0, "alter table pgbench_accounts drop filler");
+  // The least scale has 100,000 accounts, which only make each move longer.
+  await run(pgbench, ["--initialize", "--init-steps=tp"], { env: envOf(bouncers[0]) });
+  await bouncers[0].ask(
+    0,
+    `insert into pgbench_branches values (1, 0);
+     insert into pgbench_tellers select generate_series(1, 10), 1, 0;
+     insert into pgbench_accounts select generate_series(1, ${ACCOUNTS}), 1, 0`,
+  );
+  const script = join(scratch.path, "tpcb.sql");
+  writeFileSync(script, (await run(pgbench, ["--show-script=tpcb-like"])).replace("100000", ACCOUNTS));
 
   const styles = [["--protocol=extended"], ["--connect"]];
   const runs = [];
   for (const [index, bouncer] of bouncers.entries()) {
-    const args = ["--no-vacuum", "--client=3", "--rate=40", "--time=3600", ...styles[index]];
+    const args = [
+      "--no-vacuum",
+      "--client=3",
+      "--rate=40",
+      "--time=3600",
+      `--file=${script}`,
+      ...styles[index],
+    ];
     const child = await startChild(pgbench, args, {
       env: envOf(bouncer),
       logFile: join(scratch.path, `${index}`),

@@ -8,7 +8,7 @@ let fleet: Fleet;
 const stack = new AsyncDisposableStack();
 beforeAll(async () => {
   // An exclusive lock takes a transaction id, and so would hold up every new slot on a shared server.
-  const own = stack.use(await startPostgres());
+  const own = stack.use(await startPostgres({ settings: { fsync: "off" } }));
   fleet = stack.use(await startFleet({ nodes: [own, sharedNodes()[1]] }));
 });
 afterAll(() => stack.disposeAsync());

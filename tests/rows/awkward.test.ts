@@ -87,6 +87,7 @@ async function expectExactJourney(
   await expectExact("refresh", target);
   await change(source);
   await expectExact("stream", target);
+  await move.reach("ready");
   await move.ask("cutover", "switched");
   await change(target);
   await expectExact("reverse stream", source);

@@ -80,8 +80,9 @@ test("reference tables stay current and read-only on the other nodes, and insert
   );
   await expectCurrent("a swap of unique values");
 
+  // The swap made the feeds take a snapshot, whose temporary slot outlives the commit of its rows.
   const slots = await home.query(
-    "select slot_name from pg_replication_slots where database = current_database()",
+    "select slot_name from pg_replication_slots where database = current_database() and not temporary",
   );
   expect(slots).toHaveLength(2);
   await withSession(home.url, async (client) => {

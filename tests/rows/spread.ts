@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { createRouter } from "@reshard/router";
 import { shardOf } from "@reshard/shardmap";
 import { createDatabase, type Database, type Fleet, until } from "@reshard/testkit";
 import { expect } from "vitest";
+import { open } from "../router/open.ts";
 import { rowsOf } from "../support/judge.ts";
 import { startMove } from "../support/shard.ts";
 import { expectUnrepaired, union } from "./stage.ts";
@@ -34,17 +34,7 @@ export async function expectExactSpread(fleet: Fleet, { key, load, write }: Appl
   expect(findings).toEqual([]);
   await fleet.must("POST", "/keyspaces", draft);
 
-  const connection = ({ name }) => {
-    const { username, password } = new URL(fleet.node(name).url);
-    return { user: username, password: decodeURIComponent(password) };
-  };
-  await using router = await createRouter({
-    url: fleet.url,
-    token: fleet.readToken,
-    keyspace: draft.name,
-    connection,
-    deadlineMs: 60_000,
-  });
+  await using router = await open(fleet, draft.name);
   const [acknowledged, errors, served] = [[], [], new Set()];
   let [running, written] = [true, 0];
   const clients = [0, 1].map(async () => {

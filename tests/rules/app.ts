@@ -1,7 +1,8 @@
-import { createRouter } from "@reshard/router";
+import { setTimeout as sleep } from "node:timers/promises";
 import { shardOf } from "@reshard/shardmap";
 import { type Fleet, until } from "@reshard/testkit";
 import { expect } from "vitest";
+import { open } from "../router/open.ts";
 import { startMove, uniqueName } from "../support/shard.ts";
 
 const NO_TABLE = "42P01";
@@ -55,22 +56,9 @@ export async function createApp(fleet: Fleet, type: string, routing, { policy = 
 
 export type App = Awaited<ReturnType<typeof createApp>>;
 
-export function openRouter(fleet: Fleet, keyspace: string) {
-  return createRouter({
-    url: fleet.url,
-    token: fleet.readToken,
-    keyspace,
-    deadlineMs: 60_000,
-    connection({ name }) {
-      const { username, password } = new URL(fleet.node(name).url);
-      return { user: username, password: decodeURIComponent(password), max: 3 };
-    },
-  });
-}
-
 /** A router client for each key, which adds a row and checks that it reads all that it has added. */
 export async function startLoad(fleet: Fleet, app: App, keys) {
-  const router = await openRouter(fleet, app.name);
+  const router = await open(fleet, app.name, { max: 3 });
   const written = keys.map(() => 0);
   const faults: string[] = [];
   let running = true;
@@ -86,7 +74,7 @@ export async function startLoad(fleet: Fleet, app: App, keys) {
       } catch (error) {
         faults.push(`key ${key}: ${error.code} ${error.message}`);
       }
-      await new Promise((resolve) => setTimeout(resolve, 15));
+      await sleep(15);
     }
   });
   return {

@@ -108,10 +108,9 @@ test("a message is tried under one id through a timeout, a redirect, an error an
       return lastError?.includes(reason) || void (await fleet.must("POST", "/webhooks/moody/retry"));
     });
   await until(async () => (await deliveriesOf("moody"))[0].lastError?.includes("no answer within 200 ms"));
-  await fleet.must("PATCH", "/webhooks/moody", { timeoutMs: 2000 });
   receiver.respond = (response) => response.writeHead(307, { location: elsewhere.url }).end();
-  const before = receiver.got.length;
-  await until(() => receiver.got.length > before);
+  await fleet.must("PATCH", "/webhooks/moody", { timeoutMs: 60_000 });
+  await until(async () => (await deliveriesOf("moody"))[0].attempts > 1);
   await failsWith("answered 307");
   receiver.respond = (response) => response.writeHead(500).end();
   await failsWith("answered 500");
@@ -131,7 +130,7 @@ test("a message is tried under one id through a timeout, a redirect, an error an
 test("two orchestrators send each message once", async () => {
   using receiver = await startReceiver((response) => setTimeout(() => response.end(), 20));
   const second = await fleet.startOrchestrator({ worker: false });
-  await subscribe("shared", receiver);
+  await subscribe("shared", receiver, { timeoutMs: 60_000 });
   const queued = await Promise.all(
     Array.from({ length: 30 }, () => fleet.must("POST", "/webhooks/shared/test")),
   );
