@@ -96,7 +96,8 @@ test("a REPEATABLE READ transaction that is older than the move cannot write to 
   const [older, younger] = [await source.connect(), await source.connect()];
   const begin = `begin isolation level repeatable read; set local search_path = ${app.name}; select 1`;
   await older.query(begin);
-  const move = await app.start([0]);
+  // A pause that overran would end the attempt, and the next would wait for `younger`.
+  const move = await app.start([0], "pg2", { maxPauseMs: 60_000 });
   const waiting = await move.reach(({ progress }) =>
     progress?.waitingFor?.includes(`pid ${older.processID}`),
   );
