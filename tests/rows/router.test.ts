@@ -73,6 +73,19 @@ test("reference tables are written in a home transaction, and elsewhere refused 
   expect(tries).toBe(1);
 });
 
+test("a home transaction that only reads is not served by a node that has handed the home over", async () => {
+  const tell = (home) =>
+    fleet.node("pg1").query(`update reshard.members
+      set definition = jsonb_set(definition, '{layout,home}', '"${home}"') where keyspace = 'shop'`);
+  const refused = Promise.withResolvers();
+  const observer = { onRetry: ({ reason }) => reason === "refused" && refused.resolve("refused") };
+  await using reader = await open("shop", { observer, deadlineMs: 60_000 });
+  await tell("pg2");
+  const read = reader.homeTransaction(() => "served", { readOnly: true });
+  const first = await Promise.race([read, refused.promise]).finally(() => tell("pg1"));
+  expect([first, await read]).toEqual(["refused", "served"]);
+});
+
 test("a write to a row of another node's shard fails after one try, and says so", async () => {
   const sql = `insert into orders (tenant_id) values (${away})`;
   let tries = 0;

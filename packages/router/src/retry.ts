@@ -90,7 +90,7 @@ function isPassing(error: unknown, target: Target): boolean {
   // A statement that writes to another shard or to a reference table is refused however often it is tried.
   const refusal = refusalOf(error);
   const { keyspace, shard, generation } = refusal ?? target;
-  // But a home that refuses to write one has been succeeded, and the next map says by which node.
+  // But a home that refuses has been succeeded, and the next map says by which node.
   if (keyspace === target.keyspace && target.shard === null && shard === null) return Boolean(refusal?.owner);
   if (keyspace !== target.keyspace || shard === null || target.shard === null) return false;
   return shard === target.shard || (generation ?? target.generation) !== target.generation;

@@ -14,20 +14,20 @@ export interface Target {
 }
 
 /**
- * Has the node confirm that it owns the shard, and sets the search path to its schema until the transaction ends.
+ * Has the node confirm that it owns the shard, or is the home, and sets the search path until the transaction ends.
  * A writer also takes the gate. One that claimed not to write still meets the fence when it does.
  */
 export function enterSql(
-  { keyspace, shard, schema, generation }: Target,
+  { keyspace, shard, schema, node, generation }: Target,
   { writer }: { writer: boolean },
 ): string {
-  if (shard === null) return "SELECT pg_catalog.pg_backend_pid(), NULL";
+  const name = pg.escapeLiteral(keyspace);
+  const call =
+    shard === null
+      ? `reshard.enter_home(${name}, ${pg.escapeLiteral(node)})`
+      : `reshard.enter(${name}, ${shard}, ${writer}, ${generation})`;
   const path = schema === null ? null : pg.escapeLiteral(pathOf(schema));
-  return select(
-    `reshard.enter(${pg.escapeLiteral(keyspace)}, ${shard}, ${writer}, ${generation})`,
-    path,
-    "pg_catalog.pg_backend_pid(), ",
-  );
+  return select(call, path, "pg_catalog.pg_backend_pid(), ");
 }
 
 /** Cheaper to run than the call alone, and dearer to plan. */

@@ -10,9 +10,10 @@ const SCRIPTS = [
   "handover",
   "hashes",
   "rows",
+  "home",
   "owns",
-  "privileges",
   "scatter",
+  "privileges",
 ];
 
 export async function isInstalled(client: Queryable): Promise<boolean> {

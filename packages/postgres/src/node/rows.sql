@@ -174,21 +174,6 @@ begin
   return null;
 end $$;
 
--- Arguments: keyspace, home node.
-create function reshard.fence_reference() returns trigger
-language plpgsql volatile security definer set search_path = pg_catalog, pg_temp as $$
-begin
-  if reshard.is_mover() then
-    return null;
-  end if;
-  raise exception using
-    errcode = 'RS001',
-    message = format('reference table %s is read-only on this node', tg_relid::regclass),
-    detail = json_build_object('keyspace', tg_argv[0], 'shard', null, 'owner', tg_argv[1], 'epoch', null,
-      'generation', (select generation from reshard.members where keyspace = tg_argv[0])),
-    hint = format('Write to it on node %s.', tg_argv[1]);
-end $$;
-
 -- Call it with the table locked, in the transaction that publishes it.
 create function reshard.widen_identity(relation regclass) returns void
 language plpgsql volatile as $$

@@ -57,5 +57,3 @@ begin
     raise exception 'keyspace % has gained a shard', keyspace using errcode = 'RS006', detail = shards;
   end if;
 end $$;
-
-grant execute on function reshard.confirm, reshard.confirm_count, reshard.has_copies to public;
