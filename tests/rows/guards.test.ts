@@ -175,11 +175,22 @@ test("the cutover waits until the target has the reference rows that the shards 
   expect(await count(pg2, `${app.name}.plans`)).toBe(2);
 });
 
-test("removing a keyspace does not take along what the application built on reshard.owns", async () => {
+test("removing a keyspace does not take along what the application built on reshard's functions", async () => {
   const node = await fleet.addNode();
   const app = await createApp(fleet, ordersWith(), ORDERS, { on: node.name });
   await app.run(node, `create view mine as select * from orders where reshard.owns('${app.name}', tenant)`);
   const { body } = await fleet.api("DELETE", `/keyspaces/${app.name}`);
   expect(body).toMatchObject({ code: "outside-dependent", message: expect.stringContaining("mine") });
   expect(await count(node, `${app.name}.mine`)).toBe(40);
+
+  await app.run(
+    node,
+    `drop view mine; create view placed as select reshard.shard_of('${app.name}', tenant::text) from orders;
+     alter table orders add bucket bigint generated always as (reshard.murmur3(tenant::text)) stored`,
+  );
+  const { findings } = (await fleet.api("DELETE", `/keyspaces/${app.name}`)).body ?? {};
+  expect(findings?.map(({ object }) => /placed|bucket/.exec(object)?.[0]).sort()).toEqual([
+    "bucket",
+    "placed",
+  ]);
 });

@@ -22,6 +22,7 @@ export * from "./migrate/index.ts";
 export * from "./names.ts";
 export * from "./node/attempt.ts";
 export * from "./node/claim.ts";
+export * from "./node/forget.ts";
 export * from "./node/handover.ts";
 export * from "./node/identity.ts";
 export * from "./node/install.ts";
