@@ -88,6 +88,16 @@ test("the draft gives every table a class, and the report says what sharding wou
   expect(await fleet.node("pg1").query("select from pg_namespace where nspname = 'reshard'")).toEqual([]);
 });
 
+test("only a default that makes new values excuses a unique constraint from having the key", async () => {
+  const prepare = (database) =>
+    database.query(`create table fresh (tenant_id int, id uuid unique default gen_random_uuid());
+      create table given (tenant_id int, author uuid unique default current_setting('app.user')::uuid)`);
+  const node = await fleet.addNode({ prepare });
+  const { warnings } = (await inspect(node.name, { key: "tenant_id" })).body;
+  await fleet.removeNode(node);
+  expect(warnings).toMatchObject([{ code: "unique-without-key", object: "public.given" }]);
+});
+
 test("a key or a schema that is not there is refused", async () => {
   expect((await inspect("pg1", { key: "x'; --" })).body.code).toBe("unknown-column");
   expect((await inspect("pg1", { key: "tenant_id", schemas: ["elsewhere"] })).body.code).toBe(

@@ -21,7 +21,7 @@ export async function findLooseUniques(client: Queryable, { tables }: Sharding):
             k.generated and not indisexclusion as generated
      from pg_index join pg_class c on c.oid = indexrelid, lateral (
        select array_agg(coalesce(attname::text, pg_get_indexdef(indexrelid, place + 1, true)) order by place) as columns,
-              coalesce(bool_or(attidentity <> '' or pg_get_expr(adbin, adrelid) ~ 'nextval\\(|uuid'), false) as generated
+              coalesce(bool_or(attidentity <> '' or pg_get_expr(adbin, adrelid) ~ '(nextval|uuid\\w*)\\('), false) as generated
        from generate_series(0, indnkeyatts - 1) place
        left join pg_attribute on attrelid = indrelid and attnum = indkey[place]
        left join pg_attrdef on adrelid = attrelid and adnum = attnum) k
