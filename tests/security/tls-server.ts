@@ -28,6 +28,7 @@ export async function makeCertificates(folder) {
   await list("empty.crl");
   await run("openssl", [...authority, "-revoke", file("server.crt")]);
   await list("revoked.crl");
+  await run("openssl", ["crl", "-text", "-in", file("empty.crl"), "-out", file("described.crl")]);
   return file;
 }
 

@@ -99,6 +99,7 @@ test.each([
   [{ ...verified, sslrootcert: "passphrase" }, /not in PEM format/],
   [{ ...verified, host: "localhost" }, /another host name/],
   [{ ...verified, sslcrl: "empty.crl" }, true],
+  [{ ...verified, sslcrl: "described.crl" }, true],
   [{ ...verified, sslcrl: "revoked.crl" }, /revoked/],
   [{ ...verified, ...mover }, true],
   [{ ...verified, user: "mover", pass }, /client certificate/],

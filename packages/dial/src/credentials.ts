@@ -55,7 +55,12 @@ export function credentials(settings: TlsSettings): { secureContext: SecureConte
   const verifies = system || ca !== undefined;
   if (!verifies && mode.startsWith("verify"))
     throw new TlsError(`sslmode=${mode} needs sslrootcert, and there is no file ${rootFile}`);
-  const crl = ca && readIfThere("sslcrl", settings.revokedFile)?.split(/(?=-----BEGIN )/);
+  // Node reads only the first list of each text, and fails on a text that has none.
+  const crl =
+    ca &&
+    readIfThere("sslcrl", settings.revokedFile)
+      ?.split(/(?=-----BEGIN )/)
+      .filter((part) => part.startsWith("-----BEGIN "));
   const { cert, key } = identityOf(settings);
   const options = { ca: system ? undefined : (ca ?? []), crl, cert, minVersion, maxVersion };
 
