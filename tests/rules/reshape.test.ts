@@ -57,6 +57,30 @@ test("router clients see no error and no wrong answer while a key is pinned and 
   await app.expectFenced([6, 7, 8, 9, 10, 11]);
 });
 
+test("a ring gains a member where its keys are, and the new shard then moves away with just those keys", async () => {
+  const ring = { kind: "ring", members: [{ name: "a" }, { name: "b" }] };
+  const member = { kind: "add-member", name: "c" };
+  const apart = await registered("int", ring);
+  expect(await apart.refusal(member)).toBe("shards-apart");
+
+  const app = await registered("int", ring, { placement: { pg1: [0, 1], pg2: [] } });
+  const keys = Array.from({ length: 12 }, (_, i) => i + 1);
+  await app.expectFenced(keys);
+  const { map } = await app.change(member);
+  expect(map.shards.map(({ node }) => node)).toEqual(["pg1", "pg1", "pg1"]);
+  await app.move([2], "pg2");
+
+  const tenantsOn = async (node) => {
+    const sql = `select tenant from ${app.name}.orders o join ${app.name}.lines on parent = o.id order by 1`;
+    return (await fleet.node(node).query(sql)).map(({ tenant }) => tenant);
+  };
+  const gained = keys.filter((key) => shardOf(map.routing, key) === 2);
+  expect(gained).not.toEqual([]);
+  expect(await tenantsOn("pg2")).toEqual(gained);
+  expect(await tenantsOn("pg1")).toEqual(keys.filter((key) => !gained.includes(key)));
+  await app.expectFenced(keys);
+});
+
 test("a range splits at its median and merges again, also for a transaction that began before", async () => {
   const ranges = [{ to: 100 }, { from: 100 }];
   const app = await registered(
