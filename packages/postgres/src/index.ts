@@ -36,6 +36,7 @@ export * from "./node/space.ts";
 export * from "./node/standbys.ts";
 export * from "./node/withheld.ts";
 export * from "./reshape/index.ts";
+export * from "./rows/block-plan.ts";
 export * from "./rows/blocks.ts";
 export * from "./rows/classes.ts";
 export * from "./rows/crossings.ts";

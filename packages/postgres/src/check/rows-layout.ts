@@ -3,14 +3,13 @@ import type { Finding, RowsLayout } from "@reshard/shardmap";
 import { readDependencies } from "../catalog/dependencies.ts";
 import { readOutline } from "../catalog/outline.ts";
 import { readTables } from "../catalog/tables.ts";
-import { readOwnership } from "../node/ownership.ts";
-import { areApart, areDisjoint, carve } from "../rows/blocks.ts";
+import { countOwned } from "../node/ownership.ts";
+import { planBlocks } from "../rows/block-plan.ts";
 import { checkParting, looseKeys } from "../rows/crossings.ts";
 import { isAmong } from "../rows/expressions.ts";
 import { checkSameTables, checkSharding } from "../rows/fit.ts";
 import { fromItem } from "../rows/foreign-keys.ts";
 import { readMemberships } from "../rows/membership.ts";
-import { readSequenceStates } from "../rows/sequences.ts";
 import { isRoot, labelOf, readSharding, type Sharding } from "../rows/sharding.ts";
 import { describeLooseUnique, findLooseUniques } from "../rows/uniques.ts";
 import { type Queryable, rows, sqlState } from "../sql.ts";
@@ -115,45 +114,6 @@ export async function checkNoRows(
     });
   }
   return findings;
-}
-
-async function countOwned(client: Queryable, keyspace: string): Promise<number> {
-  return (await readOwnership(client)).filter((row) => row.keyspace === keyspace && row.owned).length;
-}
-
-/** The blocks that the taker must be given. `theirs` is undefined unless it has tables of its own. */
-export async function planBlocks(
-  giver: Queryable,
-  taker: Queryable,
-  ours: Sharding,
-  theirs: Sharding | undefined,
-  moving: number,
-) {
-  const { name } = ours.keyspace;
-  const sequences = await readSequenceStates(giver, ours);
-  const twins = new Map(
-    (theirs ? await readSequenceStates(taker, theirs) : []).map((twin) => [twin.name, twin]),
-  );
-  const [owned, serving] = [await countOwned(giver, name), (await countOwned(taker, name)) > 0];
-  // On a node that has served nothing, a sequence is out of step by chance, and has yet to pass the values in use.
-  const isSafe = serving ? areDisjoint : areApart;
-  const outcomes = sequences.flatMap((sequence) => {
-    const twin = twins.get(sequence.name);
-    if (!sequence.shared || (twin ? isSafe(sequence, twin) : theirs)) return [];
-    return { sequence, outcome: serving ? overlap(sequence.name) : carve(sequence, moving, owned) };
-  });
-  return {
-    sequences,
-    findings: outcomes.flatMap(({ outcome }) => ("code" in outcome ? outcome : [])),
-    blocks: outcomes.flatMap(({ sequence, outcome }) => ("code" in outcome ? [] : { sequence, ...outcome })),
-  };
-}
-
-function overlap(sequence: string): Finding {
-  const message = `Both nodes can hand out the same values of sequence ${sequence}.`;
-  const hint =
-    "Send the keyspace's layout again (PATCH /keyspaces/:name), which gives each node a block of every new sequence.";
-  return { code: "sequence-overlap", object: sequence, message, hint };
 }
 
 /** PostgreSQL checks a deferrable constraint with a trigger, which does not fire for the move's own writes. */

@@ -1,12 +1,11 @@
 import { ReshardError } from "@reshard/shardmap";
 import { BECOME_MOVER } from "../connection.ts";
-import { moveNames } from "../names.ts";
-import { maySetOrigin, resetOrigin } from "../node/origins.ts";
+import { borrowOrigin, resetOrigin } from "../node/origins.ts";
 import { isAmong } from "../rows/expressions.ts";
 import { fromItem } from "../rows/foreign-keys.ts";
 import { readMemberships } from "../rows/membership.ts";
 import { isRoot, isSharded, readSharding } from "../rows/sharding.ts";
-import { literal, type Queryable, rows } from "../sql.ts";
+import { type Queryable, rows } from "../sql.ts";
 
 export interface Copy {
   move: string;
@@ -34,6 +33,7 @@ export async function evictCopy(client: Queryable, keyspace: string, move: strin
   if (!shards || !member)
     throw new ReshardError("ownership-mismatch", `move ${move} no longer has a copy here.`, "Run it again.");
   const sharding = await readSharding(client, member.keyspace);
+  // Decoding filters each change by its own origin, so a feed can skip the deletes and still get the migration.
   const marked = await borrowOrigin(client, move);
   await client.query(BECOME_MOVER);
   // Followers go first, as they are found through their parents.
@@ -54,30 +54,4 @@ export async function evictCopy(client: Queryable, keyspace: string, move: strin
   );
   await client.query("reset session_replication_role; reset reshard.mover");
   if (marked) await resetOrigin(client);
-}
-
-/** Decoding filters each change by its own origin, so a feed can skip the deletes and still get the migration. */
-async function borrowOrigin(client: Queryable, move: string): Promise<boolean> {
-  if (!(await maySetOrigin(client))) return false;
-  const [origin] = await rows<{ name: string }>(
-    client,
-    `select roname as name from pg_replication_origin, pg_database d
-     where datname = current_database() and starts_with(roname, $1 || '_' || d.oid || '_') order by 1 limit 1`,
-    [moveNames(move).prefix],
-  );
-  if (!origin) return false;
-  // The worker's sessions have been told to end, and one of them has the origin until it has.
-  await client.query(
-    `do ${literal(`begin
-    for tries in 1..300 loop
-      begin
-        perform pg_replication_origin_session_setup(${literal(origin.name)});
-        return;
-      exception when object_in_use then perform pg_sleep(0.01);
-      end;
-    end loop;
-    raise lock_not_available using message = 'the replication origin of the move is in use';
-  end`)}`,
-  );
-  return true;
 }

@@ -10,6 +10,7 @@ const SCRIPTS = [
   "handover",
   "hashes",
   "rows",
+  "identities",
   "home",
   "owns",
   "scatter",

@@ -13,6 +13,11 @@ const TRIES = 300;
 const prefixSql = (move: string) =>
   `(select ${literal(`${moveNames(move).prefix}_`)} || oid || '_' from pg_database where datname = current_database())`;
 
+async function findOrigins(client: Queryable, move: string): Promise<string[]> {
+  const sql = `select roname as name from pg_replication_origin where starts_with(roname, ${prefixSql(move)}) order by 1`;
+  return (await rows<{ name: string }>(client, sql)).map(({ name }) => name);
+}
+
 export async function maySetOrigin(client: Queryable): Promise<boolean> {
   const sql = `select bool_and(has_function_privilege(oid, 'execute')) as may from pg_proc
     where pronamespace = 'pg_catalog'::regnamespace and proname = any($1)`;
@@ -63,6 +68,24 @@ export function setOrigin(client: Queryable, name: string): Promise<void> {
   return whenReleased(client, `select pg_replication_origin_session_setup(${literal(name)})`);
 }
 
+/** Takes one of a move's origins, if there is any, inside a transaction, which an error would end. */
+export async function borrowOrigin(client: Queryable, move: string): Promise<boolean> {
+  const [name] = (await maySetOrigin(client)) ? await findOrigins(client, move) : [];
+  if (!name) return false;
+  const body = `begin
+    for tries in 1..${TRIES} loop
+      begin
+        perform pg_replication_origin_session_setup(${literal(name)});
+        return;
+      exception when object_in_use then perform pg_sleep(0.01);
+      end;
+    end loop;
+    raise lock_not_available using message = 'the replication origin of the move is in use';
+  end`;
+  await client.query(`do ${literal(body)}`);
+  return true;
+}
+
 export async function resetOrigin(client: Queryable): Promise<void> {
   await client.query("select pg_replication_origin_session_reset()");
 }
@@ -73,11 +96,7 @@ export async function dropOrigins(
   move: string,
   { guard = "", except = "" } = {},
 ): Promise<void> {
-  const found = await rows<{ name: string }>(
-    client,
-    `select roname as name from pg_replication_origin where starts_with(roname, ${prefixSql(move)}) and roname <> $1`,
-    [except],
-  );
-  for (const { name } of found)
-    await whenReleased(client, `${guard}; select pg_replication_origin_drop(${literal(name)})`);
+  for (const name of await findOrigins(client, move))
+    if (name !== except)
+      await whenReleased(client, `${guard}; select pg_replication_origin_drop(${literal(name)})`);
 }

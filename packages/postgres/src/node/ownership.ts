@@ -23,6 +23,10 @@ export async function readOwnership(client: Queryable): Promise<Ownership[]> {
   );
 }
 
+export async function countOwned(client: Queryable, keyspace: string): Promise<number> {
+  return (await readOwnership(client)).filter((row) => row.keyspace === keyspace && row.owned).length;
+}
+
 /** The shards that the node does not own at exactly the given epoch. */
 export async function findUnowned(
   client: Queryable,
