@@ -1,8 +1,7 @@
 -- The parts of the schemas $1 that guard data, by name, in a form that is equal across nodes and versions.
 -- Names stay unquoted, as each version has keywords of its own.
 with relations as materialized (
-  select c.*, n.nspname from (:RELATIONS) c join pg_namespace n on n.oid = c.relnamespace
-  where not exists (select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e')
+  select c.*, n.nspname from (:OWN_RELATIONS) c join pg_namespace n on n.oid = c.relnamespace
 )
 select nspname as schema, relname as relation, part from relations c, lateral (
   select 'relation of kind ' || relkind::text || case when relrowsecurity then ' with row security' else '' end

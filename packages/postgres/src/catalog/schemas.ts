@@ -15,6 +15,13 @@ export const RELATIONS = `
   select c.* from pg_class c
   where c.oid = any(array(select objid from (${MEMBERS}) m where classid = 'pg_class'::regclass))`;
 
+/** The same without those that belong to an extension. */
+export const OWN_RELATIONS = `${RELATIONS}
+    and not exists (select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e')`;
+
+/** The condition that `nspname` is neither PostgreSQL's nor reshard's. */
+export const IS_USER_SCHEMA = "nspname !~ '^(pg_|reshard$|reshard_|information_schema$)'";
+
 export interface FoundSchema {
   name: string;
   holdsObjects: boolean;
@@ -46,9 +53,7 @@ const DROPS_PER_TRANSACTION = 100;
 export async function dropSchema(client: Queryable, schema: string, guard = ""): Promise<void> {
   const tables = await rows<{ name: string }>(
     client,
-    `select relname as name from (${RELATIONS}) c
-     where relkind in ('r', 'p') and not exists (
-       select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e')
+    `select relname as name from (${OWN_RELATIONS}) c where relkind in ('r', 'p')
      order by relispartition desc, relkind desc`,
     [[schema]],
   );

@@ -1,9 +1,7 @@
 -- $1: schemas. $2: the move's publication. $3: the move's fence trigger.
 with recursive
 tables as (
-  select c.* from (:RELATIONS) c
-  where relkind in ('r', 'p') and not exists (
-    select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e')
+  select c.* from (:OWN_RELATIONS) c where relkind in ('r', 'p')
 ),
 columns as (
   select a.*, a.xmin as version from tables c join pg_attribute a on a.attrelid = c.oid and a.attnum > 0

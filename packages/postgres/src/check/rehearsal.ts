@@ -6,7 +6,7 @@ import { admitOwnersSql, createExtensionsSql, findMissingExtensions } from "../d
 import type { SchemaObject } from "../definition/objects.ts";
 import { withInstalled } from "../node/install.ts";
 import { lookupsSql } from "../rows/fence.ts";
-import { readMemberships } from "../rows/membership.ts";
+import { readMembership } from "../rows/membership.ts";
 import type { Sharding } from "../rows/sharding.ts";
 import { ident, messageOf, type Queryable, sqlState, transaction } from "../sql.ts";
 import { checkPrivileges } from "./source.ts";
@@ -45,8 +45,7 @@ async function build(
   { access, extensions, objects, sharding }: Rehearsed,
 ): Promise<Finding[]> {
   // Another move may have begun to make the same tables since the target was surveyed.
-  const members = sharding ? await readMemberships(client) : [];
-  if (members.some(({ keyspace }) => keyspace.name === sharding?.keyspace.name)) return [];
+  if (sharding && (await readMembership(client, sharding.keyspace.name))) return [];
   const schemas = access.map(({ schema }) => schema);
   const vacate = (sharding ? [] : await findSchemas(client, schemas)).map(
     ({ name }) => `alter schema ${ident(name)} rename to ${ident(`reshard_${crypto.randomUUID()}`)};`,

@@ -9,8 +9,8 @@ import { checkParting, looseKeys } from "../rows/crossings.ts";
 import { isAmong } from "../rows/expressions.ts";
 import { checkSameTables, checkSharding } from "../rows/fit.ts";
 import { fromItem } from "../rows/foreign-keys.ts";
-import { readMemberships } from "../rows/membership.ts";
-import { isRoot, labelOf, readSharding, type Sharding } from "../rows/sharding.ts";
+import { readMembership } from "../rows/membership.ts";
+import { isRoot, isTravelling, labelOf, readSharding, type Sharding } from "../rows/sharding.ts";
 import { describeLooseUnique, findLooseUniques } from "../rows/uniques.ts";
 import { type Queryable, rows, sqlState } from "../sql.ts";
 import type { Examination, Survey } from "./request.ts";
@@ -21,12 +21,12 @@ export async function surveyRows(exam: Examination, layout: RowsLayout): Promise
   const { request, source, target } = exam;
   const sharding = await readSharding(source, { name: request.keyspace, layout, routing: request.routing });
   const { schemas } = sharding;
-  const tables = sharding.tables.filter((table) => table.class.kind !== "local");
+  const tables = sharding.tables.filter(isTravelling);
   const shards = request.shards.map(({ id }) => id);
   const owned = await countOwned(source, request.keyspace);
   // In this order, tables that another move has just made are known to be its own.
   const present = await readTables(target, schemas);
-  const member = (await readMemberships(target)).find(({ keyspace }) => keyspace.name === request.keyspace);
+  const member = await readMembership(target, request.keyspace);
   const isEmpty = !member && present.length === 0;
   const uniques = (await findLooseUniques(source, sharding)).filter((unique) => !unique.generated);
   const { crossings } = await readDependencies(source, schemas);

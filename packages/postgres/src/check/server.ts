@@ -1,6 +1,7 @@
 import type { Finding } from "@reshard/shardmap";
 import { BECOME_MOVER, type NodeAddress, withClient } from "../connection.ts";
 import { findPgDump } from "../definition/pg-dump.ts";
+import { FREE_SENDERS, FREE_SLOTS } from "../node/slots.ts";
 import { messageOf, one, type Queryable, sqlState } from "../sql.ts";
 
 export interface Server {
@@ -24,10 +25,7 @@ export function readServer(client: Queryable): Promise<Server> {
     `select current_setting('server_version_num')::integer / 10000 as version,
             current_setting('server_encoding') as encoding, pg_is_in_recovery() as standby,
             current_setting('wal_level') as "walLevel",
-            current_setting('max_replication_slots')::integer
-              - (select count(*) from pg_replication_slots)::integer as "freeSlots",
-            current_setting('max_wal_senders')::integer
-              - (select count(*) from pg_stat_replication)::integer as "freeSenders",
+            ${FREE_SLOTS} as "freeSlots", ${FREE_SENDERS} as "freeSenders",
             current_setting('synchronous_standby_names') as "synchronousStandbys",
             current_setting('track_activities')::boolean as "tracksActivities",
             has_database_privilege(current_database(), 'create')

@@ -1,6 +1,13 @@
 import type { Finding } from "@reshard/shardmap";
 import type { Extension } from "../catalog/dependencies.ts";
-import { MEMBERS, NAMESPACES, RELATIONS, TOMBSTONE_COMMENT } from "../catalog/schemas.ts";
+import {
+  IS_USER_SCHEMA,
+  MEMBERS,
+  NAMESPACES,
+  OWN_RELATIONS,
+  RELATIONS,
+  TOMBSTONE_COMMENT,
+} from "../catalog/schemas.ts";
 import type { Table } from "../catalog/tables.ts";
 import { ident, one, type Queryable, rows } from "../sql.ts";
 
@@ -23,9 +30,7 @@ export async function checkPrivileges(
                    when row_security_active(oid) then 'policy'
                    when not (select bool_and(has_table_privilege(oid, p))
                              from unnest('{select,insert,update,delete,trigger}'::text[]) p) then 'rows' end
-       from (${RELATIONS}) c
-       where ($2::oid[] is null or oid = any($2))
-         and not exists (select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e')
+       from (${OWN_RELATIONS}) c where $2::oid[] is null or oid = any($2)
      ) o (object, owner, fault) where fault is not null`,
     [schemas, only?.map((table) => table.oid)],
   );
@@ -73,7 +78,7 @@ export async function checkHeldExtensions(
     client,
     `select extname as name, extconfig is not null as "hasRows",
             (select min(nspname::text) from pg_namespace n
-             where nspname <> all($1) and nspname !~ '^(pg_|information_schema$|reshard$|reshard_)'
+             where nspname <> all($1) and ${IS_USER_SCHEMA}
                and obj_description(n.oid, 'pg_namespace') is distinct from $2
                and exists (select from pg_class where relnamespace = n.oid and relkind = 'r')) as other
      from pg_extension where oid in (select objid from (${MEMBERS}) m where classid = 'pg_extension'::regclass)`,

@@ -1,7 +1,7 @@
 import { type Finding, hashes } from "@reshard/shardmap";
 import { RELATIONS } from "../catalog/schemas.ts";
 import { checkPrivileges } from "../check/source.ts";
-import type { Sharding } from "../rows/sharding.ts";
+import { isTravelling, type Sharding } from "../rows/sharding.ts";
 import { one, type Queryable, rows } from "../sql.ts";
 
 const PROBE = "a key that is longer than one block";
@@ -21,7 +21,7 @@ export async function checkFitness(client: Queryable, node: string, sharding: Sh
     `select oid from (${RELATIONS}) c where relkind = 'S'`,
     [schemas],
   );
-  const travelling = tables.filter((table) => table.class.kind !== "local");
+  const travelling = tables.filter(isTravelling);
   const findings = await checkPrivileges(client, node, schemas, [...travelling, ...sequences]);
   const find = (code: string, fault: string, hint: string) =>
     findings.push({ code, object: node, message: `On node ${node}, ${fault}.`, hint });

@@ -3,7 +3,7 @@ import { BECOME_MOVER } from "../connection.ts";
 import { borrowOrigin, resetOrigin } from "../node/origins.ts";
 import { isAmong } from "../rows/expressions.ts";
 import { fromItem } from "../rows/foreign-keys.ts";
-import { readMemberships } from "../rows/membership.ts";
+import { readMembership } from "../rows/membership.ts";
 import { isRoot, isSharded, readSharding } from "../rows/sharding.ts";
 import { type Queryable, rows } from "../sql.ts";
 
@@ -29,7 +29,7 @@ export const standsInTheWay = (state: string | undefined): boolean => /^(RS001|2
 export async function evictCopy(client: Queryable, keyspace: string, move: string): Promise<void> {
   // Only the node can say, and only now, which rows these are: since the run began, the shards may have been renumbered.
   const shards = (await findCopies(client, keyspace)).find((copy) => copy.move === move)?.shards;
-  const member = (await readMemberships(client)).find((other) => other.keyspace.name === keyspace);
+  const member = await readMembership(client, keyspace);
   if (!shards || !member)
     throw new ReshardError("ownership-mismatch", `move ${move} no longer has a copy here.`, "Run it again.");
   const sharding = await readSharding(client, member.keyspace);

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ReshardError } from "@reshard/shardmap";
 import pg from "pg";
-import { RELATIONS } from "../catalog/schemas.ts";
+import { OWN_RELATIONS } from "../catalog/schemas.ts";
 import { SESSION_SETUP } from "../connection.ts";
 import { ident, one, type Queryable } from "../sql.ts";
 import type { Statement } from "./statement.ts";
@@ -75,8 +75,7 @@ export async function findOwner(client: Queryable, schemas: string[]): Promise<s
   const { owner } = await one<{ owner: string }>(
     client,
     `select pg_get_userbyid(coalesce(
-       (select mode() within group (order by relowner) from (${RELATIONS}) c
-        where not exists (select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e')),
+       (select mode() within group (order by relowner) from (${OWN_RELATIONS}) c),
        (select nspowner from pg_namespace where nspname = ($1::text[])[1]
         and pg_get_userbyid(nspowner) not in ('pg_database_owner', session_user)),
        (select datdba from pg_database where datname = current_database()))) as owner`,

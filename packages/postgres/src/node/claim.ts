@@ -1,7 +1,7 @@
 import { ReshardError } from "@reshard/shardmap";
 import { findSchemas, RELATIONS } from "../catalog/schemas.ts";
 import type { MovingShard } from "../names.ts";
-import { readMemberships } from "../rows/membership.ts";
+import { readMembership } from "../rows/membership.ts";
 import { ident, one, type Queryable, rows } from "../sql.ts";
 import { withInstalled } from "./install.ts";
 import { findUnowned, recordOwner } from "./ownership.ts";
@@ -66,7 +66,7 @@ export function claimShards(
     );
     const missing = schemas.find((schema) => !filled.some(({ name }) => name === schema));
     if (missing) throw lacks(`has no data in schema ${ident(missing)}`);
-    const member = (await readMemberships(client)).find((each) => each.keyspace.name === keyspace);
+    const member = await readMembership(client, keyspace);
     if (schemas.length === 0 && member?.founder !== null)
       throw lacks(`lacks the tables of keyspace ${keyspace}`);
 

@@ -4,6 +4,11 @@ import { formatLsn, type Lsn, parseLsn } from "../lsn.ts";
 import { moveNames } from "../names.ts";
 import { literal, one, type Queryable, rows, sqlState } from "../sql.ts";
 
+export const FREE_SLOTS =
+  "current_setting('max_replication_slots')::integer - (select count(*) from pg_replication_slots)::integer";
+export const FREE_SENDERS =
+  "current_setting('max_wal_senders')::integer - (select count(*) from pg_stat_replication)::integer";
+
 export interface Slot {
   name: string;
   /** The server has removed WAL that the slot needs. */

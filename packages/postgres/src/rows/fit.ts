@@ -2,11 +2,11 @@ import type { Finding } from "@reshard/shardmap";
 import type { OutlinePart } from "../catalog/outline.ts";
 import { checkForeignKeyClasses } from "./crossings.ts";
 import { decidingColumns } from "./expressions.ts";
-import { type ClassedTable, labelOf, type Sharding } from "./sharding.ts";
+import { type ClassedTable, isTravelling, labelOf, type Sharding } from "./sharding.ts";
 
 /** What keeps a layout from working on a node's tables, whatever rows they hold. */
 export function checkSharding(sharding: Sharding): Finding[] {
-  const travelling = sharding.tables.filter((table) => table.class.kind !== "local");
+  const travelling = sharding.tables.filter(isTravelling);
   return [
     ...sharding.findings,
     ...checkForeignKeyClasses(sharding),
@@ -48,7 +48,7 @@ export function checkSameTables(
   giver: { sharding: Sharding; outline: OutlinePart[] },
   taker: { sharding: Sharding; outline: OutlinePart[]; name: string },
 ): Finding[] {
-  const travelling = new Set(giver.sharding.tables.filter((t) => t.class.kind !== "local").map(labelOf));
+  const travelling = new Set(giver.sharding.tables.filter(isTravelling).map(labelOf));
   const partsOf = ({ sharding, outline }: typeof giver) =>
     new Set([
       ...outline

@@ -40,6 +40,10 @@ export async function readMemberships(client: Queryable): Promise<Membership[]> 
   );
 }
 
+export async function readMembership(client: Queryable, keyspace: string): Promise<Membership | undefined> {
+  return (await readMemberships(client)).find((member) => member.keyspace.name === keyspace);
+}
+
 /** Records the keyspace on a node, with the functions that its fence calls. An existing founder and rule stay. */
 export function joinSql(sharding: Sharding, { founder, makesTables, earlierAccess } = ADOPTED): string {
   const { keyspace, schemas } = sharding;
@@ -62,7 +66,7 @@ export async function withRule<T>(
   { name, routing }: RowsKeyspace,
   scan: () => Promise<T>,
 ) {
-  if ((await readMemberships(client)).some(({ keyspace }) => keyspace.name === name)) return scan();
+  if (await readMembership(client, name)) return scan();
   if (isInline(routing) && (await isInstalled(client))) return scan();
   return withInstalled(client, () => client.query(ruleSql(routing)).then(scan), "rollback");
 }
@@ -93,7 +97,7 @@ export async function armTables(
 
 /** Takes the keyspace's triggers, policies and functions off a node. */
 export async function removeFence(client: Queryable, keyspace: string): Promise<void> {
-  const member = (await readMemberships(client)).find((m) => m.keyspace.name === keyspace);
+  const member = await readMembership(client, keyspace);
   if (!member) return;
   const fenced = await rows<{ oid: number; name: string; triggers: string[]; policy: boolean }>(
     client,

@@ -1,4 +1,5 @@
 import type { Finding, KeyType, Routing, RowsLayout } from "@reshard/shardmap";
+import { IS_USER_SCHEMA } from "../catalog/schemas.ts";
 import { readTables, type Table } from "../catalog/tables.ts";
 import { type Queryable, rows } from "../sql.ts";
 import { classify } from "./classes.ts";
@@ -43,7 +44,7 @@ export interface Sharding {
 }
 
 /** The two ways in which a layout may write a table's name: as it is, or quoted as in SQL. */
-export const SPELLINGS = "array[nspname || '.' || relname, format('%I.%I', nspname, relname)]";
+const SPELLINGS = "array[nspname || '.' || relname, format('%I.%I', nspname, relname)]";
 
 export function tableNames({ tables, reference = [], local = [] }: RowsLayout): string[] {
   return [...Object.keys(tables), ...reference, ...local];
@@ -61,7 +62,7 @@ export async function readSharding(
     client,
     `select distinct spelling, c.oid, nspname as schema
      from pg_class c join pg_namespace n on n.oid = relnamespace, unnest(${SPELLINGS}) spelling
-     where relkind in ('r', 'p') and nspname !~ '^(pg_|reshard$|reshard_|information_schema$)'
+     where relkind in ('r', 'p') and ${IS_USER_SCHEMA}
        and spelling = any($1::text[])`,
     [[...tableNames(keyspace.layout), ...parents]],
   );
@@ -75,6 +76,11 @@ export async function readSharding(
 
 export function isSharded(table: ClassedTable): boolean {
   return table.class.kind === "keyed" || table.class.kind === "via";
+}
+
+/** Whether other nodes get its rows, by a move or from the home. */
+export function isTravelling(table: ClassedTable): boolean {
+  return table.class.kind !== "local";
 }
 
 export function isRoot(table: Table): boolean {

@@ -1,3 +1,4 @@
+import { FREE_SENDERS, FREE_SLOTS } from "../node/slots.ts";
 import { one, type Queryable } from "../sql.ts";
 
 export interface SlotRoom {
@@ -12,8 +13,7 @@ export function readSlotRoom(client: Queryable): Promise<SlotRoom> {
   return one(
     client,
     `select (select system_identifier from pg_control_system()) || ' ' || pg_postmaster_start_time() as server,
-            least(current_setting('max_replication_slots')::integer - (select count(*) from pg_replication_slots),
-                  current_setting('max_wal_senders')::integer - (select count(*) from pg_stat_replication))::integer as free,
+            least(${FREE_SLOTS}, ${FREE_SENDERS}) as free,
             array(select slot_name::text from pg_replication_slots) as slots`,
   );
 }
