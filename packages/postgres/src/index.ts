@@ -14,6 +14,7 @@ export * from "./connection.ts";
 export * from "./definition/foundation.ts";
 export * from "./definition/objects.ts";
 export * from "./doctor/mend.ts";
+export * from "./doctor/streams.ts";
 export * from "./doctor/traces.ts";
 export * from "./inspect/index.ts";
 export * from "./locks.ts";

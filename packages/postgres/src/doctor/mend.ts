@@ -1,14 +1,11 @@
 import { dropSchema, findSchemas, RELATIONS } from "../catalog/schemas.ts";
 import { type NodeAddress, withClient } from "../connection.ts";
-import { removeFeed } from "../inspect/feed-remains.ts";
 import { lockBriefly } from "../locks.ts";
-import { moveNames } from "../names.ts";
 import { raiseAttempt } from "../node/attempt.ts";
 import { isInstalled } from "../node/install.ts";
-import { dropOrigins } from "../node/origins.ts";
 import { type Ownership, recordOwner } from "../node/ownership.ts";
-import { findWidened } from "../rows/identities.ts";
-import { ident, literal, type Queryable, rows, sqlState, transaction } from "../sql.ts";
+import { literal, type Queryable, rows, sqlState, transaction } from "../sql.ts";
+import { removeFeed } from "./streams.ts";
 
 const SUPERSEDED = "RS002";
 
@@ -26,14 +23,6 @@ export async function sweep(node: NodeAddress, id: string, schemas: string[]): P
     for (const { name, holdsObjects, tombstone } of await findSchemas(client, schemas)) {
       if (tombstone || !holdsObjects) await dropSchema(client, name);
     }
-    await dropOrigins(client, id);
-    const publications = (["forward", "backward"] as const).map((way) => ident(moveNames(id).stream(way)));
-    await client.query(`set lock_timeout = '1s'; drop publication if exists ${publications}`);
-    if (!(await isInstalled(client))) return;
-    await client.query("delete from reshard.blocks where move = $1", [id]);
-    const widened = await findWidened(client);
-    for (const table of widened)
-      await lockBriefly(client, table, `select reshard.restore_identity(${table.oid})`);
   });
   await removeFeed(node, id);
 }

@@ -1,4 +1,3 @@
-export * from "./feed-remains.ts";
 export * from "./fitness.ts";
 export * from "./holdings.ts";
 export * from "./inspect.ts";
