@@ -163,3 +163,20 @@ test("the policy hides the rows that the node does not own, fails no valid write
   expect((await visible()).filter((id) => id === 2)).toHaveLength(5);
   expect(await node.query("select from pg_class where relrowsecurity")).toEqual([]);
 });
+
+test("a policy of the application's that reshard's would make void is refused, and the remedy keeps it in force", async () => {
+  const send = (policy) => fleet.api("PATCH", "/keyspaces/shop", { layout: { ...layout, policy } });
+  const everywhere = (sql) => Promise.all(fleet.nodes.map((each) => each.query(sql)));
+  expect((await send(true)).status).toBe(200);
+  await everywhere(
+    "alter table notes enable row level security; create policy nobody on notes using (false)",
+  );
+  expect((await send(true)).body).toMatchObject({
+    code: "row-security",
+    message: expect.stringContaining("nobody"),
+  });
+  for (const policy of [false, true]) {
+    expect((await send(policy)).status).toBe(200);
+    expect(await ids("select id from notes")).toEqual([]);
+  }
+});

@@ -58,6 +58,10 @@ select c.oid, n.nspname as schema, c.relname as name, c.relkind = 'r' as leaf, c
         where tgrelid = c.oid and tgname ~ '^reshard_') as "ownTriggers",
        coalesce(pg_partition_root(c.oid)::oid, c.oid) as root, c.relhasrules as "hasRules",
        exists (select from pg_policy where polrelid = c.oid and polname = 'reshard_owns') as "hasOwnPolicy",
+       array(select polname::text from pg_policy where polrelid = c.oid and polname !~ '^reshard_'
+               and (not c.relrowsecurity or polpermissive
+                    and exists (select from pg_policy where polrelid = c.oid and polname = 'reshard_all'))
+             order by 1) as "idlePolicies",
        fence.tgenabled as "fenceState", fence.tgargs as "fenceArguments", published.oid is not null as published,
        concat_ws(' ', c.oid, d.version) as stamp,
        concat_ws(' ', c.oid, d.version, published.oid, c.relreplident, key.columns) as version

@@ -46,6 +46,8 @@ export interface Table {
   hasRules: boolean;
   /** It has the policy that hides the rows which the node does not own. */
   hasOwnPolicy: boolean;
+  /** The application's policies that do nothing: row security is off, or on only for reshard, which admits all rows. */
+  idlePolicies: string[];
   fenceState: string | null;
   fenceArguments: Buffer | null;
   published: boolean;

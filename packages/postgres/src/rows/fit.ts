@@ -2,7 +2,7 @@ import type { Finding } from "@reshard/shardmap";
 import type { OutlinePart } from "../catalog/outline.ts";
 import { checkForeignKeyClasses } from "./crossings.ts";
 import { decidingColumns } from "./expressions.ts";
-import { type ClassedTable, isTravelling, labelOf, type Sharding } from "./sharding.ts";
+import { type ClassedTable, isSharded, isTravelling, labelOf, type Sharding } from "./sharding.ts";
 
 /** What keeps a layout from working on a node's tables, whatever rows they hold. */
 export function checkSharding(sharding: Sharding): Finding[] {
@@ -12,6 +12,7 @@ export function checkSharding(sharding: Sharding): Finding[] {
     ...checkForeignKeyClasses(sharding),
     ...checkResets(sharding),
     ...travelling.flatMap(checkHooks),
+    ...(sharding.keyspace.layout.policy ? travelling.filter(isSharded).flatMap(checkPolicies) : []),
   ];
 }
 
@@ -38,6 +39,16 @@ function checkHooks(table: ClassedTable): Finding[] {
     object: labelOf(table),
     message: `The ${kind} ${name} on ${labelOf(table)} is enabled for replicas, so it would fire again for every copied row.`,
     hint: `ALTER TABLE … ENABLE ${kind.toUpperCase()} ${name}, without ALWAYS or REPLICA.`,
+  }));
+}
+
+/** PostgreSQL shows a row that any permissive policy admits, so reshard's would make the application's void. */
+function checkPolicies(table: ClassedTable): Finding[] {
+  return table.idlePolicies.map((name) => ({
+    code: "row-security",
+    object: labelOf(table),
+    message: `Policy ${name} on ${labelOf(table)} cannot work beside reshard's, unless the table has row-level security of its own first.`,
+    hint: 'Drop it. Or send the layout without "policy", enable row-level security with your policies, and send it with "policy" again.',
   }));
 }
 

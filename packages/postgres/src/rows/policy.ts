@@ -29,11 +29,15 @@ function missing(keyspace: RowsKeyspace, root: ClassedTable): string {
     : "false";
 }
 
+/** Row-level security stays on for policies that the application has made since, whose own ENABLE left no trace. */
 export function removePolicySql(name: string): string {
   return attempt(`
     drop policy if exists ${OWNS_POLICY} on ${name};
     if exists (select from pg_policy where polrelid = ${literal(name)}::regclass and polname = '${ALL_POLICY}') then
       drop policy ${ALL_POLICY} on ${name};
-      alter table only ${name} disable row level security, no force row level security;
+      alter table only ${name} no force row level security;
+      if not exists (select from pg_policy where polrelid = ${literal(name)}::regclass and polpermissive) then
+        alter table only ${name} disable row level security;
+      end if;
     end if;`);
 }
