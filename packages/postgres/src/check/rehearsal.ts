@@ -1,9 +1,11 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Finding } from "@reshard/shardmap";
 import { matchAccessSql, readAccess, type SchemaAccess } from "../catalog/access.ts";
 import type { Extension } from "../catalog/dependencies.ts";
 import { findSchemas } from "../catalog/schemas.ts";
 import { admitOwnersSql, createExtensionsSql, findMissingExtensions } from "../definition/foundation.ts";
 import type { SchemaObject } from "../definition/objects.ts";
+import { isLockTimeout } from "../locks.ts";
 import { withInstalled } from "../node/install.ts";
 import { lookupsSql } from "../rows/fence.ts";
 import { readMembership } from "../rows/membership.ts";
@@ -13,6 +15,8 @@ import { checkPrivileges } from "./source.ts";
 
 /** One transaction cannot lock many more objects than this under the server's default settings. */
 const MAX_OBJECTS = 1000;
+/** Another check or move that makes the same schema or extension is in the way until its transaction ends. */
+const BUSY_FOR_MS = 30_000;
 
 export interface Rehearsed {
   access: SchemaAccess[];
@@ -25,18 +29,25 @@ export interface Rehearsed {
 /** Builds the shard's definition on the target in a transaction that is rolled back. */
 export async function rehearse(client: Queryable, node: string, shard: Rehearsed): Promise<Finding[]> {
   const work = () => build(client, node, shard);
-  try {
-    // The tables' policies may call reshard's functions.
-    return await (shard.sharding
-      ? withInstalled(client, work, "rollback")
-      : transaction(client, work, { end: "rollback" }));
-  } catch (error) {
-    if (!sqlState(error)) throw error;
-    const message = `The shard's definition cannot be made on node ${node}: ${messageOf(error)}`;
-    const hint =
-      "Give the target what the shard needs (roles, extensions, tablespaces, shared types), and its role the rights.";
-    return [{ code: "definition-rejected", object: node, message, hint }];
+  for (const giveUpAt = performance.now() + BUSY_FOR_MS; ; await sleep(100)) {
+    try {
+      // The tables' policies may call reshard's functions.
+      return await (shard.sharding
+        ? withInstalled(client, work, "rollback")
+        : transaction(client, work, { end: "rollback" }));
+    } catch (error) {
+      if (!sqlState(error)) throw error;
+      if (!isLockTimeout(error) || performance.now() >= giveUpAt) return [rejected(node, error)];
+    }
   }
+}
+
+function rejected(node: string, error: unknown): Finding {
+  const message = `The shard's definition cannot be made on node ${node}: ${messageOf(error)}`;
+  const hint = isLockTimeout(error)
+    ? "End the long transaction there that holds a lock which it needs, and send the request again."
+    : "Give the target what the shard needs (roles, extensions, tablespaces, shared types), and its role the rights.";
+  return { code: "definition-rejected", object: node, message, hint };
 }
 
 async function build(
