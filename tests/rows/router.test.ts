@@ -1,27 +1,14 @@
-import { createRouter, type Router } from "@reshard/router";
+import type { Router } from "@reshard/router";
 import { type Fleet, startFleet } from "@reshard/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { open as openRouter } from "../router/open.ts";
 import { routing, SHOP, shop, tenantsOn } from "./register-shop.ts";
 
 const [[atHome], [away]] = [tenantsOn(0), tenantsOn(1)];
 let fleet: Fleet;
 let router: Router;
 
-const open = (keyspace: string, more = {}) =>
-  createRouter({
-    url: fleet.url,
-    token: fleet.readToken,
-    keyspace,
-    connection({ name }) {
-      const { username, password } = new URL(fleet.node(name).url);
-      return {
-        user: username,
-        password: decodeURIComponent(password),
-        options: "-c search_path=mine,public",
-      };
-    },
-    ...more,
-  });
+const open = (keyspace, more) => openRouter(fleet, keyspace, { options: "-c search_path=mine,public" }, more);
 
 beforeAll(async () => {
   fleet = await startFleet({ worker: false });
@@ -79,7 +66,7 @@ test("a home transaction that only reads is not served by a node that has handed
       set definition = jsonb_set(definition, '{layout,home}', '"${home}"') where keyspace = 'shop'`);
   const refused = Promise.withResolvers();
   const observer = { onRetry: ({ reason }) => reason === "refused" && refused.resolve("refused") };
-  await using reader = await open("shop", { observer, deadlineMs: 60_000 });
+  await using reader = await open("shop", { observer });
   await tell("pg2");
   const read = reader.homeTransaction(() => "served", { readOnly: true });
   const first = await Promise.race([read, refused.promise]).finally(() => tell("pg1"));
