@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { refuseAtHomeSql } from "@reshard/postgres";
 import { createRouter } from "@reshard/router";
-import { type Fleet, leftovers, startFleet, until } from "@reshard/testkit";
+import { type Fleet, leftovers, until } from "@reshard/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { type App, createApp, expectSoon, tenantsOf } from "../rows/stage.ts";
+import { type App, createApp, expectSoon, type Stage, startStage, tenantsOf } from "../rows/stage.ts";
 import { outcomeOf } from "../support/judge.ts";
 import { propose } from "./support.ts";
 
@@ -15,10 +15,12 @@ const DDL = `
   create table orders (id bigserial primary key, tenant integer, plan integer references plans);
   insert into plans (code) values ('first'); insert into jobs default values`;
 
+let stage: Stage;
 let fleet: Fleet;
 let app: App;
 beforeAll(async () => {
-  fleet = await startFleet({ nodes: 3 });
+  stage = await startStage();
+  ({ fleet } = stage);
   app = await createApp(fleet, DDL, {
     tables: { orders: "tenant" },
     reference: ["plans", "rates"],
@@ -27,18 +29,22 @@ beforeAll(async () => {
   await app.move([1], "pg2");
   await app.move([2], "pg3");
 }, 120_000);
-afterAll(() => fleet?.[Symbol.asyncDispose]());
+afterAll(() => stage?.[Symbol.asyncDispose]());
 
-const ask = (node) => fleet.api("POST", `/keyspaces/${app.name}/home`, { node, maxPauseMs: 2000 });
+/** The heir's sequences are set in the pause that commits. */
+const BEFORE_COMMIT = "select setval($1, $2)";
+
+const ask = (node, maxPauseMs = 2000) =>
+  fleet.api("POST", `/keyspaces/${app.name}/home`, { node, maxPauseMs });
 const keyspace = () => fleet.must("GET", `/keyspaces/${app.name}`);
 const codesOn = async (node) =>
   (await app.query(fleet.node(node), "select code from plans")).map(({ code }) => code).sort();
 
 /** Asks again for as long as the feed is starting. */
-const settled = (node) =>
+const settled = (node, maxPauseMs?) =>
   until(
     async () => {
-      const { body } = await ask(node);
+      const { body } = await ask(node, maxPauseMs);
       return !["home-not-ready", "home-busy"].includes(body.code) && body;
     },
     { timeoutMs: 60_000, intervalMs: 100 },
@@ -109,7 +115,7 @@ async function startLoad(label) {
   };
 }
 
-test("a hold, a node with no shard, a copy that differs and a try that was cut short all leave the home where it is", async () => {
+test("a hold, a node with no shard and a copy that differs all leave the home where it is", async () => {
   await fleet.addNode({ name: "spare" });
   expect((await ask("spare")).body.code).toBe("invalid-home");
   await fleet.removeNode(fleet.node("spare"));
@@ -125,11 +131,38 @@ test("a hold, a node with no shard, a copy that differs and a try that was cut s
   );
   expect(await settled("pg2")).toMatchObject({ code: "reference-differs" });
   await expectSoon(() => codesOn("pg2"), ["first"]);
-
-  await fleet.control.query("update reshard_control.keyspaces set heir = 'pg2'");
-  await until(async () => (await keyspace()).heir === null, { timeoutMs: 60_000 });
   expect([(await keyspace()).layout.home, await writable()]).toEqual(["pg1", ["pg1"]]);
 });
+
+test("a crash just before the commit point leaves the home where it is, and its writers go on", async () => {
+  await using load = await startLoad("crash");
+  const { orchestrator } = fleet;
+  const crashed = stage.proxy.on(BEFORE_COMMIT, { before: () => orchestrator.stop("SIGKILL") });
+  const asking = until(() => ask("pg2", 30_000).then(({ status }) => status === 200, Boolean), {
+    timeoutMs: 60_000,
+    intervalMs: 100,
+  });
+  await Promise.all([crashed, asking]);
+  expect(await fleet.control.query("select heir from reshard_control.keyspaces")).toEqual([{ heir: "pg2" }]);
+  await load.advance();
+  expect(await writable()).toEqual(["pg1"]);
+
+  await fleet.startOrchestrator({ port: orchestrator.port });
+  await until(async () => (await keyspace()).heir === null, { timeoutMs: 60_000 });
+  expect([(await keyspace()).layout.home, await writable()]).toEqual(["pg1", ["pg1"]]);
+  await load.judge("pg1", "pg2", "pg3");
+}, 240_000);
+
+test("a handover that another orchestrator has taken for dead still opens the heir if it commits", async () => {
+  // As that one does, once this one's lock has gone with its connection to the control database.
+  const written = stage.proxy.on(BEFORE_COMMIT, {
+    before: () => fleet.control.query("update reshard_control.keyspaces set heir = null"),
+  });
+  expect(await settled("pg2", 30_000)).toMatchObject({ home: "pg2" });
+  await written;
+  expect([(await keyspace()).layout.home, await writable()]).toEqual(["pg2", ["pg2"]]);
+  expect(await settled("pg1")).toMatchObject({ home: "pg1" });
+}, 240_000);
 
 test("a long write to a reference table puts the handover off, and other writers go on", async () => {
   const writer = await fleet.node("pg1").connect();
@@ -201,6 +234,13 @@ test("a drain of the home outlives a crash after the commit point, the doctor kn
     async () => (await feeds()).map(({ waitingFor }) => waitingFor),
     Array(2).fill("pg1 to be the home"),
   );
+  const { layout } = await keyspace();
+  for (const { body } of [
+    await fleet.api("POST", "/moves", { keyspace: app.name, shards: [1], to: "pg1" }),
+    await fleet.api("PATCH", `/keyspaces/${app.name}`, { layout }),
+  ])
+    expect(body.code).toBe("ownership-mismatch");
+  expect(await writable()).toEqual(["pg2"]);
   expect([await codesOn("pg2"), await codesOn("pg3")]).toEqual([latest, latest]);
   expect((await fleet.must("POST", "/doctor/fix")).fixed).toMatchObject([{ code: "home-behind" }]);
   expect((await keyspace()).layout.home).toBe("pg2");

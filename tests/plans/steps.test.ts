@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { afterAll, expect, test } from "vitest";
 import { withdraw } from "../../apps/orchestrator/src/balancer/look.ts";
+import { reshape } from "../../apps/orchestrator/src/keyspaces/reshape/index.ts";
 import { advance } from "../../apps/orchestrator/src/plans/advance.ts";
 import { firstOrders } from "../../apps/orchestrator/src/plans/orders.ts";
 import { openFixture } from "../../packages/control/test/fixture.ts";
@@ -39,4 +40,12 @@ test("a plan whose move refuses a verb says so, and rests before it asks again",
   await advance(control, plan.id);
   expect((await control.plans.get(plan.id)).waitingFor).toBeNull();
   expect(await fixture.row(id)).toMatchObject({ goal: "cancel" });
+});
+
+test("the rule cannot change while the home is passing, as its map would bring the old home back", async () => {
+  await control.homes.begin("app", "pg2");
+  await expect(reshape(control, "app", { kind: "double" }, 1)).rejects.toMatchObject({
+    code: "routing-changing",
+  });
+  await control.homes.end("app", "pg2");
 });
