@@ -1,10 +1,11 @@
 import type { Control } from "@reshard/control";
-import { depose, type NodeAddress, readMemberships, readOwnership } from "@reshard/postgres";
+import { adoptHome, depose, type NodeAddress, readMemberships, readOwnership } from "@reshard/postgres";
+import { findLaterHome } from "../keyspaces/home/records.ts";
 import { atLength } from "../on-node.ts";
 
 /**
- * Fences the shards that a node claims and that the map gives to another at a later epoch. It needs no other
- * node, so it can run before a promoted server's address is published. Returns how many there were.
+ * Fences the shards and reference tables that a node claims and that another has at a later epoch. It can run
+ * before a promoted server's address is published. Returns how many shards there were.
  */
 export async function fenceOutdated(control: Control, node: NodeAddress): Promise<number> {
   // Maps first: a giver lets go before the map says so, so a claim that is read later is truly outdated.
@@ -24,6 +25,12 @@ export async function fenceOutdated(control: Control, node: NodeAddress): Promis
         await depose(client, row, placed.node, placed.epoch);
         fenced++;
       }
+    }
+    // After the shards, which need no other node to answer.
+    for (const { keyspace: own } of memberships) {
+      const map = maps.find(({ keyspace }) => keyspace === own.name);
+      const later = map && (await findLaterHome(control, map, node.name, own));
+      if (later) await adoptHome(client, later, node.name);
     }
     return fenced;
   });

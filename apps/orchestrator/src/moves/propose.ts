@@ -2,6 +2,7 @@ import type { Control, NewMove, Node } from "@reshard/control";
 import { checkMove, type NodeAddress, readUsedBytes } from "@reshard/postgres";
 import { type Finding, ReshardError } from "@reshard/shardmap";
 import { size } from "@reshard/units";
+import { checkHomeRecords } from "../keyspaces/home/records.ts";
 import { blame, onNode } from "../on-node.ts";
 import { refuseOutsideRegion } from "./regions.ts";
 import { type MoveRequest, optionsOf } from "./request.ts";
@@ -63,7 +64,10 @@ export async function propose(control: Control, request: MoveRequest) {
     target,
     Number(check.estimate.bytes) + Number(request.minFreeSpace ?? 0),
   );
-  return { move, ...check, findings: [...check.findings, ...cramped] };
+  const astray = check.findings.length > 0 ? [] : await checkHomeRecords(map, [source, target]);
+  // The nodes are ahead of the map while the home is passing, which is no fault.
+  if (astray.length > 0) await control.keyspaces.refuseChanging(keyspace);
+  return { move, ...check, findings: [...check.findings, ...astray, ...cramped] };
 }
 
 async function checkRoom({ name, capacity }: Node, address: NodeAddress, needed: number): Promise<Finding[]> {

@@ -5,6 +5,7 @@ import { findDelay, makeChange } from "./change.ts";
 import { amend } from "./commands.ts";
 import { commandsFor, failureOf, isBusy, type RunningPlan, statusOf, Traffic } from "./decide.ts";
 import { chooseLaunches, ifUnchanged, launch } from "./launch.ts";
+import { isToChange } from "./orders.ts";
 
 const faultOf = ({ code, message, hint, findings }: ReshardError): MoveError => ({
   code,
@@ -33,8 +34,8 @@ export async function advance(control: Control, id: string): Promise<boolean> {
   const goesOn = orders.aim === "finish" && !orders.paused && !failureOf(plan, moves);
   const changeFirst = blueprint.change?.when === "before";
   const isCleared = waiting.length === 0 && moves.every((move) => move.finishedAt);
-  const changeIsDue = Boolean(blueprint.change || blueprint.home) && (changeFirst || isCleared);
-  if (plan.change === "begun" || (goesOn && changeIsDue && !plan.change)) return change(control, plan);
+  const changeIsDue = isToChange(plan) && (changeFirst || isCleared);
+  if (plan.change === "begun" || (goesOn && changeIsDue)) return change(control, plan);
 
   const { chosen, lack } =
     goesOn && waiting.length > 0 ? await chooseLaunches(control, plan, waiting) : { chosen: [], lack: null };

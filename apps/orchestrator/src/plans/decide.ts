@@ -1,5 +1,5 @@
 import type { Move, MoveError, Orders, Plan, PlanChanges, PlanMove, Verb } from "@reshard/control";
-import { wasEndedByHand } from "./orders.ts";
+import { isToChange, wasEndedByHand } from "./orders.ts";
 
 export type RunningPlan = Plan & { orders: Orders };
 
@@ -99,7 +99,7 @@ export function statusOf(plan: RunningPlan, moves: PlanMove[], lack: string | nu
     return { ...stand("rolled-back"), finished };
   if (orders.aim !== "finish") return { ...stand("cancelled"), finished };
   if (moves.length < blueprint.moves.length) return stand("running", lack);
-  const isToChange = Boolean(blueprint.change || blueprint.home) && change !== "made";
-  if (!finished) return stand("switched", isToChange ? "cleanup, which its last step must follow" : null);
-  return isToChange ? stand("running") : { ...stand("done"), finished };
+  if (!finished)
+    return stand("switched", isToChange(plan) ? "cleanup, which its last step must follow" : null);
+  return isToChange(plan) ? stand("running") : { ...stand("done"), finished };
 }

@@ -18,10 +18,13 @@ type Rule = (plan: Plan, orders: Orders, moves: PlanMove[]) => Partial<Orders> |
 const ENDED = { not: "it has ended" };
 const go = { paused: false, resuming: true };
 
-/** Whether every shard is where the plan wants it, and the rule as it wants it. */
-const hasArrived = ({ blueprint, change }: Plan, moves: PlanMove[]) =>
-  moves.filter((move) => move.switchedAt).length === blueprint.moves.length &&
-  (!blueprint.change || change === "made");
+/** Whether the rule or the home has yet to change. */
+export const isToChange = ({ blueprint, change }: Plan): boolean =>
+  Boolean(blueprint.change || blueprint.home) && change !== "made";
+
+/** Whether every shard is where the plan wants it, and the rule and the home as it wants them. */
+const hasArrived = (plan: Plan, moves: PlanMove[]) =>
+  moves.filter((move) => move.switchedAt).length === plan.blueprint.moves.length && !isToChange(plan);
 
 const rules: Record<Verb, Rule> = {
   pause(plan, { aim, paused }, moves) {

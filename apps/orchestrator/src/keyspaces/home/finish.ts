@@ -5,20 +5,31 @@ import {
   awaitStandbysUntil,
   type NodeAddress,
   type RowsKeyspace,
-  readMemberships,
   readSettled,
   readSharding,
   referenceTables,
 } from "@reshard/postgres";
 import type { Logger } from "pino";
 import { cannotConnect, onNode } from "../../on-node.ts";
+import { readRecord } from "./records.ts";
 
 const STANDBY_PATIENCE_MS = 2000;
 
-/** Ends a handover that has begun, whichever way the old home says that it went. Call it inside `Control.exclusively`. */
-export async function finishHandover(control: Control, name: string, ignoreStandbys?: string[]) {
-  const { heir, layout } = await control.keyspaces.get(name);
-  if (!heir || layout.kind !== "rows" || !layout.home) return;
+/** Ends the handover that has begun, if one has. Call it inside `Control.exclusively`. */
+export async function finishHandover(control: Control, name: string): Promise<void> {
+  const { heir } = await control.keyspaces.get(name);
+  if (heir) await settleHandover(control, name, heir);
+}
+
+/** Ends a try whichever way the nodes say that it went, and says whether the heir is the home. */
+export async function settleHandover(
+  control: Control,
+  name: string,
+  heir: string,
+  ignoreStandbys?: string[],
+): Promise<boolean> {
+  const { layout } = await control.keyspaces.get(name);
+  if (layout.kind !== "rows" || !layout.home) return false;
   const ask = async (node: string) =>
     onNode(await control.nodeAddress(node), async (client) => {
       const known = await readSettled(client, name);
@@ -28,9 +39,11 @@ export async function finishHandover(control: Control, name: string, ignoreStand
         await awaitStandbysUntil(client, ignoreStandbys, performance.now() + STANDBY_PATIENCE_MS);
       return known;
     });
+  // The heir first: once it is open, an old home that has lost its commit in a failover has no say.
   const given = (await ask(heir)) ?? (await ask(layout.home));
   if (given) await spreadHome(control, given);
   await control.homes.end(name, heir);
+  return given !== undefined;
 }
 
 /** Opens the home that `keyspace` names, and tells the routers and the other nodes. It may be repeated. */
@@ -59,9 +72,8 @@ export async function spreadHome(control: Control, keyspace: RowsKeyspace): Prom
 
 export function tell(node: NodeAddress, keyspace: RowsKeyspace): Promise<void> {
   return onNode(node, async (client) => {
-    const known = (await readMemberships(client)).find((member) => member.keyspace.name === keyspace.name);
-    if (known && known.keyspace.layout.home !== keyspace.layout.home)
-      await adoptHome(client, keyspace, node.name);
+    const known = await readRecord(client, keyspace.name);
+    if (known && known.layout.home !== keyspace.layout.home) await adoptHome(client, keyspace, node.name);
   });
 }
 

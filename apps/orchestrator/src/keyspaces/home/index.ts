@@ -5,7 +5,6 @@ import {
   describeStandby,
   moveNames,
   readFingerprint,
-  readSettled,
   readSharding,
   recordHomeSql,
 } from "@reshard/postgres";
@@ -13,10 +12,11 @@ import { ReshardError, refuse } from "@reshard/shardmap";
 import { atLength } from "../../on-node.ts";
 import { checkDefinitions } from "../rows/check.ts";
 import { surveySite } from "../rows/site.ts";
-import { finishHandover } from "./finish.ts";
+import { finishHandover, settleHandover } from "./finish.ts";
 import { type End, type Handover, keepTrying, Overrun, whilePaused } from "./pause.ts";
 import { findDiffering, isAllPublished } from "./prove.ts";
 import { findFeed, findHold, findObstacle, notReady } from "./ready.ts";
+import { readRecord } from "./records.ts";
 
 export type HomeOptions = Pick<Handover, "maxPauseMs" | "ignoreStandbys">;
 
@@ -72,6 +72,8 @@ async function transfer(control: Control, handover: Handover): Promise<number> {
   const successor = { ...keyspace, layout: { ...keyspace.layout, home: to }, homeEpoch };
   const giveUp = recordHomeSql({ ...home.sharding, keyspace: successor }, home.node.name);
   const lastChecks = async (deadline: number) => {
+    // This process may have lost its lock on the fleet unawares, and another may have named a home since.
+    if ((await confirmHome(home)) !== homeEpoch - 1) throw notReady(name, "another change of it to end");
     if ((await readShape()) !== shape) throw notReady(name, "a change of the schema to end");
     await carrySequences(home, heir);
     for (const { client, node } of [home, heir]) {
@@ -80,22 +82,27 @@ async function transfer(control: Control, handover: Handover): Promise<number> {
     }
     return giveUp;
   };
+  const pause = async () => {
+    const hold = await findHold(control, name);
+    if (hold) throw notReady(name, hold);
+    return whilePaused(handover, lastChecks);
+  };
   return keepTrying(handover, async () => {
     // A holder commits its row and then looks for this, so one of the two sees the other.
     await control.homes.begin(name, to);
-    try {
-      const hold = await findHold(control, name);
-      if (hold) throw notReady(name, hold);
-      return await whilePaused(handover, lastChecks);
-    } finally {
-      await finishHandover(control, name, ignoreStandbys);
-    }
+    const settle = () => settleHandover(control, name, to, ignoreStandbys);
+    const pauseMs = await pause().catch(async (error) => {
+      await settle();
+      throw error;
+    });
+    if (await settle()) return pauseMs;
+    throw notReady(name, `${home.node.name} to settle, as it has lost a commit`);
   });
 }
 
 /** Whatever the map says, only a node that takes itself for the home can give that up. Returns its epoch. */
 async function confirmHome({ client, node, sharding: { keyspace } }: End): Promise<number> {
-  const known = await readSettled(client, keyspace.name);
+  const known = await readRecord(client, keyspace.name);
   if (known?.layout.home === node.name) return known.homeEpoch ?? 0;
   const message = `Node ${node.name} does not have itself on record as the home of ${keyspace.name}`;
   throw new ReshardError("ownership-mismatch", message, "Run reshard doctor.");

@@ -1,6 +1,10 @@
 import { isRoot, labelOf, referenceTables, rows, sumRows } from "@reshard/postgres";
 import { type End, type Handover, keepTrying, whilePaused } from "./pause.ts";
 
+/** A process that freezes must not hold back vacuum for good. The limit is past the longest pause. */
+const TAKE_SNAPSHOT = `begin isolation level repeatable read read only;
+  set local idle_in_transaction_session_timeout = '2min'; select`;
+
 /** Takes a snapshot on each node in one pause, compares them after it, and names the tables that differ. */
 export async function findDiffering(handover: Handover): Promise<string[]> {
   const ends = [handover.home, handover.heir];
@@ -8,12 +12,11 @@ export async function findDiffering(handover: Handover): Promise<string[]> {
   await keepTrying(handover, async () => {
     await onBoth("rollback");
     await whilePaused(handover, async () => {
-      await onBoth("begin isolation level repeatable read read only; select");
+      await onBoth(TAKE_SNAPSHOT);
       return undefined;
     });
   });
   const [ours, theirs] = await Promise.all([readSums(handover.home), readSums(handover.heir)]);
-  await onBoth("rollback");
   return [...ours.keys()].filter((table) => ours.get(table) !== theirs.get(table));
 }
 
@@ -21,6 +24,7 @@ async function readSums({ client, sharding }: End): Promise<Map<string, string |
   const sums = new Map<string, string | null>();
   for (const table of referenceTables(sharding).filter(isRoot))
     sums.set(labelOf(table), await sumRows(client, table));
+  await client.query("rollback");
   return sums;
 }
 

@@ -21,6 +21,8 @@ export function reshape(
   const { changes } = control.keyspaces;
   return control.exclusively(async () => {
     await finishChanges(control, keyspace);
+    // A change publishes the layout that it began with, and so would undo a handover that ends meanwhile.
+    await control.keyspaces.refuseChanging(keyspace);
     const map = await control.keyspaces.map(keyspace);
     const shared = map.layout.kind === "rows";
     if (await changes.made(keyspace, change, fromGeneration + Number(shared))) return map;

@@ -2,6 +2,7 @@ import type { Control } from "@reshard/control";
 import { labelOf, type RowsKeyspace } from "@reshard/postgres";
 import { type Finding, ReshardError, type RowsLayout, refuse, validateLayout } from "@reshard/shardmap";
 import { cannotConnect } from "../../on-node.ts";
+import { checkHomeRecords } from "../home/records.ts";
 import { planAdoption } from "./adopt.ts";
 import { checkDefinitions } from "./check.ts";
 import { compareClasses, type Site, settled, surveySite, unguarded } from "./site.ts";
@@ -10,7 +11,8 @@ import { compareClasses, type Site, settled, surveySite, unguarded } from "./sit
 export async function changeLayout(control: Control, name: string, wanted: RowsLayout): Promise<void> {
   const moves = (await control.moves.unfinished()).filter((move) => move.keyspace === name);
   await control.keyspaces.refuseChanging(name);
-  const { layout, routing, shards } = await control.keyspaces.map(name);
+  const map = await control.keyspaces.map(name);
+  const { layout, routing, shards } = map;
   if (layout.kind !== "rows") {
     const hint = "Only a keyspace of the rows layout takes a new one.";
     throw new ReshardError("layout-fixed", `Keyspace ${name} has the schemas layout`, hint);
@@ -44,6 +46,7 @@ export async function changeLayout(control: Control, name: string, wanted: RowsL
   }
 
   refuse([
+    ...(await checkHomeRecords(map, [home.node])),
     ...(await checkDefinitions(sites, home)),
     ...validateLayout(keyspace.layout, routing),
     ...checkDropped(home),
