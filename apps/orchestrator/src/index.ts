@@ -2,6 +2,7 @@ import type { Control } from "@reshard/control";
 import type { Logger } from "pino";
 import { audit } from "./audit/index.ts";
 import { recordChanges } from "./audit/record.ts";
+import { together } from "./background.ts";
 import { balancer } from "./balancer/index.ts";
 import { dashboard } from "./dashboard/index.ts";
 import { doctorRoutes } from "./doctor/routes.ts";
@@ -37,7 +38,8 @@ export type * from "./failover/index.ts";
 export type * from "./holds/index.ts";
 export type * from "./keyspaces/index.ts";
 export type * from "./migrations/index.ts";
-export type { DryRun, MoveView } from "./moves/routes.ts";
+export type { DryRun, MoveEvent, MoveView } from "./moves/answers.ts";
+export type { NodeView } from "./nodes/answers.ts";
 export type * from "./plans/index.ts";
 export { startProbes } from "./probes.ts";
 export type * from "./sidecars/index.ts";
@@ -90,10 +92,5 @@ export async function startOrchestrator(
     startJanitor(control, log),
     ...features.flatMap((feature) => feature.start?.(control, log) ?? []),
   ];
-  return {
-    url: server.url,
-    async close() {
-      await Promise.all([server, ...loops].map((part) => part.close()));
-    },
-  };
+  return { url: server.url, ...together([server, ...loops]) };
 }

@@ -10,26 +10,18 @@ import {
 } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import type { Logger } from "pino";
+import { Tasks, together } from "./background.ts";
 
 const workersFirstMs = 400;
 const settleWithinMs = 15_000;
 
 /** Does for a move what cannot wait for a worker, and starts and ends feeds. */
 export function startJanitor(control: Control, log: Logger): Closable {
-  // One task per move, so that an unreachable node holds up no other.
-  const tasks = new Map<string, Promise<void>>();
-  function spawn(name: string, move: Move, task: () => Promise<void>): void {
-    const key = `${name} ${move.id}`;
-    if (tasks.has(key)) return;
-    const failed = (error: unknown) =>
-      log.warn({ move: move.id, reason: driverError(error).message }, `${name} failed`);
-    tasks.set(
-      key,
-      task()
-        .catch(failed)
-        .finally(() => tasks.delete(key)),
+  const tasks = new Tasks();
+  const spawn = (name: string, move: Move, task: () => Promise<void>) =>
+    tasks.spawn(`${name} ${move.id}`, task, (error) =>
+      log.warn({ move: move.id, reason: driverError(error).message }, `${name} failed`),
     );
-  }
 
   let firstSeen = new Map<string, number>();
   const doubts = repeat("the search for unsettled cutovers", 100, log, async (signal) => {
@@ -65,12 +57,7 @@ export function startJanitor(control: Control, log: Logger): Closable {
     if (await control.feeds.areOutOfStep()) await control.exclusively(() => control.feeds.align());
   });
 
-  return {
-    async close() {
-      await Promise.all([doubts.close(), slots.close(), abandoned.close(), feeds.close()]);
-      await Promise.all(tasks.values());
-    },
-  };
+  return together([doubts, slots, abandoned, feeds], tasks);
 }
 
 /** Past the commit point, nobody can write to the shards until the taker is opened. */

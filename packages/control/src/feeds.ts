@@ -1,10 +1,11 @@
 import { randomUUID } from "node:crypto";
-import { and, eq, getTableColumns, isNull, sql } from "drizzle-orm";
+import { and, eq, getTableColumns, isNull } from "drizzle-orm";
 import { type Database, only } from "./database.ts";
+import { addEvent } from "./events.ts";
 import type { Keyspaces } from "./keyspaces.ts";
 import type { Keyspace } from "./maps.ts";
 import type { Move, MoveOptions } from "./move.ts";
-import { addEvent, held, type MoveRow, noLease, notifyHolder } from "./move-rows.ts";
+import { endedAs, held, type MoveRow, notifyHolder } from "./move-rows.ts";
 import type { Moves } from "./moves.ts";
 import type { MoveQueue } from "./queue.ts";
 import { moves } from "./schema/moves.ts";
@@ -71,7 +72,7 @@ export class Feeds {
         .set({ goal: "cancel", state: "running", notBefore: null, retries: 0 })
         .where(and(eq(moves.id, id), isNull(moves.finishedAt)))
         .returning({ attempt: moves.attempt });
-      if (feed?.attempt === 0) await tx.update(moves).set(cancelled).where(eq(moves.id, id));
+      if (feed?.attempt === 0) await tx.update(moves).set(endedAs("cancelled")).where(eq(moves.id, id));
       await notifyHolder(tx, id);
     });
   }
@@ -79,7 +80,7 @@ export class Feeds {
   /** Ends the feed without a worker's cleanup, and deposes any that holds it. */
   abandon(id: string): Promise<void> {
     return this.#db.transaction(async (tx) => {
-      await tx.update(moves).set(cancelled).where(eq(moves.id, id));
+      await tx.update(moves).set(endedAs("cancelled")).where(eq(moves.id, id));
       await addEvent(tx, id, "state", "abandoned");
       await notifyHolder(tx, id);
     });
@@ -121,5 +122,3 @@ export class Feeds {
     return nodes;
   }
 }
-
-const cancelled = { state: "cancelled", finishedAt: sql`clock_timestamp()`, ...noLease } as const;

@@ -16,6 +16,7 @@ export { addressOf, nodeUrlSchema } from "./node-url.ts";
 export type { Node } from "./nodes.ts";
 export type { Standing } from "./overview.ts";
 export type { Page } from "./page.ts";
+export { pendingChangeSchema } from "./pending-change.ts";
 export * from "./plans/index.ts";
 export type { MoveRecord, RevivedMove } from "./recovery.ts";
 export { type Closable, repeat } from "./repeat.ts";

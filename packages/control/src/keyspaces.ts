@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { keyTypesOf, type Layout, type ShardMap, shardOf } from "@reshard/shardmap";
-import { eq, sql } from "drizzle-orm";
+import { eq, isNotNull, or, sql } from "drizzle-orm";
 import { type Database, only } from "./database.ts";
 import { MapListener } from "./map-listener.ts";
 import {
@@ -47,6 +47,15 @@ export class Keyspaces {
     steady(await this.get(name));
   }
 
+  /** The names of those whose change of rule or of home has begun and not ended. */
+  async unsteady(): Promise<string[]> {
+    const found = await this.#db.sql
+      .select({ name: keyspaces.name })
+      .from(keyspaces)
+      .where(or(isNotNull(keyspaces.changing), isNotNull(keyspaces.heir)));
+    return found.map(({ name }) => name);
+  }
+
   list(): Promise<Keyspace[]> {
     return this.#db.sql.select().from(keyspaces).orderBy(keyspaces.name);
   }
@@ -88,6 +97,10 @@ export class Keyspaces {
 
   map(name: string, version?: number): Promise<ShardMap> {
     return readMap(this.#db.sql, name, version);
+  }
+
+  async maps(): Promise<ShardMap[]> {
+    return Promise.all((await this.list()).map(({ name }) => this.map(name)));
   }
 
   /** The current map, once it is later than `version` or `signal` aborts. */

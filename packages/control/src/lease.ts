@@ -1,32 +1,26 @@
 import { and, eq, sql } from "drizzle-orm";
 import { batches, fromNow } from "./database.ts";
+import { addEvent } from "./events.ts";
 import type { Changes, LeaseSession } from "./lease-session.ts";
 import { publishMap } from "./maps.ts";
-import type {
-  Direction,
-  FinishedState,
-  Goal,
-  HandoverPositions,
-  LedgerEntry,
-  Move,
-  MoveError,
-  Phase,
-  Progress,
-  Verification,
+import {
+  type Direction,
+  type FinishedState,
+  type Goal,
+  type HandoverPositions,
+  type LedgerEntry,
+  type Move,
+  type MoveError,
+  type Phase,
+  type Progress,
+  plainError,
+  type Verification,
 } from "./move.ts";
-import { addEvent, type LeanRow, noLease, readLedger } from "./move-rows.ts";
+import { endedAs, type LeanRow, noLease, readLedger } from "./move-rows.ts";
 import type { MoveQueue } from "./queue.ts";
 import { ledger, moves, movingShards } from "./schema/moves.ts";
 
 const backoff = { firstMs: 100, maxMs: 5000, inDoubtMs: 250, resetAfterMs: 10_000 };
-
-/** An Error's message is not enumerable, so JSON would leave it out. */
-const plain = ({ code, message, hint, findings }: MoveError): MoveError => ({
-  code,
-  message,
-  hint,
-  findings,
-});
 
 interface Step {
   changes: Changes;
@@ -91,7 +85,7 @@ export class Lease {
 
   /** Shows the error on the move without stopping it. */
   async setError(error: MoveError | null): Promise<void> {
-    await this.#session.write({ error: error && plain(error) });
+    await this.#session.write({ error: error && plainError(error) });
   }
 
   readonly ledger = {
@@ -178,13 +172,7 @@ export class Lease {
     return this.#session.transaction(async (tx, { id }, update) => {
       await tx.delete(movingShards).where(eq(movingShards.move, id));
       await addEvent(tx, id, "state", state);
-      await update({
-        state,
-        error: null,
-        pauseRequested: false,
-        finishedAt: sql`clock_timestamp()`,
-        ...noLease,
-      });
+      await update(endedAs(state));
     });
   }
 
@@ -197,7 +185,7 @@ export class Lease {
   fail(error: MoveError): Promise<void> {
     return this.#end((row) =>
       row.goal === this.#firstGoal
-        ? this.#stop("failed", `failed: ${error.code}: ${error.message}`, { error: plain(error) })
+        ? this.#stop("failed", `failed: ${error.code}: ${error.message}`, { error: plainError(error) })
         : this.#retry(row, error),
     );
   }
@@ -224,7 +212,7 @@ export class Lease {
     // A long outage would otherwise fill the events with one message.
     const repeated = retries > 0 && row.error?.message === error.message;
     return {
-      changes: { error: plain(error), retries: retries + 1, notBefore: fromNow(delay) },
+      changes: { error: plainError(error), retries: retries + 1, notBefore: fromNow(delay) },
       event: repeated ? undefined : ["retry", `${error.code}: ${error.message}`],
     };
   }

@@ -1,9 +1,7 @@
 import { and, eq, getTableColumns, isNull, type SQL, sql } from "drizzle-orm";
 import type { Sql } from "./database.ts";
-import type { LedgerEntry } from "./move.ts";
+import type { FinishedState, LedgerEntry } from "./move.ts";
 import { ledger, moves } from "./schema/moves.ts";
-
-export { addEvent } from "./events.ts";
 
 export type MoveRow = typeof moves.$inferSelect;
 
@@ -43,3 +41,11 @@ export function readLedger(db: Sql, move: string, limit = -1, offset = 0): Promi
     .limit(limit)
     .offset(offset);
 }
+
+export const endedAs = (state: FinishedState) => ({
+  state,
+  error: null,
+  pauseRequested: false,
+  finishedAt: sql`clock_timestamp()`,
+  ...noLease,
+});

@@ -167,3 +167,11 @@ export const moveErrorSchema = findingSchema
   .omit({ object: true })
   .extend({ findings: z.array(findingSchema).optional() });
 export type MoveError = z.infer<typeof moveErrorSchema>;
+
+/** An Error's message is not enumerable, so JSON would leave it out. */
+export const plainError = ({ code, message, hint, findings }: MoveError): MoveError => ({
+  code,
+  message,
+  hint,
+  findings,
+});

@@ -3,10 +3,10 @@ import { ReshardError } from "@reshard/shardmap";
 import { and, desc, eq, isNull, or, sql } from "drizzle-orm";
 import { z } from "zod";
 import { batches, type Database, only } from "./database.ts";
+import { addEvent } from "./events.ts";
 import { getKeyspace, placementsAt, steady } from "./maps.ts";
 import { type BrakeOptions, isFinished, type LedgerEntry, type Move, type State } from "./move.ts";
 import {
-  addEvent,
   held,
   type LeanRow,
   leanColumns,
@@ -71,11 +71,11 @@ export class Moves {
       .offset(offset);
   }
 
-  unfinished(): Promise<LeanRow[]> {
+  unfinished(keyspace?: string): Promise<LeanRow[]> {
     return this.#db.sql
       .select(leanColumns)
       .from(moves)
-      .where(and(movesShards, isNull(moves.finishedAt)));
+      .where(and(movesShards, isNull(moves.finishedAt), keyspace ? eq(moves.keyspace, keyspace) : undefined));
   }
 
   /** The unfinished moves and feeds with no live lease. */

@@ -1,9 +1,10 @@
 import { and, eq, inArray, isNull, sql } from "drizzle-orm";
 import { batches, type Database, type Sql } from "./database.ts";
+import { addEvent } from "./events.ts";
 import { type NewKeyspace, ruleOf } from "./keyspaces.ts";
 import { fleetAddresses, type MapChange, publishMap } from "./maps.ts";
 import type { FinishedState, LedgerEntry, Move } from "./move.ts";
-import { addEvent, type LeanRow, leanColumns, noLease, notifyHolder } from "./move-rows.ts";
+import { endedAs, type LeanRow, leanColumns, noLease, notifyHolder } from "./move-rows.ts";
 import type { NewMove } from "./moves.ts";
 import { keyspaces } from "./schema/keyspaces.ts";
 import { ledger, moves, movingShards } from "./schema/moves.ts";
@@ -83,17 +84,10 @@ export class Recovery {
 
   /** Ends the record of a move that has ended on the nodes. */
   close(id: string, state: FinishedState, why: string): Promise<void> {
-    const ended = {
-      state,
-      error: null,
-      pauseRequested: false,
-      finishedAt: sql`clock_timestamp()`,
-      ...noLease,
-    };
     return this.#db.transaction(async (tx) => {
       await tx
         .update(moves)
-        .set(ended)
+        .set(endedAs(state))
         .where(and(eq(moves.id, id), isNull(moves.finishedAt)));
       await tx.delete(movingShards).where(eq(movingShards.move, id));
       await tx.delete(ledger).where(eq(ledger.move, id));

@@ -1,8 +1,9 @@
 import type { RuleChange, ShardMap } from "@reshard/shardmap";
-import { and, eq, isNotNull, type SQL, sql } from "drizzle-orm";
+import { and, eq, type SQL, sql } from "drizzle-orm";
 import type { Database } from "./database.ts";
 import { publishMap } from "./maps.ts";
-import { keyspaces, mapVersions, type PendingChange } from "./schema/keyspaces.ts";
+import type { PendingChange } from "./pending-change.ts";
+import { keyspaces, mapVersions } from "./schema/keyspaces.ts";
 
 const pending = (name: string, id: string) =>
   and(eq(keyspaces.name, name), sql`${keyspaces.changing} ->> 'id' = ${id}`);
@@ -13,15 +14,6 @@ export class RuleChanges {
 
   constructor(db: Database) {
     this.#db = db;
-  }
-
-  /** The keyspaces whose change has begun and not ended. */
-  async unfinished(): Promise<string[]> {
-    const found = await this.#db.sql
-      .select({ name: keyspaces.name })
-      .from(keyspaces)
-      .where(isNotNull(keyspaces.changing));
-    return found.map(({ name }) => name);
   }
 
   async begin(name: string, changing: PendingChange): Promise<void> {

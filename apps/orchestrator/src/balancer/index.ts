@@ -5,7 +5,7 @@ import { look } from "./look.ts";
 import { balancerRoutes } from "./routes.ts";
 import { settingsIn } from "./settings.ts";
 
-export { type BalancerView, balancerSchema } from "./settings.ts";
+export type { BalancerView } from "./settings.ts";
 
 export const balancer: Feature = {
   routes: balancerRoutes,

@@ -76,8 +76,6 @@ export async function look(control: Control, balancer: Balancer, signal: AbortSi
 async function findBusy(control: Control, keyspace: string): Promise<string | undefined> {
   const plan = (await control.plans.underWay(keyspace)).find((found) => !isSettled(found));
   if (plan) return `plan ${plan.id}, which is ${plan.state}`;
-  const move = (await control.moves.unfinished()).find(
-    (found) => found.keyspace === keyspace && found.state !== "switched",
-  );
+  const move = (await control.moves.unfinished(keyspace)).find((found) => found.state !== "switched");
   return move && `move ${move.id}, which is ${move.state}`;
 }

@@ -1,7 +1,8 @@
 import { type Balancer, moveOptionsSchema } from "@reshard/control";
 import { MEASURES, timeWindowSchema } from "@reshard/shardmap";
 import { z } from "zod";
-import { milliseconds, optionsOf, quantity, sizeSchema } from "../moves/request.ts";
+import { milliseconds, quantity, sizeSchema } from "../http/quantities.ts";
+import { optionsOf } from "../moves/request.ts";
 import { placingFields, runningFields, shareSchema } from "../plans/request.ts";
 
 const HOUR = 3_600_000;

@@ -4,7 +4,6 @@ import { pageRoutes } from "./page.ts";
 import { Recorder } from "./recorder.ts";
 import { dataRoutes } from "./routes.ts";
 
-export type { MoveEvent } from "../moves/answers.ts";
 export type { Sample } from "./history.ts";
 export type { MoveOutline } from "./routes.ts";
 

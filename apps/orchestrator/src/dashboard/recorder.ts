@@ -1,4 +1,5 @@
 import type { Control, Plan, PlanMove, State } from "@reshard/control";
+import { sum } from "../sum.ts";
 import { History, type Sample } from "./history.ts";
 
 const AT_WORK: State[] = ["running", "ready"];
@@ -18,7 +19,7 @@ export class Recorder {
     if (reports.length > 0) {
       this.#history.add(id, {
         at: Date.now() / 1000,
-        bytesPerSecond: reports.reduce((sum, report) => sum + report.bytesPerSecond, 0),
+        bytesPerSecond: sum(reports, (report) => report.bytesPerSecond),
         lagBytes: lags.length > 0 ? Math.max(...lags) : null,
       });
     }

@@ -27,9 +27,9 @@ export function dataRoutes(api: Api, control: Control, recorder: Recorder): void
     },
     async ({ params: { name }, query }): Promise<MoveOutline[]> => {
       await control.keyspaces.get(name);
-      const moves = (await control.moves.unfinished())
-        .filter(({ keyspace }) => keyspace === name)
-        .sort((a, b) => Number(a.createdAt) - Number(b.createdAt) || a.id.localeCompare(b.id));
+      const moves = (await control.moves.unfinished(name)).sort(
+        (a, b) => Number(a.createdAt) - Number(b.createdAt) || a.id.localeCompare(b.id),
+      );
       return pageOf(moves, query).map((move) =>
         moveOutlineSchema.parse(showMove({ ...move, progress: null })),
       );

@@ -2,6 +2,7 @@ import type { Control, Placement } from "@reshard/control";
 import { type ClaimedShard, claimShards, concedeShards, depose } from "@reshard/postgres";
 import { ReshardError, refuse, type ShardMap, schemaOf } from "@reshard/shardmap";
 import { ownerOf, type Picture, takePicture } from "../doctor/picture.ts";
+import { shardNumbered } from "../keyspaces/shards.ts";
 import { refuseOutsideRegion } from "../moves/regions.ts";
 import { atLength } from "../on-node.ts";
 
@@ -58,14 +59,7 @@ function nextEpoch(
   id: number,
   node: string,
 ): ClaimedShard {
-  const placed = shards[id];
-  if (!placed) {
-    throw new ReshardError(
-      "unknown-shard",
-      `Keyspace ${keyspace} has no shard ${id}`,
-      `Its shards are 0 to ${shards.length - 1}.`,
-    );
-  }
+  const placed = shardNumbered(keyspace, shards, id);
   const known = picture.rowsOf(keyspace, id);
   const [top] = known;
   if (top?.owned && top.epoch >= placed.epoch && ownerOf(picture, keyspace, id)?.site.node.name !== node)

@@ -9,9 +9,7 @@ import { atLength } from "../on-node.ts";
  */
 export async function fenceOutdated(control: Control, node: NodeAddress): Promise<number> {
   // Maps first: a giver lets go before the map says so, so a claim that is read later is truly outdated.
-  const maps = await Promise.all(
-    (await control.keyspaces.list()).map(({ name }) => control.keyspaces.map(name)),
-  );
+  const maps = await control.keyspaces.maps();
   return atLength(node, async (client) => {
     const [ownership, memberships] = [await readOwnership(client), await readMemberships(client)];
     let fenced = 0;

@@ -5,9 +5,6 @@ import { distinct, named, nameSchema } from "../http/shapes.ts";
 import { claim } from "./claim.ts";
 import { watchNodes } from "./watch.ts";
 
-export type { MoveEvent } from "../moves/answers.ts";
-export type { NodeView } from "../nodes/answers.ts";
-
 const claimRequest = z.strictObject({ keyspace: nameSchema, shards: distinct(z.int().min(0), MAX_SHARDS) });
 
 const claimedSchema = z.object({

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Closable, type Control, repeat } from "@reshard/control";
+import { type Closable, type Control, driverError, repeat } from "@reshard/control";
 import { identifyNode, type NodeIdentity, withClient } from "@reshard/postgres";
 import type { Logger } from "pino";
+import { Tasks, together } from "../background.ts";
 import { cannotConnect } from "../on-node.ts";
 import { settleNode } from "./settle.ts";
 
@@ -11,20 +12,12 @@ const SESSION_MS = 10_000;
 
 /** Notices a node that has become another server or timeline, and settles its ownership. */
 export function watchNodes(control: Control, log: Logger): Closable {
-  // One task for each node, so that one that does not answer holds up no other.
-  const tasks = new Map<string, Promise<void>>();
-  function spawn(key: string, signal: AbortSignal, task: () => Promise<void>): void {
-    if (tasks.has(key)) return;
-    const failed = (error: Error) => {
-      if (!signal.aborted && !cannotConnect(error)) log.warn({ reason: error.message }, `${key} failed`);
-    };
-    tasks.set(
-      key,
-      task()
-        .catch(failed)
-        .finally(() => tasks.delete(key)),
-    );
-  }
+  const tasks = new Tasks();
+  const spawn = (key: string, signal: AbortSignal, task: () => Promise<void>) =>
+    tasks.spawn(key, task, (error) => {
+      if (!signal.aborted && !cannotConnect(error))
+        log.warn({ reason: driverError(error).message }, `${key} failed`);
+    });
 
   const loop = repeat("the watch on the nodes' timelines", LOOK_EVERY_MS / 2, log, async (signal) => {
     for (const node of await control.nodes.list()) {
@@ -35,12 +28,7 @@ export function watchNodes(control: Control, log: Logger): Closable {
         );
     }
   });
-  return {
-    async close() {
-      await loop.close();
-      await Promise.all(tasks.values());
-    },
-  };
+  return together([loop], tasks);
 }
 
 const rest = (signal: AbortSignal) => sleep(LOOK_EVERY_MS / 2, undefined, { signal }).catch(() => {});

@@ -1,5 +1,5 @@
-import { findingSchema, moveErrorSchema } from "@reshard/control";
-import { layoutSchema, routingSchema, ruleChangeSchema, shardMapSchema } from "@reshard/shardmap";
+import { findingSchema, moveErrorSchema, pendingChangeSchema } from "@reshard/control";
+import { layoutSchema, routingSchema, shardMapSchema } from "@reshard/shardmap";
 import { z } from "zod";
 
 const rule = { name: z.string(), layout: layoutSchema, routing: routingSchema };
@@ -7,10 +7,7 @@ const rule = { name: z.string(), layout: layoutSchema, routing: routingSchema };
 export const keyspaceSchema = z.object({
   ...rule,
   generation: z.int().describe("Rises when the routing changes"),
-  changing: z
-    .object({ id: z.string(), change: ruleChangeSchema, version: z.int(), rest: z.array(ruleChangeSchema) })
-    .nullable()
-    .describe("A change of the routing that is under way"),
+  changing: pendingChangeSchema.nullable().describe("A change of the routing that is under way"),
   heir: z.string().nullable().describe("The node that its home is passing to"),
   description: z.string().nullable(),
   version: z.int().describe("Of its map"),

@@ -1,8 +1,7 @@
 import type { Feature } from "../feature.ts";
-import { resumeHandovers } from "./home/finish.ts";
 import { homeRoutes } from "./home/routes.ts";
-import { resumeChanges } from "./reshape/index.ts";
 import { routingRoutes } from "./reshape/routes.ts";
+import { resumeChanges } from "./resume.ts";
 import { keyspaceRoutes } from "./routes.ts";
 
 export type { ReferenceView, Rehearsal } from "./answers.ts";
@@ -15,8 +14,5 @@ export const keyspaces: Feature = {
     routingRoutes(api, control);
     homeRoutes(api, control);
   },
-  start(control, log) {
-    const loops = [resumeChanges(control, log), resumeHandovers(control, log)];
-    return { close: async () => void (await Promise.all(loops.map((loop) => loop.close()))) };
-  },
+  start: resumeChanges,
 };

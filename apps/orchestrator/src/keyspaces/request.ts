@@ -1,6 +1,7 @@
 import { layoutSchema, MAX_SHARDS, routingSchema, rowsLayoutSchema } from "@reshard/shardmap";
 import { z } from "zod";
 import { distinct, nameSchema, textSchema } from "../http/shapes.ts";
+import { MAX_NODES } from "../nodes/request.ts";
 
 const description = textSchema(1000).nullable().optional();
 
@@ -15,7 +16,7 @@ export const keyspaceRequest = z
     layout: layoutSchema,
     routing: routingSchema,
     description,
-    nodes: distinct(nameSchema, 1000).optional(),
+    nodes: distinct(nameSchema, MAX_NODES).optional(),
     placement: placement.optional(),
     dryRun: z.boolean().default(false),
   })

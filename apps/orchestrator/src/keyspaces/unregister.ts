@@ -7,7 +7,7 @@ import { endFeeds } from "./end-feeds.ts";
 /** Removes what reshard keeps about a keyspace. The shards' data stays where it is. */
 export async function unregister(control: Control, name: string, force: boolean): Promise<Keyspace> {
   const keyspace = await control.keyspaces.get(name);
-  const move = (await control.moves.unfinished()).find((move) => move.keyspace === name);
+  const [move] = await control.moves.unfinished(name);
   if (move) {
     throw new ReshardError(
       "keyspace-in-use",

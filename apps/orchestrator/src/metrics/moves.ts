@@ -1,10 +1,10 @@
 import { isFinished, type Standing, stateSchema } from "@reshard/control";
+import { sum } from "../sum.ts";
 import type { Gauges, Sample } from "./gauges.ts";
 
 const unfinishedStates = stateSchema.options.filter((state) => !isFinished(state));
 
 const isUnderWay = ({ state }: Standing) => state === "queued" || state === "running";
-const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
 const most = (values: number[]) => values.reduce((highest, value) => Math.max(highest, value), 0);
 
 /** No label names a move, as each new one would make new series for ever. */
@@ -19,7 +19,7 @@ export function describeMoves(gauges: Gauges, keyspaces: string[], standings: St
   const counted = (is: (move: Standing) => boolean, kind?: string) =>
     each((moves) => [[{}, moves.filter(is).length]], kind);
   const summed = (field: "bytes" | "totalBytes") =>
-    each((moves) => [[{}, sum(moves.filter(isUnderWay).map((move) => move[field]))]]);
+    each((moves) => [[{}, sum(moves.filter(isUnderWay), (move) => move[field])]]);
 
   gauges.add(
     "moves",

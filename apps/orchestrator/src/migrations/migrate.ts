@@ -1,5 +1,6 @@
 import type { Control, RunOptions, RunProgress } from "@reshard/control";
 import { applyMigrations, type MigrationFile, readMigrations } from "@reshard/postgres";
+import { sum } from "../sum.ts";
 import { checkOptions, findPending } from "./pending.ts";
 import { migrateRows } from "./rows/migrate.ts";
 import { schemaPlace } from "./schema-place.ts";
@@ -29,7 +30,7 @@ export async function migrate(
 ): Promise<void> {
   const { keyspace } = request;
   const { layout, migrations, targets } = await prepare(control, request);
-  const total = targets.reduce((sum, { lacks }) => sum + lacks.length, 0);
+  const total = sum(targets, ({ lacks }) => lacks.length);
   const progress: RunProgress = { done: 0, total, waitingFor: null };
   report(progress);
   const options = {

@@ -8,6 +8,7 @@ import {
 } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
 import type { Logger } from "pino";
+import { Tasks, together } from "../background.ts";
 import { migrate } from "./migrate.ts";
 
 /** Outlasts a runner's lease, so that no cutover slips in while another takes over. */
@@ -16,25 +17,20 @@ const restMs = 2000;
 
 /** Takes up every run that has no live runner. */
 export function startRunner(control: Control, log: Logger): Closable {
-  const running = new Map<string, Promise<void>>();
+  const running = new Tasks();
   const loop = repeat("the migration runner", 250, log, async (closing) => {
     for (const id of await control.migrations.waiting()) {
       const run = running.has(id) ? undefined : await control.migrations.take(id);
       if (!run) continue;
-      const ended = carryOut(control, run, closing, log)
-        .catch((error) =>
+      running.spawn(
+        id,
+        () => carryOut(control, run, closing, log),
+        (error) =>
           log.warn({ run: id, reason: driverError(error).message }, "a migration run will be taken up again"),
-        )
-        .finally(() => running.delete(id));
-      running.set(id, ended);
+      );
     }
   });
-  return {
-    async close() {
-      await loop.close();
-      await Promise.all(running.values());
-    },
-  };
+  return together([loop], running);
 }
 
 async function carryOut(control: Control, run: TakenRun, closing: AbortSignal, log: Logger): Promise<void> {

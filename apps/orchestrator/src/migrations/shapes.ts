@@ -1,4 +1,4 @@
-import { runOptionsSchema, runProgressSchema, runStateSchema } from "@reshard/control";
+import { moveErrorSchema, runOptionsSchema, runProgressSchema, runStateSchema } from "@reshard/control";
 import { z } from "zod";
 import { textSchema } from "../http/shapes.ts";
 
@@ -14,18 +14,13 @@ export const migrationRequest = runOptionsSchema
     error: "goes with markApplied: a migration runs everywhere",
   });
 
-const finding = z.object({ code: z.string(), object: z.string(), message: z.string(), hint: z.string() });
-
 export const migrationRunSchema = z.object({
   id: z.uuid(),
   keyspace: z.string(),
   state: runStateSchema,
   options: runOptionsSchema,
   progress: runProgressSchema.nullable(),
-  error: finding
-    .omit({ object: true })
-    .extend({ findings: z.array(finding).optional() })
-    .nullable(),
+  error: moveErrorSchema.nullable(),
   cancelRequested: z.boolean(),
   createdAt: z.date(),
   finishedAt: z.date().nullable(),

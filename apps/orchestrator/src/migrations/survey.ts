@@ -67,7 +67,7 @@ async function surveyRows(
   { keyspace, shards }: ShardMap,
   layout: RowsLayout,
 ): Promise<Target[]> {
-  const moves = (await control.moves.unfinished()).filter((move) => move.keyspace === keyspace);
+  const moves = await control.moves.unfinished(keyspace);
   const owners = new Set([layout.home, ...shards.map(({ node }) => node)]);
   const needed = new Set([...owners, ...moves.flatMap(({ from, to }) => [from, to])]);
   const surveys = (await control.nodes.addresses()).map((node) =>

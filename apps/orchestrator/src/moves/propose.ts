@@ -3,6 +3,7 @@ import { checkMove, type NodeAddress, readUsedBytes } from "@reshard/postgres";
 import { type Finding, ReshardError } from "@reshard/shardmap";
 import { size } from "@reshard/units";
 import { checkHomeRecords } from "../keyspaces/home/records.ts";
+import { shardNumbered } from "../keyspaces/shards.ts";
 import { blame, onNode } from "../on-node.ts";
 import { refuseOutsideRegion } from "./regions.ts";
 import { type MoveRequest, optionsOf } from "./request.ts";
@@ -14,15 +15,7 @@ export async function propose(control: Control, request: MoveRequest) {
   const target = await control.nodeAddress(to);
   const placed = request.shards
     .toSorted((a, b) => a - b)
-    .map((id) => {
-      const shard = map.shards[id];
-      if (shard) return shard;
-      throw new ReshardError(
-        "unknown-shard",
-        `Keyspace ${keyspace} has no shard ${id}`,
-        `Its shards are 0 to ${map.shards.length - 1}.`,
-      );
-    });
+    .map((id) => shardNumbered(keyspace, map.shards, id));
   await control.moves.refuseMoving(keyspace, request.shards);
 
   const there = placed.find((shard) => shard.node === to);

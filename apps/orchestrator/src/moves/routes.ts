@@ -21,11 +21,9 @@ import {
   moveViewSchema,
   showMove,
 } from "./answers.ts";
+import { createMove } from "./create.ts";
 import { propose } from "./propose.ts";
-import { refuseOutsideRegion } from "./regions.ts";
 import { brakesOf, brakesRequest, type MoveRequest, moveRequest } from "./request.ts";
-
-export type { DryRun, MoveView } from "./answers.ts";
 
 const params = z.strictObject({ id: z.string() });
 const page = pageSchema(1000, 10_000);
@@ -50,17 +48,7 @@ async function start(control: Control, id: string, request: MoveRequest): Promis
   // A rival request that won may already have made what `check` found.
   if (findings.length > 0) await control.moves.refuseMoving(request.keyspace, request.shards);
   refuse(findings);
-  return control.exclusively(async () => {
-    // The node may have been removed, or given another region, during the check.
-    refuseOutsideRegion(
-      await control.keyspaces.get(move.keyspace),
-      request.shards,
-      await control.nodes.get(move.to),
-    );
-    const created = await control.moves.create({ id, ...move });
-    await control.feeds.align();
-    return created;
-  });
+  return control.exclusively(() => createMove(control, { id, ...move }));
 }
 
 export function moveRoutes(api: Api, control: Control): void {

@@ -1,7 +1,9 @@
 import { nodeUrlSchema } from "@reshard/control/node-url";
 import { z } from "zod";
+import { sizeSchema } from "../http/quantities.ts";
 import { textSchema } from "../http/shapes.ts";
-import { sizeSchema } from "../moves/request.ts";
+
+export const MAX_NODES = 1000;
 
 export const nodeFields = z.strictObject({
   url: nodeUrlSchema,

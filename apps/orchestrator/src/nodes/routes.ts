@@ -9,10 +9,8 @@ import { admit } from "./admit.ts";
 import { nodeViewSchema, showNode } from "./answers.ts";
 import { release } from "./release.ts";
 import { repoint } from "./repoint.ts";
-import { nodeFields } from "./request.ts";
+import { MAX_NODES, nodeFields } from "./request.ts";
 import { readUse, refuseInUse } from "./use.ts";
-
-const maxNodes = 1000;
 
 const changes = nodeFields
   .partial()
@@ -41,10 +39,10 @@ export function nodeRoutes(api: Api, control: Control): void {
             "Choose another name, or change that node with `reshard node set`.",
           );
         }
-        if (fleet.length >= maxNodes)
+        if (fleet.length >= MAX_NODES)
           throw new ReshardError(
             "too-many-nodes",
-            `A fleet has at most ${maxNodes} nodes`,
+            `A fleet has at most ${MAX_NODES} nodes`,
             "Remove a node that holds no shards.",
           );
         return nodes.save({ ...body, weight: body.weight ?? 1, ...(await admit(control, body)) });

@@ -13,9 +13,7 @@ interface Use {
 export async function readUse(control: Control, node: string): Promise<Use> {
   // Moves first: one that ends between the two reads has put its shards in the map by then.
   const moves = (await control.moves.unfinished()).filter(({ from, to }) => from === node || to === node);
-  const maps = await Promise.all(
-    (await control.keyspaces.list()).map(({ name }) => control.keyspaces.map(name)),
-  );
+  const maps = await control.keyspaces.maps();
   return {
     moves,
     homeOf: maps.flatMap(({ keyspace, layout }) =>

@@ -1,18 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Control, driverError, type MoveError, type Plan, type PlanMove } from "@reshard/control";
+import { type Control, driverError, type Plan, type PlanMove, plainError } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
 import { findDelay, makeChange } from "./change.ts";
 import { amend } from "./commands.ts";
 import { commandsFor, failureOf, isBusy, type RunningPlan, statusOf, Traffic } from "./decide.ts";
 import { chooseLaunches, ifUnchanged, launch } from "./launch.ts";
 import { isToChange } from "./orders.ts";
-
-const faultOf = ({ code, message, hint, findings }: ReshardError): MoveError => ({
-  code,
-  message,
-  hint,
-  findings,
-});
 
 /** What is not a verdict on the plan is tried again. */
 const isVerdict = (error: unknown): error is ReshardError =>
@@ -57,7 +50,7 @@ export async function advance(control: Control, id: string): Promise<boolean> {
 
 async function stumble(control: Control, plan: Plan, error: unknown): Promise<void> {
   if (isVerdict(error)) {
-    const fault = faultOf(error);
+    const fault = plainError(error);
     const change = plan.change === "begun" ? null : plan.change;
     await control.plans.update(plan, { state: "failed", fault, error: fault, waitingFor: null, change });
     return;

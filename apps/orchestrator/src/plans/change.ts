@@ -10,7 +10,7 @@ export async function findDelay(
   { keyspace, blueprint }: Plan,
 ): Promise<string | undefined> {
   if (blueprint.home) return findObstacle(control, keyspace, blueprint.home);
-  const move = (await control.moves.unfinished()).find((move) => move.keyspace === keyspace);
+  const [move] = await control.moves.unfinished(keyspace);
   return move && `move ${move.id} to be cleaned up, as the rule cannot change before`;
 }
 

@@ -1,11 +1,9 @@
 import type { Blueprint, PlannedMove } from "@reshard/control";
 import { amountOf, type Measure, skewOf } from "@reshard/shardmap";
 import { rounded, whole } from "../stats/figures.ts";
+import { sum } from "../sum.ts";
 import type { Outline } from "./outline.ts";
 import type { Situation, WeighedShard } from "./situation.ts";
-
-const sum = (shards: WeighedShard[], of: (shard: WeighedShard) => number) =>
-  shards.reduce((total, shard) => total + of(shard), 0);
 
 export function estimateOf(shards: WeighedShard[], seconds: number): PlannedMove["estimate"] {
   return {

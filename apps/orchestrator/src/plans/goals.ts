@@ -1,6 +1,7 @@
 import type { Control } from "@reshard/control";
 import { type Finding, groupMoves, ReshardError } from "@reshard/shardmap";
 import { warnOfLocalTables } from "../keyspaces/home/ready.ts";
+import { shardNumbered } from "../keyspaces/shards.ts";
 import { readUse } from "../nodes/use.ts";
 import { type Outline, place } from "./outline.ts";
 import type { Placing, RequestFor } from "./request.ts";
@@ -78,10 +79,7 @@ export async function otherKeyspaces(
 }
 
 export function shardIn({ shards, map }: Pick<Situation, "shards" | "map">, id: number): WeighedShard {
-  const shard = shards[id];
-  if (shard) return shard;
-  const hint = `Its shards are 0 to ${shards.length - 1}.`;
-  throw new ReshardError("unknown-shard", `Keyspace ${map.keyspace} has no shard ${id}`, hint);
+  return shardNumbered(map.keyspace, shards, id);
 }
 
 /** The operator's own moves. One whose shards are on several nodes becomes a move from each. */

@@ -1,5 +1,6 @@
 import type { Control, Move, Plan, PlannedMove } from "@reshard/control";
 import { describeWindow, isWithin, ReshardError, refuse, type ShardMap } from "@reshard/shardmap";
+import { createMove } from "../moves/create.ts";
 import { propose } from "../moves/propose.ts";
 import { isShortOfSlots } from "./check.ts";
 import { optionsIn, reservedError, reservedSince } from "./commands.ts";
@@ -107,14 +108,12 @@ export async function launch(
     if (await control.moves.find(id)) return;
     if (!new Traffic(await control.moves.unfinished(), blueprint.movesPerNode).admits(move)) return;
     await refuseOtherMap();
-    await control.nodes.get(to);
     const taken = (await reservedSince(control, plan)).find(({ node }) => node === to);
     if (taken)
       throw reservedError(
         taken,
         "Cancel the plan, or give the node back with `reshard plan release` and resume.",
       );
-    await control.moves.create({ id, ...move });
-    await control.feeds.align();
+    await createMove(control, { id, ...move });
   });
 }

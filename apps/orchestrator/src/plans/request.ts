@@ -1,10 +1,11 @@
 import { keyTextSchema, MAX_SHARDS, MEASURES, timeWindowSchema } from "@reshard/shardmap";
 import { z } from "zod";
+import { sizeSchema } from "../http/quantities.ts";
 import { distinct, nameSchema } from "../http/shapes.ts";
-import { moveRequest, sizeSchema } from "../moves/request.ts";
+import { moveRequest } from "../moves/request.ts";
+import { MAX_NODES } from "../nodes/request.ts";
 
 const MAX_MOVES = 4096;
-const MAX_NODES = 1000;
 
 const { keyspace, shards, to, dryRun: _, ...moveFields } = moveRequest.shape;
 

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Closable, type Control, driverError, repeat } from "@reshard/control";
 import type { Logger } from "pino";
+import { Tasks, together } from "../background.ts";
 import { advance } from "./advance.ts";
 
 const LOOK_MS = 150;
@@ -11,13 +12,13 @@ const CLAIM_MS = 3000;
 /** Advances each plan under way in a task of its own, so that a slow node holds up no other plan. */
 export function startRunner(control: Control, log: Logger): Closable {
   const runner = randomUUID();
-  const tasks = new Map<string, Promise<void>>();
+  const tasks = new Tasks();
   const loop = repeat("the search for plans to run", LOOK_MS, log, async (signal) => {
     const rest = (ms: number) => sleep(ms, undefined, { signal }).catch(() => {});
     for (const id of await control.plans.claim(runner, CLAIM_MS)) {
-      if (tasks.has(id)) continue;
-      const task = advance(control, id).then(
-        (isLively) => rest(isLively ? 0 : IDLE_MS),
+      tasks.spawn(
+        id,
+        async () => rest((await advance(control, id)) ? 0 : IDLE_MS),
         (error) => {
           log.warn(
             { plan: id, reason: driverError(error).message },
@@ -26,17 +27,10 @@ export function startRunner(control: Control, log: Logger): Closable {
           return rest(CLAIM_MS);
         },
       );
-      tasks.set(
-        id,
-        task.finally(() => tasks.delete(id)),
-      );
     }
   });
-  return {
-    async close() {
-      await loop.close();
-      // A step may be deep in a check, and is safe to abandon.
-      await Promise.race([Promise.all(tasks.values()), sleep(CLAIM_MS, undefined, { ref: false })]);
-    },
-  };
+  // A step may be deep in a check, and is safe to abandon.
+  return together([loop], {
+    close: () => Promise.race([tasks.close(), sleep(CLAIM_MS, undefined, { ref: false })]),
+  });
 }

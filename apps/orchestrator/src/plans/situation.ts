@@ -11,6 +11,7 @@ import pMap from "p-map";
 import { onNode } from "../on-node.ts";
 import { loadOf, noFigures } from "../stats/figures.ts";
 import { measure, recentStats } from "../stats/measure.ts";
+import { sum } from "../sum.ts";
 import type { Placing } from "./request.ts";
 
 export type WeighedShard = PlanningShard & {
@@ -45,7 +46,7 @@ export async function readSituation(
   by: Measure = "count",
 ): Promise<Situation> {
   const { measurement } = await statsFor(control, keyspace, by);
-  const moves = (await control.moves.unfinished()).filter((move) => move.keyspace === keyspace);
+  const moves = await control.moves.unfinished(keyspace);
   const moving = new Set(moves.flatMap(({ shards }) => shards.map(({ id }) => id)));
   const map = await control.keyspaces.map(keyspace);
   if ((map.generation ?? 1) !== measurement.generation) return readSituation(control, keyspace, by);
@@ -74,7 +75,7 @@ export async function planningNodes(
     const given = capacities.get(name);
     const [bytes, load] = [Number(given?.bytes ?? usual) || undefined, given?.load];
     if (!bytes && !load) return undefined;
-    const own = (byNode.get(name) ?? []).reduce((sum, shard) => sum + shard.bytes, 0);
+    const own = sum(byNode.get(name) ?? [], (shard) => shard.bytes);
     const other = bytes
       ? Math.max(0, (await onNode(await control.nodeAddress(name), readDatabaseBytes)) - own)
       : 0;

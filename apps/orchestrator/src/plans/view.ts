@@ -15,6 +15,7 @@ import {
 import { z } from "zod";
 import { optionsOf } from "../moves/request.ts";
 import { whole } from "../stats/figures.ts";
+import { sum } from "../sum.ts";
 import { optionsIn } from "./commands.ts";
 import { secondsFor } from "./forecast.ts";
 
@@ -111,7 +112,7 @@ export function showPlan(plan: Plan, started: Map<string, PlanMove>): PlanView {
       started: count(Boolean),
       switched: count((move) => move.switchedAt && !move.rolledBackAt),
       finished: count((move) => move.finishedAt),
-      bytes: whole(moves.reduce((sum, move) => sum + Number(move.estimate.bytes) * move.copied, 0)),
+      bytes: whole(sum(moves, (move) => Number(move.estimate.bytes) * move.copied)),
       secondsLeft: state === "running" && aim === "finish" ? secondsFor(left, blueprint.movesPerNode) : null,
     },
     ...blueprint,

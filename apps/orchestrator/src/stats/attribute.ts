@@ -1,5 +1,6 @@
 import type { Figures } from "@reshard/control";
 import type { KeySample } from "@reshard/postgres";
+import { sum } from "../sum.ts";
 import { type Rates, sumOf, tally } from "./figures.ts";
 
 /** Fewer recent rows than this say too little about who wrote them. */
@@ -16,9 +17,9 @@ export interface TableReading extends Figures {
  * again and again counts once, so the shortest part of the window that has enough rows is the truest.
  */
 function divideRates(sample: KeySample[], rates: Rates, into: Map<string, Figures>): void {
-  const seen = (part: 0 | 1 | 2) => sample.reduce((sum, { recent }) => sum + recent[part], 0);
+  const seen = (part: 0 | 1 | 2) => sum(sample, ({ recent }) => recent[part]);
   const part = ([2, 1] as const).find((short) => seen(short) >= ENOUGH_ROWS) ?? 0;
-  const [allRecent, allRows] = [seen(part), sample.reduce((sum, { rows }) => sum + rows, 0)];
+  const [allRecent, allRows] = [seen(part), sum(sample, ({ rows }) => rows)];
   for (const { key, rows, bytes, recent } of sample) {
     const share = (recent[part] + (PRIOR_ROWS * rows) / allRows) / (allRecent + PRIOR_ROWS);
     tally(into, key, { rows, bytes, reads: rates.reads * share, writes: rates.writes * share });

@@ -3,7 +3,7 @@ import type { Feature } from "../feature.ts";
 import { measure } from "./measure.ts";
 import { statsRoutes } from "./routes.ts";
 
-export { type ShardStats, type StatsView, shardStatsSchema, statsSchema } from "./view.ts";
+export type { ShardStats, StatsView } from "./view.ts";
 
 const MEASURE_EVERY_MS = 5 * 60_000;
 

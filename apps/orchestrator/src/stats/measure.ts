@@ -3,6 +3,7 @@ import type { Baseline, Control, ShardFigures, StoredStats, TenantFigures } from
 import { GENTLY, messageOf, withClient } from "@reshard/postgres";
 import type { ShardMap } from "@reshard/shardmap";
 import pMap from "p-map";
+import { sharing } from "../http/sharing.ts";
 import { loadOf, noFigures } from "./figures.ts";
 import type { Reading } from "./probe.ts";
 import { probeRows } from "./rows.ts";
@@ -139,7 +140,7 @@ export async function measure(
   );
 }
 
-const underWay = new WeakMap<Control, Map<string, Promise<StoredStats>>>();
+const share = sharing<StoredStats>();
 
 /** The stored measurement if it is of the current map and young enough, or else a new one that callers share. */
 export async function recentStats(
@@ -152,9 +153,5 @@ export async function recentStats(
     control.stats.latest(keyspace),
   ]);
   if (last?.measurement.version === version && last.ageMs <= maxAgeMs) return last;
-  const shared = underWay.get(control) ?? new Map<string, Promise<StoredStats>>();
-  const key = `${keyspace} ${version}`;
-  const measuring = shared.get(key) ?? measure(control, keyspace).finally(() => shared.delete(key));
-  underWay.set(control, shared.set(key, measuring));
-  return measuring;
+  return share(`${keyspace} ${version}`, () => measure(control, keyspace));
 }

@@ -9,6 +9,7 @@ import {
 } from "@reshard/postgres";
 import { ReshardError, type Routing, shardOf } from "@reshard/shardmap";
 import type { Client } from "../on-node.ts";
+import { sum } from "../sum.ts";
 import { attribute, spread, type TableReading } from "./attribute.ts";
 import { loadOf, noFigures, ratesBetween, tally } from "./figures.ts";
 import type { Probe } from "./probe.ts";
@@ -55,8 +56,8 @@ export async function probeRows(
       const size = sizes.get(table.oid);
       return size ? { table, size, ...size, reads: 0, writes: 0, ...rates.get(table.oid) } : [];
     });
-    const allPages = tables.reduce((sum, { pages }) => sum + pages, 1);
-    const allLoad = tables.reduce((sum, table) => sum + loadOf(table), 1);
+    const allPages = 1 + sum(tables, ({ pages }) => pages);
+    const allLoad = 1 + sum(tables, loadOf);
     const interest = (table: (typeof tables)[number]) =>
       (table.pages / allPages + loadOf(table) / allLoad) / 2;
     const deadline = performance.now() + SAMPLING_MS;

@@ -2,11 +2,9 @@ import type { Baseline } from "@reshard/control";
 import { type Counters, readCounters, readSizes } from "@reshard/postgres";
 import { type SchemasLayout, schemaOf } from "@reshard/shardmap";
 import type { Client } from "../on-node.ts";
+import { sum } from "../sum.ts";
 import { ratesBetween } from "./figures.ts";
 import type { Probe } from "./probe.ts";
-
-const sum = <T>(items: T[], of: (item: T) => number | undefined) =>
-  items.reduce((total, item) => total + (of(item) ?? 0), 0);
 
 /** PostgreSQL counts for each table, and a table is in one shard. */
 export function probeSchemas(client: Client, node: string, layout: SchemasLayout, shards: number[]): Probe {

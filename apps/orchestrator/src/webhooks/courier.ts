@@ -1,5 +1,6 @@
 import { type Closable, type Control, driverError, repeat } from "@reshard/control";
 import type { Logger } from "pino";
+import { Tasks, together } from "../background.ts";
 import { send } from "./send.ts";
 
 /** How long past its timeout an attempt is left to the process that began it. */
@@ -8,7 +9,7 @@ const claimSlackMs = 5000;
 /** Sends what is due. Each webhook has a task of its own, so that a dead receiver holds up no other. */
 export function startCourier({ webhooks }: Control, log: Logger): Closable {
   const { deliveries } = webhooks;
-  const tasks = new Map<string, Promise<void>>();
+  const tasks = new Tasks();
 
   async function serve(id: string, stop: AbortSignal): Promise<void> {
     while (!stop.aborted) {
@@ -26,21 +27,12 @@ export function startCourier({ webhooks }: Control, log: Logger): Closable {
     }
   }
 
+  const failed = (error: unknown) =>
+    log.warn({ reason: driverError(error).message }, "sending a webhook failed");
   const sending = repeat("the search for webhooks to send", 250, log, async (stop) => {
-    for (const id of await deliveries.waiting()) {
-      if (tasks.has(id)) continue;
-      const task = serve(id, stop)
-        .catch((error) => log.warn({ reason: driverError(error).message }, "sending a webhook failed"))
-        .finally(() => tasks.delete(id));
-      tasks.set(id, task);
-    }
+    for (const id of await deliveries.waiting()) tasks.spawn(id, () => serve(id, stop), failed);
   });
   const pruning = repeat("the removal of old deliveries", 3_600_000, log, () => deliveries.prune());
 
-  return {
-    async close() {
-      await Promise.all([sending.close(), pruning.close()]);
-      await Promise.all(tasks.values());
-    },
-  };
+  return together([sending, pruning], tasks);
 }

@@ -1,21 +1,12 @@
 import type { Layout, Routing, RuleChange, ShardMap } from "@reshard/shardmap";
 import { index, integer, primaryKey, text, uuid } from "drizzle-orm/pg-core";
+import type { PendingChange } from "../pending-change.ts";
 import { control, json, time } from "./columns.ts";
 
 export const keyspace = () =>
   text("keyspace")
     .notNull()
     .references(() => keyspaces.name, { onDelete: "cascade" });
-
-/** A change of rule that has begun, and that any orchestrator finishes. */
-export interface PendingChange {
-  id: string;
-  change: RuleChange;
-  /** The map that it starts from. */
-  version: number;
-  /** Further changes, to follow it. */
-  rest: RuleChange[];
-}
 
 export const keyspaces = control.table("keyspaces", {
   name: text("name").primaryKey(),

@@ -1,4 +1,4 @@
-import { type Closable, type Control, repeat } from "@reshard/control";
+import type { Control } from "@reshard/control";
 import {
   adoptHome,
   armTables,
@@ -9,7 +9,6 @@ import {
   readSharding,
   referenceTables,
 } from "@reshard/postgres";
-import type { Logger } from "pino";
 import { cannotConnect, onNode } from "../../on-node.ts";
 import { readRecord } from "./records.ts";
 
@@ -74,16 +73,5 @@ export function tell(node: NodeAddress, keyspace: RowsKeyspace): Promise<void> {
   return onNode(node, async (client) => {
     const known = await readRecord(client, keyspace.name);
     if (known && known.layout.home !== keyspace.layout.home) await adoptHome(client, keyspace, node.name);
-  });
-}
-
-/** Finishes the handovers that a crash or an outage has cut short. */
-export function resumeHandovers(control: Control, log: Logger): Closable {
-  return repeat("a change of home", 500, log, async () => {
-    const begun = (await control.keyspaces.list()).filter(({ heir }) => heir);
-    // One that cannot go on must not hold up the others.
-    const tries = begun.map(({ name }) => control.exclusively(() => finishHandover(control, name)));
-    await Promise.allSettled(tries);
-    await Promise.all(tries);
   });
 }

@@ -24,7 +24,7 @@ export async function findObstacle(
   const { layout, shards } = await control.keyspaces.map(name);
   if (layout.kind !== "rows" || layout.home === heir || !shards.some(({ node }) => node === heir)) return;
   // A move reads the home once, and waits for that node's reference rows.
-  const move = (await control.moves.unfinished()).find(({ keyspace }) => keyspace === name);
+  const [move] = await control.moves.unfinished(name);
   if (move) return `move ${move.id} to be cleaned up`;
   const feed = await findFeed(control, name, heir);
   const follows =

@@ -12,7 +12,7 @@ const homeRequestSchema = z.strictObject({
   ignoreStandbys: z.array(z.string()).max(100).optional().describe("The standbys not to wait for"),
 });
 
-export const homeAnswerSchema = z.object({
+const homeAnswerSchema = z.object({
   home: z.string(),
   pauseMs: z.number().nullable().describe("How long the old home held writers. null if nothing changed"),
   warnings: z.array(findingSchema),

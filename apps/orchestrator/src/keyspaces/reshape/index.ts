@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { type Closable, type Control, repeat } from "@reshard/control";
+import type { Control } from "@reshard/control";
 import { applyChange, ReshardError, type RuleChange, type ShardMap } from "@reshard/shardmap";
-import type { Logger } from "pino";
 import { finishChanges, rehearseChange } from "./rows.ts";
 import { growSchemas } from "./schemas.ts";
 
@@ -43,16 +42,5 @@ export function reshape(
       await changes.publish(map, next, id, change);
     }
     return control.keyspaces.map(keyspace);
-  });
-}
-
-/** Finishes the changes that a crash or an outage has cut short. */
-export function resumeChanges(control: Control, log: Logger): Closable {
-  return repeat("a change of routing", 1000, log, async () => {
-    const names = await control.keyspaces.changes.unfinished();
-    // One that cannot go on must not hold up the others.
-    const tries = names.map((name) => control.exclusively(() => finishChanges(control, name)));
-    await Promise.allSettled(tries);
-    await Promise.all(tries);
   });
 }

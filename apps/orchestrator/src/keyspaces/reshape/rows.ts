@@ -28,7 +28,7 @@ async function findMembers(control: Control, { keyspace, shards }: ShardMap): Pr
 /** Once a change has begun it only rolls forward, so each node first makes it and rolls it back. */
 export async function rehearseChange(control: Control, map: ShardMap, change: RuleChange): Promise<void> {
   const { keyspace } = map;
-  const move = (await control.moves.unfinished()).find((move) => move.keyspace === keyspace);
+  const [move] = await control.moves.unfinished(keyspace);
   if (move) {
     const message = `Keyspace ${keyspace} has move ${move.id}, which is ${move.state}`;
     throw new ReshardError(

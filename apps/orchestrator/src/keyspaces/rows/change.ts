@@ -9,7 +9,7 @@ import { compareClasses, type Site, settled, surveySite, unguarded } from "./sit
 
 /** Gives a keyspace a new layout, as after a migration. Call it inside `Control.exclusively`. */
 export async function changeLayout(control: Control, name: string, wanted: RowsLayout): Promise<void> {
-  const moves = (await control.moves.unfinished()).filter((move) => move.keyspace === name);
+  const moves = await control.moves.unfinished(name);
   await control.keyspaces.refuseChanging(name);
   const map = await control.keyspaces.map(name);
   const { layout, routing, shards } = map;

@@ -15,12 +15,13 @@ import {
   readRecords,
   readSharding,
   readTables,
+  referenceTables,
   type Sharding,
   sumRows,
 } from "@reshard/postgres";
 import { ReshardError, refuse } from "@reshard/shardmap";
 import { onNode } from "../../on-node.ts";
-import { mustSplit, referenceTables } from "../rows/references.ts";
+import { mustSplit } from "../rows/references.ts";
 import { isOfFiles, type Lot, occupied } from "./lot.ts";
 
 /** A lot for each node. Refuses if any has other tables in the layout's schemas. */

@@ -5,6 +5,7 @@ import {
   type Migration,
   type RowsKeyspace,
   readSharding,
+  referenceTables,
 } from "@reshard/postgres";
 import { changeLayout } from "../../keyspaces/rows/change.ts";
 import { onNode } from "../../on-node.ts";
@@ -12,7 +13,7 @@ import type { Pending } from "../pending.ts";
 import { canaryFirst, inStages } from "../stages.ts";
 import { readFitting } from "./fit.ts";
 import { rowsPlace } from "./place.ts";
-import { awaitFeed, referenceTables, writesAny } from "./references.ts";
+import { awaitFeed, writesAny } from "./references.ts";
 
 /** One migration at a time on all nodes, as the next may rely on a new table's fence, or on reference rows. */
 export async function migrateRows(

@@ -11,6 +11,7 @@ import {
   type RowsKeyspace,
   readSequenceStates,
   readSharding,
+  referenceTables,
   rows,
   type Sharding,
   standsInTheWay,
@@ -19,7 +20,7 @@ import type { RowsLayout } from "@reshard/shardmap";
 import type { Target } from "../survey.ts";
 import { evictCopies } from "./evict.ts";
 import { readFitting } from "./fit.ts";
-import { atHomeOnly, dropStaleRows, isIdle, mustSplit, referenceTables, writesAny } from "./references.ts";
+import { atHomeOnly, dropStaleRows, isIdle, mustSplit, writesAny } from "./references.ts";
 
 export interface Fleet {
   keyspace: RowsKeyspace;

@@ -21,8 +21,6 @@ import {
 import { ReshardError } from "@reshard/shardmap";
 import { onNode } from "../../on-node.ts";
 
-export { referenceTables };
-
 /** By name alone, so it may say yes too often. */
 export function writesAny(migration: Migration, tables: ClassedTable[]): boolean {
   const names = new Set(tables.map(({ name }) => name));

@@ -1,0 +1,2 @@
+export const sum = <T>(items: T[], of: (item: T) => number | undefined): number =>
+  items.reduce((total, item) => total + (of(item) ?? 0), 0);
