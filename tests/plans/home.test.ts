@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { refuseAtHomeSql } from "@reshard/postgres";
-import { createRouter } from "@reshard/router";
 import { type Fleet, leftovers, until } from "@reshard/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { open } from "../router/open.ts";
 import { type App, createApp, expectSoon, type Stage, startStage, tenantsOf } from "../rows/stage.ts";
 import { outcomeOf } from "../support/judge.ts";
 import { propose } from "./support.ts";
@@ -65,20 +65,12 @@ async function writable() {
 
 /** Writes reference rows through a router, and orders that refer to one on two nodes. */
 async function startLoad(label) {
-  const router = await createRouter({
-    url: fleet.url,
-    token: fleet.readToken,
-    keyspace: app.name,
-    deadlineMs: 90_000,
-    connection({ name }) {
-      const { username, password } = new URL(fleet.node(name).url);
-      return {
-        user: username,
-        password: decodeURIComponent(password),
-        options: `-c search_path=${app.name}`,
-      };
-    },
-  });
+  const router = await open(
+    fleet,
+    app.name,
+    { options: `-c search_path=${app.name}` },
+    { deadlineMs: 90_000 },
+  );
   const [written, errors] = [[], []];
   let [running, count] = [true, 0];
   async function addPlan() {
@@ -223,7 +215,12 @@ test("a drain of the home outlives a crash after the commit point, the doctor kn
 
   // As after a restore of the control database: feeds start from the old home, which lacks the latest rows.
   const feeds = () => fleet.must("GET", `/keyspaces/${app.name}/references`);
-  await expectSoon(async () => (await feeds()).map(({ home, node }) => home + node), ["pg2pg3"]);
+  const onlyFeed = () =>
+    expectSoon(
+      async () => (await feeds()).map(({ home, node, current }) => [home, node, current]),
+      [["pg2", "pg3", true]],
+    );
+  await onlyFeed();
   await app.query(heir, "insert into plans (code) values ('latest')");
   const latest = await codesOn("pg2");
   await expectSoon(() => codesOn("pg3"), latest);
@@ -245,7 +242,7 @@ test("a drain of the home outlives a crash after the commit point, the doctor kn
   expect((await fleet.must("POST", "/doctor/fix")).fixed).toMatchObject([{ code: "home-behind" }]);
   expect((await keyspace()).layout.home).toBe("pg2");
 
-  await expectSoon(async () => (await feeds()).map(({ home, node }) => home + node), ["pg2pg3"]);
+  await onlyFeed();
 
   await fleet.control.query("delete from reshard_control.keyspaces");
   await fleet.must("POST", "/doctor/fix");
