@@ -1,3 +1,4 @@
+import { findingSchema } from "@reshard/shardmap";
 import { z } from "zod";
 
 export const stateSchema = z.enum([
@@ -155,13 +156,6 @@ export const ledgerEntrySchema = z.object({
   detail: z.unknown(),
 });
 export type LedgerEntry = z.infer<typeof ledgerEntrySchema>;
-
-export const findingSchema = z.object({
-  code: z.string(),
-  object: z.string(),
-  message: z.string(),
-  hint: z.string(),
-});
 
 export const moveErrorSchema = findingSchema
   .omit({ object: true })

@@ -1,4 +1,5 @@
-import { type Control, driverError, findingSchema } from "@reshard/control";
+import { type Control, driverError } from "@reshard/control";
+import { findingSchema } from "@reshard/shardmap";
 import { z } from "zod";
 import { confirm, examine, keyOf } from "./examine.ts";
 import type { Problem } from "./problem.ts";

@@ -1,5 +1,5 @@
-import { findingSchema, moveErrorSchema, pendingChangeSchema } from "@reshard/control";
-import { layoutSchema, routingSchema, shardMapSchema } from "@reshard/shardmap";
+import { moveErrorSchema, pendingChangeSchema } from "@reshard/control";
+import { findingSchema, layoutSchema, routingSchema, shardMapSchema } from "@reshard/shardmap";
 import { z } from "zod";
 
 const rule = { name: z.string(), layout: layoutSchema, routing: routingSchema };

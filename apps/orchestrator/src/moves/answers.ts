@@ -1,5 +1,4 @@
 import {
-  findingSchema,
   goalSchema,
   handoverSchema,
   type MoveRow,
@@ -10,6 +9,7 @@ import {
   stateSchema,
   verificationSchema,
 } from "@reshard/control";
+import { findingSchema } from "@reshard/shardmap";
 import { z } from "zod";
 
 const route = z.object({

@@ -1,10 +1,9 @@
 import type { Control } from "@reshard/control";
 import { inspect, withClient } from "@reshard/postgres";
-import { inspectionSchema } from "@reshard/shardmap";
+import { inspectedSchema, inspectionSchema } from "@reshard/shardmap";
 import type { Api } from "../http/api.ts";
 import { named } from "../http/shapes.ts";
 import { blame } from "../on-node.ts";
-import { inspectedSchema } from "./inspection.ts";
 
 export function inspectRoute(api: Api, control: Control): void {
   const schema = {

@@ -1,6 +1,5 @@
 import {
   blueprintSchema,
-  findingSchema,
   moveErrorSchema,
   moveOptionsSchema,
   type Plan,
@@ -12,6 +11,7 @@ import {
   planStateSchema,
   stateSchema,
 } from "@reshard/control";
+import { findingSchema } from "@reshard/shardmap";
 import { z } from "zod";
 import { optionsOf } from "../moves/request.ts";
 import { whole } from "../stats/figures.ts";

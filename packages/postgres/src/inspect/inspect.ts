@@ -1,4 +1,4 @@
-import { type Finding, ReshardError, type Routing, type RowsLayout } from "@reshard/shardmap";
+import { type Finding, type Inspection, type InspectionRequest, ReshardError } from "@reshard/shardmap";
 import { readTables } from "../catalog/tables.ts";
 import { checkShape } from "../check/shape.ts";
 import { divide, roomOf } from "../rows/blocks.ts";
@@ -9,37 +9,10 @@ import { readSequenceStates } from "../rows/sequences.ts";
 import { labelOf, readSharding, type Sharding } from "../rows/sharding.ts";
 import { describeLooseUnique, findLooseUniques } from "../rows/uniques.ts";
 import { type Queryable, rows } from "../sql.ts";
-import { type Catalog, draftLayout, type Guess } from "./draft.ts";
+import { type Catalog, draftLayout } from "./draft.ts";
 import { measureSpread, type Spread } from "./spread.ts";
 
-export interface InspectionRequest {
-  /** The name for the keyspace. */
-  name: string;
-  key: string[];
-  /** By default, every schema that the key or its foreign keys lead to. */
-  schemas?: string[] | undefined;
-  routing: Routing;
-}
-
-/** A foreign key that nothing keeps within one tenant, with some of the rows that do leave theirs. */
-export interface LooseForeignKey {
-  name: string;
-  from: string;
-  to: string;
-  crossingRows: string[];
-}
-
-export interface Inspection {
-  /** A body for POST /keyspaces. */
-  draft: { name: string; nodes?: string[]; layout: RowsLayout; routing: Routing };
-  guesses: Guess[];
-  /** What would keep the draft from being registered or moved. */
-  findings: Finding[];
-  warnings: Finding[];
-  looseForeignKeys: LooseForeignKey[];
-  sequences: { name: string; room: string }[];
-  spread: Spread;
-}
+export type { Inspection };
 
 /** Drafts a layout and says what sharding by it would break. It makes the session read-only. */
 export async function inspect(client: Queryable, request: InspectionRequest): Promise<Inspection> {
@@ -102,8 +75,11 @@ async function readCatalog(client: Queryable, wanted: string[] | undefined): Pro
   };
 }
 
-async function findLooseForeignKeys(client: Queryable, sharding: Sharding): Promise<LooseForeignKey[]> {
-  const found: LooseForeignKey[] = [];
+async function findLooseForeignKeys(
+  client: Queryable,
+  sharding: Sharding,
+): Promise<Inspection["looseForeignKeys"]> {
+  const found: Inspection["looseForeignKeys"] = [];
   for (const loose of looseKeys(sharding)) {
     const { name, child, parent } = loose.key;
     const crossingRows = (await findCrossingRows(client, loose)).map((row) => describeCrossing(loose, row));

@@ -1,23 +1,11 @@
-import { shardCount, shardOf } from "@reshard/shardmap";
+import { type Inspection, shardCount, shardOf } from "@reshard/shardmap";
 import { decidingColumns, keyText, rowAt } from "../rows/expressions.ts";
 import { fromItem } from "../rows/foreign-keys.ts";
 import { type ClassedTable, isRoot, isSharded, labelOf, type Sharding } from "../rows/sharding.ts";
 import { type Queryable, rows, transaction } from "../sql.ts";
 
-/** Bytes are those of the stored values, without row headers and indexes. */
-export interface Weight {
-  rows: string;
-  bytes: string;
-}
-
-export interface Spread extends Weight {
-  tenants: string;
-  /** In the order of the shards. */
-  shards: Weight[];
-  biggest: (Weight & { key: string; shard: number })[];
-  /** `nullKeys` counts the rows with a NULL in the key, or in the foreign key that they follow. */
-  tables: (Weight & { table: string; nullKeys: string })[];
-}
+export type Spread = Inspection["spread"];
+type Weight = Spread["shards"][number];
 
 const BIGGEST = 10;
 const FETCH = 10_000;

@@ -1,5 +1,5 @@
-import { type Control, findingSchema } from "@reshard/control";
-import { nameSchema } from "@reshard/shardmap";
+import type { Control } from "@reshard/control";
+import { findingSchema, nameSchema } from "@reshard/shardmap";
 import { z } from "zod";
 import type { Api } from "../../http/api.ts";
 import { named } from "../../http/shapes.ts";
