@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { until } from "@reshard/testkit";
-import { afterAll, expect, onTestFinished, test } from "vitest";
+import { afterAll, expect, onTestFinished, test, vi } from "vitest";
 import { openFixture, problem } from "../test/fixture.ts";
 
 const fixture = await openFixture();
@@ -41,13 +41,17 @@ test("a deposed holder is told, and can write nothing", async () => {
 });
 
 test("a holder whose renewals get no answer gives up within the lease", async () => {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => void vi.useRealTimers());
   const { id, lease } = await start();
   const blocker = await fixture.database.connect();
   await blocker.query(`begin; select from reshard_control.moves where id = '${id}' for update`);
-  const blockedAt = performance.now();
-  await expect(lease.enter("copy")).rejects.toMatchObject({ code: "deposed" });
+  const entering = lease.enter("copy");
+  const waiting = "select from pg_stat_activity where $1 = any(pg_blocking_pids(pid))";
+  await until(async () => (await fixture.database.query(waiting, [blocker.processID])).length);
+  vi.advanceTimersByTime(5000);
   expect(lease.lost.aborted).toBe(true);
-  expect(performance.now() - blockedAt).toBeLessThan(8000);
+  await expect(entering).rejects.toMatchObject({ code: "deposed" });
   await blocker.query("rollback");
 });
 
