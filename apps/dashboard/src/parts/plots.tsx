@@ -88,7 +88,9 @@ function Plot({ title, about, samples, field, text }: PlotProps) {
   return (
     <Card title={title} aside={sample && value !== null && `${text(value)} at ${timeText(sample.at * 1000)}`}>
       {empty ? (
-        <p class="plot empty">This orchestrator has no figures to plot.</p>
+        <p class="plot empty">
+          {samples.length > 0 ? "No figure so far." : "This orchestrator has no figures to plot."}
+        </p>
       ) : (
         <div ref={box} class="plot" role="img" aria-label={about} />
       )}
