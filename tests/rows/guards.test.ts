@@ -74,14 +74,12 @@ test("followers are copied again with their parent", async () => {
 test("the cutover waits for a snapshot in which a parent is still in its old shard", async () => {
   await using app = await createApp(fleet, ordersWith(), ORDERS);
   const move = await app.start([0, 1], "pg2", { retain: 0 });
-  const { attempt } = await move.reach("ready");
+  const { verification } = await move.reach("ready");
   const old = await pg1.connect();
   await old.query(`begin isolation level repeatable read; select from ${app.name}.orders`);
   await app.run(pg1, `update orders set tenant = ${t0} where id = ${t2}`);
-  await fleet.waitForMove(
-    move.id,
-    (view) => view.attempt > attempt && view.state === "ready" && view.phase === "verify",
-  );
+  // The next attempt starts out `ready` too, and leaves that state only when it comes to refresh the copy.
+  await move.reach((view) => view.state === "ready" && view.verification.at !== verification.at);
   await tell(move, "cutover");
   await fleet.waitForMove(
     move.id,

@@ -206,5 +206,5 @@ test("a shard moves there and back under load when nodes, control database and q
   const router = await createRouter({ url: fleet.url, token: fleet.readToken, keyspace: "bank", connection });
   const { rows } = await router.query("7", ENCRYPTED).finally(() => router.close());
   expect(rows).toEqual([{ ssl: true }]);
-  for (const server of servers) expect(server.logs()).not.toMatch(/reshard.* no encryption/);
+  for (const server of servers) expect(server.logs()).not.toMatch(/user "mover".* no encryption/);
 });

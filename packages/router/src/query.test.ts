@@ -130,7 +130,6 @@ test.each(["owned = false", "generation = 2"])(
   "the prepared check refuses a read once %s",
   async (change) => {
     const { router } = await start({
-      deadlineMs: 60_000,
       observer: { onRetry: () => refused.resolve("refused") },
     });
     const refused = Promise.withResolvers();

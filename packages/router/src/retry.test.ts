@@ -1,6 +1,6 @@
 import { until } from "@reshard/testkit";
-import { describe, expect, onTestFinished, test } from "vitest";
-import { INSERT, QUOTED, useNodes } from "../test/rig.ts";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { DEADLINE_MS, INSERT, QUOTED, useNodes } from "../test/rig.ts";
 import { createRouter } from "./index.ts";
 
 const { nodes, start, rows, tell, cutOver } = useNodes();
@@ -18,6 +18,11 @@ const onInsert = (body) =>
     create function ${QUOTED}.hook() returns trigger language plpgsql as $$ begin ${body}; return new; end $$;
     create constraint trigger hook after insert on ${QUOTED}.items initially deferred
       for each row execute function ${QUOTED}.hook()`);
+
+function stopClock() {
+  vi.useFakeTimers({ toFake: ["performance", "setTimeout", "clearTimeout"] });
+  onTestFinished(() => void vi.useRealTimers());
+}
 
 describe.each([
   ["query", INSERT, (router, sql = INSERT) => router.query(1, sql)],
@@ -80,9 +85,12 @@ describe.each([
   });
 
   test("gives up at the deadline, with the cause", async () => {
-    const { router } = await start({ deadlineMs: 1500 });
+    const onRetry = vi.fn(() => void vi.advanceTimersByTime(DEADLINE_MS / 3));
+    const { router } = await start({ observer: { onRetry } });
     await tell("a", "b", 2);
+    stopClock();
     await expect(run(router)).rejects.toMatchObject({ code: "deadline-exceeded", cause: { code: "RS001" } });
+    expect(onRetry).toHaveBeenCalledTimes(3);
     expect(await rows()).toEqual(NOTHING);
   });
 
@@ -182,12 +190,17 @@ test("a missing database fails at once", async () => {
 });
 
 test("the deadline bounds the wait for a full pool, and for a silent node", async () => {
-  const { router, proxy } = await start({ connection: { max: 1 }, deadlineMs: 1500 });
-  const late = { code: "deadline-exceeded" };
-  await router.transaction(1, () => expect(router.query(1, INSERT)).rejects.toMatchObject(late));
+  const { router, proxy } = await start({ connection: { max: 1 } });
+  stopClock();
+  const expectLate = (call) =>
+    Promise.all([
+      expect(call).rejects.toMatchObject({ code: "deadline-exceeded" }),
+      vi.advanceTimersByTimeAsync(DEADLINE_MS),
+    ]);
+  await router.transaction(1, () => expectLate(router.query(1, INSERT)));
   expect(proxy.connections).toBe(1);
   proxy.halfOpen();
-  await expect(router.transaction(1, (client) => client.query(INSERT))).rejects.toMatchObject(late);
+  await expectLate(router.transaction(1, (client) => client.query(INSERT)));
 });
 
 test("concurrent writers see no error and write once each, while the shard goes back and forth", async () => {

@@ -9,6 +9,9 @@ export const SCHEMA = `It's "shard", \\ 0`;
 export const QUOTED = pg.escapeIdentifier(SCHEMA);
 export const INSERT = "insert into items values (1)";
 
+/** Longer than any stall. A test that needs it to pass turns the clock. */
+export const DEADLINE_MS = 60_000;
+
 export const addressOf = (url) => Object.assign(new URL(url), { username: "", password: "" }).href;
 
 /** Two nodes, a and b. Each test starts with one empty shard that a owns. */
@@ -62,7 +65,7 @@ export function useNodes() {
         const { username, password } = new URL(urls[name]);
         return { user: username, password: decodeURIComponent(password), ...settings };
       };
-      const router = await createRouter({ ...maps.options, connection, ...options });
+      const router = await createRouter({ ...maps.options, connection, deadlineMs: DEADLINE_MS, ...options });
       stack.use(router);
       stack.use(proxy);
       onTestFinished(() => stack.disposeAsync());
