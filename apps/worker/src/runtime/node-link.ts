@@ -44,6 +44,7 @@ export class NodeLink {
   readonly #idle: pg.Client[] = [];
   readonly #closed = new WeakSet<pg.Client>();
   readonly #origins: Origins;
+  #lendable = 0;
   #claimed: Promise<void> | undefined;
   #identity: NodeIdentity | undefined;
 
@@ -86,7 +87,15 @@ export class NodeLink {
 
   async borrow(): Promise<pg.Client> {
     await this.claim();
-    return this.#idle.pop() ?? this.#connect("work");
+    return this.#idle.pop() ?? this.#connectLendable();
+  }
+
+  /** Opens sessions until it has `count` to lend, so that no later step waits for one. */
+  async warm(count: number): Promise<void> {
+    await this.claim();
+    const missing = Array.from({ length: count - this.#lendable }, () => this.#connectLendable());
+    // Those that have worked have their caches filled, so they are lent first.
+    this.#idle.unshift(...(await Promise.all(missing)));
   }
 
   release(client: pg.Client): void {
@@ -140,7 +149,7 @@ export class NodeLink {
   async #claim(): Promise<void> {
     const { lease, move } = this.#attempt;
     watchNode(this, this.#attempt, () => this.#connect("watch"));
-    const [client, known] = await Promise.all([this.#connect("work"), this.#attempt.nodeOf(this.name)]);
+    const [client, known] = await Promise.all([this.#connectLendable(), this.#attempt.nodeOf(this.name)]);
     if (known.identity === this.#identity?.identity && this.timeline < known.timeline) {
       throw new ReshardError(
         "stale-primary",
@@ -162,6 +171,11 @@ export class NodeLink {
       throw error;
     });
     this.release(client);
+  }
+
+  async #connectLendable(): Promise<pg.Client> {
+    this.#lendable++;
+    return (await this.#connect("work")).once("end", () => this.#lendable--);
   }
 
   async #connect(purpose: string, options: SessionOptions = {}): Promise<pg.Client> {

@@ -93,14 +93,18 @@ export async function areIntact(client: pg.Client, tables: string[], first = "")
 }
 
 /** The server ends the holder's session at the age limit, even if this worker has frozen. */
-function openHolder(leg: Leg, node: NodeLink, replication: boolean): Promise<pg.Client> {
-  const setup = `set idle_in_transaction_session_timeout = ${leg.move.options.maxSnapshotAgeMs}`;
-  return node.open("snapshot", { replication, setup });
-}
+const expireSql = ({ move }: Leg) =>
+  `set idle_in_transaction_session_timeout = ${move.options.maxSnapshotAgeMs}`;
 
-/** A snapshot of the giver that holds exactly the transactions whose commits start before `position`. */
-export async function snapshotGiver(leg: Leg): Promise<Snapshot & { position: Lsn }> {
-  const holder = await openHolder(leg, leg.giver, true);
+/** A snapshot of the giver that holds exactly the transactions whose commits start before `position`. It is taken after `first`. */
+export async function snapshotGiver(
+  leg: Leg,
+  first?: Promise<unknown>,
+): Promise<Snapshot & { position: Lsn }> {
+  const [holder] = await Promise.all([
+    leg.giver.open("snapshot", { replication: true, setup: expireSql(leg) }),
+    first,
+  ]);
   const slot = await one<{ consistent_point: string; snapshot_name: string }>(
     holder,
     `CREATE_REPLICATION_SLOT ${leg.names.prefix}_${randomBytes(4).toString("hex")} TEMPORARY LOGICAL pgoutput (SNAPSHOT 'export')`,
@@ -109,9 +113,9 @@ export async function snapshotGiver(leg: Leg): Promise<Snapshot & { position: Ls
   return Object.assign(snapshot, { position: parseLsn(slot.consistent_point) });
 }
 
-export async function snapshotTaker(leg: Leg): Promise<Snapshot> {
-  const holder = await openHolder(leg, leg.taker, false);
-  const exported = "begin isolation level repeatable read; select pg_export_snapshot() as name";
+/** Exports what `holder`, a session of its own on the taker, sees now. */
+export async function snapshotTaker(leg: Leg, holder: pg.Client): Promise<Snapshot> {
+  const exported = `${expireSql(leg)}; begin isolation level repeatable read; select pg_export_snapshot() as name`;
   const { name } = await one<{ name: string }>(holder, exported);
   return new Snapshot(leg.taker, holder, name, leg.move.options.maxSnapshotAgeMs);
 }

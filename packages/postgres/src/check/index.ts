@@ -2,8 +2,8 @@ import type { Finding } from "@reshard/shardmap";
 import { readAccess } from "../catalog/access.ts";
 import { readDependencies } from "../catalog/dependencies.ts";
 import { withClient } from "../connection.ts";
-import { readDefinition } from "../definition/objects.ts";
-import type { MovingShard } from "../names.ts";
+import { readDefinition, type SchemaObject } from "../definition/objects.ts";
+import { type MovingShard, schemaShards } from "../names.ts";
 import { isSameDatabase } from "../node/identity.ts";
 import { findUnowned } from "../node/ownership.ts";
 import { readSharding } from "../rows/sharding.ts";
@@ -38,19 +38,33 @@ const SCAN_MS = 20_000;
 const BYTES_PER_SECOND = 50e6;
 
 /** Everything that would make the move fail later, and how big it is. Changes nothing. */
-export function checkMove(request: MoveRequest): Promise<Verdict> {
+export async function checkMove(request: MoveRequest): Promise<Verdict> {
+  const over = new AbortController();
+  const signal = AbortSignal.any([over.signal, AbortSignal.timeout(CHECK_TIMEOUT_MS)]);
+  const dump = (schemas: string[]) =>
+    readDefinition(request.source, schemas, { applicationName: "reshard check", signal });
+  // pg_dump takes as long as all else, so it starts as soon as the schemas are known. If it fails, the survey says why.
+  const { layout, shards } = request;
+  const early =
+    layout.kind === "schemas"
+      ? dump(schemaShards(layout, shards).map(({ schema }) => schema)).catch(() => null)
+      : null;
+
+  const examine = async (exam: Examination): Promise<Verdict> => {
+    const survey = await surveyMove(exam);
+    const findings =
+      survey.findings.length === 0 && survey.builds
+        ? await rehearseMove(exam, survey.schemas, (await early) ?? (await dump(survey.schemas)))
+        : survey.findings;
+    return {
+      findings,
+      warnings: survey.warnings.slice(0, MAX_FINDINGS),
+      estimate: await estimate(exam, survey),
+    };
+  };
   return withClient(request.source, (source) =>
-    withClient(request.target, async (target) => {
-      const exam = { request, source, target, scanMs: SCAN_MS };
-      const survey = await surveyMove(exam);
-      const findings = survey.findings.length > 0 ? survey.findings : await rehearseMove(exam, survey);
-      return {
-        findings,
-        warnings: survey.warnings.slice(0, MAX_FINDINGS),
-        estimate: await estimate(exam, survey),
-      };
-    }),
-  );
+    withClient(request.target, (target) => examine({ request, source, target, scanMs: SCAN_MS })),
+  ).finally(() => over.abort());
 }
 
 /** The checks that only read. */
@@ -96,13 +110,12 @@ export async function surveyMove(exam: Examination): Promise<Survey> {
 
 async function rehearseMove(
   { request, source, target }: Examination,
-  { schemas, builds }: Survey,
+  schemas: string[],
+  objects: SchemaObject[],
 ): Promise<Finding[]> {
-  if (!builds) return [];
   const { keyspace: name, layout, routing } = request;
-  const signal = AbortSignal.timeout(CHECK_TIMEOUT_MS);
   return rehearse(target, request.target.name, {
-    objects: await readDefinition(request.source, schemas, { applicationName: "reshard check", signal }),
+    objects,
     access: await readAccess(source, schemas),
     extensions: (await readDependencies(source, schemas)).extensions,
     sharding: layout.kind === "rows" ? await readSharding(source, { name, layout, routing }) : undefined,

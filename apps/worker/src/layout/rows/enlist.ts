@@ -10,7 +10,7 @@ import {
   type Queryable,
   type RowsKeyspace,
   readAccess,
-  readMemberships,
+  readMembership,
   readOwnership,
   readTables,
   recordOwner,
@@ -90,7 +90,7 @@ async function join(leg: Leg, sharding: Sharding): Promise<boolean> {
   const known = (await giver.use(readOwnership)).filter((row) => row.keyspace === move.keyspace);
   const found = async (client: Queryable) => {
     await client.query(taker.guard);
-    const member = (await readMemberships(client)).find(({ keyspace }) => keyspace.name === move.keyspace);
+    const member = await readMembership(client, move.keyspace);
     if (member) return member.founder === null || member.founder === move.id;
     const makesTables = (await readTables(client, sharding.schemas)).length === 0;
     const earlierAccess = await readAccess(client, sharding.schemas);

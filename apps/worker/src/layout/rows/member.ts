@@ -2,15 +2,15 @@ import {
   checkSharding,
   type Membership,
   type RowsKeyspace,
-  readMemberships,
+  readMembership,
   readSharding,
   type Sharding,
 } from "@reshard/postgres";
 import { refuse } from "@reshard/shardmap";
 import type { NodeLink } from "../../runtime/node-link.ts";
 
-export async function readMember(node: NodeLink, keyspace: string): Promise<Membership | undefined> {
-  return (await node.use(readMemberships)).find((member) => member.keyspace.name === keyspace);
+export function readMember(node: NodeLink, keyspace: string): Promise<Membership | undefined> {
+  return node.use((client) => readMembership(client, keyspace));
 }
 
 export function readTablesOn(node: NodeLink, keyspace: RowsKeyspace, publication = ""): Promise<Sharding> {

@@ -21,15 +21,16 @@ const LAG_EVERY_MS = 500;
 export async function catchUp(leg: Leg, shape: Shape): Promise<Applier> {
   const { taker, giver, progress, signal } = leg;
   const binary = streamsInBinary(shape.tables);
-  const [{ position }, client] = await Promise.all([
-    readReceiver(leg),
+  // A shard without tables has had no snapshot, and position 0 means wherever the slot is.
+  const [reader, client] = await Promise.all([
+    readReceiver(leg).then(
+      ({ position }) => new StreamReader(leg, position ?? 0n, binary, { acknowledges: true }),
+    ),
     taker.open("apply", { pipeline: true }),
     leg.enter("catch-up"),
     shape.copied?.(),
   ]);
   signal.addEventListener("abort", () => taker.close(client));
-  // A shard without tables has had no snapshot, and position 0 means wherever the slot is.
-  const reader = new StreamReader(leg, position ?? 0n, binary, { acknowledges: true });
   const applier = new Applier(leg, shape.tables, reader, new ApplySession(leg, client, binary));
   const giveWay = async (error: unknown) => {
     if (signal.aborted) throw error;

@@ -3,6 +3,7 @@ import {
   createExtensionsSql,
   findMissingExtensions,
   readDefinition,
+  type SchemaObject,
   type Table,
   tableKey,
 } from "@reshard/postgres";
@@ -22,6 +23,7 @@ export async function define(
   leg: Leg,
   original: Original,
   builder: Builder,
+  dumped: SchemaObject[] | null,
 ): Promise<Pick<Shape, "unbuilt" | "partlyBuilt">> {
   const state = await readReceiver(leg);
   if (state.builtFor === original.fingerprint && !state.condemned) {
@@ -30,10 +32,9 @@ export async function define(
     return { unbuilt: [], partlyBuilt: true };
   }
 
-  const [want, recorded] = await Promise.all([
-    readWanted(leg, original, builder),
-    readRecorded(leg.taker, leg.id),
-  ]);
+  const objects = dumped ?? (await dump(leg, original.subject));
+  const [recorded] = await Promise.all([readRecorded(leg.taker, leg.id), confirmShape(leg, original)]);
+  const want = withVersions(objects.map(builder.adapt), original.tables);
   // The way back is set up for a finished copy, and its publication would refuse deletes from unfinished tables.
   if (leg.kind === "forward") await withdraw(leg.taker, leg.names.stream("backward"));
   const kept = await dropOutdated(leg, builder, recorded, want, state.condemned);
@@ -57,11 +58,9 @@ export async function define(
   return { unbuilt: missing.filter(later), partlyBuilt };
 }
 
-async function readWanted(leg: Leg, original: Original, builder: Builder): Promise<Versioned[]> {
-  const options = { applicationName: leg.giver.applicationName("dump"), signal: leg.signal };
-  const objects = await readDefinition(leg.giver.address, original.subject.schemas, options);
-  await confirmShape(leg, original);
-  return withVersions(objects.map(builder.adapt), original.tables);
+/** It counts only if the fingerprint is the same before and after. */
+export function dump({ giver, signal }: Leg, { schemas }: Original["subject"]): Promise<SchemaObject[]> {
+  return readDefinition(giver.address, schemas, { applicationName: giver.applicationName("dump"), signal });
 }
 
 export function withVersions(objects: Omit<Versioned, "version">[], tables: Table[]): Versioned[] {

@@ -1,11 +1,15 @@
 import { findUnowned, literal, notOwned, readFingerprint } from "@reshard/postgres";
 import { refuse } from "@reshard/shardmap";
+import { readReceiver } from "../../receiver.ts";
 import type { Leg } from "../../runtime/leg.ts";
 import { type Shape, schemaChanged } from "../../shape.ts";
-import { define } from "./define.ts";
+import { define, dump } from "./define.ts";
 import { reuse } from "./reuse.ts";
 import { ensureSlot, joinReverseStream } from "./slot.ts";
 import { watchGiver } from "./watch.ts";
+
+/** The most that one step has in use on the giver, apart from the copy's lanes. */
+const CUTOVER_SESSIONS = 4;
 
 /** Arms and publishes the giver's tables, and empties or makes the taker's wherever it has no rows to trust. */
 export async function prepare(leg: Leg): Promise<Shape> {
@@ -27,15 +31,24 @@ export async function prepare(leg: Leg): Promise<Shape> {
     );
   }
   await first.arm();
-  const fingerprint = await giver.use((client) => readFingerprint(client, first.subject));
+  const [fingerprint, { builtFor }] = await Promise.all([
+    giver.use((client) => readFingerprint(client, first.subject)),
+    readReceiver(leg),
+  ]);
   attempt.history.fingerprint = fingerprint;
-  const [survey] = await Promise.all([layout.survey(leg), ensureSlot(leg)]);
+  // The dump takes longest, so what comes next opens its sessions meanwhile.
+  const [survey, dumped] = await Promise.all([
+    layout.survey(leg),
+    first.builder && builtFor !== fingerprint ? dump(leg, first.subject) : null,
+    ensureSlot(leg),
+    leg.kind === "forward" && Promise.all([giver.warm(CUTOVER_SESSIONS), taker.warm(2)]),
+  ]);
   if (!survey.isArmed) throw schemaChanged();
 
   const original = { ...survey, fingerprint };
   const shape = {
     ...original,
-    ...(await (survey.builder ? define(leg, original, survey.builder) : reuse(leg, original))),
+    ...(await (survey.builder ? define(leg, original, survey.builder, dumped) : reuse(leg, original))),
   };
   watchGiver(leg, shape);
   return shape;

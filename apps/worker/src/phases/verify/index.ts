@@ -57,12 +57,13 @@ async function verifyRound(
   sameEncoding: boolean,
 ) {
   const { connections } = leg.move.options;
-  const [sizes] = await Promise.all([
+  const held = applier.drain().then(() => applier.holdAt(0n));
+  const [snapshot, holder, sizes] = await Promise.all([
+    snapshotGiver(leg, held),
+    leg.taker.open("snapshot"),
     leg.giver.use((client) => readSizes(client, shape.tables)),
-    applier.drain(),
   ]);
-  applier.holdAt(0n);
-  using giver = await snapshotGiver(leg);
+  using giver = snapshot;
   await stopAt(leg, applier, giver.position);
   for (const { table, flaw } of tasks.toSorted((a, b) => depthOf(a.table) - depthOf(b.table))) {
     if (!flaw) continue;
@@ -76,7 +77,7 @@ async function verifyRound(
     );
     if (repaired === OUT_OF_TIME) throw snapshotTooShort(`Repairing ${table.label}`);
   }
-  using taker = await snapshotTaker(leg);
+  using taker = await snapshotTaker(leg, holder);
   applier.holdAt(null);
 
   const views = { giver, taker, sameEncoding };
