@@ -1,12 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { makeScratch, startFleet, startPostgres, until } from "@reshard/testkit";
+import { makeScratch, QUIET, startFleet, startPostgres, until } from "@reshard/testkit";
 import { afterAll, expect, test } from "vitest";
 import { attempt, barrier, filesOf, migrate, start, waitForRun } from "./support.ts";
 
 // These tests keep writing transactions open, which would hold up the slots of a shared server.
-const server = await startPostgres({ settings: { fsync: "off" } });
+const server = await startPostgres({ settings: QUIET });
 const fleet = await startFleet({ nodes: 0, worker: false });
 afterAll(async () => {
   await fleet[Symbol.asyncDispose]();

@@ -12,7 +12,7 @@ export const waitForRun = (fleet, { id }, condition = (run) => run.finishedAt) =
       if (condition(run)) return run;
       if (run.finishedAt) throw new Error(`The run has ended: ${JSON.stringify(run)}`);
     },
-    { what: `the run to meet ${condition}`, timeoutMs: 60_000 },
+    { what: `the run to meet ${condition}` },
   );
 
 export const attempt = async (fleet, ...request) => waitForRun(fleet, await start(fleet, ...request));

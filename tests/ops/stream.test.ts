@@ -103,7 +103,7 @@ test("a stream goes on at another orchestrator, misses nothing, and ends with th
   expect(before.data("end")).toEqual([]);
 
   const after = await listen(id, { last: before.messages().findLast(({ id }) => id).id });
-  await until(() => after.data("move").at(-1)?.state === "switched", { timeoutMs: 60_000 });
+  await until(() => after.data("move").at(-1)?.state === "switched");
   await fleet.must("POST", `/moves/${id}/cleanup`);
   expect(await after.ended).toBe(true);
   const all = await stored(id);

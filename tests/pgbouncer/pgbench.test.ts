@@ -6,9 +6,7 @@ import { addKeyspace, startBouncer } from "./rig.ts";
 
 const ACCOUNTS = 1000;
 
-test("pgbench runs through two PgBouncers across 10 moves and 10 rollbacks, and no transaction fails", {
-  timeout: 400_000,
-}, async () => {
+test("pgbench runs through two PgBouncers across 10 moves and 10 rollbacks, and no transaction fails", async () => {
   await using stack = new AsyncDisposableStack();
   const fleet = stack.use(await startFleet({ nodes: [sharedNodes()[0], sharedNodes()[0]] }));
   const scratch = stack.use(makeScratch("pgbench"));

@@ -48,7 +48,7 @@ export async function startBouncer(stack, fleet, keyspace, settings = {}) {
       return child;
     },
     paused,
-    untilPaused: () => until(async () => (await paused()).length > 0, { timeoutMs: 60_000 }),
+    untilPaused: () => until(async () => (await paused()).length > 0, { intervalMs: 20 }),
     ask: (shard, sql) =>
       withSession(bouncer.urlOf(`${keyspace}_${shard}`), async (client) => (await client.query(sql)).rows),
     async connect(shard) {

@@ -20,10 +20,7 @@ test("4 nodes grow to 8 under load through kills and a migration, one is drained
   await growth.reach(({ moves }) => moves.some(({ state }) => state === "ready"));
   const files = [{ name: "001_note.sql", sql: "alter table accounts add note text default 'migrated'" }];
   const migration = await fleet.must("POST", "/keyspaces/bank/migrations", { files });
-  await until(async () => (await fleet.must("GET", `/migrations/${migration.id}`)).finishedAt, {
-    timeoutMs: 90_000,
-    intervalMs: 100,
-  });
+  await until(async () => (await fleet.must("GET", `/migrations/${migration.id}`)).finishedAt);
   await growth.reach(async ({ state }) => {
     if (state === "ready") await growth.refusal("cutover");
     return state === "done";
@@ -65,4 +62,4 @@ test("4 nodes grow to 8 under load through kills and a migration, one is drained
   expect(bank.journal.errors()).toEqual({});
   expect((await audit(bank)).problems).toEqual([]);
   for (const each of fleet.nodes) expect(await leftovers(each)).toEqual([]);
-}, 240_000);
+});

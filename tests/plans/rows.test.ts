@@ -52,7 +52,7 @@ test("under load, a new node gets shards from two, a drained one is removed, and
     [{ tenant: key }],
     [{ tenant: bank.shards[2].key }],
   ]);
-}, 240_000);
+});
 
 async function createNotes(name, node, routing) {
   await node.query(`create schema ${name}; create table ${name}.notes (tenant integer not null, id serial primary key);
@@ -90,7 +90,7 @@ test("a range is split at its median and half moved, merged again, and its home 
   await fleet.must("DELETE", `/nodes/${home.name}`);
   expect(await held(other)).toEqual({ min: 1, count: 100 });
   expect((await fleet.must("GET", "/doctor")).findings).toEqual([]);
-}, 240_000);
+});
 
 test("a hash keyspace doubles and halves its shards", async () => {
   const { run } = await createNotes("hashed", fleet.node("pg1"), { kind: "hash", shards: 2 });

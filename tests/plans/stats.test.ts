@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Fleet, sharedNodes, startFleet, startPostgres, until } from "@reshard/testkit";
+import { type Fleet, QUIET, sharedNodes, startFleet, startPostgres, until } from "@reshard/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { uniqueName } from "../support/shard.ts";
 import { createSchemas, follow, hoursFromNow, owners, propose, routes } from "./support.ts";
@@ -8,7 +8,7 @@ let fleet: Fleet;
 const stack = new AsyncDisposableStack();
 beforeAll(async () => {
   // An exclusive lock takes a transaction id, and so would hold up every new slot on a shared server.
-  const own = stack.use(await startPostgres({ settings: { fsync: "off" } }));
+  const own = stack.use(await startPostgres({ settings: QUIET }));
   fleet = stack.use(await startFleet({ nodes: [own, sharedNodes()[1]] }));
 });
 afterAll(() => stack.disposeAsync());
@@ -35,7 +35,7 @@ const noted = (keyspace, text) =>
       const balancer = await fleet.must("GET", `/keyspaces/${keyspace}/balancer`);
       return balancer.note?.includes(text) && balancer;
     },
-    { what: text, timeoutMs: 60_000, intervalMs: 100 },
+    { what: text },
   );
 
 test("schemas: hot shards are found, outlast a lock and a reset of the counters, and a plan by load parts them", async () => {

@@ -15,7 +15,7 @@ export function follow(fleet: Fleet, id: string) {
       if (await met(plan)) return plan;
       if (plan.finishedAt || plan.state === "failed") throw new Error(`The plan is ${plan.state}`);
     };
-    return until(look, { what: String(wanted), timeoutMs: 100_000, intervalMs: 60 }).catch(async (error) => {
+    return until(look, { what: String(wanted) }).catch(async (error) => {
       throw new Error(`${error.message}\n${JSON.stringify(await view())}\n${fleet.logs().slice(-3000)}`);
     });
   }

@@ -1,4 +1,4 @@
-import { type Fleet, leftovers, startFleet, startPostgres } from "@reshard/testkit";
+import { type Fleet, leftovers, QUIET, startFleet, startPostgres } from "@reshard/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { createSchemas, follow, hoursFromNow, owners, propose, routes } from "./support.ts";
 
@@ -151,7 +151,7 @@ test("a move that fails stops its plan until it is resumed, and none goes to a n
 });
 
 test("a plan that has used up a server's slots says so, and goes on after cleanup", async () => {
-  await using server = await startPostgres({ settings: { max_replication_slots: 2, fsync: "off" } });
+  await using server = await startPostgres({ settings: { ...QUIET, max_replication_slots: 2 } });
   const tight = await fleet.addNode({ name: "tight", server });
   await createSchemas(fleet, "slots", ["pg1", "pg2"]);
   const { output } = await fleet.cli("plan", "moves", "slots", "--move", "0-1:tight", "--start");

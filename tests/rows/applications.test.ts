@@ -5,11 +5,8 @@ import { expect, test } from "vitest";
 import { CHINOOK, loadSample, PAGILA, SAMPLES_FOLDER } from "../support/samples.ts";
 import { expectExactSpread } from "./spread.ts";
 
-const SLOW = { timeout: 600_000 };
-
 test.skipIf(!SAMPLES_FOLDER)(
   "Chinook goes from 1 node to 3 by customer_id, under load, from inspect's draft",
-  SLOW,
   async () => {
     await using fleet = await startFleet({ nodes: 3 });
     const { tables } = await expectExactSpread(fleet, {
@@ -104,25 +101,21 @@ function generateSchema() {
   return { ddl, tables };
 }
 
-test(
-  "150 tables with 300 foreign keys and uuid tenants go from 1 node to 4 in the same way",
-  SLOW,
-  async () => {
-    await using fleet = await startFleet({ nodes: 4 });
-    const { ddl, tables } = generateSchema();
-    await expectExactSpread(fleet, {
-      key: "tenant_id",
-      load: (node) => node.query(ddl),
-      write(n) {
-        const [tenant, head] = [n % TENANTS, 4 * (n % 35)];
-        const chain = tables.slice(head, head + 4).map(({ insert }) => insert(1000 + n, tenant));
-        const sql = `${chain.join("")} update t${head + 2} set v = v + 1 where id = ${tenant};
+test("150 tables with 300 foreign keys and uuid tenants go from 1 node to 4 in the same way", async () => {
+  await using fleet = await startFleet({ nodes: 4 });
+  const { ddl, tables } = generateSchema();
+  await expectExactSpread(fleet, {
+    key: "tenant_id",
+    load: (node) => node.query(ddl),
+    write(n) {
+      const [tenant, head] = [n % TENANTS, 4 * (n % 35)];
+      const chain = tables.slice(head, head + 4).map(({ insert }) => insert(1000 + n, tenant));
+      const sql = `${chain.join("")} update t${head + 2} set v = v + 1 where id = ${tenant};
         delete from t${head + 1} where id = ${TENANTS + tenant}`;
-        return { tenant: uuidOf(tenant), sql };
-      },
-    });
-    const counted = `select (select count(*)::integer from pg_tables where schemaname = 'public') as tables,
+      return { tenant: uuidOf(tenant), sql };
+    },
+  });
+  const counted = `select (select count(*)::integer from pg_tables where schemaname = 'public') as tables,
     (select count(*)::integer from pg_constraint where contype = 'f' and connamespace = 'public'::regnamespace) as keys`;
-    expect(await fleet.node("pg4").query(counted)).toEqual([{ tables: 150, keys: 300 }]);
-  },
-);
+  expect(await fleet.node("pg4").query(counted)).toEqual([{ tables: 150, keys: 300 }]);
+});

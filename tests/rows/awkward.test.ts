@@ -1,6 +1,7 @@
 import {
   createDatabase,
   hasPostgres,
+  QUIET,
   sharedNodes,
   startFleet,
   startPostgres,
@@ -100,18 +101,14 @@ async function expectExactJourney(
   expect(left).toEqual(serving ? [["tenants", [`(${OTHER})`]]] : []);
 }
 
-const SLOW = { timeout: 300_000 };
-
-test("awkward values and tables stay exact on their way to a node that serves other shards", SLOW, () =>
-  expectExactJourney([...VALUE_CASES, ...fitting(true)], { serving: true }),
-);
+test("awkward values and tables stay exact on their way to a node that serves other shards", () =>
+  expectExactJourney([...VALUE_CASES, ...fitting(true)], { serving: true }));
 
 test.skipIf(!(await hasPostgres(15)) || !(await hasPostgres(18)))(
   "awkward values and tables stay exact as text, from PostgreSQL 15 to an empty node of 18",
-  SLOW,
   async () => {
-    await using from = await startPostgres({ major: 15, settings: { fsync: "off" } });
-    await using to = await startPostgres({ major: 18, settings: { fsync: "off" } });
+    await using from = await startPostgres({ major: 15, settings: QUIET });
+    await using to = await startPostgres({ major: 18, settings: QUIET });
     await expectExactJourney(
       [
         ...VALUE_CASES.filter(({ name }) => /TOAST|citext|numeric|float8|json/.test(name)),

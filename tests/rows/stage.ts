@@ -97,9 +97,7 @@ export async function expectUnrepaired(move: TestMove, stage?: string): Promise<
 /** Waits for a stream to bring `look` to `want`, and shows the difference if it does not. */
 export async function expectSoon(look: () => Promise<unknown>, want: unknown, stage?: string): Promise<void> {
   const equal = async () => isDeepStrictEqual(await look().catch(() => {}), want);
-  await until(equal, { timeoutMs: 60_000, intervalMs: 50 }).catch(async () =>
-    expect(await look(), stage).toEqual(want),
-  );
+  await until(equal).catch(async () => expect(await look(), stage).toEqual(want));
 }
 
 /** The rows of all the parts, table by table. */

@@ -81,9 +81,7 @@ export async function startLoad(fleet: Fleet, app: App, keys) {
     /** Waits until every client has been round twice more. */
     async advance() {
       const from = [...written];
-      await until(() => faults.length > 0 || written.every((n, i) => n >= from[i] + 2), {
-        timeoutMs: 90_000,
-      });
+      await until(() => faults.length > 0 || written.every((n, i) => n >= from[i] + 2));
       expect(faults).toEqual([]);
     },
     async [Symbol.asyncDispose]() {

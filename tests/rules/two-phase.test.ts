@@ -1,9 +1,9 @@
 import { endOverlap, installNode } from "@reshard/postgres";
-import { createDatabase, startPostgres, until } from "@reshard/testkit";
+import { createDatabase, QUIET, startPostgres, until } from "@reshard/testkit";
 import { expect, test } from "vitest";
 
 test("a change of rule waits for a prepared transaction, which may yet commit a removed key", async () => {
-  await using server = await startPostgres({ settings: { max_prepared_transactions: 1, fsync: "off" } });
+  await using server = await startPostgres({ settings: { ...QUIET, max_prepared_transactions: 1 } });
   await using database = await createDatabase(server);
   const client = await database.connect();
   await installNode(client);
