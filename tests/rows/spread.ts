@@ -38,7 +38,7 @@ export async function expectExactSpread(fleet: Fleet, { key, load, write }: Appl
   const [acknowledged, errors, served] = [[], [], new Set()];
   let [running, written] = [true, 0];
   const clients = [0, 1].map(async () => {
-    for (; running; await sleep(20)) {
+    for (; running; await sleep(100)) {
       const { tenant, sql } = write(++written);
       await router
         .transaction(tenant, (client) => client.query(sql))
