@@ -4,7 +4,7 @@ import {
   findCopies,
   findLayoutSchemas,
   type NodeAddress,
-  readMemberships,
+  readMembership,
   readOwnership,
   readRecord,
   readRecords,
@@ -72,7 +72,7 @@ async function surveyRows(
   const needed = new Set([...owners, ...moves.flatMap(({ from, to }) => [from, to])]);
   const surveys = (await control.nodes.addresses()).map((node) =>
     onNode(node, async (client): Promise<Target[]> => {
-      const member = (await readMemberships(client)).find((other) => other.keyspace.name === keyspace);
+      const member = await readMembership(client, keyspace);
       if (!member || (member.founder && member.makesTables)) {
         if (!owners.has(node.name)) return [];
         const message = `Node ${node.name} has no finished record of keyspace ${keyspace}.`;

@@ -1,4 +1,5 @@
 import { type Finding, type Inspection, type InspectionRequest, ReshardError } from "@reshard/shardmap";
+import { IS_USER_SCHEMA } from "../catalog/schemas.ts";
 import { readTables } from "../catalog/tables.ts";
 import { checkShape } from "../check/shape.ts";
 import { divide, roomOf } from "../rows/blocks.ts";
@@ -6,7 +7,7 @@ import { describeCrossing, findCrossingRows, looseKeys } from "../rows/crossings
 import { checkSharding } from "../rows/fit.ts";
 import { readForeignKeys } from "../rows/foreign-keys.ts";
 import { readSequenceStates } from "../rows/sequences.ts";
-import { labelOf, readSharding, type Sharding } from "../rows/sharding.ts";
+import { isTravelling, labelOf, readSharding, type Sharding } from "../rows/sharding.ts";
 import { describeLooseUnique, findLooseUniques } from "../rows/uniques.ts";
 import { type Queryable, rows } from "../sql.ts";
 import { type Catalog, draftLayout } from "./draft.ts";
@@ -34,10 +35,7 @@ export async function inspect(client: Queryable, request: InspectionRequest): Pr
     guesses,
     findings: [
       ...checkSharding(sharding),
-      ...checkShape(
-        sharding.tables.filter((table) => table.class.kind !== "local"),
-        [],
-      ),
+      ...checkShape(sharding.tables.filter(isTravelling), []),
       ...sequences.map((sequence) => divide([sequence, sequence])).filter((outcome) => "code" in outcome),
     ],
     warnings: [...uniques.map(describeLooseUnique), ...judgeSpread(spread)],
@@ -50,7 +48,7 @@ export async function inspect(client: Queryable, request: InspectionRequest): Pr
 async function readCatalog(client: Queryable, wanted: string[] | undefined): Promise<Catalog> {
   const found = await rows<{ name: string }>(
     client,
-    "select nspname as name from pg_namespace where nspname !~ '^(pg_|reshard$|reshard_|information_schema$)'",
+    `select nspname as name from pg_namespace where ${IS_USER_SCHEMA}`,
   );
   const present = found.map(({ name }) => name);
   const unknown = wanted?.find((name) => !present.includes(name));

@@ -1,11 +1,11 @@
 import type { Control } from "@reshard/control";
-import { type NodeAddress, type RowsKeyspace, readMemberships } from "@reshard/postgres";
+import { type NodeAddress, type RowsKeyspace, readMembership } from "@reshard/postgres";
 import type { Finding, ShardMap } from "@reshard/shardmap";
 import { type Client, onNode } from "../../on-node.ts";
 
 /** The keyspace as the node has it on record. */
 export async function readRecord(client: Client, name: string): Promise<RowsKeyspace | undefined> {
-  return (await readMemberships(client)).find(({ keyspace }) => keyspace.name === name)?.keyspace;
+  return (await readMembership(client, name))?.keyspace;
 }
 
 /**

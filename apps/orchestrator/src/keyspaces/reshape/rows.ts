@@ -1,6 +1,13 @@
 import { randomUUID } from "node:crypto";
 import type { Control } from "@reshard/control";
-import { adoptRule, endOverlap, type NodeAddress, readMemberships, type Transition } from "@reshard/postgres";
+import {
+  adoptRule,
+  endOverlap,
+  type NodeAddress,
+  readMembership,
+  readMemberships,
+  type Transition,
+} from "@reshard/postgres";
 import { applyChange, ReshardError, type RuleChange, type ShardMap } from "@reshard/shardmap";
 import { cannotConnect, onNode } from "../../on-node.ts";
 import { abandonedKeys, findStranded, keyInUse, restoring } from "./stranded.ts";
@@ -44,7 +51,7 @@ export async function rehearseChange(control: Control, map: ShardMap, change: Ru
   const next = applyChange(map, change);
   const rehearsals = (await findMembers(control, map)).map((node) =>
     onNode(node, async (client) => {
-      const member = (await readMemberships(client)).find((member) => member.keyspace.name === keyspace);
+      const member = await readMembership(client, keyspace);
       if ((member?.keyspace.generation ?? 1) > (map.generation ?? 1)) {
         const message = `Node ${node.name} has a later routing of ${keyspace} than the map`;
         throw new ReshardError("ownership-mismatch", message, "Run reshard doctor.");

@@ -1,5 +1,5 @@
 import type { Control } from "@reshard/control";
-import { labelOf, type RowsKeyspace } from "@reshard/postgres";
+import { isTravelling, labelOf, type RowsKeyspace } from "@reshard/postgres";
 import { type Finding, ReshardError, type RowsLayout, refuse, validateLayout } from "@reshard/shardmap";
 import { cannotConnect } from "../../on-node.ts";
 import { checkHomeRecords } from "../home/records.ts";
@@ -75,7 +75,7 @@ async function surveyMembers(
 /** A schema that left the layout would keep its fence, with nothing to say so. */
 function checkDropped({ sharding, before }: Site): Finding[] {
   return (before?.tables ?? [])
-    .filter((table) => table.class.kind !== "local" && !sharding.schemas.includes(table.schema))
+    .filter((table) => isTravelling(table) && !sharding.schemas.includes(table.schema))
     .map((table) => ({
       code: "unclassified-table",
       object: labelOf(table),

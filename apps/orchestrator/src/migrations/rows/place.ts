@@ -4,6 +4,7 @@ import {
   findLayoutSchemas,
   holdsRows,
   isRoot,
+  isTravelling,
   labelOf,
   type Migration,
   type Place,
@@ -94,7 +95,7 @@ async function confirmUnused(client: Queryable, before: Sharding, sequences: num
     "Make it in this file and fill it in the next, when it is fenced and each node has its own values.";
   const known = new Set([...before.tables.map(({ oid }) => oid), ...sequences]);
   for (const table of after.tables.filter(isRoot)) {
-    if (!known.has(table.oid) && table.class.kind !== "local" && (await holdsRows(client, table)))
+    if (!known.has(table.oid) && isTravelling(table) && (await holdsRows(client, table)))
       throw mustSplit(`it both makes table ${labelOf(table)} and fills it.`, hint);
   }
   for (const { oid, name, shared } of await readSequenceStates(client, after)) {
