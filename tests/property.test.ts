@@ -42,7 +42,7 @@ test(`random schemas under random changes end equal, with the copy interrupted a
           held.resolve(released.resolve);
           return released.promise;
         };
-        proxy.on("insert into reshard.chunks\n", { before });
+        proxy.on("insert into reshard.chunks values", { before });
         return held.promise;
       };
 
