@@ -76,7 +76,7 @@ export class Leg {
 
   [Symbol.dispose](): void {
     this.#over.abort(new Restart("the leg is over"));
-    this.progress.stream = undefined;
+    this.progress.endStream();
     this.giver.closeIdle();
     this.taker.closeIdle();
   }

@@ -65,6 +65,12 @@ export class Progress {
     metrics.appliedChanges.inc(changes);
   }
 
+  /** The next stream's positions are in another node's log. */
+  endStream(): void {
+    this.stream = undefined;
+    this.#rates.stream = new Rate();
+  }
+
   /** A chunk has been cut in two. */
   addChunk(key: string): void {
     const table = this.tables?.get(key);
