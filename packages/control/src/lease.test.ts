@@ -45,6 +45,7 @@ test("a holder whose renewals get no answer gives up within the lease", async ()
   onTestFinished(() => void vi.useRealTimers());
   const { id, lease } = await start();
   const blocker = await fixture.database.connect();
+  onTestFinished(() => blocker.end());
   await blocker.query(`begin; select from reshard_control.moves where id = '${id}' for update`);
   const entering = lease.enter("copy");
   const waiting = "select from pg_stat_activity where $1 = any(pg_blocking_pids(pid))";
@@ -52,7 +53,6 @@ test("a holder whose renewals get no answer gives up within the lease", async ()
   vi.advanceTimersByTime(5000);
   expect(lease.lost.aborted).toBe(true);
   await expect(entering).rejects.toMatchObject({ code: "deposed" });
-  await blocker.query("rollback");
 });
 
 test("a shard is in one unfinished move, and is free again when that ends", async () => {
