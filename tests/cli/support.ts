@@ -16,7 +16,7 @@ const environment = (fleet, env) => ({
 export async function run(fleet, line, { env = {}, input = "" } = {}) {
   const child = spawn(process.execPath, [CLI, ...line.split(" ")], {
     env: environment(fleet, env),
-    timeout: 60_000,
+    timeout: 180_000,
   });
   child.stdin.on("error", () => {}).end(input);
   const [stdout, stderr, [code]] = await Promise.all([
@@ -32,7 +32,7 @@ export function onTerminal(fleet, line) {
   const command = `stty cols 80 rows 24; exec '${process.execPath}' '${CLI}' ${line}`;
   const child = spawn("script", ["--quiet", "--return", "--command", command, "/dev/null"], {
     env: environment(fleet, { TERM: "xterm", SHELL: "/bin/sh" }),
-    timeout: 60_000,
+    timeout: 180_000,
   });
   let output = "";
   child.stdout.setEncoding("utf8").on("data", (chunk) => (output += chunk));

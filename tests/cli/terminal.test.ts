@@ -11,8 +11,7 @@ await fleet.must("POST", "/keyspaces", {
   routing: { kind: "hash", shards: 1 },
 });
 
-const shows = (terminal, pattern) =>
-  until(() => pattern.test(terminal.output()), { what: String(pattern), timeoutMs: 60_000 });
+const shows = (terminal, pattern) => until(() => pattern.test(terminal.output()), { what: String(pattern) });
 
 test("Ctrl-C leaves a move running, a no changes nothing, and a cancel fails whoever watches", async () => {
   await fleet.must("POST", "/holds", { reason: "the test", ttlMs: 600_000 });

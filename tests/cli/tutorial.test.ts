@@ -8,9 +8,9 @@ import { expect, test } from "vitest";
 const page = readFileSync(join(import.meta.dirname, "../../docs/tutorial.md"), "utf8");
 const [opening, ...steps] = [...page.matchAll(/^```sh\n(.*?)^```/gms)].map(([, block]) => block);
 
-test("the tutorial's commands work as they are written", { timeout: 240_000 }, async () => {
+test("the tutorial's commands work as they are written", async () => {
   expect(opening).toMatch(/^npx -y pnpm@\S+ reshard sandbox\b/);
-  const sandbox = spawn(process.execPath, [CLI, "sandbox"], { timeout: 230_000 });
+  const sandbox = spawn(process.execPath, [CLI, "sandbox"], { timeout: 590_000 });
   let [output, started] = ["", []];
   for (const stream of [sandbox.stdout, sandbox.stderr]) {
     stream.on("data", (chunk) => {

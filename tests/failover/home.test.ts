@@ -17,7 +17,6 @@ test("a former home that is promoted without its handover is fenced, and follows
   await source.cutOffStandby();
   const request = { node: "pg2", maxPauseMs: 5000, ignoreStandbys: ["spare"] };
   await until(async () => (await fleet.api("POST", `/keyspaces/${app.name}/home`, request)).status === 200, {
-    timeoutMs: 60_000,
     intervalMs: 100,
   });
 
@@ -27,4 +26,4 @@ test("a former home that is promoted without its handover is fenced, and follows
   expect(await outcomeOf(source.node, insert)).toBe("RS001");
   expect(await outcomeOf(target.node, insert)).toBe("ok");
   await expectSoon(() => app.query(source.node, "select id from plans"), [{ id: 1 }]);
-}, 180_000);
+});

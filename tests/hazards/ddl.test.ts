@@ -102,14 +102,14 @@ test("each kind of DDL by itself, while the move is ready, is followed and named
     const earlier = (await move.events("schema-changed")).length;
     await shard.run(rig.source, IMPATIENT, ...ddl);
     const news = async () => (await move.events("schema-changed")).slice(earlier).join(" ");
-    if (named) await expect.poll(news, { timeout: 30_000, message: name }).toContain(named);
+    if (named) await expect.poll(news, { message: name }).toContain(named);
     const { got, want } = await shard.settled(rig.target);
     expect(got, name).toEqual(want);
   }
   await move.reach("ready");
   await move.ask("cutover", "done");
   await expectFollowed(move, shard, rig.target, files);
-}, 300_000);
+});
 
 test("a table that loses its key takes updates again once the move has noticed", async () => {
   const shard = await rig.twinned("create table t (id integer primary key); insert into t values (1)");

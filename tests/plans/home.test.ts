@@ -28,7 +28,7 @@ beforeAll(async () => {
   });
   await app.move([1], "pg2");
   await app.move([2], "pg3");
-}, 120_000);
+});
 afterAll(() => stage?.[Symbol.asyncDispose]());
 
 /** The heir's sequences are set in the pause that commits. */
@@ -47,7 +47,7 @@ const settled = (node, maxPauseMs?) =>
       const { body } = await ask(node, maxPauseMs);
       return !["home-not-ready", "home-busy"].includes(body.code) && body;
     },
-    { timeoutMs: 60_000, intervalMs: 100 },
+    { intervalMs: 100 },
   );
 
 /** The nodes that take a write to the reference tables. */
@@ -94,7 +94,7 @@ async function startLoad(label) {
   return {
     async advance() {
       const goal = written.length + 5;
-      await until(async () => written.length >= goal || errors.length > 0, { timeoutMs: 60_000 });
+      await until(async () => written.length >= goal || errors.length > 0);
     },
     /** Stops, and expects exactly the acknowledged writes on the nodes. */
     async judge(...nodes) {
@@ -114,7 +114,7 @@ test("a hold, a node with no shard and a copy that differs all leave the home wh
   expect((await fleet.cli("keyspace", "home", app.name, "pg1")).output).toContain("the home already");
 
   const hold = await fleet.must("POST", "/holds", { keyspace: app.name, reason: "backup", ttlMs: 300_000 });
-  await until(async () => (await ask("pg2")).body.message.includes("backup"), { timeoutMs: 60_000 });
+  await until(async () => (await ask("pg2")).body.message.includes("backup"));
   await fleet.must("DELETE", `/holds/${hold.id}`);
 
   await app.query(
@@ -131,7 +131,6 @@ test("a crash just before the commit point leaves the home where it is, and its 
   const { orchestrator } = fleet;
   const crashed = stage.proxy.on(BEFORE_COMMIT, { before: () => orchestrator.stop("SIGKILL") });
   const asking = until(() => ask("pg2", 30_000).then(({ status }) => status === 200, Boolean), {
-    timeoutMs: 60_000,
     intervalMs: 100,
   });
   await Promise.all([crashed, asking]);
@@ -140,10 +139,10 @@ test("a crash just before the commit point leaves the home where it is, and its 
   expect(await writable()).toEqual(["pg1"]);
 
   await fleet.startOrchestrator({ port: orchestrator.port });
-  await until(async () => (await keyspace()).heir === null, { timeoutMs: 60_000 });
+  await until(async () => (await keyspace()).heir === null);
   expect([(await keyspace()).layout.home, await writable()]).toEqual(["pg1", ["pg1"]]);
   await load.judge("pg1", "pg2", "pg3");
-}, 240_000);
+});
 
 test("a handover that another orchestrator has taken for dead still opens the heir if it commits", async () => {
   // As that one does, once this one's lock has gone with its connection to the control database.
@@ -154,7 +153,7 @@ test("a handover that another orchestrator has taken for dead still opens the he
   await written;
   expect([(await keyspace()).layout.home, await writable()]).toEqual(["pg2", ["pg2"]]);
   expect(await settled("pg1")).toMatchObject({ home: "pg1" });
-}, 240_000);
+});
 
 test("a long write to a reference table puts the handover off, and other writers go on", async () => {
   const writer = await fleet.node("pg1").connect();
@@ -165,14 +164,13 @@ test("a long write to a reference table puts the handover off, and other writers
   const waiting = `select from pg_locks where not granted and mode = 'ShareRowExclusiveLock'
     and database = (select oid from pg_database where datname = current_database())`;
   await until(async () => (await fleet.node("pg1").query(waiting)).length > 0, {
-    timeoutMs: 60_000,
     intervalMs: 10,
   });
   expect(await writable()).toEqual(["pg1"]);
   await writer.query("commit");
   expect(await asking).toMatchObject({ home: "pg3" });
   expect(await settled("pg1")).toMatchObject({ home: "pg1" });
-}, 240_000);
+});
 
 test("under load the home goes to another node and back, and the other nodes follow", async () => {
   await using load = await startLoad("trip");
@@ -187,7 +185,7 @@ test("under load the home goes to another node and back, and the other nodes fol
   }
   await load.advance();
   await load.judge("pg1", "pg2", "pg3");
-}, 240_000);
+});
 
 test("a drain of the home outlives a crash after the commit point, the doctor knows the new home, and the old can be removed", async () => {
   const [old, heir] = [fleet.node("pg1"), fleet.node("pg2")];
@@ -203,7 +201,7 @@ test("a drain of the home outlives a crash after the commit point, the doctor kn
   const blocker = await heir.connect();
   await blocker.query(`begin; lock ${app.name}.plans in row exclusive mode`);
   await fleet.must("DELETE", `/holds/${hold.id}`);
-  await until(async () => (await writable()).length === 0, { timeoutMs: 60_000, intervalMs: 100 });
+  await until(async () => (await writable()).length === 0, { intervalMs: 100 });
   const { port } = new URL(fleet.url);
   await fleet.orchestrator.stop("SIGKILL");
   await blocker.end();
@@ -254,4 +252,4 @@ test("a drain of the home outlives a crash after the commit point, the doctor kn
   expect(await leftovers(old)).toEqual([]);
   expect(await app.query(old, "select id from jobs")).toEqual([{ id: 1 }]);
   expect((await fleet.must("GET", "/doctor")).findings).toEqual([]);
-}, 240_000);
+});

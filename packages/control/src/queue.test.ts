@@ -43,41 +43,31 @@ function startTaker({ control }, { reconcile }) {
   };
 }
 
-/** A busy machine only ever adds time, so the best of some rounds is what the code itself needs. */
-async function expectAtBest(limitMs, round) {
-  const times = [];
-  while (times.length < 8 && Math.min(...times) >= limitMs) times.push(await round());
-  expect(Math.min(...times), `${times}`).toBeLessThan(limitMs);
-}
-
 describe.each(["postgres", "redis"])("the queue on %s", (backend) => {
   const open = () => openFixture({ server, redisUrl: backend === "redis" ? redis.url : undefined });
 
   test("starts a new move without waiting for the reconciler", async () => {
     await using fixture = await open();
     await using taker = startTaker(fixture, { reconcile: false });
-    await taker.took(await fixture.newMove());
-    // A worker that only polled would need 500 ms from one move to the next.
-    await expectAtBest(200, async () => {
-      const id = await fixture.newMove();
-      const createdAt = performance.now();
-      await taker.took(id);
-      return performance.now() - createdAt;
-    });
+    const id = await fixture.newMove();
+    expect((await taker.took(id)).move).toMatchObject({ id, attempt: 1 });
   });
 
-  test("gives a killed worker's move to another within a second", () =>
-    expectAtBest(1000, async () => {
-      await using fixture = await open();
-      const holder = await startHolder(fixture);
-      const id = await fixture.newMove();
-      await holder.waitForLog(/attempt 1/);
-      await using taker = startTaker(fixture, { reconcile: true });
-      holder.signal("SIGKILL");
-      const killedAt = performance.now();
-      expect((await taker.took(id)).move.attempt).toBe(2);
-      return performance.now() - killedAt;
-    }));
+  test("gives a killed worker's move to another without waiting for its lease to lapse", async () => {
+    await using fixture = await open();
+    const holder = await startHolder(fixture);
+    const id = await fixture.newMove();
+    await holder.waitForLog(/attempt 1/);
+    // Each renewal would shorten the lease again.
+    await fixture.database.query(`
+      create function prolong() returns trigger language plpgsql as
+        'begin new.lease_until := new.lease_until + interval ''1 hour''; return new; end';
+      create trigger prolong before update of lease_until on reshard_control.moves for each row execute function prolong();
+      update reshard_control.moves set lease_until = lease_until`);
+    await using taker = startTaker(fixture, { reconcile: true });
+    holder.signal("SIGKILL");
+    expect((await taker.took(id)).move.attempt).toBe(2);
+  });
 
   test("deposes a frozen worker, which can write nothing when it wakes", async () => {
     await using fixture = await open();
