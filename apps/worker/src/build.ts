@@ -6,6 +6,9 @@ import type { Leg } from "./runtime/leg.ts";
 
 /** Each object takes a few entries of the server's lock table until its transaction ends. */
 const OBJECTS_PER_TRANSACTION = 100;
+/** The default of 64 MB sends the keys of a million rows through temporary files. */
+const ROOM_TO_SORT = `select set_config('maintenance_work_mem', '256MB', true)
+  where pg_size_bytes(current_setting('maintenance_work_mem')) < pg_size_bytes('256MB')`;
 /** Not so DROP DEFAULT, for one. */
 const TAKES_CASCADE = /^DROP |" DROP CONSTRAINT "/;
 
@@ -44,7 +47,7 @@ export async function build<Made extends SchemaObject>(
     if (batch.some((object) => object.afterData))
       await leg.attempt.brakes.admit({ giver: leg.giver, taker: leg.taker, pinsSlot: true });
     const statements = batch.map((object) => `${object.create}\n${alongside(object)}`);
-    await defineOnTaker(leg, `${statements.join("\n")}\n${recordObjectsSql(leg, batch)}`);
+    await defineOnTaker(leg, `${ROOM_TO_SORT}; ${statements.join("\n")}\n${recordObjectsSql(leg, batch)}`);
   }
 }
 

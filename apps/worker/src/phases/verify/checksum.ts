@@ -24,9 +24,9 @@ function exactly(column: Column, sameEncoding: boolean): string {
 
 /**
  * A 64-bit hash of the columns of the row `t`. A record's hash is linear in its fields' hashes, so it is
- * hashed again: otherwise a sum would not notice two rows swapping a value.
+ * mixed again, as a seed, of which all bits count: otherwise a sum would not notice two rows swapping a value.
  */
 export function hashOf(columns: Column[], sameEncoding: boolean): string {
   const record = `row(${columns.map((column) => exactly(column, sameEncoding))})`;
-  return `hashtextextended(to_hex(hash_record_extended(${record}, 0)) collate "C", 0)`;
+  return `hashint4extended(0, hash_record_extended(${record}, 0))`;
 }
