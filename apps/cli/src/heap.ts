@@ -1,11 +1,11 @@
-const FLAG = "--max-semi-space-size";
+const FLAGS = ["--max-semi-space-size=16", "--heap-growing-percent=100"];
 
 /**
- * On a large machine V8 lets its young generation grow to 128 MB, a third of a busy worker's memory, for
- * no gain in speed. Only a flag bounds it, so the process starts over with that flag, under the same id.
+ * On a large machine V8 lets its young generation grow to 128 MB, and the old one to four times what is in use,
+ * for no gain in speed. Only flags bound them, so the process starts over with those flags, under the same id.
  */
-export function boundYoungHeap(): void {
+export function boundHeap(): void {
   const { execPath, execArgv, argv, env, platform } = process;
-  if (platform === "win32" || `${execArgv} ${env.NODE_OPTIONS}`.includes(FLAG)) return;
-  process.execve?.(execPath, [execPath, `${FLAG}=16`, ...execArgv, ...argv.slice(1)], env);
+  if (platform === "win32" || `${execArgv} ${env.NODE_OPTIONS}`.includes("--max-semi-space-size")) return;
+  process.execve?.(execPath, [execPath, ...FLAGS, ...execArgv, ...argv.slice(1)], env);
 }

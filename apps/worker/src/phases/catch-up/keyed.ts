@@ -75,6 +75,7 @@ export function keyedWriter(table: MovingTable, binary: boolean): TableWriter {
     `(${moves}) <> ((select true from only ${onTaker.name} o where ${is("o", ownKey)}) is not null)`,
   );
 
+  let descending = false;
   const width = stored.length + 1 + places.length;
   function staged(row: Tuple, origin: KeyChange | null): Tuple {
     if (!row.hasUnchanged || !origin) return row;
@@ -102,6 +103,9 @@ export function keyedWriter(table: MovingTable, binary: boolean): TableWriter {
         if (existed) deleted.push(named.pick(places));
         if (record) inserted.push(record);
       }
+      // Each batch starts where the last ended, among the pages that are still in the cache.
+      if (descending) updated.reverse();
+      descending = !descending;
       const statements: pg.QueryConfig[] = [];
       const send = (name: string, text: string, ...values: unknown[]) =>
         statements.push({ name: `${name}_${oid}`, text, values });
