@@ -118,12 +118,18 @@ export class Handover {
     using _overdue = setTimeout(silence, move.options.maxPauseMs + HANDOVER_GRACE_MS);
     const sequences = await giveShards(main, move, direction, taker, this.#marker, this.#hasSequences);
     await this.#standbys.spreadCommitPoint(main);
-    const { opened } = await one<{ opened: string }>(opener, this.#openSql(sequences));
+    // Writers need not wait for the disk here, as each one's own commit covers the opening. So does the marker's.
+    const { opened } = await one<{ opened: string }>(
+      opener,
+      `set local synchronous_commit = off; ${this.#openSql(sequences)}`,
+    );
+    const pauseMs = performance.now() - pausedAt;
+    await emitMarker(opener);
     lease.noteHandover(direction, {
       from: { node: giver.name, timeline: giver.timeline, lsn: formatLsn(this.#marker) },
       to: { node: taker.name, timeline: taker.timeline, lsn: opened },
     });
-    return performance.now() - pausedAt;
+    return pauseMs;
   }
 
   [Symbol.dispose](): void {
