@@ -8,6 +8,7 @@ import { Session } from "./session.ts";
 
 /** Well within pg's default idle timeout. */
 const WARM_EVERY_MS = 3000;
+const WARM_ROUNDS = 4;
 
 /** One bounded pool for each node, made on first use. */
 export class Pools {
@@ -51,7 +52,12 @@ export class Pools {
     const warmAll = async () => {
       const pool = this.#poolOf(node);
       const count = this.#poolOf(like).totalCount - (pool.totalCount - pool.idleCount);
-      await Promise.all(Array.from({ length: count }, () => pool.query(statement())));
+      // Many logins at once would hold up the application's own statements, so each round needs only a few more.
+      const step = Math.ceil(count / WARM_ROUNDS);
+      for (let length = 0; length < count; ) {
+        length = Math.min(Math.max(length, pool.idleCount) + step, count);
+        await Promise.all(Array.from({ length }, () => pool.query(statement())));
+      }
     };
     warmAll().catch(() => {});
   }

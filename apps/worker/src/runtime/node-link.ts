@@ -90,12 +90,11 @@ export class NodeLink {
     return this.#idle.pop() ?? this.#connectLendable();
   }
 
-  /** Opens sessions until it has `count` to lend, so that no later step waits for one. */
+  /** Opens sessions, one at a time, until it has `count` to lend, so that no later step waits for one. */
   async warm(count: number): Promise<void> {
     await this.claim();
-    const missing = Array.from({ length: count - this.#lendable }, () => this.#connectLendable());
     // Those that have worked have their caches filled, so they are lent first.
-    this.#idle.unshift(...(await Promise.all(missing)));
+    while (this.#lendable < count) this.#idle.unshift(await this.#connectLendable());
   }
 
   release(client: pg.Client): void {
