@@ -164,9 +164,26 @@ test("the policy hides the rows that the node does not own, fails no valid write
   expect(await node.query("select from pg_class where relrowsecurity")).toEqual([]);
 });
 
+const send = (policy) => fleet.api("PATCH", "/keyspaces/shop", { layout: { ...layout, policy } });
+const everywhere = (sql) => Promise.all(fleet.nodes.map((each) => each.query(sql)));
+
+test("turning the policy off leaves a restrictive one of the application's in force, for the table's owner too", async () => {
+  expect((await send(true)).status).toBe(200);
+  await everywhere("create policy second on notes as restrictive using (id = 2)");
+  expect((await send(false)).status).toBe(200);
+  expect(await ids("select id from notes")).toEqual([2]);
+  expect(await node.query("select relname from pg_class where relforcerowsecurity")).toEqual([
+    { relname: "notes" },
+  ]);
+
+  await everywhere("drop policy second on notes");
+  for (const policy of [true, false]) expect((await send(policy)).status).toBe(200);
+  expect(
+    await node.query("select from pg_class where relrowsecurity union all select from pg_policy"),
+  ).toEqual([]);
+});
+
 test("a policy of the application's that reshard's would make void is refused, and the remedy keeps it in force", async () => {
-  const send = (policy) => fleet.api("PATCH", "/keyspaces/shop", { layout: { ...layout, policy } });
-  const everywhere = (sql) => Promise.all(fleet.nodes.map((each) => each.query(sql)));
   expect((await send(true)).status).toBe(200);
   await everywhere(
     "alter table notes enable row level security; create policy nobody on notes using (false)",

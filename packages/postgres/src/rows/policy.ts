@@ -29,15 +29,19 @@ function missing(keyspace: RowsKeyspace, root: ClassedTable): string {
     : "false";
 }
 
-/** Row-level security stays on for policies that the application has made since, whose own ENABLE left no trace. */
+/**
+ * Row-level security stays on, and forced, for policies that the application has made since, as its own ENABLE and
+ * FORCE left no trace. Restrictive ones alone would hide every row, so they keep the one that admits all.
+ */
 export function removePolicySql(name: string): string {
+  const policies = `select from pg_policy where polrelid = ${literal(name)}::regclass`;
   return attempt(`
     drop policy if exists ${OWNS_POLICY} on ${name};
-    if exists (select from pg_policy where polrelid = ${literal(name)}::regclass and polname = '${ALL_POLICY}') then
-      drop policy ${ALL_POLICY} on ${name};
-      alter table only ${name} no force row level security;
-      if not exists (select from pg_policy where polrelid = ${literal(name)}::regclass and polpermissive) then
-        alter table only ${name} disable row level security;
-      end if;
-    end if;`);
+    if not exists (${policies} and polname = '${ALL_POLICY}') then return; end if;
+    if not exists (${policies} and polname <> '${ALL_POLICY}') then
+      alter table only ${name} no force row level security, disable row level security;
+    elsif not exists (${policies} and polname <> '${ALL_POLICY}' and polpermissive) then
+      return;
+    end if;
+    drop policy ${ALL_POLICY} on ${name};`);
 }
