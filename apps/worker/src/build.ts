@@ -6,9 +6,8 @@ import type { Leg } from "./runtime/leg.ts";
 
 /** Each object takes a few entries of the server's lock table until its transaction ends. */
 const OBJECTS_PER_TRANSACTION = 100;
-/** The default of 64 MB sends the keys of a million rows through temporary files. */
-const ROOM_TO_SORT = `select set_config('maintenance_work_mem', '256MB', true)
-  where pg_size_bytes(current_setting('maintenance_work_mem')) < pg_size_bytes('256MB')`;
+/** PostgreSQL's default of 64 MB sends the keys of a million rows through temporary files. */
+const SORTING_MB = 512;
 /** Not so DROP DEFAULT, for one. */
 const TAKES_CASCADE = /^DROP |" DROP CONSTRAINT "/;
 
@@ -36,6 +35,12 @@ export function recordObjectsSql(leg: Leg, objects: SchemaObject[]): string {
     from jsonb_array_elements(${literal(JSON.stringify(objects))}) object`;
 }
 
+/** The move's connections share the room. A size that the operator has set stands. */
+function roomToSortSql({ move }: Leg): string {
+  const megabytes = Math.min(Math.max(Math.floor(SORTING_MB / move.options.connections), 64), SORTING_MB / 2);
+  return `select set_config(name, '${megabytes}MB', true) from pg_settings where name = 'maintenance_work_mem' and source = 'default'`;
+}
+
 /** Makes the objects on the taker, in order. Each commits together with its record. */
 export async function build<Made extends SchemaObject>(
   leg: Leg,
@@ -47,7 +52,10 @@ export async function build<Made extends SchemaObject>(
     if (batch.some((object) => object.afterData))
       await leg.attempt.brakes.admit({ giver: leg.giver, taker: leg.taker, pinsSlot: true });
     const statements = batch.map((object) => `${object.create}\n${alongside(object)}`);
-    await defineOnTaker(leg, `${ROOM_TO_SORT}; ${statements.join("\n")}\n${recordObjectsSql(leg, batch)}`);
+    await defineOnTaker(
+      leg,
+      `${roomToSortSql(leg)}; ${statements.join("\n")}\n${recordObjectsSql(leg, batch)}`,
+    );
   }
 }
 

@@ -23,11 +23,10 @@ export async function catchUp(leg: Leg, shape: Shape): Promise<Applier> {
   const binary = streamsInBinary(shape.tables);
   // A shard without tables has had no snapshot, and position 0 means wherever the slot is.
   const [reader, client] = await Promise.all([
-    readReceiver(leg).then(
-      ({ position }) => new StreamReader(leg, position ?? 0n, binary, { acknowledges: true }),
+    Promise.all([readReceiver(leg), leg.enter("catch-up")]).then(
+      ([{ position }]) => new StreamReader(leg, position ?? 0n, binary, { acknowledges: true }),
     ),
     taker.open("apply", { pipeline: true }),
-    leg.enter("catch-up"),
     shape.copied?.(),
   ]);
   signal.addEventListener("abort", () => taker.close(client));

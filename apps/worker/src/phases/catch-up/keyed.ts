@@ -103,8 +103,9 @@ export function keyedWriter(table: MovingTable, binary: boolean): TableWriter {
         if (existed) deleted.push(named.pick(places));
         if (record) inserted.push(record);
       }
-      // Each batch starts where the last ended, among the pages that are still in the cache.
-      if (descending) updated.reverse();
+      // Each batch starts where the last ended, among the pages that are still in the cache. But the
+      // application may lock a table's rows in the order of the key, or pass a unique value on in that order.
+      if (descending && !table.inUse) updated.reverse();
       descending = !descending;
       const statements: pg.QueryConfig[] = [];
       const send = (name: string, text: string, ...values: unknown[]) =>

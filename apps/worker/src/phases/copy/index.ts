@@ -1,5 +1,5 @@
 import { type Lsn, readFingerprint } from "@reshard/postgres";
-import { bundles } from "../../bundles.ts";
+import { bundles, goesAlone } from "../../bundles.ts";
 import { readReceiver } from "../../receiver.ts";
 import { Lanes } from "../../runtime/lanes.ts";
 import type { Leg } from "../../runtime/leg.ts";
@@ -81,10 +81,8 @@ async function copyLevel(
     snapshot.isAging || holdsMuchWal(leg, attempt.brakes.headOf(giver) - snapshot.position);
   const giveUp = () => isOver() || lanes.hasFailed;
   let begun = outcomes.length > 0;
-  // Hushing a table locks it until the commit.
-  for (let rest of bundles(level, ({ table, size }) =>
-    table.replicaHooks.length > 0 ? Infinity : size.bytes,
-  )) {
+
+  for (let rest of bundles(level, ({ table, size }) => (goesAlone(table) ? Infinity : size.bytes))) {
     for (; rest.length > 0; begun = true) {
       await lanes.vacancy();
       const wanted = sum(rest.map(({ chunk }) => chunk.bytes));

@@ -2,7 +2,7 @@ import { literal, type SchemaObject } from "@reshard/postgres";
 import pMap from "p-map";
 import pg from "pg";
 import { build, orStartOver } from "../../build.ts";
-import { bundles } from "../../bundles.ts";
+import { bundles, goesAlone } from "../../bundles.ts";
 import { demandRefresh, readReceiver } from "../../receiver.ts";
 import { Setback } from "../../runtime/faults.ts";
 import type { Leg } from "../../runtime/leg.ts";
@@ -76,10 +76,9 @@ async function analyze(leg: Leg, shape: Shape, chunks: Map<string, DoneChunk[]>)
      group by 1 order by sum(copied) desc`,
     [shape.tables.map((table) => table.onTaker.name), copied],
   );
-  // Holding one table while it waits for another could deadlock with the application's DDL.
-  const inUse = shape.tables.some((table) => table.inUse || table.scope?.shared);
+  const isAlone = shape.tables.some(goesAlone);
   await pMap(
-    bundles(fresh, ({ bytes }) => (inUse ? Infinity : bytes)),
+    bundles(fresh, ({ bytes }) => (isAlone ? Infinity : bytes)),
     (tables) =>
       leg.taker.change(`set local synchronous_commit = off; analyze ${tables.map(({ name }) => name)}`),
     { concurrency: leg.move.options.connections },

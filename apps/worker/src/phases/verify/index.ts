@@ -1,6 +1,6 @@
 import { emitMarker, type Lsn } from "@reshard/postgres";
 import pMap from "p-map";
-import { bundles } from "../../bundles.ts";
+import { bundles, goesAlone } from "../../bundles.ts";
 import { beginReceiving } from "../../receiver.ts";
 import { copyRows, deleteRows } from "../../rows/replace.ts";
 import { Setback } from "../../runtime/faults.ts";
@@ -97,13 +97,16 @@ async function verifyRound(
   };
   const settleBundle = async (bundle: Task[], turn: number): Promise<Task[]> => {
     const started = performance.now();
-    const agreeing = bundle.length > 1 ? await findAgreeing(views, bundle) : new Map<Part, number>();
+    const agreeing =
+      bundle.length > 1 && !giver.isAging ? await findAgreeing(views, bundle) : new Map<Part, number>();
     for (const [{ table }, rows] of agreeing)
       proofs.add(table, rows, (performance.now() - started) / bundle.length);
     const doubtful = bundle.filter((task) => !agreeing.has(task));
     return (await pMap(doubtful, (task) => settle(task, turn), { concurrency: 1 })).flat();
   };
-  const work = bundles(tasks, ({ table }) => sizes.get(table.oid)?.bytes ?? 0);
+  const work = bundles(tasks, ({ table }) =>
+    goesAlone(table) ? Infinity : (sizes.get(table.oid)?.bytes ?? 0),
+  );
   const left = (await pMap(work, settleBundle, { concurrency: connections })).flat();
   await reportFlaws(leg, shape, left);
   return left;
