@@ -13,7 +13,8 @@ const DDL = `
   create table words (id integer primary key, word text);
   create table tiers (name text primary key, number integer generated always as identity, v integer); insert into tiers values ('t');
   create table orders (id bigserial primary key, tenant integer, plan integer references plans, tier text default 't' references tiers);
-  insert into plans (code) values ('a'), ('b'); insert into features values (1, '{}'), (1, '{}'); insert into words values (1, 'one')`;
+  insert into plans (code) values ('a'), ('b'); insert into plans (code) select generate_series(1, 2000);
+  insert into features values (1, '{}'), (1, '{}'); insert into words values (1, 'one')`;
 
 test("reference tables stay current and read-only on the other nodes, and inserts that refer to them never fail", async () => {
   await using fleet = await startFleet({ nodes: 3 });
@@ -73,6 +74,22 @@ test("reference tables stay current and read-only on the other nodes, and insert
       code: "RS001",
       detail: expect.stringContaining('"pg1"'),
     });
+
+  // In the order of the key, a unique value can pass to a later row with no new snapshot.
+  for (const [first, second] of [
+    ["x", "a"],
+    ["y", "x"],
+    ["a", "b"],
+  ]) {
+    await app.run(
+      home,
+      `update plans set code = '${first}' where id = 1; update plans set code = '${second}' where id = 2`,
+    );
+    await expectCurrent("a unique value that passes on");
+  }
+  expect(
+    await fleet.control.query("select message from reshard_control.events where kind = 'mismatch'"),
+  ).toEqual([]);
 
   await app.run(
     home,
