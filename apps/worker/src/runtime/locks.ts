@@ -46,8 +46,11 @@ export async function contend(
     // Giving up before deadlock_timeout means that the application is never the one picked to fail.
     patienceMs = Math.min(patienceMs, budget, deadlockMs / 2);
     const started = performance.now();
-    await node.use((client) => evictAutovacuum(client, contention.tables));
-    await waitOut(attempt, node, contention.purpose, (client) => findHolders(client, contention.holders));
+    await waitOut(attempt, node, contention.purpose, async (client) => {
+      // At every look, as an evicted worker goes straight on to the next table.
+      await evictAutovacuum(client, contention.tables);
+      return findHolders(client, contention.holders);
+    });
     if (performance.now() - started < patienceMs + 50 && (await tryOnce(Math.ceil(patienceMs)))) break;
     attempt.progress.waitFor("lock", `a gap between transactions on ${node.name}, to ${contention.purpose}`);
     patienceMs *= GROWTH;
