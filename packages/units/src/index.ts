@@ -29,3 +29,6 @@ export const counted = (number: string | number, noun: string): string =>
 /** From 0 to 1. The total is an estimate, so only the end of the work makes it whole. */
 export const copiedShare = (work: { bytes: string; totalBytes: string; done?: boolean }): number =>
   work.done ? 1 : Math.min(0.99, Number(work.bytes) / Math.max(1, Number(work.totalBytes)));
+
+export const sum = <T>(items: T[], of: (item: T) => number | undefined): number =>
+  items.reduce((total, item) => total + (of(item) ?? 0), 0);

@@ -1,5 +1,5 @@
 import type { Control, Plan, PlanMove, State } from "@reshard/control";
-import { sum } from "../sum.ts";
+import { sum } from "@reshard/units";
 import { History, type Sample } from "./history.ts";
 
 const AT_WORK: State[] = ["running", "ready"];

@@ -1,5 +1,5 @@
 import { isFinished, type Standing, stateSchema } from "@reshard/control";
-import { sum } from "../sum.ts";
+import { sum } from "@reshard/units";
 import type { Gauges, Sample } from "./gauges.ts";
 
 const unfinishedStates = stateSchema.options.filter((state) => !isFinished(state));

@@ -1,6 +1,6 @@
 import type { Control, RunOptions, RunProgress } from "@reshard/control";
 import { applyMigrations, type MigrationFile, readMigrations } from "@reshard/postgres";
-import { sum } from "../sum.ts";
+import { sum } from "@reshard/units";
 import { checkOptions, findPending } from "./pending.ts";
 import { migrateRows } from "./rows/migrate.ts";
 import { schemaPlace } from "./schema-place.ts";

@@ -1,7 +1,7 @@
 import type { Blueprint, PlannedMove } from "@reshard/control";
 import { amountOf, type Measure, skewOf } from "@reshard/shardmap";
+import { sum } from "@reshard/units";
 import { rounded, whole } from "../stats/figures.ts";
-import { sum } from "../sum.ts";
 import type { Outline } from "./outline.ts";
 import type { Situation, WeighedShard } from "./situation.ts";
 

@@ -7,11 +7,11 @@ import {
   regionOf,
   type ShardMap,
 } from "@reshard/shardmap";
+import { sum } from "@reshard/units";
 import pMap from "p-map";
 import { onNode } from "../on-node.ts";
 import { loadOf, noFigures } from "../stats/figures.ts";
 import { measure, recentStats } from "../stats/measure.ts";
-import { sum } from "../sum.ts";
 import type { Placing } from "./request.ts";
 
 export type WeighedShard = PlanningShard & {

@@ -12,10 +12,10 @@ import {
   stateSchema,
 } from "@reshard/control";
 import { findingSchema } from "@reshard/shardmap";
+import { sum } from "@reshard/units";
 import { z } from "zod";
 import { optionsOf } from "../moves/request.ts";
 import { whole } from "../stats/figures.ts";
-import { sum } from "../sum.ts";
 import { optionsIn } from "./commands.ts";
 import { secondsFor } from "./forecast.ts";
 

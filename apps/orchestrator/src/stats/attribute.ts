@@ -1,6 +1,6 @@
 import type { Figures } from "@reshard/control";
 import type { KeySample } from "@reshard/postgres";
-import { sum } from "../sum.ts";
+import { sum } from "@reshard/units";
 import { type Rates, sumOf, tally } from "./figures.ts";
 
 /** Fewer recent rows than this say too little about who wrote them. */

@@ -8,8 +8,8 @@ import {
   sampleTable,
 } from "@reshard/postgres";
 import { ReshardError, type Routing, shardOf } from "@reshard/shardmap";
+import { sum } from "@reshard/units";
 import type { Client } from "../on-node.ts";
-import { sum } from "../sum.ts";
 import { attribute, spread, type TableReading } from "./attribute.ts";
 import { loadOf, noFigures, ratesBetween, tally } from "./figures.ts";
 import type { Probe } from "./probe.ts";

@@ -1,4 +1,5 @@
 import { type Lsn, readFingerprint } from "@reshard/postgres";
+import { sum } from "@reshard/units";
 import { bundles, goesAlone } from "../../bundles.ts";
 import { readReceiver } from "../../receiver.ts";
 import { Lanes } from "../../runtime/lanes.ts";
@@ -85,7 +86,7 @@ async function copyLevel(
   for (let rest of bundles(level, ({ table, size }) => (goesAlone(table) ? Infinity : size.bytes))) {
     for (; rest.length > 0; begun = true) {
       await lanes.vacancy();
-      const wanted = sum(rest.map(({ chunk }) => chunk.bytes));
+      const wanted = sum(rest, ({ chunk }) => chunk.bytes);
       const bytes =
         begun && isOver() ? null : await attempt.brakes.admit({ giver, taker, bytes: wanted, giveUp });
       if (bytes === null) return lanes.finish().then(() => false);
@@ -99,16 +100,14 @@ async function copyLevel(
   return true;
 }
 
-const sum = (numbers: number[]) => numbers.reduce((a, b) => a + b, 0);
-
 function showProgress(leg: Leg, shape: Shape, done: Map<string, DoneChunk[]>, work: Piece[]): void {
   const left = Map.groupBy(work, ({ chunk }) => chunk.key);
   leg.progress.tables = new Map(
     shape.tables.map(({ id, label }) => {
       const [finished, coming] = [done.get(id) ?? [], left.get(id) ?? []];
-      const bytes = sum(finished.map((chunk) => chunk.bytes));
-      const totalBytes = bytes + sum(coming.map(({ chunk }) => chunk.bytes));
-      const rows = sum(finished.map((chunk) => chunk.rows));
+      const bytes = sum(finished, (chunk) => chunk.bytes);
+      const totalBytes = bytes + sum(coming, ({ chunk }) => chunk.bytes);
+      const rows = sum(finished, (chunk) => chunk.rows);
       return [id, { table: label, rows, bytes, totalBytes, chunksLeft: coming.length }];
     }),
   );

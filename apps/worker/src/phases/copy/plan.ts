@@ -1,4 +1,5 @@
 import { type Queryable, rows } from "@reshard/postgres";
+import { sum } from "@reshard/units";
 import type { Leg } from "../../runtime/leg.ts";
 import type { MovingTable } from "../../table.ts";
 import { cut, gaps, type Range } from "./ranges.ts";
@@ -55,7 +56,7 @@ export async function readSizes(client: Queryable, tables: MovingTable[]): Promi
 }
 
 export function chunkBytes(sizes: TableSize[], connections: number): number {
-  const even = sizes.reduce((sum, size) => sum + size.bytes, 0) / (connections * CHUNKS_PER_CONNECTION);
+  const even = sum(sizes, (size) => size.bytes) / (connections * CHUNKS_PER_CONNECTION);
   return Math.min(Math.max(even, CHUNK_BYTES.least), CHUNK_BYTES.most);
 }
 

@@ -1,4 +1,5 @@
 import { literal, type SchemaObject } from "@reshard/postgres";
+import { sum } from "@reshard/units";
 import pMap from "p-map";
 import pg from "pg";
 import { build, orStartOver } from "../../build.ts";
@@ -21,7 +22,7 @@ export async function index(leg: Leg, shape: Shape): Promise<void> {
   // A hidden copy takes its own name for each transaction, which only one can do at a time.
   const concurrency = leg.kind === "retained" ? 1 : leg.move.options.connections;
   const chunks = await readChunks(leg);
-  const bytesOf = (key: string) => chunks.get(key)?.reduce((sum, chunk) => sum + chunk.bytes, 0) ?? 0;
+  const bytesOf = (key: string) => sum(chunks.get(key) ?? [], (chunk) => chunk.bytes);
   const leaves = new Set(shape.tables.map((table) => table.id));
   const tableOf = ({ type, needs }: SchemaObject) =>
     (["INDEX", "CONSTRAINT"].includes(type) && needs.find((key) => leaves.has(key))) || "";
@@ -63,9 +64,7 @@ export async function index(leg: Leg, shape: Shape): Promise<void> {
 
 /** The new owner must not meet its first queries without statistics. */
 async function analyze(leg: Leg, shape: Shape, chunks: Map<string, DoneChunk[]>): Promise<void> {
-  const copied = shape.tables.map(
-    ({ id }) => chunks.get(id)?.reduce((sum, chunk) => sum + chunk.rows, 0) ?? 0,
-  );
+  const copied = shape.tables.map(({ id }) => sum(chunks.get(id) ?? [], (chunk) => chunk.rows));
   // Analyzing a partitioned table analyzes its partitions too.
   const fresh = await leg.taker.rows<{ name: string; bytes: number }>(
     `select case when relispartition and pg_stat_get_last_analyze_time(pg_partition_root(oid)) is null
