@@ -1,21 +1,6 @@
-import { readFile } from "node:fs/promises";
 import { ReshardError } from "@reshard/shardmap";
 import { one, type Queryable, transaction } from "../sql.ts";
-
-const FORMAT = 1;
-const SCRIPTS = [
-  "tables",
-  "fence",
-  "attempts",
-  "handover",
-  "hashes",
-  "rows",
-  "identities",
-  "home",
-  "owns",
-  "scatter",
-  "privileges",
-];
+import { readNodeMigrations } from "./migration-files.ts";
 
 export async function isInstalled(client: Queryable): Promise<boolean> {
   // A query, unlike to_regclass, sees what another session committed while this one waited for a lock.
@@ -37,7 +22,7 @@ export function withInstalled<T>(
   return transaction(
     client,
     async () => {
-      await ((await isInstalled(client)) ? checkFormat(client) : runScripts(client));
+      await applyMigrations(client);
       return work();
     },
     { begin, end },
@@ -48,17 +33,20 @@ export function installNode(client: Queryable): Promise<void> {
   return withInstalled(client, async () => {});
 }
 
-async function runScripts(client: Queryable): Promise<void> {
-  const scripts = SCRIPTS.map((name) => readFile(new URL(`${name}.sql`, import.meta.url), "utf8"));
-  await client.query((await Promise.all(scripts)).join("\n"));
-}
-
-async function checkFormat(client: Queryable): Promise<void> {
-  const { version } = await one<{ version: number }>(client, "select version from reshard.format");
-  if (version === FORMAT) return;
-  throw new ReshardError(
-    "node-format-unknown",
-    `The node's reshard schema has format ${version}, and this release knows format ${FORMAT}.`,
-    "Run the release of reshard that last worked on this node, or a later one.",
-  );
+async function applyMigrations(client: Queryable): Promise<void> {
+  const migrations = await readNodeMigrations();
+  const latest = Math.max(...migrations.map(({ format }) => format));
+  const { version } = (await isInstalled(client))
+    ? await one<{ version: number }>(client, "select version from reshard.format")
+    : { version: 0 };
+  if (version === latest) return;
+  if (version > latest) {
+    throw new ReshardError(
+      "node-format-unknown",
+      `The node's reshard schema has format ${version}, and this release knows format ${latest}.`,
+      "Run the release of reshard that last worked on this node, or a later one.",
+    );
+  }
+  for (const { format, sql } of migrations) if (format > version) await client.query(sql);
+  await client.query("update reshard.format set version = $1", [latest]);
 }
