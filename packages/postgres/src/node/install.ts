@@ -1,52 +1,36 @@
-import { ReshardError } from "@reshard/shardmap";
-import { one, type Queryable, transaction } from "../sql.ts";
-import { readNodeMigrations } from "./migration-files.ts";
+import { type Queryable, transaction } from "../sql.ts";
+import { isInstalled, LOCK_SCHEMA } from "./format.ts";
+import { latestFormat, readNodeMigrations } from "./migration-files.ts";
+import { upgradeNode } from "./upgrade.ts";
 
-export async function isInstalled(client: Queryable): Promise<boolean> {
-  // A query, unlike to_regclass, sees what another session committed while this one waited for a lock.
-  const { found } = await one<{ found: boolean }>(
-    client,
-    `select exists (select from pg_class c join pg_namespace n on n.oid = c.relnamespace
-                    where n.nspname = 'reshard' and c.relname = 'format') as found`,
-  );
-  return found;
-}
+export { isInstalled, upgradeNode };
 
-/** Installs the `reshard` schema if need be, and runs `work` in the same transaction, one caller at a time. */
-export function withInstalled<T>(
+/**
+ * Installs or upgrades the `reshard` schema if need be, and runs `work` in a transaction, one caller at a time.
+ * An installation ends as that transaction does. An upgrade commits before it, so that `work` holds none of its locks.
+ */
+export async function withInstalled<T>(
   client: Queryable,
   work: () => Promise<T>,
   end: "commit" | "rollback" = "commit",
 ): Promise<T> {
-  const begin = "begin; select pg_advisory_xact_lock(hashtextextended('reshard install', 0))";
+  await upgradeNode(client);
   return transaction(
     client,
     async () => {
-      await applyMigrations(client);
+      if (!(await isInstalled(client))) await install(client);
       return work();
     },
-    { begin, end },
+    { begin: `begin; select ${LOCK_SCHEMA}`, end },
   );
 }
 
-export function installNode(client: Queryable): Promise<void> {
-  return withInstalled(client, async () => {});
+export async function installNode(client: Queryable): Promise<void> {
+  if (!(await upgradeNode(client))) await withInstalled(client, async () => {});
 }
 
-async function applyMigrations(client: Queryable): Promise<void> {
+async function install(client: Queryable): Promise<void> {
   const migrations = await readNodeMigrations();
-  const latest = Math.max(...migrations.map(({ format }) => format));
-  const { version } = (await isInstalled(client))
-    ? await one<{ version: number }>(client, "select version from reshard.format")
-    : { version: 0 };
-  if (version === latest) return;
-  if (version > latest) {
-    throw new ReshardError(
-      "node-format-unknown",
-      `The node's reshard schema has format ${version}, and this release knows format ${latest}.`,
-      "Run the release of reshard that last worked on this node, or a later one.",
-    );
-  }
-  for (const { format, sql } of migrations) if (format > version) await client.query(sql);
-  await client.query("update reshard.format set version = $1", [latest]);
+  for (const { sql } of migrations) await client.query(sql);
+  await client.query("update reshard.format set version = $1", [latestFormat(migrations)]);
 }

@@ -1,10 +1,9 @@
 import { readdir, readFile } from "node:fs/promises";
 
-/** One file of `migrations/`. A released file is never edited: a change gets a new number. */
+/** The files of `migrations/` whose names start with one number. A released file is never edited. */
 export interface NodeMigration {
-  /** The number that the file's name starts with. Files that share one run in the order of their names. */
+  /** That number, which `reshard.format` holds once they have run. */
   format: number;
-  name: string;
   sql: string;
 }
 
@@ -17,13 +16,17 @@ export async function readNodeMigrations(): Promise<NodeMigration[]> {
   return cached;
 }
 
+export function latestFormat(migrations: NodeMigration[]): number {
+  return Math.max(...migrations.map(({ format }) => format));
+}
+
 async function readFolder(): Promise<NodeMigration[]> {
   const names = (await readdir(FOLDER)).filter((name) => /^\d{4}_.+\.sql$/.test(name)).sort();
+  const read = (name: string) => readFile(new URL(name, FOLDER), "utf8");
   return Promise.all(
-    names.map(async (name) => ({
-      format: Number.parseInt(name, 10),
-      name,
-      sql: await readFile(new URL(name, FOLDER), "utf8"),
+    [...Map.groupBy(names, (name) => Number.parseInt(name, 10))].map(async ([format, files]) => ({
+      format,
+      sql: (await Promise.all(files.map(read))).join("\n"),
     })),
   );
 }
