@@ -78,12 +78,7 @@ test("each brake holds a running move, says why, and lets go when it is changed,
   expect((await audit(app.bank)).problems).toEqual([]);
   await fleet.must("PATCH", "/nodes/pg2", { capacity: null });
 
-  const refusals = [
-    { connections: 1 },
-    { connections: 0 },
-    { maxBytesPerSecond: "fast" },
-    { cutover: "auto" },
-  ];
+  const refusals = [{ connections: 1 }, { connections: 0 }, { maxBytesPerSecond: "fast" }, { to: "pg1" }];
   const answers = await Promise.all(refusals.map((body) => fleet.api("PATCH", `/moves/${move.id}`, body)));
   expect(answers.map(({ status }) => status)).toEqual([409, 400, 400, 400]);
 });

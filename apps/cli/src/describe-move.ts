@@ -62,9 +62,15 @@ function handoverLine(name: string, positions: MoveView["handover"]): string[] {
   return [`${name}: writes end at ${from.lsn} on ${from.node}, and start at ${to.lsn} on ${to.node}`];
 }
 
-export function describeBrakes({ options }: MoveView): string[] {
-  const { maxBytesPerSecond, maxReplicaLagMs, minFreeSpace } = options;
+export function describeOptions({ options }: MoveView): string[] {
+  const { maxBytesPerSecond, maxReplicaLagMs, minFreeSpace, retainMs } = options;
   return table([
+    ["cutover", options.cutover],
+    ["longest pause", `${options.maxPauseMs} ms`],
+    ["retain", retainMs === null ? "until asked" : duration(retainMs / 1000)],
+    ["snapshot age", duration(options.maxSnapshotAgeMs / 1000)],
+    ["publications", options.publications?.join(", ") || "none"],
+    ["acknowledged", options.acknowledge.join(", ") || "none"],
     ["connections", options.connections],
     ["bytes per second", maxBytesPerSecond ? size(maxBytesPerSecond) : "off"],
     ["replica lag", maxReplicaLagMs ? duration(maxReplicaLagMs / 1000) : "off"],

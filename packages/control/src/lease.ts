@@ -11,6 +11,7 @@ import {
   type LedgerEntry,
   type Move,
   type MoveError,
+  needsApproval,
   type Phase,
   type Progress,
   plainError,
@@ -21,6 +22,8 @@ import type { MoveQueue } from "./queue.ts";
 import { ledger, moves, movingShards } from "./schema/moves.ts";
 
 const backoff = { firstMs: 100, maxMs: 5000, inDoubtMs: 250, resetAfterMs: 10_000 };
+
+const publicationsOf = ({ options }: Move) => JSON.stringify(options.publications ?? []);
 
 interface Step {
   changes: Changes;
@@ -34,6 +37,8 @@ export class Lease {
   readonly #takenAt = performance.now();
   readonly #firstGoal: Goal;
   #positions: Changes = {};
+  /** The `publications` option with which the cutover phase began. */
+  #publications: string | undefined;
 
   constructor(session: LeaseSession, queue: MoveQueue) {
     this.#session = session;
@@ -57,9 +62,10 @@ export class Lease {
   }
 
   enter(phase: Phase): Promise<void> {
-    return this.#step((row) =>
-      row.phase === phase ? null : { changes: { phase }, event: ["phase", phase] },
-    );
+    return this.#step((row) => {
+      if (phase === "cutover") this.#publications = publicationsOf(row);
+      return row.phase === phase ? null : { changes: { phase }, event: ["phase", phase] };
+    });
   }
 
   setState(state: "running" | "ready" | "switched"): Promise<void> {
@@ -110,6 +116,8 @@ export class Lease {
   beginCutover(direction: Direction): Promise<boolean> {
     return this.#session.transaction(async (_tx, row, update) => {
       if (row.pauseRequested || row.goal !== (direction === "forward" ? "move" : "rollback")) return false;
+      if (direction === "forward" && needsApproval(row)) return false;
+      if (this.#publications !== undefined && this.#publications !== publicationsOf(row)) return false;
       await update({ inDoubt: true });
       return true;
     });

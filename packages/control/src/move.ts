@@ -42,7 +42,9 @@ export interface MoveShard {
   epoch: number;
 }
 
-/** The options that can be changed while the move runs. Sizes are bytes, and a brake that is null or absent is off. */
+export const MAX_PAUSE_MS = 60_000;
+
+/** The options that slow a move down. Sizes are bytes, and a brake that is null or absent is off. */
 const brakesSchema = z.object({
   connections: z.int(),
   maxRetainedWal: z.string(),
@@ -52,7 +54,7 @@ const brakesSchema = z.object({
   /** The standbys that the move does not wait for. */
   ignoreStandbys: z.array(z.string()).optional(),
 });
-export type BrakeOptions = z.infer<typeof brakesSchema>;
+export const isBrake = (option: string): boolean => option in brakesSchema.shape;
 
 export const moveOptionsSchema = brakesSchema.extend({
   cutover: z.enum(["auto", "manual"]),
@@ -93,6 +95,10 @@ export interface Move {
   verification: Verification | null;
   error: MoveError | null;
 }
+
+/** The forward cutover has to wait for the operator's `cutover`. */
+export const needsApproval = ({ options, repaired, approved }: Move): boolean =>
+  (options.cutover === "manual" || repaired) && !approved;
 
 export const progressSchema = z.object({
   tables: z.array(

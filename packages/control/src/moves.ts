@@ -5,7 +5,7 @@ import { z } from "zod";
 import { batches, type Database, only } from "./database.ts";
 import { addEvent } from "./events.ts";
 import { getKeyspace, placementsAt, steady } from "./maps.ts";
-import { type BrakeOptions, isFinished, type LedgerEntry, type Move, type State } from "./move.ts";
+import { isBrake, isFinished, type LedgerEntry, type Move, type MoveOptions, type State } from "./move.ts";
 import {
   held,
   type LeanRow,
@@ -20,7 +20,7 @@ import {
 import type { Page } from "./page.ts";
 import type { MoveQueue } from "./queue.ts";
 import { events, moves, movingShards } from "./schema/moves.ts";
-import { applyVerb, awaitsOutcome, type Verb } from "./state-machine.ts";
+import { applyVerb, awaitsOutcome, inDoubtError, type Verb } from "./state-machine.ts";
 
 export type NewMove = Pick<Move, "id" | "keyspace" | "from" | "to" | "shards" | "options">;
 
@@ -171,24 +171,34 @@ export class Moves {
   }
 
   /** The worker that holds the move hears of it at once. */
-  setBrakes(id: string, brakes: Partial<BrakeOptions>): Promise<MoveRow> {
+  async setOptions(id: string, options: Partial<MoveOptions>): Promise<MoveRow> {
+    const deadline = performance.now() + doubtWaitMs;
+    for (;;) {
+      const row = await this.#trySetOptions(id, options);
+      if (row) return row;
+      if (performance.now() > deadline) throw inDoubtError("change cutover or publications");
+      await sleep(5);
+    }
+  }
+
+  /** null if a cutover that may be committing would miss the change. */
+  #trySetOptions(id: string, wanted: Partial<MoveOptions>): Promise<MoveRow | null> {
     return this.#db.transaction(async (tx) => {
       const move = found(id, (await tx.select().from(moves).where(withId(id)).for("no key update"))[0]);
       if (isFinished(move.state)) {
-        throw new ReshardError(
-          "wrong-state",
-          `Move ${id} is ${move.state}`,
-          "Only an unfinished move has brakes.",
-        );
+        const hint = "Only an unfinished move takes options.";
+        throw new ReshardError("wrong-state", `Move ${id} is ${move.state}`, hint);
       }
-      const changes = Object.entries(brakes).filter(([, value]) => value !== undefined);
+      if (wanted.publications && move.switchedAt) {
+        const message = `Move ${id} has switched, and tables join publications only at the cutover`;
+        throw new ReshardError("wrong-state", message, `Use ALTER PUBLICATION on ${move.to}.`);
+      }
+      if (move.inDoubt && !move.switchedAt && (wanted.publications || wanted.cutover === "manual"))
+        return null;
+      const changes = Object.entries(wanted).filter(([, value]) => value !== undefined);
       if (changes.length === 0) return move;
-      await addEvent(
-        tx,
-        id,
-        "brakes",
-        changes.map(([name, value]) => `${name} = ${value ?? "off"}`).join(", "),
-      );
+      for (const [kind, some] of Map.groupBy(changes, ([name]) => (isBrake(name) ? "brakes" : "options")))
+        await addEvent(tx, id, kind, some.map(([name, value]) => `${name} = ${value ?? "off"}`).join(", "));
       await notifyHolder(tx, id);
       const options = { ...move.options, ...Object.fromEntries(changes) };
       return only(await tx.update(moves).set({ options }).where(withId(id)).returning());

@@ -63,15 +63,16 @@ const rules: Record<Verb, Rule> = {
 export const awaitsOutcome = (verb: Verb, move: Status): boolean =>
   move.inDoubt && (verb === "cancel" || verb === "cleanup" || verb === "pause");
 
+export const inDoubtError = (action: string): ReshardError =>
+  new ReshardError(
+    "cutover-in-doubt",
+    `Cannot ${action} now: a cutover may be committing`,
+    "Try again in a moment. If this lasts, make the node that gives up the shards reachable.",
+  );
+
 /** What `verb` changes, or null if it has already taken effect. `held` says that a live lease exists. */
 export function applyVerb(verb: Verb, move: Status, held: boolean): Change | null {
-  if (awaitsOutcome(verb, move)) {
-    throw new ReshardError(
-      "cutover-in-doubt",
-      `Cannot ${verb} now: a cutover may be committing`,
-      "Try again in a moment. If this lasts, make the node that gives up the shards reachable.",
-    );
-  }
+  if (awaitsOutcome(verb, move)) throw inDoubtError(verb);
   const outcome = rules[verb](move, held);
   if (outcome) return outcome === "repeat" ? null : outcome;
   const possible = verbs.filter(

@@ -4,18 +4,18 @@ import { counted, duration, ranges, size } from "@reshard/units";
 import { type Command, Option } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";
 import { asksFirst } from "../confirm.ts";
-import { consequences, describeBrakes, describeMove, headline } from "../describe-move.ts";
+import { consequences, describeMove, describeOptions, headline } from "../describe-move.ts";
 import { exitOnFindings } from "../exit.ts";
 import { findingLines, table, warningLines } from "../print.ts";
 import { watch } from "../watch/index.ts";
 import { watchedMove } from "../watch/move.ts";
 import { answer, answerPage, paged } from "./answer.ts";
-import { withBrakeOptions, withMoveOptions } from "./move-options.ts";
+import { withMoveOptions } from "./move-options.ts";
 import { shardList } from "./parse.ts";
 
 const verbs: Record<Verb, string> = {
   pause: "stop working on a move, keeping what is done",
-  resume: "go on with a paused or failed move",
+  resume: "go on with a paused or failed move, or with its stopped reverse stream",
   cutover: "let a ready move switch",
   cancel: "give up a move that has not switched",
   rollback: "switch back, with every write made since the cutover",
@@ -76,9 +76,11 @@ export function addMoveCommands(program: Command): void {
       exitOnFindings(result.findings.length > 0);
     });
 
-  withBrakeOptions(
-    move.command("set <id>").description("change the brakes of a move, also while it runs"),
-  ).action((id, brakes) => answer(move, api().patch<MoveView>(path`/moves/${id}`, brakes), describeBrakes));
+  withMoveOptions(
+    move.command("set <id>").description("change the options of a move, also while it runs"),
+  ).action((id, options) =>
+    answer(move, api().patch<MoveView>(path`/moves/${id}`, options), describeOptions),
+  );
 
   paged(move.command("list").description("list moves, newest first"))
     .option("--keyspace <name>", "only this keyspace's")

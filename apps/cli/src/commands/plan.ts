@@ -9,7 +9,7 @@ import { printLines, table } from "../print.ts";
 import { watch } from "../watch/index.ts";
 import { watchedPlan } from "../watch/plan.ts";
 import { answer, answerPage, paged, wantsJson } from "./answer.ts";
-import { withBrakeOptions } from "./move-options.ts";
+import { withMoveOptions } from "./move-options.ts";
 import { shardList, wholeNumber } from "./parse.ts";
 import { moveList, withPlacingOptions, withRunningOptions } from "./plan-options.ts";
 
@@ -108,8 +108,8 @@ export function addPlanCommands(program: Command): void {
     });
   }
 
-  withBrakeOptions(plan.command("set <id>").description("change the brakes of a plan's moves")).action(
-    (id, brakes) => follow(plan, api().patch(path`/plans/${id}`, brakes), false),
+  withMoveOptions(plan.command("set <id>").description("change the options of a plan's moves")).action(
+    (id, options) => follow(plan, api().patch(path`/plans/${id}`, options), false),
   );
 
   paged(plan.command("list").description("list plans, newest first"))

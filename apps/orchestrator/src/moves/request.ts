@@ -1,4 +1,4 @@
-import type { BrakeOptions, MoveOptions } from "@reshard/control";
+import { MAX_PAUSE_MS, type MoveOptions } from "@reshard/control";
 import { MAX_SHARDS } from "@reshard/shardmap";
 import { z } from "zod";
 import { day, milliseconds, quantity, sizeSchema } from "../http/quantities.ts";
@@ -22,13 +22,38 @@ const brakes = {
   ignoreStandbys: names,
 };
 
-export const brakesRequest = z.strictObject(brakes).partial();
+const options = {
+  cutover: z.enum(["auto", "manual"]),
+  maxPauseMs: z.int().min(10).max(MAX_PAUSE_MS),
+  retain: quantity(
+    milliseconds,
+    0,
+    365 * day,
+    'expected seconds or a duration such as "24h", up to 365d',
+  ).nullable(),
+  maxSnapshotAge: quantity(
+    milliseconds,
+    100,
+    7 * day,
+    'expected seconds or a duration such as "10m", from 100ms to 7d',
+  ),
+  publications: names,
+  acknowledge: z.array(z.string().regex(/^[a-z][a-z0-9-]{0,63}$/, "expected a finding's code")).max(100),
+};
 
-export const brakesOf = ({
+/** The body of a PATCH: any of a move's options. */
+export const optionsRequest = z.strictObject({ ...options, ...brakes }).partial();
+export type OptionsRequest = z.infer<typeof optionsRequest>;
+
+export const changesOf = ({
+  retain,
+  maxSnapshotAge,
   maxReplicaLag,
   ...rest
-}: z.infer<typeof brakesRequest>): Partial<BrakeOptions> => ({
+}: OptionsRequest): Partial<MoveOptions> => ({
   ...rest,
+  retainMs: retain,
+  maxSnapshotAgeMs: maxSnapshotAge,
   maxReplicaLagMs: maxReplicaLag,
 });
 
@@ -37,17 +62,10 @@ export const moveRequest = z
     keyspace: nameSchema,
     shards: distinct(z.int().min(0), MAX_SHARDS),
     to: nameSchema,
-    cutover: z.enum(["auto", "manual"]).default("auto"),
-    maxPauseMs: z.int().min(10).max(60_000).default(500),
-    retain: quantity(milliseconds, 0, 365 * day, 'expected seconds or a duration such as "24h", up to 365d')
-      .nullable()
-      .default(null),
-    maxSnapshotAge: quantity(
-      milliseconds,
-      100,
-      7 * day,
-      'expected seconds or a duration such as "10m", from 100ms to 7d',
-    ).default(600_000),
+    cutover: options.cutover.default("auto"),
+    maxPauseMs: options.maxPauseMs.default(500),
+    retain: options.retain.default(null),
+    maxSnapshotAge: options.maxSnapshotAge.default(600_000),
     maxRetainedWal: brakes.maxRetainedWal.default(String(16 * gibibyte)),
     connections: brakes.connections.default(2),
     maxBytesPerSecond: brakes.maxBytesPerSecond.default(null),
@@ -55,10 +73,7 @@ export const moveRequest = z
     minFreeSpace: brakes.minFreeSpace.default(String(gibibyte)),
     ignoreStandbys: names.default([]),
     publications: names.default([]),
-    acknowledge: z
-      .array(z.string().regex(/^[a-z][a-z0-9-]{0,63}$/, "expected a finding's code"))
-      .max(100)
-      .default([]),
+    acknowledge: options.acknowledge.default([]),
     dryRun: z.boolean().default(false),
   })
   .meta({ example: { keyspace: "app", shards: [0], to: "pg2", dryRun: true } });

@@ -23,7 +23,8 @@ import {
 } from "./answers.ts";
 import { createMove } from "./create.ts";
 import { propose } from "./propose.ts";
-import { brakesOf, brakesRequest, type MoveRequest, moveRequest } from "./request.ts";
+import { refuseUnjoinable } from "./publications.ts";
+import { changesOf, type MoveRequest, moveRequest, optionsRequest } from "./request.ts";
 
 const params = z.strictObject({ id: z.string() });
 const page = pageSchema(1000, 10_000);
@@ -31,7 +32,7 @@ const filter = pageSchema().extend({ keyspace: nameSchema.optional(), state: sta
 
 const meanings: Record<Verb, string> = {
   pause: "Stops working on a move, keeping what is done",
-  resume: "Goes on with a paused or failed move",
+  resume: "Goes on with a paused or failed move, or with its stopped reverse stream",
   cutover: "Lets a ready move switch",
   cancel: "Gives up a move that has not switched",
   rollback: "Switches back, with every write made since the cutover",
@@ -48,7 +49,7 @@ async function start(control: Control, id: string, request: MoveRequest): Promis
   // A rival request that won may already have made what `check` found.
   if (findings.length > 0) await control.moves.refuseMoving(request.keyspace, request.shards);
   refuse(findings);
-  return control.exclusively(() => createMove(control, { id, ...move }));
+  return createMove(control, { id, ...move });
 }
 
 export function moveRoutes(api: Api, control: Control): void {
@@ -94,13 +95,16 @@ export function moveRoutes(api: Api, control: Control): void {
     "/moves/:id",
     {
       schema: {
-        description: "Changes a move's brakes",
+        description: "Changes a move's options",
         params,
-        body: brakesRequest,
+        body: optionsRequest,
         response: { 200: moveViewSchema },
       },
     },
-    async (request) => showMove(await moves.setBrakes(request.params.id, brakesOf(request.body))),
+    async ({ params: { id }, body }) => {
+      await refuseUnjoinable(control, (await moves.get(id)).to, body.publications);
+      return showMove(await moves.setOptions(id, changesOf(body)));
+    },
   );
 
   api.get(

@@ -1,7 +1,7 @@
 import type { Control, Plan, PlanChanges, Reservation, Verb } from "@reshard/control";
 import { ReshardError, refuse } from "@reshard/shardmap";
-import type { z } from "zod";
-import { brakesOf, type brakesRequest } from "../moves/request.ts";
+import { refuseUnjoinable } from "../moves/publications.ts";
+import { changesOf, type OptionsRequest } from "../moves/request.ts";
 import { checkMoves } from "./check.ts";
 import { firstOrders, ordersAfter, wrongState } from "./orders.ts";
 import type { PlanMoveOptions } from "./request.ts";
@@ -94,21 +94,22 @@ export function commandPlan(control: Control, id: string, verb: Verb): Promise<P
   );
 }
 
-export function setBrakes(
-  control: Control,
-  id: string,
-  brakes: z.infer<typeof brakesRequest>,
-): Promise<Plan> {
+export async function setOptions(control: Control, id: string, request: OptionsRequest): Promise<Plan> {
+  const { blueprint } = await control.plans.get(id);
+  for (const target of new Set(blueprint.moves.map(({ to }) => to)))
+    await refuseUnjoinable(control, target, request.publications);
+  const { publications, ...always } = changesOf(request);
+  // A move that has ended takes no options, and one that has switched takes no publications.
+  const unlessTooLate = (error: unknown) =>
+    (error instanceof ReshardError && error.code === "wrong-state") || Promise.reject(error);
   return control.exclusively(async () => {
     const plan = await amend(control, id, (found) => {
       if (found.finishedAt) throw wrongState("A change", found, "it has ended", "Make a new plan.");
-      return { options: { ...found.options, ...brakes } };
+      return { options: { ...found.options, ...request } };
     });
     for (const move of (await control.plans.movesOf(plan)).keys()) {
-      // One that has ended refuses, and needs no brakes.
-      await control.moves
-        .setBrakes(move, brakesOf(brakes))
-        .catch((error) => error instanceof ReshardError || Promise.reject(error));
+      await control.moves.setOptions(move, always).catch(unlessTooLate);
+      if (publications) await control.moves.setOptions(move, { publications }).catch(unlessTooLate);
     }
     return plan;
   });

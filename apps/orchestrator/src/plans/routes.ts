@@ -12,8 +12,8 @@ import type { Api } from "../http/api.ts";
 import { resourceId } from "../http/idempotency.ts";
 import { pageSchema } from "../http/paging.ts";
 import { named, nameSchema } from "../http/shapes.ts";
-import { brakesRequest } from "../moves/request.ts";
-import { commandPlan, setBrakes, startPlan } from "./commands.ts";
+import { optionsRequest } from "../moves/request.ts";
+import { commandPlan, setOptions, startPlan } from "./commands.ts";
 import { proposePlan } from "./draft.ts";
 import { planRequest } from "./request.ts";
 import { planSchema, planSummarySchema, type ReservationView, reservationSchema, showPlan } from "./view.ts";
@@ -95,13 +95,13 @@ export function planRoutes(api: Api, control: Control): void {
     "/plans/:id",
     {
       schema: {
-        description: "Change the brakes of a plan's moves, also of those under way",
+        description: "Change the options of a plan's moves, also of those under way",
         params,
-        body: brakesRequest,
+        body: optionsRequest,
         response: { 200: planSchema },
       },
     },
-    async (request) => show(await setBrakes(control, request.params.id, request.body)),
+    async (request) => show(await setOptions(control, request.params.id, request.body)),
   );
 
   for (const verb of verbs) {

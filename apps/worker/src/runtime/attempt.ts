@@ -1,5 +1,14 @@
 import { setMaxListeners } from "node:events";
-import type { Control, Keyspace, Lease, Move, Node, Progress as Report } from "@reshard/control";
+import {
+  type Control,
+  type Keyspace,
+  type Lease,
+  type Move,
+  type MoveOptions,
+  type Node,
+  needsApproval,
+  type Progress as Report,
+} from "@reshard/control";
 import { type MoveNames, moveNames, type NodeAddress } from "@reshard/postgres";
 import { layoutFor } from "../layout/index.ts";
 import type { Layout } from "../layout/layout.ts";
@@ -105,13 +114,20 @@ export class Attempt {
     }
   }
 
-  /** From now on, a pause or a new goal ends the attempt. A failed move was taken only to settle its cutover. */
+  /**
+   * From now on, a pause, a new goal or an option that comes too late for it ends the attempt.
+   * A failed move was taken only to settle its cutover.
+   */
   obeyOperator(): void {
     const { goal } = this.move;
+    let { options } = this.move;
     const obey = () => {
+      const outdated = isOutdated(this.move, options);
+      options = this.move.options;
       if (this.move.pauseRequested) this.interrupt(new Restart("paused"));
       else if (this.move.state === "failed") this.interrupt(new Restart("the move waits to be resumed"));
       else if (this.move.goal !== goal) this.interrupt(new Restart(`the goal is now ${this.move.goal}`));
+      else if (outdated) this.interrupt(new Restart("the options have changed"));
     };
     this.lease.onChange(obey);
     obey();
@@ -132,4 +148,13 @@ export class Attempt {
   async endSessions(): Promise<void> {
     await Promise.allSettled([this.source.endSessions(), this.target.endSessions()]);
   }
+}
+
+/** Options are read each time that they are used. These two changes concern work that has already begun. */
+function isOutdated(move: Move, earlier: MoveOptions): boolean {
+  const { options, phase, state, switchedAt } = move;
+  if (options.cutover !== earlier.cutover && phase === "cutover" && !switchedAt && needsApproval(move))
+    return true;
+  const mayHoldSnapshot = state !== "ready" && ["copy", "verify", "cutover", "retain"].includes(phase);
+  return mayHoldSnapshot && options.maxSnapshotAgeMs < earlier.maxSnapshotAgeMs;
 }

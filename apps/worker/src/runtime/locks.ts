@@ -38,13 +38,13 @@ export async function contend(
   contention: Contention,
   tryOnce: (patienceMs: number) => Promise<boolean>,
 ): Promise<void> {
-  const budget = attempt.move.options.maxPauseMs / 2;
-  let patienceMs = Math.min(contention.patienceMs, budget);
+  const budget = () => attempt.move.options.maxPauseMs / 2;
+  let patienceMs = Math.min(contention.patienceMs, budget());
   if (!contention.lookFirst && (await tryOnce(Math.ceil(patienceMs)))) return;
   const deadlockMs = await node.use(readDeadlockTimeout);
   for (let restMs = 5; ; restMs = Math.min(restMs * GROWTH, MAX_REST_MS)) {
     // Giving up before deadlock_timeout means that the application is never the one picked to fail.
-    patienceMs = Math.min(patienceMs, budget, deadlockMs / 2);
+    patienceMs = Math.min(patienceMs, budget(), deadlockMs / 2);
     const started = performance.now();
     await waitOut(attempt, node, contention.purpose, async (client) => {
       // At every look, as an evicted worker goes straight on to the next table.

@@ -7,12 +7,15 @@ const LOOK_EVERY_MS = 100;
 /** Keeps the old copy current with `follow` until the move's `retain` runs out or the operator ends the attempt. */
 export async function retain(leg: Leg, follow: (leg: Leg) => Promise<unknown>): Promise<void> {
   const { lease, attempt, signal } = leg;
-  const { switchedAt, options } = leg.move;
-  const until = options.retainMs === null ? Number.POSITIVE_INFINITY : Number(switchedAt) + options.retainMs;
-  if (Date.now() < until) leg.background(attempt.history.retentionFault ? abandon(leg) : follow(leg));
+  const isOver = () => {
+    const { switchedAt, options } = leg.move;
+    return options.retainMs !== null && Date.now() >= Number(switchedAt) + options.retainMs;
+  };
+  if (isOver()) await lease.requestCleanup();
+  else leg.background(attempt.history.retentionFault ? abandon(leg) : follow(leg));
   // The new goal ends the attempt.
   await every(LOOK_EVERY_MS, signal, async () => {
-    if (Date.now() >= until) await lease.requestCleanup();
+    if (isOver()) await lease.requestCleanup();
   });
   signal.throwIfAborted();
 }

@@ -1,10 +1,11 @@
+import { needsApproval } from "@reshard/control";
 import type { Leg } from "../../runtime/leg.ts";
 import { Bell } from "../../runtime/time.ts";
 
 /** Waits in `ready` if the cutover is manual or the copy needed repair, and says whether it did. */
 export async function awaitApproval({ kind, lease, progress, signal }: Leg): Promise<boolean> {
-  const { options, repaired, approved } = lease.move;
-  const mustWait = kind === "forward" && (options.cutover === "manual" || repaired) && !approved;
+  const { repaired } = lease.move;
+  const mustWait = kind === "forward" && needsApproval(lease.move);
   if (mustWait) {
     progress.waitFor(
       "operator",
@@ -14,7 +15,7 @@ export async function awaitApproval({ kind, lease, progress, signal }: Leg): Pro
     await lease.setState("ready");
     const bell = new Bell(signal);
     const unsubscribe = lease.onChange(() => bell.ring());
-    await bell.until(() => lease.move.approved).finally(unsubscribe);
+    await bell.until(() => !needsApproval(lease.move)).finally(unsubscribe);
     progress.waitFor("operator", null);
   }
   if (lease.move.state === "ready") await lease.setState("running");
