@@ -172,7 +172,9 @@ describe("a process that wakes after it was deposed", () => {
     const frozen = Promise.withResolvers();
     aimAt(source.proxy, stepNamed("committed"), () => {
       // It has the giver's answer, and has yet to reach the taker.
-      frozen.resolve(source.proxy.on("reshard.read_sequences", { replied: () => sleeper.signal("SIGSTOP") }));
+      frozen.resolve(
+        source.proxy.on("reshard.exhaust_sequences", { replied: () => sleeper.signal("SIGSTOP") }),
+      );
       return stage.worker.stop("SIGKILL");
     }).catch(frozen.reject);
     const move = await scene.move();

@@ -196,30 +196,6 @@ test("SIGTERM during the pause lets the worker finish the handover", async () =>
   await scene.expectCleanEnd();
 });
 
-test("the new owner gives no sequence value that the old one gave, cached or drawn during the pause", async () => {
-  await using scene = await openBank();
-  const [up, down] = [`${scene.schema}.up`, `${scene.schema}.down`];
-  await source.query(`create sequence ${up} cache 50000; create sequence ${down} increment -3`);
-  const draw = async (node, count) =>
-    (
-      await node.query(`select min(u)::integer as first_up, max(u)::integer as last_up, max(d)::integer as first_down, min(d)::integer as last_down
-      from (select nextval('${up}') u, nextval('${down}') d from generate_series(1, ${count})) drawn`)
-    )[0];
-  const move = await scene.move(UNHURRIED);
-  let given = {};
-  await cutOverHeldAt(move, "COMMIT in flight", async () => {
-    given = await draw(source, 30_000);
-  });
-
-  await move.reach("switched");
-  const next = await draw(target, 1);
-  expect(next.first_up).toBeGreaterThan(50_000);
-  expect(next.first_down).toBeLessThan(given.last_down);
-  await move.ask("rollback", "rolled-back");
-  expect((await draw(source, 1)).first_down).toBeLessThan(next.last_down);
-  await scene.expectCleanEnd();
-});
-
 describe("a verb that races the commit point", () => {
   test.each([
     ["cancel", "cancelled"],

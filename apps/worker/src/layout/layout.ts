@@ -47,6 +47,8 @@ export interface Builder {
   adapt(object: SchemaObject): SchemaObject;
   /** What is made in one transaction with the object. */
   fenceSql(object: SchemaObject): string;
+  /** Runs once the taker has all that comes before the rows. */
+  defined?(): Promise<void>;
   /** Refuses if dropping a part of the copy could take along something that is not the move's. */
   confirmDisposable(): Promise<void>;
   /** Drops all that was built. Can be run again. */
@@ -57,12 +59,14 @@ export interface Builder {
 export interface Retirement {
   /** A condition on pg_locks for transactions, beyond the writers, that should end before a try. */
   obstacles: string;
-  /** One for those that are making something which no lock keeps out. A try fails if it meets any. */
+  /** One for those that no lock keeps out: they are making something, or dumping the schemas. A try fails if it meets any. */
   creators: string;
   /** Runs in the cutover's transaction, before the pause. */
   sql: string;
   /** The giver's schemas as that transaction then knows them. */
   subject: Fingerprinted;
+  /** The schemas whose materialized views the move has made on the taker. */
+  viewSchemas: string[];
   /** Refuses or restarts if something outside the fingerprint has changed. */
   confirm(): Promise<void>;
   /** Runs just before each try, and returns what is to run after it. */

@@ -1,7 +1,8 @@
 -- Two sums over the definitions in the schemas $1, which change with any DDL there. A row's xmin is
 -- used where its content would not tell: ALTER COLUMN TYPE can change every value and no definition.
 -- `lockable` is what cannot change while the tables are locked SHARE UPDATE EXCLUSIVE; it is skipped
--- unless $3. $2 is the move's publication. With $4, sequences' bounds don't count.
+-- unless $3. $2 is the move's publication. With $4, sequences' bounds don't count. Nor does what the
+-- transaction $5 is changing.
 with
 members as materialized (:MEMBERS),
 ids (relations, types) as materialized (
@@ -45,6 +46,6 @@ lockable (item) as (
 select sum(hashtextextended(item collate "C", 0))::text as loose,
        (select sum(hashtextextended(item collate "C", 0))::text from lockable where $3) as lockable,
        -- age() counts back from this transaction's own id, which gives the other's its epoch.
-       count(*) filter (where case when not $3 and changer <> '0' then
+       count(*) filter (where case when not $3 and changer <> '0' and changer <> $5::xid then
          pg_xact_status((pg_current_xact_id()::text::bigint - age(changer))::text::xid8) = 'in progress' end) > 0 as changing
 from loose

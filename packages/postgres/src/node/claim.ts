@@ -25,6 +25,13 @@ const FED = `
   ) fed (relation, number) join pg_attribute a on (a.attrelid, a.attnum) = (fed.relation, fed.number)
   where a.atttypid in ('smallint'::regtype, 'integer'::regtype, 'bigint'::regtype)`;
 
+/** Past values that were drawn and are in no row here: 10,000 of them, or 1% of those left if that is less. */
+const SKIP_AHEAD = `
+  select setval(sequence, (value + least(10000, div(div(bound - value, seqincrement), 100)) * seqincrement)::bigint)
+  from (select *, coalesce(pg_sequence_last_value(sequence), nextval(sequence))::numeric as value
+        from reshard.sequences($1) offset 0) s
+  join pg_sequence on seqrelid = sequence`;
+
 /** Makes a node the owner of whatever it has of the shards. With "rollback" it only finds out whether it can. */
 export function claimShards(
   client: Queryable,
@@ -87,7 +94,8 @@ export function claimShards(
 
 /** The reverse stream has brought rows whose ids the lost owner drew, and how far its sequences got is lost with it. */
 async function passUsedValues(client: Queryable, move: string): Promise<void> {
-  await client.query("select reshard.carry_sequences($1, reshard.read_sequences($1)::jsonb)", [move]);
+  await client.query("select reshard.carry_sequences($1, reshard.read_sequences($1))", [move]);
+  await client.query("update reshard.streams set sequences = null where move = $1", [move]);
   for (const { sequence, table, column } of await rows<Record<"sequence" | "table" | "column", string>>(
     client,
     FED,
@@ -95,11 +103,11 @@ async function passUsedValues(client: Queryable, move: string): Promise<void> {
   )) {
     await client.query(
       `select setval($1::regclass, least(max(${ident(column)}), (select seqmax from pg_sequence where seqrelid = $1::regclass)))
-       from ${table} having max(${ident(column)}) > pg_sequence_last_value($1::regclass)`,
+       from ${table} having max(${ident(column)}) >= (select last_value from ${sequence})`,
       [sequence],
     );
   }
-  await client.query("select reshard.carry_sequences($1, reshard.read_sequences($1)::jsonb)", [move]);
+  await client.query(SKIP_AHEAD, [move]);
 }
 
 /** Tells a node that does not own the shards who is about to, so that no handover opens it. False if one just has. */

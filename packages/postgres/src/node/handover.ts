@@ -2,35 +2,54 @@ import { formatLsn, type Lsn } from "../lsn.ts";
 import { afterCutover, type Direction, type MoveIdentity } from "../names.ts";
 import { literal, one, type Queryable } from "../sql.ts";
 
-export const NO_SEQUENCES = "[]";
+/**
+ * What the new owner gets beside the stream: the sequences' states and the enums' labels. Each is a JSON array that
+ * stays text here, as a sequence's value may not fit a double.
+ */
+export interface Carried {
+  sequences: string;
+  enums: string;
+}
+
+export const NOTHING_CARRIED: Carried = { sequences: "[]", enums: "[]" };
 
 function epochsAfter(move: MoveIdentity, direction: Direction): string {
   return JSON.stringify(afterCutover(move.shards, direction).map(({ id, epoch }) => ({ id, epoch })));
 }
 
-/** The values of the shards' sequences, read in the same round trip as the statements `before`. */
-export async function readSequences(giver: Queryable, move: MoveIdentity, before = ""): Promise<string> {
-  const read = `${before}select reshard.read_sequences(${literal(move.id)}) as sequences`;
-  return (await one<{ sequences: string }>(giver, read)).sequences;
+/** Leaves the sequences of a node's copy with no value to give. Returns them as they were before, with its enums. */
+export function exhaustSequences(client: Queryable, move: MoveIdentity, guard: string): Promise<Carried> {
+  const id = literal(move.id);
+  return one(
+    client,
+    `${guard}; select reshard.exhaust_sequences(${id})::text as sequences, reshard.read_enums(${id})::text as enums`,
+  );
 }
 
-/**
- * The commit point: ends the giver's open cutover transaction, and returns its sequences' values.
- * They are read after the commit, when no new statement can reach them, but in the same round trip.
- */
+/** As much work for the opening as a cutover brings, with the copy's sequences staying exhausted. */
+export function readRehearsalLoad(taker: Queryable, move: MoveIdentity): Promise<Carried> {
+  return one(
+    taker,
+    `select reshard.read_enums($1)::text as enums, coalesce(jsonb_agg(
+       jsonb_build_object('shard', shard, 'name', name, 'value', bound, 'called', true)), '[]')::text as sequences
+     from reshard.sequences($1)`,
+    [move.id],
+  );
+}
+
+/** The commit point: ends the giver's open cutover transaction. */
 export async function giveShards(
   giver: Queryable,
   move: MoveIdentity,
   direction: Direction,
   taker: { name: string; lineage: string },
   marker: Lsn,
-  hasSequences: boolean,
-): Promise<string> {
+  sequences: Carried["sequences"],
+): Promise<void> {
   const change = [move.keyspace, epochsAfter(move, direction), taker.name].map(literal).join(", ");
-  const commit = `select reshard.change_owner(${change}, false);
-    update reshard.streams set given_at = ${literal(formatLsn(marker))}, given_to = ${literal(taker.lineage)}
-    where move = ${literal(move.id)}; commit; `;
-  return hasSequences ? readSequences(giver, move, commit) : giver.query(commit).then(() => NO_SEQUENCES);
+  await giver.query(`select reshard.change_owner(${change}, false);
+    update reshard.streams set given_at = ${literal(formatLsn(marker))}, given_to = ${literal(taker.lineage)},
+      sequences = ${literal(sequences)} where move = ${literal(move.id)}; commit`);
 }
 
 /** The statement that makes the taker the owner, unless it already is, and gives the position at which it became so. */
@@ -38,8 +57,9 @@ export function openShardsSql(
   move: MoveIdentity,
   direction: Direction,
   takerName: string,
-  sequences: string,
+  { sequences, enums }: Carried,
 ): string {
-  const values = [move.id, move.attempt, move.keyspace, epochsAfter(move, direction), takerName, sequences];
+  const carried = `{"sequences": ${sequences}, "enums": ${enums}}`;
+  const values = [move.id, move.attempt, move.keyspace, epochsAfter(move, direction), takerName, carried];
   return `select reshard.open_shards(${values.map(literal).join(", ")}) as opened`;
 }

@@ -2,9 +2,10 @@ import { ReshardError } from "@reshard/shardmap";
 import { type NodeAddress, withClient } from "../connection.ts";
 import { afterCutover, type Direction, type MoveIdentity, moveNames } from "../names.ts";
 import { one, type Queryable, rows } from "../sql.ts";
-import { raiseAttempt } from "./attempt.ts";
-import { openShardsSql, readSequences } from "./handover.ts";
+import { checkAttempt, raiseAttempt } from "./attempt.ts";
+import { exhaustSequences, NOTHING_CARRIED, openShardsSql } from "./handover.ts";
 import { identifyNode, lineageOf } from "./identity.ts";
+import { upgradeNode } from "./install.ts";
 import { awaitStandbysUntil } from "./standbys.ts";
 
 /** A node whose sessions are handed out only after the attempt has been raised there. */
@@ -84,13 +85,14 @@ export async function finishHandover(
       `Point ${taker.name} at a server that has the cutover, or give the shards back with \`reshard node claim ${giver.name}\`.`,
     );
   }
-  const sequences = await giver.use(async (client) => {
+  const carried = await giver.use(async (client) => {
+    if (taken.passed) return NOTHING_CARRIED;
     const { maxPauseMs = 500, ignoreStandbys } = move.options ?? {};
-    if (!taken.passed) await awaitStandbysUntil(client, ignoreStandbys, performance.now() + maxPauseMs);
-    return readSequences(client, move);
+    await awaitStandbysUntil(client, ignoreStandbys, performance.now() + maxPauseMs);
+    return exhaustSequences(client, move, checkAttempt(move));
   });
   const { opened } = await taker.use((client) =>
-    one<{ opened: string | null }>(client, openShardsSql(move, direction, taker.name, sequences)),
+    one<{ opened: string | null }>(client, openShardsSql(move, direction, taker.name, carried)),
   );
   if (!given.givenAt || !opened) return { positions: null };
   const from = { node: giver.name, timeline: given.timeline, lsn: given.givenAt };
@@ -108,7 +110,16 @@ export function settleCutover(
   const options = { signal, applicationName: moveNames(move.id).session(move.attempt, "settle") };
   const end = (node: NodeAddress): End => ({
     name: node.name,
-    use: (work) => withClient(node, (client) => raiseAttempt(client, move).then(() => work(client)), options),
+    use: (work) =>
+      withClient(
+        node,
+        async (client) => {
+          await upgradeNode(client);
+          await raiseAttempt(client, move);
+          return work(client);
+        },
+        options,
+      ),
   });
   return finishHandover(move, end(giver), end(taker), direction);
 }

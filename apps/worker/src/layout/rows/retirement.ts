@@ -8,7 +8,6 @@ import {
   tableKey,
 } from "@reshard/postgres";
 import { refuse } from "@reshard/shardmap";
-import { refreshViews } from "../../phases/cutover/views.ts";
 import { prepareWayBack } from "../../phases/cutover/way-back.ts";
 import { asRecord } from "../../phases/prepare/reuse.ts";
 import type { Attempt } from "../../runtime/attempt.ts";
@@ -63,6 +62,7 @@ export async function readyCutover(
     creators: "false",
     sql: "",
     subject,
+    viewSchemas: travel.twins ? [] : ours.schemas,
     async confirm() {
       await confirmSameMigrations(leg, ours.schemas);
       if (performance.now() > partingTrustedUntil) {
@@ -96,6 +96,6 @@ export function confirmUnparted({ move }: Attempt, node: NodeLink, sharding: Sha
 
 async function finishSchemas(leg: Leg, schemas: string[]): Promise<void> {
   const read = (node: NodeLink) => node.use((client) => readAccess(client, schemas));
-  const [wanted, current] = await Promise.all([read(leg.giver), read(leg.taker), refreshViews(leg, schemas)]);
+  const [wanted, current] = await Promise.all([read(leg.giver), read(leg.taker)]);
   await leg.taker.change(current.map((access, i) => matchAccessSql(access, wanted[i] ?? access)).join(""));
 }

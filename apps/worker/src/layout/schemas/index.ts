@@ -1,6 +1,7 @@
 import {
   checkShape,
   dropSchema,
+  exhaustSequences,
   findOlderSnapshots,
   ident,
   readDependencies,
@@ -16,6 +17,7 @@ import { wholeTable } from "../../table.ts";
 import type { Layout, Survey } from "../layout.ts";
 import { confirmDisposable, dropAsides, enlistSql, foundCopies, placeCopiesSql } from "./copies.ts";
 import { restoreCreate } from "./creation.ts";
+import { outwaitDumps } from "./dumps.ts";
 import { arm, disarm, fenceSql, isArmed } from "./fence.ts";
 import { readyCutover } from "./retirement.ts";
 import { readShardTables, schemasOf, shardsOf } from "./shards.ts";
@@ -29,8 +31,10 @@ export const schemasLayout: Layout = {
     const own = { copy: names.prefix, aside: names.prefix, fence: names.fence };
     await Promise.all([leg.record(giver, own), leg.record(taker, { ...own, ownership: move.keyspace })]);
     await Promise.all([giver.change(enlistSql(attempt)), leg.kind === "forward" && foundCopies(leg)]);
-    if (leg.kind === "rollback")
+    if (leg.kind === "rollback") {
+      await outwaitDumps(attempt, taker);
       await taker.rows(`${taker.receiverGuard}; ${placeCopiesSql(attempt, "shown")}`);
+    }
     if (leg.kind !== "forward") return;
     // The fence would refuse a transaction that cannot see the ownership rows.
     const ids = leg.shards.map(({ id }) => id);
@@ -78,6 +82,9 @@ async function survey(leg: Leg): Promise<Survey> {
       fenceSql({ key }) {
         const table = byKey.get(key);
         return table ? fenceSql(attempt, table) : "";
+      },
+      async defined() {
+        await taker.use((client) => exhaustSequences(client, leg.move, taker.receiverGuard));
       },
       confirmDisposable: () => taker.use((client) => confirmDisposable(attempt, taker, client)),
       async clear() {

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import {
+  type Carried,
   compareUnlocked,
   emitMarker,
   formatLsn,
@@ -7,12 +8,12 @@ import {
   ident,
   isLockTimeout,
   type Lsn,
-  NO_SEQUENCES,
+  NOTHING_CARRIED,
   OTHERS_LOCKS,
   one,
   openShardsSql,
   readFingerprint,
-  readSequences,
+  readRehearsalLoad,
 } from "@reshard/postgres";
 import type pg from "pg";
 import type { Retirement } from "../../layout/layout.ts";
@@ -22,14 +23,20 @@ import { backendOf } from "../../runtime/node-link.ts";
 import { within } from "../../runtime/time.ts";
 import { type Shape, schemaChanged } from "../../shape.ts";
 import type { Applier } from "../catch-up/applier.ts";
+import { CatalogHold, isCatalogConflict } from "./catalog-hold.ts";
 import { readyPublications } from "./publications.ts";
 import { StandbyGuard } from "./standbys.ts";
+import type { MaterializedViews } from "./views.ts";
 
 /** Shares of the pause budget. The worker gives up first; the database ends the pause if it does not. */
 const WORKER_SHARE = 0.75;
 const DATABASE_SHARE = 0.9;
 /** Past the commit point nobody can write until the taker opens, so a silent connection is soon given up for a new one. */
 const HANDOVER_GRACE_MS = 1500;
+/** A look for DDL that is older than this when the target has caught up is taken again. */
+const FRESH_LOOK_MS = 5;
+/** Catalog lookups go by index whatever the statistics say, and the plans of the rehearsal are kept. */
+const FIXED_PLANS = "set local plan_cache_mode = force_generic_plan; set local enable_seqscan = off";
 
 /** This try cannot go on, and has changed nothing. */
 class NotNow extends Error {}
@@ -46,6 +53,15 @@ interface Sessions {
   side: pg.Client;
   /** On the taker. */
   opener: pg.Client;
+  /** On the giver, if whole schemas move: the `CatalogHold`. */
+  holder: pg.Client | undefined;
+}
+
+interface Parts {
+  shape: Shape;
+  applier: Applier;
+  retirement: Retirement;
+  views: MaterializedViews;
 }
 
 /** The pause itself, on sessions that are opened and warmed beforehand. */
@@ -54,42 +70,63 @@ export class Handover {
   readonly #shape: Shape;
   readonly #applier: Applier;
   readonly #retirement: Retirement;
+  readonly #views: MaterializedViews;
   readonly #sessions: Sessions;
   readonly #standbys: StandbyGuard;
-  #hasSequences = true;
+  readonly #hold: CatalogHold | undefined;
   #leavePublications = "";
+  /** How long the work after the last chance to give up takes, by the rehearsal. */
+  #committingMs = 0;
+  #holdXid: string | undefined;
   #marker: Lsn = 0n;
+  #sequences = NOTHING_CARRIED.sequences;
 
-  constructor(leg: Leg, shape: Shape, applier: Applier, retirement: Retirement, sessions: Sessions) {
+  constructor(leg: Leg, { shape, applier, retirement, views }: Parts, sessions: Sessions) {
     this.#leg = leg;
     this.#shape = shape;
     this.#applier = applier;
     this.#retirement = retirement;
+    this.#views = views;
     this.#sessions = sessions;
     this.#standbys = new StandbyGuard(leg);
+    this.#hold = sessions.holder && new CatalogHold(leg, sessions.holder);
   }
 
-  static async open(leg: Leg, shape: Shape, applier: Applier, retirement: Retirement): Promise<Handover> {
-    const { giver, taker } = leg;
-    const [main, timekeeper, side, opener] = await Promise.all([
+  static async open(leg: Leg, parts: Parts): Promise<Handover> {
+    const { giver, taker, attempt } = leg;
+    const [main, timekeeper, side, opener, holder] = await Promise.all([
       giver.borrow(),
       giver.borrow(),
       giver.borrow(),
       taker.borrow(),
+      attempt.layout.sharesTables ? undefined : giver.borrow(),
     ]);
-    return new Handover(leg, shape, applier, retirement, { main, timekeeper, side, opener });
+    return new Handover(leg, parts, { main, timekeeper, side, opener, holder });
   }
 
-  /** Opens the taker and rolls that back. There is no way back after the commit point, so it must be known to work. */
-  async rehearse(): Promise<void> {
+  /**
+   * Opens the taker and rolls that back. There is no way back after the commit point, so it must be known to work, and
+   * in time. Returns the least pause budget that would do, in milliseconds.
+   */
+  async rehearse(): Promise<number> {
+    const { giver, move } = this.#leg;
     const { main, opener } = this.#sessions;
+    const { subject, fingerprint } = this.#shape;
     await this.#standbys.catchUp();
-    this.#leavePublications = await readyPublications(this.#leg, this.#shape);
-    const sequences = await readSequences(main, this.#leg.move);
-    this.#hasSequences = sequences !== NO_SEQUENCES;
-    // The plans are kept for the real thing.
-    await opener.query("set plan_cache_mode = force_generic_plan");
-    await opener.query(`begin; ${this.#openSql(sequences)}; rollback`);
+    const [leave, load] = await Promise.all([
+      readyPublications(this.#leg, this.#shape),
+      this.#hold ? readRehearsalLoad(opener, move) : NOTHING_CARRIED,
+      opener.query("set plan_cache_mode = force_generic_plan"),
+      main.query(`begin; ${giver.guard}; ${FIXED_PLANS}`),
+    ]);
+    this.#leavePublications = leave;
+    const [openingMs, lookingMs] = await Promise.all([
+      timed(opener.query(`begin; ${this.#openSql(load)}; rollback`)),
+      timed(compareUnlocked(main, subject, fingerprint)).finally(() => main.query("rollback")),
+    ]);
+    // The giver's commit changes as many rows as the opening does.
+    this.#committingMs = 2 * openingMs;
+    return (lookingMs + this.#committingMs) / WORKER_SHARE;
   }
 
   /** Returns the length of the pause, or null if the giver is surely still the owner. On an error that is unknown. */
@@ -102,11 +139,13 @@ export class Handover {
       const started = await this.#begin(patienceMs);
       timekeeping.defer(await this.#boundPause(started));
       pausedAt = performance.now();
-      const deadline = pausedAt + move.options.maxPauseMs * WORKER_SHARE;
+      const { maxPauseMs } = move.options;
+      const deadline = pausedAt + Math.min(maxPauseMs * WORKER_SHARE, maxPauseMs - this.#committingMs);
       if (!around) await this.#pause(deadline);
       else if (!(await around(() => this.#pause(deadline), deadline))) throw new NotNow();
     } catch (error) {
       await main.query("rollback");
+      await this.#hold?.giveUp();
       if (error instanceof NotNow || isLockTimeout(error)) return null;
       throw error;
     }
@@ -116,12 +155,15 @@ export class Handover {
     this.#leg.ignoreBackground();
     const silence = () => attempt.end(connectionLost("A node did not answer during the handover."));
     using _overdue = setTimeout(silence, move.options.maxPauseMs + HANDOVER_GRACE_MS);
-    const sequences = await giveShards(main, move, direction, taker, this.#marker, this.#hasSequences);
-    await this.#standbys.spreadCommitPoint(main);
+    await giveShards(main, move, direction, taker, this.#marker, this.#sequences);
+    const [enums = NOTHING_CARRIED.enums] = await Promise.all([
+      this.#hold?.finish(),
+      this.#standbys.spreadCommitPoint(main),
+    ]);
     // Writers need not wait for the disk here, as each one's own commit covers the opening. So does the marker's.
     const { opened } = await one<{ opened: string }>(
       opener,
-      `set local synchronous_commit = off; ${this.#openSql(sequences)}`,
+      `set local synchronous_commit = off; ${this.#openSql({ sequences: this.#sequences, enums })}`,
     );
     const pauseMs = performance.now() - pausedAt;
     await emitMarker(opener);
@@ -134,7 +176,7 @@ export class Handover {
 
   [Symbol.dispose](): void {
     const { opener, ...onGiver } = this.#sessions;
-    for (const client of Object.values(onGiver)) this.#leg.giver.close(client);
+    for (const client of Object.values(onGiver)) if (client) this.#leg.giver.close(client);
     this.#leg.taker.close(opener);
   }
 
@@ -143,19 +185,25 @@ export class Handover {
     const { giver, move } = this.#leg;
     const { main } = this.#sessions;
     const tables = this.#shape.allTables.map(({ schema, name }) => `only ${ident(schema, name)}`);
-    const { started } = await one<{ started: string }>(
-      main,
-      `begin; ${giver.guard};
-       set local lock_timeout = ${patienceMs};
-       set local idle_in_transaction_session_timeout = ${Math.max(move.options.maxPauseMs, 1000)};
-       set local plan_cache_mode = force_generic_plan;
-       ${tables.length > 0 ? `lock table ${tables} in share update exclusive mode` : ""};
-       ${this.#leavePublications};
-       ${this.#retirement.sql};
-       select now()::text as started`,
-    );
+    const timeouts = `set local lock_timeout = ${patienceMs};
+      set local idle_in_transaction_session_timeout = ${Math.max(move.options.maxPauseMs, 1000)}`;
+    const [{ started }, holdXid] = await Promise.all([
+      one<{ started: string }>(
+        main,
+        `begin; ${giver.guard}; ${timeouts}; ${FIXED_PLANS};
+         ${tables.length > 0 ? `lock table ${tables} in share update exclusive mode` : ""};
+         ${this.#leavePublications};
+         ${this.#retirement.sql};
+         select now()::text as started`,
+      ),
+      this.#hold
+        ?.holdCatalogRows(timeouts)
+        .catch((error) => Promise.reject(isCatalogConflict(error) ? new NotNow() : error)),
+    ]);
+    this.#holdXid = holdXid;
     if ((await readFingerprint(main, this.#retirement.subject)) !== this.#shape.fingerprint)
       throw schemaChanged();
+    if (!(await this.#views.areCurrent(main))) throw new NotNow();
     return started;
   }
 
@@ -187,10 +235,13 @@ export class Handover {
         throw new NotNow();
       return marker;
     });
-    [this.#marker] = await Promise.all([
-      within(deadline - performance.now(), applied, () => new NotNow()),
-      this.#confirmNoDdl(),
+    const ready = Promise.all([applied, this.#hold?.holdSequences(deadline - performance.now())]);
+    const [[marker, sequences], lookedAt] = await Promise.all([
+      within(deadline - performance.now(), ready, () => new NotNow()),
+      this.#confirmNoDdl().then(() => performance.now()),
     ]);
+    [this.#marker, this.#sequences] = [marker, sequences ?? NOTHING_CARRIED.sequences];
+    if (performance.now() - lookedAt > FRESH_LOOK_MS) await this.#confirmNoDdl();
     if (performance.now() > deadline) throw new NotNow();
   }
 
@@ -199,12 +250,20 @@ export class Handover {
     const { main } = this.#sessions;
     const creators = `select from ${OTHERS_LOCKS} and ${this.#retirement.creators}`;
     if ((await main.query(creators)).rowCount) throw new NotNow();
-    const found = await compareUnlocked(main, this.#retirement.subject, this.#shape.fingerprint);
+    const { subject } = this.#retirement;
+    const found = await compareUnlocked(main, subject, this.#shape.fingerprint, this.#holdXid);
     if (found !== "same") throw found === "changed" ? schemaChanged() : new NotNow();
   }
 
-  #openSql(sequences: string): string {
+  #openSql(carried: Carried): string {
     const { move, direction, taker } = this.#leg;
-    return openShardsSql(move, direction, taker.name, sequences);
+    return openShardsSql(move, direction, taker.name, carried);
   }
+}
+
+/** Call it as the work starts. */
+async function timed(work: Promise<unknown>): Promise<number> {
+  const started = performance.now();
+  await work;
+  return performance.now() - started;
 }

@@ -2,15 +2,18 @@ import { onRelations } from "@reshard/postgres";
 import { Restart } from "../../runtime/faults.ts";
 import type { Leg } from "../../runtime/leg.ts";
 import { contend } from "../../runtime/locks.ts";
+import { sleep } from "../../runtime/time.ts";
 import type { Shape } from "../../shape.ts";
 import type { Applier } from "../catch-up/applier.ts";
 import { Handover } from "./handover.ts";
 import { isHeld, outlastHolds } from "./holds.ts";
 import { SidecarPauses } from "./sidecars.ts";
+import { MaterializedViews } from "./views.ts";
 
 /** How long the first try may keep writers queued while it waits for the gate. */
 const FIRST_PATIENCE_MS = 30;
 const DRAINED_MS = 10;
+const REHEARSE_EVERY_MS = 1000;
 
 /** Does all that needs no pause, then tries the handover, briefly and often, until it commits. */
 export async function cutover(leg: Leg, shape: Shape, applier: Applier): Promise<void> {
@@ -18,7 +21,9 @@ export async function cutover(leg: Leg, shape: Shape, applier: Applier): Promise
   await leg.enter("cutover");
   await outlastHolds(leg);
   const retirement = await shape.readyCutover();
-  using handover = await Handover.open(leg, shape, applier, retirement);
+  const views = new MaterializedViews(leg, applier, retirement.viewSchemas);
+  await views.refresh();
+  using handover = await Handover.open(leg, { shape, applier, retirement, views });
   const sidecars = new SidecarPauses(leg);
   applier.eager = true;
 
@@ -39,9 +44,8 @@ export async function cutover(leg: Leg, shape: Shape, applier: Applier): Promise
   };
   await contend(attempt, giver, contention, async (patienceMs) => {
     if ((await outlastHolds(leg)) || (await sidecars.outlastTrouble())) return false;
-    await retirement.confirm();
-    if (!(await drain(leg, applier))) return false;
-    await handover.rehearse();
+    await Promise.all([retirement.confirm(), views.refresh()]);
+    if (!(await drain(leg, applier)) || (await outlastSlowRehearsal(leg, handover))) return false;
     return attempt.shielded(async () => {
       // A try changes the giver only while the move is in doubt, as such a move is taken up even if paused or failed.
       if (!(await lease.beginCutover(direction))) throw new Restart("the operator has changed the plan");
@@ -67,4 +71,19 @@ async function drain({ move, progress }: Leg, applier: Applier): Promise<boolean
     drained ? null : `the stream, which is ${Math.round(took)} ms behind: too much for maxPauseMs`,
   );
   return drained;
+}
+
+/** Waits until a rehearsal keeps to the pause budget, and says whether it had to. The first is slow for cold caches. */
+async function outlastSlowRehearsal(leg: Leg, handover: Handover): Promise<boolean> {
+  for (let rehearsals = 1; ; rehearsals++) {
+    const neededMs = await handover.rehearse();
+    if (neededMs <= leg.move.options.maxPauseMs) {
+      leg.progress.waitFor("budget", null);
+      return rehearsals > 2;
+    }
+    if (rehearsals === 1) continue;
+    const advice = `a rehearsal of the cutover needs a maxPauseMs of at least ${Math.ceil(neededMs)}`;
+    leg.progress.waitFor("budget", `a higher pause budget: ${advice}. Raise it with \`reshard move set\``);
+    await sleep(REHEARSE_EVERY_MS, leg.signal);
+  }
 }

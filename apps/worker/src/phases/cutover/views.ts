@@ -1,25 +1,66 @@
-import { RELATIONS, sqlState } from "@reshard/postgres";
+import { isDeepStrictEqual } from "node:util";
+import { type Queryable, RELATIONS, rows, sqlState } from "@reshard/postgres";
 import type { Leg } from "../../runtime/leg.ts";
+import type { Applier } from "../catch-up/applier.ts";
 
 const NOT_POPULATED = "55000";
 
-/** A materialized view can be neither written to nor streamed, so the taker computes those that the giver has filled. */
-export async function refreshViews({ giver, taker }: Leg, schemas: string[]): Promise<void> {
-  const filled = await giver.rows<{ name: string }>(
-    `select oid::regclass::text as name from (${RELATIONS}) c where relkind = 'm' and relispopulated order by oid`,
-    [schemas],
-  );
-  // A view may read one that comes later in the list.
-  for (let waiting = filled, failures = 0; waiting[0]; ) {
-    const [view, ...rest] = waiting;
-    try {
-      await taker.rows(
-        `${taker.receiverGuard}; refresh materialized view ${view.name}; analyze ${view.name}`,
-      );
-      [waiting, failures] = [rest, 0];
-    } catch (error) {
-      if (sqlState(error) !== NOT_POPULATED || ++failures > rest.length) throw error;
-      waiting = [...rest, view];
+interface View {
+  oid: number;
+  name: string;
+  populated: boolean;
+  /** Every REFRESH, also a concurrent one, writes a new version of the view's pg_class row. */
+  version: string;
+}
+
+/** A materialized view can be neither written to nor streamed, so the target computes each after the source has. */
+export class MaterializedViews {
+  readonly #leg: Leg;
+  readonly #applier: Applier;
+  readonly #schemas: string[];
+  /** By OID on the source, the versions that the target is at least as new as. */
+  #refreshed = new Map<number, string>();
+
+  constructor(leg: Leg, applier: Applier, schemas: string[]) {
+    this.#leg = leg;
+    this.#applier = applier;
+    this.#schemas = schemas;
+  }
+
+  /** Refreshes on the target those that the source has refreshed since the last call. At first that is all. */
+  async refresh(): Promise<void> {
+    if (this.#schemas.length === 0) return;
+    const { giver, taker } = this.#leg;
+    const views = await giver.rows<View>(
+      `select oid, oid::regclass::text as name, relispopulated as populated, xmin::text as version
+       from pg_class where oid = any(array(select oid from (${RELATIONS}) c where relkind = 'm')) order by oid`,
+      [this.#schemas],
+    );
+    const stale = views.filter(({ oid, version }) => this.#refreshed.get(oid) !== version);
+    if (stale.length > 0) await this.#applier.drain();
+    // A view may read one that comes later in the list.
+    for (let waiting = stale, failures = 0; waiting[0]; ) {
+      const [view, ...rest] = waiting;
+      const refresh = `refresh materialized view ${view.name} ${view.populated ? `; analyze ${view.name}` : "with no data"}`;
+      try {
+        await taker.rows(`${taker.receiverGuard}; ${refresh}`);
+        [waiting, failures] = [rest, 0];
+      } catch (error) {
+        if (sqlState(error) !== NOT_POPULATED || ++failures > rest.length) throw error;
+        waiting = [...rest, view];
+      }
     }
+    this.#refreshed = new Map(views.map(({ oid, version }) => [oid, version]));
+  }
+
+  /** Whether the source has refreshed none since `refresh` looked. */
+  async areCurrent(source: Queryable): Promise<boolean> {
+    if (this.#refreshed.size === 0) return true;
+    const now = await rows<Pick<View, "oid" | "version">>(
+      source,
+      "select oid, xmin::text as version from pg_class where oid = any($1::oid[])",
+      [[...this.#refreshed.keys()]],
+    );
+    return isDeepStrictEqual(new Map(now.map(({ oid, version }) => [oid, version])), this.#refreshed);
   }
 }

@@ -9,7 +9,7 @@ import { ensureSlot, joinReverseStream } from "./slot.ts";
 import { watchGiver } from "./watch.ts";
 
 /** The most that one step has in use on the giver, apart from the copy's lanes. */
-const CUTOVER_SESSIONS = 4;
+const CUTOVER_SESSIONS = 5;
 
 /** Arms and publishes the giver's tables, and empties or makes the taker's wherever it has no rows to trust. */
 export async function prepare(leg: Leg): Promise<Shape> {
@@ -50,6 +50,7 @@ export async function prepare(leg: Leg): Promise<Shape> {
     ...original,
     ...(await (survey.builder ? define(leg, original, survey.builder, dumped) : reuse(leg, original))),
   };
+  await survey.builder?.defined?.();
   watchGiver(leg, shape);
   return shape;
 }

@@ -1,0 +1,238 @@
+import { spawn } from "node:child_process";
+import { text } from "node:stream/consumers";
+import { findClient, until } from "@reshard/testkit";
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { aimAt, stepNamed } from "../faults/steps.ts";
+import { outcomeOf } from "../support/judge.ts";
+import { countOf, startStage, untilCount } from "../support/stage.ts";
+
+// What logical replication does not carry: sequences, DDL, grants and the contents of materialized views.
+
+const stage = await startStage();
+const { source, target, openBank } = stage;
+afterAll(() => stage[Symbol.asyncDispose]());
+
+/** Long enough for a test to act inside the pause. */
+const UNHURRIED = { cutover: "manual", maxPauseMs: 20_000 };
+
+/** Sends a statement while the cutover is held at a step, and lets go once it has ended or waits for a lock. */
+async function sendAt(move, step, send) {
+  await move.reach("ready");
+  let outcome = Promise.resolve("not sent");
+  const held = aimAt(source.proxy, stepNamed(step), async () => {
+    let ended = false;
+    outcome = send().finally(() => {
+      ended = true;
+    });
+    const waiting = "pg_stat_activity where wait_event_type = 'Lock' and application_name !~ '^reshard'";
+    await until(async () => ended || (await countOf(source, waiting)) > 0);
+  });
+  await move.ask("cutover");
+  await held;
+  await move.reach("switched");
+  return outcome;
+}
+
+const nextval = async (node, name) => Number((await node.query(`select nextval('${name}') as n`))[0].n);
+
+describe("sequences", () => {
+  test.each(["gate taken", "COMMIT in flight"])(
+    "a statement that draws a million values at `%s` shares none with the new owner",
+    async (step) => {
+      await using scene = await openBank();
+      const name = `${scene.schema}.ids`;
+      await source.query(`create sequence ${name}`);
+      // The subquery gives the cutover time to read the sequence before the first value is drawn.
+      const draw = `select max(nextval('${name}'))::integer as last from generate_series(1, 1000000)
+        where (select pg_advisory_xact_lock_shared(7) is not null)`;
+      const blocker = await scene.begin(source, "select pg_advisory_xact_lock(7)");
+      const move = await scene.move(UNHURRIED);
+      let drawn = Promise.resolve(Number.NaN);
+      await sendAt(move, step, () => {
+        drawn = source.query(draw).then(
+          ([{ last }]) => last,
+          () => 0,
+        );
+        return untilCount(source, "pg_locks where objid = 7 and not granted", 1);
+      });
+      await blocker.query("commit");
+
+      expect(await nextval(target, name)).toBeGreaterThan(await drawn);
+      await scene.expectCleanEnd();
+    },
+  );
+
+  test("go on exactly where they were, there and back, and no copy gives a value", async () => {
+    await using scene = await openBank();
+    const names = ["up", "down", "cached", "cycling", "unused", "set"].map(
+      (name) => `${scene.schema}.${name}`,
+    );
+    const [up, down, cached, cycling, unused, set] = names;
+    await source.query(`create sequence ${up}; create sequence ${down} increment -3; create sequence ${cached} cache 50;
+      create sequence ${cycling} maxvalue 3 cycle; create sequence ${unused} start 7; create sequence ${set};
+      select nextval('${up}'), nextval('${down}'), nextval('${cached}'), setval('${cycling}', 3), setval('${set}', 40, false)`);
+    const drawAll = (node) => Promise.all(names.map((name) => nextval(node, name)));
+    const tryAll = (node, schema) =>
+      Promise.all(
+        names.map((name) => outcomeOf(node, `select nextval('${name.replace(scene.schema, schema)}')`)),
+      );
+    const move = await scene.move({ cutover: "manual" });
+    await move.reach("ready");
+    expect(await tryAll(target, scene.schema)).toEqual(names.map(() => "2200H"));
+
+    await move.ask("cutover", "switched");
+    expect(await drawAll(target)).toEqual([2, -4, 51, 1, 7, 40]);
+    expect(await tryAll(source, move.retired)).toEqual(names.map(() => "2200H"));
+    await target.query(`select setval('${cycling}', 3)`);
+    await move.ask("rollback", "rolled-back");
+    expect(await drawAll(source)).toEqual([3, -7, 101, 1, 8, 41]);
+    await scene.expectCleanEnd();
+  });
+
+  test("give no value twice when their lock is lost before the commit point", async () => {
+    await using scene = await openBank();
+    const name = `${scene.schema}.ids`;
+    await source.query(`create sequence ${name}; select setval('${name}', 500)`);
+    const move = await scene.move(UNHURRIED);
+    await move.reach("ready");
+    // With the session that holds the sequences gone, the waiting statement draws from the old one.
+    let drawn = Promise.resolve([]);
+    const held = aimAt(source.proxy, stepNamed("COMMIT in flight"), async () => {
+      drawn = source.query(`select max(nextval('${name}'))::integer as last from generate_series(1, 50000)`);
+      await untilCount(source, "pg_locks where locktype = 'relation' and not granted", 1);
+      await source.query(`select pg_terminate_backend(pid) from pg_locks
+        where relation = '${name}'::regclass and granted`);
+      await drawn;
+    });
+    await move.ask("cutover");
+    await held;
+    await move.reach("switched");
+    expect([(await drawn)[0].last, await nextval(target, name)]).toEqual([50_500, 50_501]);
+    await scene.expectCleanEnd();
+  });
+});
+
+describe("DDL that is sent during the pause is on the new owner, or its sender gets an error", () => {
+  const cases = [
+    ["revoke select on notes from teller", "not has_table_privilege('teller', 'notes', 'select')"],
+    ["grant usage on sequence ids to teller", "has_sequence_privilege('teller', 'ids', 'usage')"],
+    [
+      "revoke execute on function one from public",
+      "not has_function_privilege('teller', 'one()', 'execute')",
+    ],
+    ["alter function one strict", "(select proisstrict from pg_proc where oid = 'one'::regproc)"],
+    ["drop view recent", "to_regclass('recent') is null"],
+    ["alter type mood add value 'fine' before 'good'", "enum_range(null::mood)::text = '{bad,fine,good}'"],
+    ["alter type mood rename value 'bad' to 'poor'", "enum_range(null::mood)::text = '{poor,good}'"],
+    ["refresh materialized view total", "(select n = 1 from total)"],
+  ];
+
+  test.each(cases)("%s", async (ddl, effect) => {
+    await using scene = await openBank();
+    const inShard = (sql) => `set local search_path = ${scene.schema}; ${sql}`;
+    await source.query(
+      inShard(`create table notes (id integer primary key); grant select on notes to teller; create sequence ids;
+        create function one() returns integer return 1; create view recent as select * from notes;
+        create type mood as enum ('bad', 'good'); create materialized view total as select count(*) as n from notes`),
+    );
+    const move = await scene.move(UNHURRIED);
+    await move.reach("ready");
+    const inserted = aimAt(source.proxy, stepNamed("CREATE withheld"), () =>
+      source.query(inShard("insert into notes values (1)")),
+    );
+    const outcome = await sendAt(move, "COMMIT in flight", () => outcomeOf(source, inShard(ddl)));
+    await inserted;
+
+    const session = await scene.begin(target, inShard(""));
+    const [{ holds }] = (await session.query(`select ${effect} as holds`)).rows;
+    await session.query("rollback");
+    expect({ outcome, holds }).not.toEqual({ outcome: "ok", holds: false });
+    await scene.expectCleanEnd();
+  });
+});
+
+test.each(["", "concurrently"])(
+  "a materialized view that is refreshed %s while the cutover waits has those contents on the new owner",
+  async (how) => {
+    await using scene = await openBank();
+    const [notes, total] = [`${scene.schema}.notes`, `${scene.schema}.total`];
+    await source.query(`create table ${notes} (id integer primary key);
+      create materialized view ${total} as select count(*)::integer as n from ${notes}; create unique index on ${total} (n)`);
+    const move = await scene.move({ cutover: "manual" });
+    await move.reach("ready");
+    // It holds the gate and has no transaction id, which the reverse slot would wait for.
+    const writer = await scene.begin(source, `delete from ${notes} where false`);
+    await move.ask("cutover");
+    await move.waitsFor(`pid ${writer.pid}`);
+    await source.query(`insert into ${notes} values (1), (2)`);
+    await source.query(`refresh materialized view ${how} ${total}`);
+    await writer.query("commit");
+
+    await move.reach("switched");
+    expect(await target.query(`select n from ${total}`)).toEqual([{ n: 2 }]);
+    await scene.expectCleanEnd();
+  },
+);
+
+describe("a pg_dump under any name is waited for, and has every row", () => {
+  /** Starts a dump that stalls in the table `a_first`, before the shards' tables, until its output is read. */
+  async function holdDump(node) {
+    await node.query(`create schema if not exists a_first;
+      create table if not exists a_first.t as select generate_series(1, 200000)`);
+    const url = new URL(node.url);
+    const env = { ...process.env, PGPASSWORD: decodeURIComponent(url.password), PGAPPNAME: "nightly" };
+    url.password = "";
+    const dump = spawn(await findClient("pg_dump", node.major), ["--data-only", `--dbname=${url}`], { env });
+    onTestFinished(() => void dump.kill());
+    await untilCount(
+      node,
+      "pg_stat_activity where application_name = 'nightly' and query ~ '^COPY a_first'",
+      1,
+    );
+    return async () => (await text(dump.stdout)).includes("needle");
+  }
+
+  test("by the cutover, and by a rollback that brings the old copy out", async () => {
+    await using scene = await openBank();
+    await source.query(`create table ${scene.schema}.notes as select 'needle' as note`);
+    const move = await scene.move({ cutover: "manual" });
+    await move.reach("ready");
+    const finishFirst = await holdDump(source);
+    await move.ask("cutover");
+    await move.reach(
+      ({ state, progress }) => state === "switched" || progress?.waitingFor?.includes("pg_dump"),
+    );
+    expect(await finishFirst()).toBe(true);
+    await move.reach("switched");
+
+    const finishSecond = await holdDump(source);
+    await move.ask("rollback");
+    await move.reach(
+      ({ state, progress }) => state === "rolled-back" || progress?.waitingFor?.includes("pg_dump"),
+    );
+    expect(await finishSecond()).toBe(true);
+    await move.reach("rolled-back");
+    await scene.expectCleanEnd();
+  });
+});
+
+test("a cutover whose rehearsal cannot keep to the budget says what would do, and commits only with that", async () => {
+  await using scene = await openBank();
+  const move = await scene.move({ cutover: "manual", maxPauseMs: 200 });
+  await move.reach("ready");
+  await target.query(`create function public.dawdle() returns trigger language plpgsql as 'begin perform pg_sleep(0.3); return null; end';
+    create trigger dawdle after update on reshard.ownership execute function public.dawdle();
+    alter table reshard.ownership enable always trigger dawdle`);
+  await using cleaning = new AsyncDisposableStack();
+  cleaning.defer(() => target.query("drop function public.dawdle cascade"));
+  await move.ask("cutover");
+
+  const { state, progress } = await move.reach(
+    ({ state, progress }) => state === "switched" || progress?.waitingFor?.includes("rehearsal"),
+  );
+  expect(state).toBe("running");
+  expect(Number(/at least (\d+)/.exec(progress.waitingFor)[1])).toBeGreaterThan(300);
+  await stage.fleet.must("PATCH", `/moves/${move.id}`, { maxPauseMs: 20_000 });
+  await move.reach("switched");
+  await scene.expectCleanEnd();
+});
