@@ -76,7 +76,7 @@ async function create(
     applyMigrations(lot, lot.lacks, { ...usual, role, signal }),
   );
   const placed = { ...request, nodes: names, ...(layout.kind === "rows" && { placement }) };
-  await control.exclusively(() => register(control, placed));
+  await register(control, placed);
   await creations.end(name);
   return { name, created: true, placement };
 }

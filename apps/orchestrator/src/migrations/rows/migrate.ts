@@ -33,7 +33,7 @@ export async function migrateRows(
     if (options.markApplied) return;
     const keyspace = await readKeyspace();
     const fitting = await onNode(home, (client) => readFitting(client, keyspace, options.layout));
-    await control.exclusively(() => changeLayout(control, name, fitting.keyspace.layout));
+    await changeLayout(control, name, fitting.keyspace.layout);
   };
 
   const due = migrations.filter((migration) => targets.some(({ lacks }) => lacks.includes(migration)));
