@@ -8,6 +8,7 @@ export { type Child, run, startChild } from "./processes/child.ts";
 export { makeScratch } from "./processes/scratch.ts";
 export { processTree, signalAll, stillRunning } from "./processes/tree.ts";
 export { serverUser } from "./processes/user.ts";
+export { cached } from "./programs/cache.ts";
 export { findChromium, findClient, findPostgres, findRedis, hasPostgres } from "./programs/find.ts";
 export { type FaultyProxy, startProxy } from "./proxy/proxy.ts";
 export { createDatabase, type Database, type Server, withSession } from "./servers/database.ts";

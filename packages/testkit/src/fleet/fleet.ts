@@ -27,6 +27,8 @@ export interface FleetOptions {
   /** Whether a worker runs inside the orchestrator (true). */
   worker?: boolean;
   env?: NodeJS.ProcessEnv;
+  /** The `main.ts` of another version of reshard, for the first orchestrator only. */
+  cli?: string;
 }
 
 export interface Fleet extends AsyncDisposable {
@@ -143,13 +145,13 @@ export async function startFleet(options: FleetOptions = {}): Promise<Fleet> {
     },
     startWorker: (own = {}) => services.startWorker(own),
     async cli(...args) {
-      const child = await services.start(args, { RESHARD_URL: fleet.url });
+      const child = await services.start(args, { env: { RESHARD_URL: fleet.url } });
       return { code: (await child.exited).code, output: child.logs() };
     },
     logs: () => services.logs(),
   };
 
-  await fleet.startOrchestrator();
+  await fleet.startOrchestrator({ cli: options.cli });
   const { nodes = 2 } = options;
   for (const server of typeof nodes === "number" ? Array<undefined>(nodes) : nodes)
     await fleet.addNode({ server });

@@ -7,7 +7,7 @@ export async function leftovers(node: Pick<Database, "query">): Promise<string[]
       select 'slot', slot_name::text, '' from pg_replication_slots where database = current_database()
       union all select 'publication', pubname, '' from pg_publication
       union all select 'trigger', tgname, ' on ' || tgrelid::regclass from pg_trigger
-      union all select 'event trigger', evtname, '' from pg_event_trigger
+      union all select 'event trigger', evtname, '' from pg_event_trigger where evtname not in ('reshard_ddl', 'reshard_drop')
       union all select 'schema', nspname, '' from pg_namespace
     ) things (kind, name, place)
     where starts_with(name, 'reshard_')

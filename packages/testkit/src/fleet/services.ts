@@ -6,6 +6,8 @@ export const CLI = join(import.meta.dirname, "../../../../apps/cli/src/main.ts")
 export interface ServiceOptions {
   /** Over the fleet's settings. */
   env?: NodeJS.ProcessEnv;
+  /** The `main.ts` of another version of reshard, to run in place of this one. */
+  cli?: string;
 }
 
 export interface WorkerOptions extends ServiceOptions {
@@ -35,9 +37,9 @@ export class Services implements AsyncDisposable {
     this.#env = { ...Object.fromEntries(inherited), ...settings };
   }
 
-  async start(args: string[], env?: NodeJS.ProcessEnv): Promise<Child> {
+  async start(args: string[], { env, cli = CLI }: ServiceOptions): Promise<Child> {
     const number = ++this.#started;
-    const child = await startChild(process.execPath, [CLI, ...args], {
+    const child = await startChild(process.execPath, [cli, ...args], {
       cwd: this.#folder,
       env: { ...this.#env, ...env },
       logFile: join(this.#folder, `${number}.log`),
@@ -46,18 +48,22 @@ export class Services implements AsyncDisposable {
     return child;
   }
 
-  async startOrchestrator({ worker = true, port = 0, env }: OrchestratorOptions): Promise<Orchestrator> {
+  async startOrchestrator({
+    worker = true,
+    port = 0,
+    ...options
+  }: OrchestratorOptions): Promise<Orchestrator> {
     const child = await this.start(
       ["serve", "--port", String(port), ...(worker ? [] : ["--no-worker"])],
-      env,
+      options,
     );
     const [line] = await child.waitForLog(/^.*"msg":"listening".*\n/m);
     const { url } = JSON.parse(line);
     return Object.assign(child, { url, port: Number(new URL(url).port) });
   }
 
-  async startWorker({ env, args = [] }: WorkerOptions): Promise<Child> {
-    const child = await this.start(["worker", ...args], env);
+  async startWorker({ args = [], ...options }: WorkerOptions): Promise<Child> {
+    const child = await this.start(["worker", ...args], options);
     await child.waitForLog(/"msg":"working"/);
     return child;
   }

@@ -14,8 +14,9 @@ export interface Transport extends AsyncDisposable {
 export async function throughRouter(
   { fleet, keyspace, layout }: Bank,
   deadlineMs: number,
+  create = createRouter,
 ): Promise<Transport> {
-  const router = await createRouter({
+  const router = await create({
     url: fleet.url,
     token: fleet.readToken,
     keyspace,

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { createRouter } from "@reshard/router";
 import { until } from "../until.ts";
 import type { Bank, BankShard } from "./bank.ts";
 import { directly, type Isolation, type Transport, throughRouter } from "./clients.ts";
@@ -16,6 +17,8 @@ export interface WorkloadOptions {
   shards?: number[];
   /** How long a client looks for a shard's owner (30 s). */
   deadlineMs?: number;
+  /** That of another version of the router. */
+  createRouter?: typeof createRouter;
 }
 
 export interface Workload extends AsyncDisposable {
@@ -51,11 +54,11 @@ export async function startWorkload(bank: Bank, options: WorkloadOptions = {}): 
 
   await using stack = new AsyncDisposableStack();
   for (const [kind, count, open] of [
-    ["routed", routed, throughRouter],
-    ["direct", direct, directly],
+    ["routed", routed, () => throughRouter(bank, deadlineMs, options.createRouter)],
+    ["direct", direct, () => directly(bank, deadlineMs)],
   ] as const) {
     if (count === 0) continue;
-    const transport = stack.use(await open(bank, deadlineMs));
+    const transport = stack.use(await open());
     const clients = Array.from({ length: count }, (_, index) => runClient(kind, transport, index));
     stack.defer(async () => {
       running = false;
