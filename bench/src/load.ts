@@ -19,11 +19,14 @@ export interface Load extends AsyncDisposable {
   during(work: () => Promise<unknown>): Promise<Window>;
 }
 
-/** Clients that update one row of `items` at a time through the router, at a total `rate`, or flat out. */
+/**
+ * Clients that update one row of `items` at a time through the router, at a total `rate`, or flat out.
+ * `rows` is how many there are, or the ids to write to.
+ */
 export async function startLoad(
   { fleet }: Rig,
   source: FleetNode,
-  rows: number,
+  rows: number | number[],
   rate = Number.POSITIVE_INFINITY,
 ): Promise<Load> {
   const router = await createRouter({
@@ -37,6 +40,7 @@ export async function startLoad(
   });
   let writes: { at: number; tookMs: number }[] = [];
   let running = true;
+  const pickId = () => (Array.isArray(rows) ? (rows[randomInt(rows.length)] as number) : randomInt(rows) + 1);
   const periodMs = (1000 * CLIENTS) / rate;
   const client = async (_: unknown, index: number) => {
     for (
@@ -45,7 +49,7 @@ export async function startLoad(
       due = Math.max(due + periodMs, performance.now() - 50)
     ) {
       if (due - performance.now() >= 1) await sleep(due - performance.now());
-      const [id, started] = [randomInt(rows) + 1, performance.now()];
+      const [id, started] = [pickId(), performance.now()];
       await router.query(id, "update items set hits = hits + 1 where id = $1", [id]);
       writes.push({ at: performance.now(), tookMs: performance.now() - started });
     }

@@ -5,7 +5,7 @@ import { catchUp } from "./scenarios/catch-up.ts";
 import { fence } from "./scenarios/fence.ts";
 import { cooling, growth, planning } from "./scenarios/fleet.ts";
 import { moveTime, rowsMoveTime, scale, shapes } from "./scenarios/move.ts";
-import { keyless, latency, manySchemas, pause } from "./scenarios/pause.ts";
+import { keyless, latency, manySchemas, pause, wideMoves } from "./scenarios/pause.ts";
 import { router } from "./scenarios/router.ts";
 
 const SCENARIOS = new Map(
@@ -14,6 +14,7 @@ const SCENARIOS = new Map(
     rows: rowsMoveTime,
     pause,
     schemas: manySchemas,
+    wide: wideMoves,
     "catch-up": catchUp,
     fence,
     shapes,

@@ -17,12 +17,30 @@ export interface Moved {
   undo(): Promise<void>;
 }
 
-/** Moves shards of the keyspace that has the source's name, through the HTTP API. */
-export async function move(rig: Rig, source: FleetNode, target: FleetNode, shards = [0]): Promise<Moved> {
+/** Moves shards of the keyspace that has the source's name, through the HTTP API. `whenReady` runs before the cutover. */
+export async function move(
+  rig: Rig,
+  source: FleetNode,
+  target: FleetNode,
+  shards = [0],
+  whenReady?: () => Promise<unknown>,
+): Promise<Moved> {
   const { fleet } = rig;
   const readCpu = watchCpu(rig, fleet.orchestrator);
   const started = Date.now();
-  const { id } = await fleet.must("POST", "/moves", { keyspace: source.name, shards, to: target.name });
+  const cutover = whenReady ? "manual" : "auto";
+  const { id } = await fleet.must("POST", "/moves", {
+    keyspace: source.name,
+    shards,
+    to: target.name,
+    cutover,
+  });
+  if (whenReady) {
+    await fleet.waitForMove(id, "ready", LONG);
+    await whenReady();
+    await fleet.must("POST", `/moves/${id}/cutover`);
+    await fleet.waitForMove(id, ({ state }) => state !== "ready", LONG);
+  }
   // Asking more often would take time from the move.
   const ended = async () => {
     const view = await fleet.must("GET", `/moves/${id}`);

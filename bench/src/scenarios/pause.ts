@@ -14,16 +14,18 @@ const AFTERMATH_MS = 300;
 interface Trial {
   title: string;
   source: FleetNode;
-  rows: number;
+  rows: number | number[];
   shards: number;
   rate: number;
   target?: NodeOptions;
+  /** Both nodes are analyzed before the cutover, as autovacuum would in time. */
+  analyzed?: boolean;
 }
 
 /** Moves under load, and then runs the same load for as long with no move. */
 async function measure(
   rig: Rig,
-  { title, source, rows, shards, rate, target: options }: Trial,
+  { title, source, rows, shards, rate, target: options, analyzed }: Trial,
 ): Promise<void> {
   const runs: { moved: Moved; moving: Window; quiet: Window }[] = [];
   const all = Array.from({ length: shards }, (_, shard) => shard);
@@ -34,7 +36,8 @@ async function measure(
       await sleep(WARM_UP_MS);
       let moved!: Moved;
       const moving = await load.during(async () => {
-        moved = await move(rig, source, target, all);
+        const analyze = () => Promise.all([source, target].map((node) => node.query("analyze")));
+        moved = await move(rig, source, target, all, analyzed ? analyze : undefined);
         await sleep(AFTERMATH_MS);
       });
       await moved.undo();
@@ -93,6 +96,42 @@ export async function manySchemas(rig: Rig): Promise<void> {
     rate: RATE,
   });
   await discard(rig, source);
+}
+
+/** The moves with the most work in their pause. Every write goes to a moving shard. */
+export async function wideMoves(rig: Rig): Promise<void> {
+  const few = counters(100);
+  const names = Array.from({ length: 500 }, (_, shard) => `shard_${shard}`);
+  const tables = few.tables.replace("id integer", "id serial");
+  const schemas = await loadSource(
+    rig,
+    { ...few, tables, indexes: "select setval('items_id_seq', 100)" },
+    names,
+  );
+  await registerSchemas(rig, schemas, names);
+  const trial = { rate: RATE, analyzed: true };
+  await measure(rig, {
+    ...trial,
+    title: "500 schemas with sequences",
+    source: schemas,
+    rows: 100,
+    shards: 500,
+  });
+  await discard(rig, schemas);
+
+  const shared = await loadSource(rig, counters(100_000), ["public"]);
+  await rig.fleet.must("POST", "/keyspaces", {
+    name: shared.name,
+    nodes: [shared.name],
+    layout: { kind: "rows", tables: { "public.items": "id" } },
+    routing: { kind: "hash", shards: 16_384 },
+  });
+  const moving = await shared.query("select id from items where reshard.shard_of($1, id::text) < 1024", [
+    shared.name,
+  ]);
+  const rows = moving.map(({ id }) => id);
+  await measure(rig, { ...trial, title: "1,024 of 16,384 shards", source: shared, rows, shards: 1024 });
+  await discard(rig, shared);
 }
 
 /** The writers find a row by a plain index. The table has no key by which the stream could. */
