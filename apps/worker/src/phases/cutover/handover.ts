@@ -33,7 +33,7 @@ const WORKER_SHARE = 0.75;
 const DATABASE_SHARE = 0.9;
 /** Past the commit point nobody can write until the taker opens, so a silent connection is soon given up for a new one. */
 const HANDOVER_GRACE_MS = 1500;
-/** A look for DDL that is older than this when the target has caught up is taken again. */
+/** A look for DDL that is older than this, and than twice what it took, is taken again before the commit point. */
 const FRESH_LOOK_MS = 5;
 /** Catalog lookups go by index whatever the statistics say, and the plans of the rehearsal are kept. */
 const FIXED_PLANS = "set local plan_cache_mode = force_generic_plan; set local enable_seqscan = off";
@@ -236,12 +236,14 @@ export class Handover {
       return marker;
     });
     const ready = Promise.all([applied, this.#hold?.holdSequences(deadline - performance.now())]);
-    const [[marker, sequences], lookedAt] = await Promise.all([
-      within(deadline - performance.now(), ready, () => new NotNow()),
-      this.#confirmNoDdl().then(() => performance.now()),
+    const started = performance.now();
+    const [[marker, sequences], lookMs] = await Promise.all([
+      within(deadline - started, ready, () => new NotNow()),
+      timed(this.#confirmNoDdl()),
     ]);
     [this.#marker, this.#sequences] = [marker, sequences ?? NOTHING_CARRIED.sequences];
-    if (performance.now() - lookedAt > FRESH_LOOK_MS) await this.#confirmNoDdl();
+    const lookAgeMs = performance.now() - started - lookMs;
+    if (lookAgeMs > Math.max(FRESH_LOOK_MS, 2 * lookMs)) await this.#confirmNoDdl();
     if (performance.now() > deadline) throw new NotNow();
   }
 

@@ -25,7 +25,6 @@ export async function readyPublications(
   const { present, wanted } = await giver.use((client) =>
     planListings(client, tables, move.options.publications),
   );
-  if (wanted.length === 0) return "";
   // A rollback returns the tables to where their clauses came from.
   if (direction === "forward") refuse(await taker.use((client) => checkClauses(client, taker.name, wanted)));
   const joins = arrayOf(await taker.use((client) => findUnlisted(client, wanted)));

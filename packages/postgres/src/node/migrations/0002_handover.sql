@@ -210,6 +210,8 @@ begin
   loop
     execute statement;
   end loop;
+  -- The session's caches are filled now, and not in the pause.
+  perform pg_relation_size(sequence) from reshard.sequences(move);
   return pg_current_xact_id()::xid;
 end $$;
 
