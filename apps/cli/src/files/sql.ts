@@ -9,7 +9,6 @@ export interface SqlFile {
 }
 
 const MAX_MB = 2;
-const DOWN = /(^|[._-])down\.sql$/i;
 /** Some tools give each migration a folder, and its file always the same name. */
 const UNNAMED = /^(migration|up)\.sql$/i;
 
@@ -19,9 +18,12 @@ const invalid = (message: string, hint: string) => new ReshardError("invalid-fil
 export async function readSqlFiles(paths: string[]): Promise<SqlFile[]> {
   const files: SqlFile[] = [];
   let room = MAX_MB * 1_000_000;
-  for (const path of (await Promise.all(paths.map(expand))).flat()) {
+  const found = (await Promise.all(paths.map(expand))).flat();
+  // The orchestrator leaves undo scripts out too, but is not told which folder a file is in.
+  const { classifyNames } = await import("@reshard/postgres");
+  const kinds = classifyNames(found.map((path) => resolve(path)));
+  for (const path of found.filter((_, index) => kinds[index] !== "undo")) {
     const base = basename(path);
-    if (DOWN.test(base)) continue;
     const sql = await readText(path, MAX_MB).catch(unreadable(path));
     room -= Buffer.byteLength(sql);
     if (room < 0)
@@ -30,6 +32,10 @@ export async function readSqlFiles(paths: string[]): Promise<SqlFile[]> {
     files.push({ name: name.normalize(), sql });
   }
   if (files.length > 0) return files;
+  if (found.length > 0) {
+    const message = `There are only undo scripts in ${paths.join(", ")}, and those are never run`;
+    throw invalid(message, "To take a change back, write a new migration.");
+  }
   throw invalid(
     `There is no migration in ${paths.join(", ")}`,
     "Give files or a folder of files that end in .sql.",

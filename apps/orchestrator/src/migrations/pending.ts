@@ -28,6 +28,8 @@ export function findPending<T extends Recorded>(
         const former = !entries.has(name) && !markApplied && formerNames.get(checksum);
         if (former) findings.set(name, renamed(name, former, target.name));
         if (standing === "changed" && !acceptChanged) findings.set(name, changed(name, target.name));
+        if (migration.refusal && standing !== "applied" && !markApplied)
+          findings.set(name, migration.refusal);
         return standing !== "applied";
       });
       return { ...target, lacks };

@@ -6,3 +6,4 @@ export { type Entry, findLayoutSchemas, readRecord, readRecords, standingOf } fr
 export { findOwner } from "./session.ts";
 export type { Statement } from "./statement.ts";
 export type { Interceptor } from "./steps.ts";
+export { classifyNames } from "./undo-names.ts";

@@ -40,7 +40,6 @@ test.each([
   ["", /no statement/],
   ["-- later", /no statement/],
   ["s\0e\0", /not UTF-8/],
-  ["-- migrate:up\ncreate table t ();\n-- migrate:down\ndrop table t", /down section/],
   ["discard all", /no change to a shard/],
 ])("%j is refused with its cause", async (sql, message) => {
   await expect(read(sql)).rejects.toMatchObject({

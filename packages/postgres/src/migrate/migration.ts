@@ -1,6 +1,9 @@
 import { createHash } from "node:crypto";
+import type { Finding } from "@reshard/shardmap";
 import { copyRefusal, invalidMigration, type Parsed, split } from "./split.ts";
 import { describeStatement, type Statement } from "./statement.ts";
+import { classifyNames } from "./undo-names.ts";
+import { type Doubt, upPartOf } from "./undo-sections.ts";
 
 export interface MigrationFile {
   name: string;
@@ -10,12 +13,18 @@ export interface MigrationFile {
 export interface Migration {
   name: string;
   checksum: string;
-  /** Each is one transaction, or one statement that cannot be in any. There is at least one. */
+  /** Each is one transaction, or one statement that cannot be in any. Only a refused file has none. */
   steps: Statement[][];
+  /** Set if running the file might run an undo script. A shard that has it in its record is not held up by that. */
+  refusal?: Finding;
 }
 
 const MAX_STEPS = 1000;
-const DOWN_SECTION = /^--\s*(migrate:down|\+goose down|\+migrate down)\b/im;
+const UNCLEAR_NAME: Doubt = {
+  line: null,
+  fault: "its name may be that of an undo script, which must not run.",
+  hint: "If it is one, leave it out. If it is a migration, end its name in .up.sql.",
+};
 const SERVER_WIDE = [
   "CreatedbStmt",
   "DropdbStmt",
@@ -33,26 +42,40 @@ export const byName = (a: { name: string }, b: { name: string }): number =>
 export const checksumOf = (text: string): string =>
   createHash("sha256").update(text).digest("hex").slice(0, 32);
 
-/** The files in the order in which they are applied. Refuses any that could not be applied exactly once. */
+/**
+ * The files in the order in which they are applied, without undo scripts and undo sections.
+ * Refuses any that could not be applied exactly once.
+ */
 export async function readMigrations(files: MigrationFile[]): Promise<Migration[]> {
+  const sorted = files.toSorted(byName);
+  const kinds = classifyNames(sorted.map(({ name }) => name));
   const migrations: Migration[] = [];
-  for (const file of files.toSorted(byName)) {
+  for (const [index, file] of sorted.entries()) {
+    if (kinds[index] === "undo") continue;
     if (file.name === migrations.at(-1)?.name)
       throw invalidMigration(file.name, null, "two files have this name.", "Rename one of them.");
-    migrations.push(await readMigration(file));
+    migrations.push(await readMigration(file, kinds[index] === "unclear"));
+  }
+  if (sorted[0] && migrations.length === 0) {
+    const hint = "To take a change back, write a new migration.";
+    throw invalidMigration(sorted[0].name, null, "it is an undo script, and those are never run.", hint);
   }
   return migrations;
 }
 
-async function readMigration({ name, sql }: MigrationFile): Promise<Migration> {
+async function readMigration({ name, sql }: MigrationFile, hasUnclearName: boolean): Promise<Migration> {
   // A checkout on another system must have the same checksum, and make the same functions.
   const text = sql.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n");
   if (text.includes("\0") || !text.isWellFormed())
     throw invalidMigration(name, null, "it is not UTF-8 text.", "Save it as UTF-8.");
-  if (DOWN_SECTION.test(text)) {
-    const hint = "Take the section out, or keep that tool and run it under `reshard hold`.";
-    throw invalidMigration(name, null, "it has another tool's down section, which would run too.", hint);
-  }
+  const checksum = checksumOf(text.trim());
+  const up = hasUnclearName ? UNCLEAR_NAME : upPartOf(text);
+  if (typeof up === "string") return { name, checksum, steps: await readSteps(name, up) };
+  const { code, message, hint } = invalidMigration(name, up.line, up.fault, up.hint);
+  return { name, checksum, steps: [], refusal: { code, object: name, message, hint } };
+}
+
+async function readSteps(name: string, text: string): Promise<Statement[][]> {
   const parsed = unwrap(await split(name, text));
   if (parsed.length === 0) {
     const hint = "Write the migration or delete the file. If it is to do nothing, write `select;`.";
@@ -67,7 +90,7 @@ async function readMigration({ name, sql }: MigrationFile): Promise<Migration> {
   }
   if (steps.length > MAX_STEPS)
     throw invalidMigration(name, null, `it needs over ${MAX_STEPS} transactions.`, "Split the file.");
-  return { name, checksum: checksumOf(text.trim()), steps };
+  return steps;
 }
 
 const transactionKind = (parsed: Parsed | undefined) =>
