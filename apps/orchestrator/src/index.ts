@@ -23,6 +23,7 @@ import { migrations } from "./migrations/index.ts";
 import { moveRoutes } from "./moves/routes.ts";
 import { inspectRoute } from "./nodes/inspect.ts";
 import { nodeRoutes } from "./nodes/routes.ts";
+import { upgradeNodes } from "./nodes/upgrade.ts";
 import { plans } from "./plans/index.ts";
 import { serveReference } from "./reference/index.ts";
 import { sidecars } from "./sidecars/index.ts";
@@ -90,6 +91,7 @@ export async function startOrchestrator(
     fleetMetrics,
     control.reconcile(log),
     startJanitor(control, log),
+    upgradeNodes(control, log),
     ...features.flatMap((feature) => feature.start?.(control, log) ?? []),
   ];
   return { url: server.url, ...together([server, ...loops]) };

@@ -10,7 +10,7 @@ import {
 } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import type { Logger } from "pino";
-import { Tasks, together } from "./background.ts";
+import { isLocked, Tasks, together } from "./background.ts";
 
 const workersFirstMs = 400;
 const settleWithinMs = 15_000;
@@ -54,7 +54,16 @@ export function startJanitor(control: Control, log: Logger): Closable {
   });
 
   const feeds = repeat("the upkeep of reference feeds", 250, log, async () => {
-    if (await control.feeds.areOutOfStep()) await control.exclusively(() => control.feeds.align());
+    for (const keyspace of await control.feeds.outOfStep()) {
+      const lock = {
+        on: `keyspace ${keyspace}`,
+        purpose: "the upkeep of reference feeds",
+        waitMs: 0,
+      } as const;
+      await control.locks
+        .hold(lock, () => control.feeds.align(keyspace))
+        .catch((error) => isLocked(error) || Promise.reject(error));
+    }
   });
 
   return together([doubts, slots, abandoned, feeds], tasks);

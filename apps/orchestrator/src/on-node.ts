@@ -1,5 +1,6 @@
-import { type NodeAddress, withClient } from "@reshard/postgres";
+import { type NodeAddress, upgradeNode, withClient } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
+import { interruptionOf } from "./changing.ts";
 
 export type Client = Parameters<Parameters<typeof withClient>[1]>[0];
 
@@ -15,15 +16,46 @@ export function blame(nodes: string): (error: unknown) => never {
   };
 }
 
-export function onNode<T>(node: NodeAddress, use: (client: Client) => Promise<T>): Promise<T> {
-  return withClient(node, use).catch(blame(node.name));
+const shortWorkMs = 120_000;
+const longWorkMs = 3_600_000;
+
+async function visit<T>(
+  node: NodeAddress,
+  withinMs: number,
+  use: (client: Client) => Promise<T>,
+): Promise<T> {
+  const interruption = interruptionOf(node.name);
+  const timeout = new AbortController();
+  using _timer = setTimeout(
+    () => timeout.abort(new Error(`no answer within ${withinMs / 1000} s`)),
+    withinMs,
+  );
+  const signal = AbortSignal.any([timeout.signal, ...(interruption ? [interruption] : [])]);
+  try {
+    return await withClient(node, use, { signal });
+  } catch (error) {
+    interruption?.throwIfAborted();
+    return blame(node.name)(timeout.signal.reason ?? error);
+  }
 }
 
-const longWorkMs = 3_600_000;
+const upgraded =
+  <T>(use: (client: Client) => Promise<T>) =>
+  (client: Client) =>
+    upgradeNode(client).then(() => use(client));
+
+export function onNode<T>(node: NodeAddress, use: (client: Client) => Promise<T>): Promise<T> {
+  return visit(node, shortWorkMs, upgraded(use));
+}
 
 /** For work that reads or locks every table. */
 export function atLength<T>(node: NodeAddress, use: (client: Client) => Promise<T>): Promise<T> {
-  return withClient(node, use, { signal: AbortSignal.timeout(longWorkMs) }).catch(blame(node.name));
+  return visit(node, longWorkMs, upgraded(use));
+}
+
+/** Leaves the `reshard` schema in the format that it has: for a database that may be no node, and for urgent work. */
+export function withoutUpgrade<T>(node: NodeAddress, use: (client: Client) => Promise<T>): Promise<T> {
+  return visit(node, shortWorkMs, use);
 }
 
 export const cannotConnect = (error: unknown): boolean =>

@@ -11,6 +11,7 @@ import { IdempotencyKeys } from "./idempotency.ts";
 import { Keyspaces } from "./keyspaces.ts";
 import { Lease } from "./lease.ts";
 import { LeaseSession } from "./lease-session.ts";
+import { Locks } from "./locks.ts";
 import { Migrations } from "./migrations/index.ts";
 import { takeable } from "./move-rows.ts";
 import { Moves } from "./moves.ts";
@@ -50,12 +51,14 @@ export class Control {
   readonly migrations: Migrations;
   readonly audit: Audit;
   readonly overview: Overview;
+  readonly locks: Locks;
   readonly #db: Database;
   readonly #queue: MoveQueue;
 
   constructor(db: Database, secrets: Secrets, queue: MoveQueue) {
     this.#db = db;
     this.#queue = queue;
+    this.locks = new Locks(db.url);
     this.nodes = new Nodes(db, secrets);
     this.keyspaces = new Keyspaces(db);
     this.moves = new Moves(db, queue);
@@ -78,9 +81,9 @@ export class Control {
     return this.nodes.address(name);
   }
 
-  /** Changes to nodes and keyspaces, and new moves, are judged and made one at a time. */
+  /** Holds the fleet's lock, which urgent requests need too. `use` must not wait for a node. See `Locks`. */
   exclusively<T>(use: () => Promise<T>): Promise<T> {
-    return this.#db.exclusively(use);
+    return this.locks.hold({ on: "fleet", purpose: "a change in the control database" }, () => use());
   }
 
   consume(run: (moveId: string) => Promise<void>): Closable {
@@ -107,6 +110,7 @@ export class Control {
 
   async close(): Promise<void> {
     this.keyspaces.close();
+    this.locks.close();
     await this.#queue.close();
     await this.#db.pool.end();
   }

@@ -91,7 +91,6 @@ export class Database {
   readonly url: string;
   readonly pool: pg.Pool;
   readonly sql: Sql;
-  #turn: Promise<unknown> = Promise.resolve();
 
   constructor(url: string) {
     this.url = url;
@@ -115,21 +114,6 @@ export class Database {
 
   transaction<T>(use: (tx: Sql) => Promise<T>): Promise<T> {
     return this.withClient((client) => inTransaction(client, use));
-  }
-
-  /** Runs one at a time across all processes. Waiters queue here first, so they cannot drain the pool. */
-  exclusively<T>(use: () => Promise<T>): Promise<T> {
-    const result = this.#turn.then(() =>
-      this.transaction(async (tx) => {
-        await tx.execute(sql`set local idle_in_transaction_session_timeout = '5min'`);
-        await tx.execute(sql`select pg_advisory_xact_lock(hashtextextended('reshard fleet', 0))`);
-        // Checking a keyspace's rows can take longer than that, and only a frozen process should lose the lock.
-        const pulse = setInterval(() => tx.execute(sql`select`).catch(() => {}), 60_000);
-        return use().finally(() => clearInterval(pulse));
-      }),
-    );
-    this.#turn = result.catch(() => {});
-    return result;
   }
 
   /** For work that makes its own transactions. A process that freezes in it loses the lock. */

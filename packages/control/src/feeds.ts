@@ -49,14 +49,15 @@ export class Feeds {
       .orderBy(moves.keyspace, moves.to);
   }
 
-  async areOutOfStep(): Promise<boolean> {
+  /** The keyspaces that have a feed too few or too many. */
+  async outOfStep(): Promise<string[]> {
     const { missing, spare } = await this.#compare();
-    return missing.length + spare.length > 0;
+    return [...new Set([...missing, ...spare].map(({ keyspace }) => keyspace))];
   }
 
-  /** Starts the feeds that are missing and ends the spare ones. Call it inside `Control.exclusively`. */
-  async align(): Promise<void> {
-    const { missing, spare } = await this.#compare();
+  /** Starts the keyspace's feeds that are missing and ends the spare ones. Call it with the keyspace's lock. */
+  async align(keyspace: string): Promise<void> {
+    const { missing, spare } = await this.#compare(keyspace);
     for (const route of missing) {
       const feed = { ...route, id: randomUUID(), kind: "reference" as const, shards: [], options };
       this.#queue.wake(only(await this.#db.sql.insert(moves).values(feed).returning()));
@@ -86,8 +87,9 @@ export class Feeds {
     });
   }
 
-  async #compare(): Promise<{ missing: Route[]; spare: Feed[] }> {
-    const [wanted, feeds] = [await this.#wanted(), await this.list()];
+  async #compare(keyspace?: string): Promise<{ missing: Route[]; spare: Feed[] }> {
+    const concerns = (route: Route) => keyspace === undefined || route.keyspace === keyspace;
+    const [wanted, feeds] = [(await this.#wanted()).filter(concerns), (await this.list()).filter(concerns)];
     return {
       // A feed that is still ending has no successor until it has ended.
       missing: wanted.filter((route) => !feeds.some((feed) => same(feed, route))),

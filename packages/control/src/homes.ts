@@ -2,7 +2,7 @@ import { and, eq } from "drizzle-orm";
 import type { Database } from "./database.ts";
 import { keyspaces } from "./schema/keyspaces.ts";
 
-/** Says that a keyspace's home may be changing hands. The nodes say whether it has. Write it inside `Control.exclusively`. */
+/** Says that a keyspace's home may be changing hands. The nodes say whether it has. Write it with the keyspace's lock. */
 export class Homes {
   readonly #db: Database;
 

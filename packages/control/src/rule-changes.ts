@@ -8,7 +8,7 @@ import { keyspaces, mapVersions } from "./schema/keyspaces.ts";
 const pending = (name: string, id: string) =>
   and(eq(keyspaces.name, name), sql`${keyspaces.changing} ->> 'id' = ${id}`);
 
-/** The record of changes to routing rules. Write it inside `Control.exclusively`. */
+/** The record of changes to routing rules. Write it with the keyspace's lock. */
 export class RuleChanges {
   readonly #db: Database;
 

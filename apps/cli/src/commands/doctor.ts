@@ -13,11 +13,14 @@ function lines(findings: Diagnosis[], remedyOf: (finding: Diagnosis) => string):
   });
 }
 
-function describe({ fixed, findings }: DoctorReport, tried: boolean): string[] {
+function describe({ fixed, findings, busy = [] }: DoctorReport, tried: boolean): string[] {
   return [
     ...(fixed.length > 0 ? ["Fixed:", ...lines(fixed, ({ fix }) => String(fix))] : []),
     findings.length > 0 ? "Problems:" : "No problems found.",
     ...lines(findings, ({ fix, hint }) => (fix && !tried ? `With --fix: ${fix}` : hint)),
+    ...busy.map(
+      (one) => `Not judged: keyspace ${one.keyspace} is locked for ${one.with}. Ask again after that.`,
+    ),
   ];
 }
 

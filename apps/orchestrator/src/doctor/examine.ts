@@ -6,7 +6,7 @@ import { checkMaps } from "./maps.ts";
 import { checkOrphans, checkRecord } from "./moves.ts";
 import { checkClaims, checkStaleCopies } from "./owners.ts";
 import { takePicture } from "./picture.ts";
-import type { Problem } from "./problem.ts";
+import { type Problem, within } from "./problem.ts";
 
 /** Problems in tiers. Mending those of one tier can change what is right for the next. */
 export async function examine(control: Control): Promise<Problem[][]> {
@@ -16,13 +16,14 @@ export async function examine(control: Control): Promise<Problem[][]> {
   );
   const [handovers, records, orphans]: [Problem[], Problem[], Problem[]] = [[], [], []];
   for (const move of gatherCases(picture)) {
+    const keyspace = move.keyspace ?? move.record?.keyspace;
     const handover = checkHandover(picture, move);
     if (handover) {
-      handovers.push(handover);
+      handovers.push({ ...handover, keyspace });
       for (const shard of move.shards) excused.add(`${shard} ${move.keyspace}`);
     } else if (move.record && !move.record.finishedAt) {
-      records.push(...checkRecord(control, picture, move, move.record));
-    } else orphans.push(...checkOrphans(control, picture, move));
+      records.push(...within(keyspace, checkRecord(control, picture, move, move.record)));
+    } else orphans.push(...within(keyspace, checkOrphans(control, picture, move)));
   }
   return [
     picture.silent.map((finding) => ({ findings: [finding] })),

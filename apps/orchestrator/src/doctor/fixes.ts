@@ -1,5 +1,6 @@
 import type { Control, LedgerEntry, MoveRecord } from "@reshard/control";
 import { moveNames, shutOut, sweep } from "@reshard/postgres";
+import { publish } from "../changing.ts";
 import { moveRequest, optionsOf } from "../moves/request.ts";
 import { blame, onNode } from "../on-node.ts";
 import { type Case, ledgerOf } from "./case.ts";
@@ -49,7 +50,7 @@ export function revive(control: Control, picture: Picture, move: Case, keyspace:
   const options = move.record?.options ?? optionsOf(moveRequest.parse({ keyspace, to, shards: move.shards }));
   const record = { ...course, id: move.id, attempt: move.nextAttempt, options };
   return afterShuttingOut(move, what, () =>
-    control.recovery.revive(record, fullLedger(move, keyspace, to), what),
+    publish(control, () => control.recovery.revive(record, fullLedger(move, keyspace, to), what)),
   );
 }
 
@@ -57,7 +58,9 @@ export function catchUpFeed(control: Control, move: Case, feed: MoveRecord): Fix
   const what = `Bring the record and the ledger of feed ${feed.id} up to date.`;
   const record = { ...feed, attempt: move.nextAttempt, phase: "prepare" as const };
   const entries = fullLedger(move, feed.keyspace, feed.to);
-  return afterShuttingOut(move, what, () => control.recovery.revive(record, entries, what));
+  return afterShuttingOut(move, what, () =>
+    publish(control, () => control.recovery.revive(record, entries, what)),
+  );
 }
 
 /** No node has a copy of the move's any more. How it ended is told from where its shards are now. */
@@ -68,7 +71,9 @@ export function close(control: Control, picture: Picture, move: Case, record: Mo
   );
   const state = handovers === 0 ? "cancelled" : handovers === 2 && isBack ? "rolled-back" : "done";
   const what = `Record move ${move.id} as ${state}.`;
-  return afterShuttingOut(move, what, () => control.recovery.close(move.id, state, what));
+  return afterShuttingOut(move, what, () =>
+    publish(control, () => control.recovery.close(move.id, state, what)),
+  );
 }
 
 export function sweepAway(move: Case): Fix {

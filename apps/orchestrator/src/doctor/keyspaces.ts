@@ -1,24 +1,27 @@
 import type { Control } from "@reshard/control";
 import { shardCount } from "@reshard/shardmap";
+import { publish } from "../changing.ts";
 import type { Picture } from "./picture.ts";
-import { type Fix, type Problem, problem } from "./problem.ts";
+import { type Fix, type Problem, problem, within } from "./problem.ts";
 import { checkLaggards, ownersOf } from "./rules.ts";
 
 /** Keyspaces that the nodes have and the control database lacks. */
 export function checkKeyspaces(control: Control, picture: Picture): Problem[] {
   const names = new Set(picture.sites.flatMap((site) => site.ownership.map((row) => row.keyspace)));
   for (const { keyspace } of picture.maps) names.delete(keyspace);
-  return [...names].flatMap((name) => [
-    ...checkLaggards(picture, name),
-    problem(
-      {
-        code: "unregistered-keyspace",
-        object: name,
-        message: `The nodes hold shards of keyspace ${name}, which is not registered.`,
-      },
-      remedy(control, picture, name),
-    ),
-  ]);
+  return [...names].flatMap((name) =>
+    within(name, [
+      ...checkLaggards(picture, name),
+      problem(
+        {
+          code: "unregistered-keyspace",
+          object: name,
+          message: `The nodes hold shards of keyspace ${name}, which is not registered.`,
+        },
+        remedy(control, picture, name),
+      ),
+    ]),
+  );
 }
 
 function remedy(control: Control, picture: Picture, name: string): Fix | string {
@@ -39,6 +42,6 @@ function remedy(control: Control, picture: Picture, name: string): Fix | string 
   if (first || shards.length < count) return `${first}Once each shard has one owner, --fix registers it.`;
   return {
     what: "Register it with the layout, routing and owners that the nodes have on record.",
-    run: () => control.recovery.restoreKeyspace(definition, shards),
+    run: () => publish(control, () => control.recovery.restoreKeyspace(definition, shards)),
   };
 }

@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Control, Placement } from "@reshard/control";
 import type { ShardMap } from "@reshard/shardmap";
+import { publish } from "../changing.ts";
 import { checkHome } from "./home.ts";
 import { ownerOf, type Picture } from "./picture.ts";
-import { type Problem, problem, shardList } from "./problem.ts";
+import { type Problem, problem, shardList, within } from "./problem.ts";
 import { checkRule } from "./rules.ts";
 
 interface Fault {
@@ -21,7 +22,7 @@ export function checkMaps(
   return picture.maps.flatMap((map) => {
     const { keyspace } = map;
     const outOfStep = checkRule(control, picture, map) ?? checkHome(control, picture, map);
-    if (outOfStep) return outOfStep;
+    if (outOfStep) return within(keyspace, outOfStep);
     const shards = map.shards.filter(({ id }) => !excused(keyspace, id));
     const faults = shards.flatMap((placed) => {
       const fault = judge(picture, keyspace, placed);
@@ -32,7 +33,7 @@ export function checkMaps(
       const message = `For ${shardList(group.map(({ id }) => id))} of ${keyspace}, ${says}.`;
       return problem({ code, object: keyspace, message }, hint);
     });
-    return [...checkCurrent(control, picture, map, shards), ...unfixable];
+    return within(keyspace, [...checkCurrent(control, picture, map, shards), ...unfixable]);
   });
 }
 
@@ -58,7 +59,10 @@ function checkCurrent(control: Control, picture: Picture, map: ShardMap, placed:
       { code: "map-behind", object: keyspace, message },
       {
         what: "Publish the map as the nodes have it, under a version that no router has seen.",
-        run: () => control.recovery.rebuildMap(keyspace, { shards, ...(layout && { layout }) }),
+        run: () =>
+          publish(control, () =>
+            control.recovery.rebuildMap(keyspace, { shards, ...(layout && { layout }) }),
+          ),
       },
     ),
   ];

@@ -15,7 +15,7 @@ export function checkClaims(picture: Picture): Problem[] {
     const groups = Map.groupBy(lost, ({ owner }) => `${owner.keyspace}, which ${nameOf(owner)} owns`);
     return [...groups].map(([whose, group]) => {
       const shards = shardList(group.map(({ stale }) => stale.shard));
-      return problem(
+      const twoOwners = problem(
         {
           code: "two-owners",
           object: site.node.name,
@@ -29,6 +29,7 @@ export function checkClaims(picture: Picture): Problem[] {
             }),
         },
       );
+      return { ...twoOwners, keyspace: group[0]?.owner.keyspace };
     });
   });
 }
@@ -42,8 +43,9 @@ export function checkStaleCopies({ sites }: Picture): Problem[] {
       .filter(
         (row) => !copies.some(({ keyspace, shard }) => keyspace === row.keyspace && shard === row.shard),
       )
-      .map(({ schema, shard, keyspace, owner }) =>
-        problem(
+      .map(({ schema, shard, keyspace, owner }) => ({
+        keyspace,
+        ...problem(
           {
             code: "stale-copy",
             object: `${node.name}: ${schema}`,
@@ -51,6 +53,6 @@ export function checkStaleCopies({ sites }: Picture): Problem[] {
           },
           "It may hold writes that the owner lacks. Save what you need, then drop or rename the schema.",
         ),
-      );
+      }));
   });
 }

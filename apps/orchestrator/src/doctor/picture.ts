@@ -10,6 +10,7 @@ import {
   readTraces,
   type Trace,
   transaction,
+  upgradeNode,
   withClient,
 } from "@reshard/postgres";
 import { type Finding, ReshardError } from "@reshard/shardmap";
@@ -36,7 +37,9 @@ export async function takePicture(control: Control) {
   const earlierLedger = await control.recovery.ledgers();
   const silent: Finding[] = [];
   const surveys = (await control.nodes.addresses()).map((node) =>
-    withClient(node, (client) => survey(client, node), { signal: AbortSignal.timeout(surveyWithinMs) })
+    withClient(node, (client) => upgradeNode(client).then(() => survey(client, node)), {
+      signal: AbortSignal.timeout(surveyWithinMs),
+    })
       .catch(blame(node.name))
       .catch((error) => {
         if (!(error instanceof ReshardError)) throw error;

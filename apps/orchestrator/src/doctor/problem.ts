@@ -10,7 +10,12 @@ export interface Fix {
 export interface Problem {
   findings: Finding[];
   fix?: Fix | undefined;
+  /** The keyspace whose lock its fix needs, and whose changes can look like it while they are under way. */
+  keyspace?: string | undefined;
 }
+
+export const within = (keyspace: string | undefined, problems: Problem[]): Problem[] =>
+  problems.map((problem) => ({ ...problem, keyspace }));
 
 const RUN_FIX = "Run `reshard doctor --fix`.";
 

@@ -1,6 +1,7 @@
 import type { Control, Placement } from "@reshard/control";
 import { adoptRule, type RowsKeyspace, readTransition } from "@reshard/postgres";
 import { ReshardError, type ShardMap, shardCount } from "@reshard/shardmap";
+import { publish } from "../changing.ts";
 import { onNode } from "../on-node.ts";
 import { ownerOf, type Picture, type Site } from "./picture.ts";
 import { type Problem, problem } from "./problem.ts";
@@ -27,7 +28,10 @@ export function checkRule(control: Control, picture: Picture, map: ShardMap): Pr
   const shards = ownersOf(picture, latest);
   const fix = {
     what: "Publish the routing and the map as the nodes have them, under a version that no router has seen.",
-    run: () => control.recovery.rebuildMap(name, { shards, layout, rule: { routing, generation } }),
+    run: () =>
+      publish(control, () =>
+        control.recovery.rebuildMap(name, { shards, layout, rule: { routing, generation } }),
+      ),
   };
   const whole = shards.length === shardCount(routing);
   return [

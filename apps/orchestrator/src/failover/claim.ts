@@ -1,6 +1,7 @@
 import type { Control, Placement } from "@reshard/control";
 import { type ClaimedShard, claimShards, concedeShards, depose } from "@reshard/postgres";
 import { ReshardError, refuse, type ShardMap, schemaOf } from "@reshard/shardmap";
+import { changeKeyspace, publish } from "../changing.ts";
 import { ownerOf, type Picture, takePicture } from "../doctor/picture.ts";
 import { shardNumbered } from "../keyspaces/shards.ts";
 import { refuseOutsideRegion } from "../moves/regions.ts";
@@ -13,13 +14,26 @@ const hasOwner = (shard: string, node: string) =>
     "Only a shard that no node owns can be claimed. Move this one instead.",
   );
 
-/** Gives shards that no node owns to one that has an older state of them. Call it inside `Control.exclusively`. */
+/** Gives shards that no node owns to one that has an older state of them. */
 export async function claim(
   control: Control,
   name: string,
   keyspace: string,
   ids: number[],
 ): Promise<Placement[]> {
+  // Taking the locks cuts short other work on the keyspace, which a claim that is refused must not do.
+  await rehearse(control, name, keyspace, ids);
+  const [{ locks }, purpose] = [control, "a claim" as const];
+  return locks.hold({ on: `claims in ${keyspace}`, purpose }, () =>
+    locks.hold({ on: `the region of ${name}`, purpose, shared: true }, () =>
+      changeKeyspace(control, keyspace, purpose, () => carryOut(control, name, keyspace, ids), {
+        nodes: [name],
+      }),
+    ),
+  );
+}
+
+async function rehearse(control: Control, name: string, keyspace: string, ids: number[]) {
   const [node, map] = [await control.nodeAddress(name), await control.keyspaces.map(keyspace)];
   refuseOutsideRegion({ name: keyspace, routing: map.routing }, ids, await control.nodes.get(name));
   const picture = await takePicture(control);
@@ -27,7 +41,16 @@ export async function claim(
   refuse(picture.silent);
   const shards = ids.map((id) => nextEpoch(picture, map, id, name));
   await atLength(node, (client) => claimShards(client, name, keyspace, shards, "rollback"));
+  return { node, map, picture, shards };
+}
 
+async function carryOut(
+  control: Control,
+  name: string,
+  keyspace: string,
+  ids: number[],
+): Promise<Placement[]> {
+  const { node, map, picture, shards } = await rehearse(control, name, keyspace, ids);
   for (const site of picture.sites.filter((other) => other.node.name !== name)) {
     const known = new Map(
       site.ownership.flatMap((row) => (row.keyspace === keyspace ? [[row.shard, row]] : [])),
@@ -46,7 +69,7 @@ export async function claim(
   await atLength(node, (client) => claimShards(client, name, keyspace, shards, "commit"));
   const placements = shards.map(({ id, epoch }) => ({ id, node: name, epoch }));
   if (shards.some(({ id, epoch }) => epoch !== map.shards[id]?.epoch))
-    await control.recovery.rebuildMap(keyspace, { shards: placements });
+    await publish(control, () => control.recovery.rebuildMap(keyspace, { shards: placements }));
   await control.nodes.unsettle(name);
   await control.moves.interruptOn(name, `${name} has claimed ${ids.length} shard(s) of ${keyspace}`);
   return placements;

@@ -21,7 +21,7 @@ export const failover: Feature = {
       { schema: { description, params: named, body: claimRequest, response: { 200: claimedSchema } } },
       async ({ params, body: { keyspace, shards } }): Promise<Claimed> => ({
         keyspace,
-        shards: await control.exclusively(() => claim(control, params.name, keyspace, shards)),
+        shards: await claim(control, params.name, keyspace, shards),
       }),
     );
   },

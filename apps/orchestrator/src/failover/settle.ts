@@ -24,7 +24,7 @@ export async function settleNode(control: Control, node: Node, log: Logger): Pro
     });
   const problems = (await examine(control)).flat();
   if (problems.some((problem) => problem.fix && concerns(problem))) {
-    const { fixed } = await control.exclusively(() => mend(control, concerns));
+    const { fixed } = await mend(control, concerns);
     for (const { code, fix } of fixed) log.warn({ node: name, code }, fix ?? "mended");
     return;
   }

@@ -1,8 +1,7 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { type Closable, type Control, driverError, repeat } from "@reshard/control";
 import { identifyNode, type NodeIdentity, withClient } from "@reshard/postgres";
 import type { Logger } from "pino";
-import { Tasks, together } from "../background.ts";
+import { rest, Tasks, together } from "../background.ts";
 import { cannotConnect } from "../on-node.ts";
 import { settleNode } from "./settle.ts";
 
@@ -24,14 +23,12 @@ export function watchNodes(control: Control, log: Logger): Closable {
       spawn(`watching ${node.name} at ${node.url}`, signal, () => watch(control, node.name, signal, log));
       if (!node.settled)
         spawn(`settling ${node.name}`, signal, () =>
-          settleNode(control, node, log).finally(() => rest(signal)),
+          settleNode(control, node, log).finally(() => rest(LOOK_EVERY_MS / 2, signal)),
         );
     }
   });
   return together([loop], tasks);
 }
-
-const rest = (signal: AbortSignal) => sleep(LOOK_EVERY_MS / 2, undefined, { signal }).catch(() => {});
 
 /** A session stays on one server and timeline, so it asks once, and then only waits to be cut or renewed. */
 async function watch(control: Control, name: string, closing: AbortSignal, log: Logger): Promise<void> {

@@ -17,7 +17,7 @@ const statuses: [number, RegExp][] = [
   [404, /^unknown-(?!(schema|table|column|shard)$)/],
   [
     409,
-    /^((node|keyspace)-(exists|in-use)|webhook-exists|same-database|shard-moving|map-changed|wrong-state|cutover-in-doubt|(request|plan)-in-progress|node-reserved|routing-changing|home-(not-ready|busy)|shards-apart|key-in-use)$/,
+    /^((node|keyspace)-(exists|in-use)|webhook-exists|same-database|shard-moving|map-changed|wrong-state|cutover-in-doubt|(request|plan)-in-progress|node-reserved|routing-changing|home-(not-ready|busy)|shards-apart|key-in-use|lock-timeout|interrupted)$/,
   ],
   [413, /^body-too-large$/],
   [429, /^(rate-limited|too-many-streams)$/],

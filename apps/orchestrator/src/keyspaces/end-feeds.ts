@@ -2,11 +2,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Control, Feed } from "@reshard/control";
 import { removeFeed } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
+import { throwIfInterrupted } from "../changing.ts";
 import { cannotConnect } from "../on-node.ts";
 
 const patienceMs = { polite: 20_000, forced: 3000 };
 
-/** Ends feeds and waits for that. Call it inside `Control.exclusively`, or they would be started again. */
+/** Ends feeds and waits for that. Call it with their keyspace's lock, or they would be started again. */
 export async function endFeeds(
   control: Control,
   chosen: (feed: Feed) => boolean,
@@ -15,7 +16,10 @@ export async function endFeeds(
   const remaining = async () => (await control.feeds.list()).filter(chosen);
   for (const { id } of await remaining()) await control.feeds.end(id);
   const deadline = performance.now() + patienceMs[force ? "forced" : "polite"];
-  while ((await remaining()).length > 0 && performance.now() < deadline) await sleep(50);
+  while ((await remaining()).length > 0 && performance.now() < deadline) {
+    throwIfInterrupted();
+    await sleep(50);
+  }
 
   for (const feed of await remaining()) {
     if (!force) {

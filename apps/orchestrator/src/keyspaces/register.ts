@@ -1,5 +1,6 @@
 import type { Control, Keyspace } from "@reshard/control";
 import { type Finding, ReshardError, refuse } from "@reshard/shardmap";
+import { changeKeyspace, publish } from "../changing.ts";
 import { maxFindings } from "../http/errors.ts";
 import type { Adoption } from "./adoption.ts";
 import type { Rehearsal } from "./answers.ts";
@@ -10,15 +11,21 @@ import { planSchemas } from "./schemas.ts";
 
 export async function register(control: Control, request: KeyspaceRequest): Promise<Keyspace> {
   const { name, routing, description } = request;
-  const { layout, generation, placements, carryOut } = await plan(control, request);
-  await carryOut();
-  // If this fails, the nodes keep their ownership rows, which the next try follows.
-  const keyspace = await control.keyspaces.create(
-    { name, layout, routing, generation, description },
-    placements,
-  );
-  await control.feeds.align();
-  return keyspace;
+  const adopt = async () => {
+    const { layout, generation, placements, carryOut } = await plan(control, request);
+    await carryOut();
+    // If this fails, the nodes keep their ownership rows, which the next try follows.
+    const keyspace = await publish(control, async () => {
+      const owners = new Set(placements.map(({ node }) => node));
+      const nodes = await Promise.all([...owners].map((node) => control.nodes.get(node)));
+      refuse(checkRegions(routing, placements, eligibility(routing, nodes)));
+      return control.keyspaces.create({ name, layout, routing, generation, description }, placements);
+    });
+    await control.feeds.align(name);
+    return keyspace;
+  };
+  const nodes = request.nodes ?? (await control.nodes.list()).map((node) => node.name);
+  return changeKeyspace(control, name, "a keyspace's registration", adopt, { nodes });
 }
 
 /** What registration would do, or what stands in its way. */

@@ -51,7 +51,7 @@ export function keyspaceRoutes(api: Api, control: Control, closing: AbortSignal)
     },
     async ({ body }, reply) => {
       if (body.dryRun) return rehearse(control, body);
-      const keyspace = await control.exclusively(() => register(control, body));
+      const keyspace = await register(control, body);
       reply.status(201);
       return keyspace;
     },
@@ -88,7 +88,7 @@ export function keyspaceRoutes(api: Api, control: Control, closing: AbortSignal)
     async (request) => {
       const { name } = request.params;
       const { layout, description } = request.body;
-      if (layout) await control.exclusively(() => changeLayout(control, name, layout));
+      if (layout) await changeLayout(control, name, layout);
       return description === undefined ? keyspaces.get(name) : keyspaces.describe(name, description);
     },
   );
@@ -116,7 +116,7 @@ export function keyspaceRoutes(api: Api, control: Control, closing: AbortSignal)
         response: { 200: keyspaceSchema },
       },
     },
-    (request) => control.exclusively(() => unregister(control, request.params.name, request.query.force)),
+    (request) => unregister(control, request.params.name, request.query.force),
   );
 
   api.get(

@@ -1,11 +1,16 @@
 import type { Control, Keyspace } from "@reshard/control";
 import { confirmUnneeded, forgetKeyspace, readOwnership } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
+import { changeKeyspace, publish } from "../changing.ts";
 import { atLength, cannotConnect, onNode } from "../on-node.ts";
 import { endFeeds } from "./end-feeds.ts";
 
 /** Removes what reshard keeps about a keyspace. The shards' data stays where it is. */
-export async function unregister(control: Control, name: string, force: boolean): Promise<Keyspace> {
+export function unregister(control: Control, name: string, force: boolean): Promise<Keyspace> {
+  return changeKeyspace(control, name, "a keyspace's removal", () => forget(control, name, force));
+}
+
+async function forget(control: Control, name: string, force: boolean): Promise<Keyspace> {
   const keyspace = await control.keyspaces.get(name);
   const [move] = await control.moves.unfinished(name);
   if (move) {
@@ -35,6 +40,6 @@ export async function unregister(control: Control, name: string, force: boolean)
   for (const node of involved.flat()) await onNode(node, (client) => confirmUnneeded(client, name));
   await endFeeds(control, (feed) => feed.keyspace === name, force);
   for (const node of involved.flat()) await atLength(node, (client) => forgetKeyspace(client, name));
-  await control.keyspaces.remove(name);
+  await publish(control, () => control.keyspaces.remove(name));
   return keyspace;
 }

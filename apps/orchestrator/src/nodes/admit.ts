@@ -1,7 +1,7 @@
 import type { Control, Node } from "@reshard/control";
 import { identifyNode, isSameDatabase, type NodeAddress } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
-import { type Client, cannotConnect, onNode } from "../on-node.ts";
+import { type Client, cannotConnect, withoutUpgrade } from "../on-node.ts";
 
 /** Judges whether a database can be this node, and returns its identity and timeline. */
 export async function admit(
@@ -9,7 +9,7 @@ export async function admit(
   node: NodeAddress,
 ): Promise<Pick<Node, "identity" | "timeline">> {
   const others = (await control.nodes.list()).filter(({ name }) => name !== node.name);
-  const { identity, timeline, version, standby } = await onNode(node, identifyNode);
+  const { identity, timeline, version, standby } = await withoutUpgrade(node, identifyNode);
   if (version < 15) {
     throw new ReshardError(
       "version-too-old",
@@ -25,14 +25,14 @@ export async function admit(
     );
   for (const other of others.filter((other) => other.identity === identity)) {
     const twin = await control.nodeAddress(other.name);
-    await onNode(node, (client) => refuseSame(node.name, client, twin));
+    await withoutUpgrade(node, (client) => refuseSame(node.name, client, twin));
   }
   return { identity, timeline };
 }
 
 /** A physical clone shares its original's identity, and only a probe of both tells them apart. */
 async function refuseSame(name: string, client: Client, twin: NodeAddress): Promise<void> {
-  const same = await onNode(twin, (other) => isSameDatabase(client, other)).catch((error) => {
+  const same = await withoutUpgrade(twin, (other) => isSameDatabase(client, other)).catch((error) => {
     if (!cannotConnect(error)) throw error;
     throw new ReshardError(
       "same-database",

@@ -2,20 +2,29 @@ import { addressOf, type Control, type Node } from "@reshard/control";
 import { identifyNode, isSameDatabase, type NodeAddress, sqlState } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import { fenceAll, fenceOutdated } from "../failover/fence.ts";
-import { cannotConnect, onNode } from "../on-node.ts";
+import { cannotConnect, withoutUpgrade } from "../on-node.ts";
 import { admit } from "./admit.ts";
-import { readUse, refuseStranger } from "./use.ts";
+import { refuseStranger, type Use } from "./use.ts";
 
 /** A server that is starting, stopping or in recovery. */
 const NOT_SERVING = "57P03";
 
-/** Saves a node with a new URL. `force` accepts a database that is behind, as a restored backup is. */
-export async function repoint(control: Control, node: Node, force: boolean): Promise<Node> {
+/**
+ * Judges a node's new URL, and fences what must be fenced before it is saved. Returns the server that the node
+ * becomes, or nothing if only a password or a name has changed. `force` accepts a database that is behind, as a
+ * restored backup is.
+ */
+export async function prepareRepoint(
+  control: Control,
+  node: Node,
+  next: NodeAddress,
+  use: Use,
+  force: boolean,
+): Promise<Pick<Node, "identity" | "timeline"> | undefined> {
   const { name } = node;
-  const [former, next] = [await control.nodeAddress(name), { name, url: node.url }];
+  const former = await control.nodeAddress(name);
   const found = await admit(control, next);
   const sameIdentity = found.identity === node.identity;
-  const use = await readUse(control, name);
   if (!force) await refuseStranger(next, use, sameIdentity);
   if (!force && sameIdentity && found.timeline < node.timeline) {
     throw new ReshardError(
@@ -33,23 +42,21 @@ export async function repoint(control: Control, node: Node, force: boolean): Pro
       "Stop the old server first. Or add force, which fences its shards if it can and gives up the writes that only it has.",
     );
   }
-  // Only a password or a name has changed.
-  if (there === "the same" && sameIdentity && found.timeline === node.timeline && !force)
-    return control.nodes.save(node);
+  if (there === "the same" && sameIdentity && found.timeline === node.timeline && !force) return undefined;
 
   if (there === "another primary") await fenceAll(former);
   await fenceOutdated(control, next);
-  const saved = await control.nodes.save({ ...node, ...found, promotedAt: new Date(), settled: false });
-  await control.moves.interruptOn(name, `${name} has a new URL, on timeline ${found.timeline}`);
-  return saved;
+  return found;
 }
 
 /** What the old URL leads to now. Only a server that does not answer counts as down. */
 async function probe(former: NodeAddress, next: NodeAddress) {
   try {
-    return await onNode(former, async (old) => {
+    return await withoutUpgrade(former, async (old) => {
       if ((await identifyNode(old)).standby) return "no primary";
-      return (await onNode(next, (client) => isSameDatabase(client, old))) ? "the same" : "another primary";
+      return (await withoutUpgrade(next, (client) => isSameDatabase(client, old)))
+        ? "the same"
+        : "another primary";
     });
   } catch (error) {
     if (!cannotConnect(error)) throw error;

@@ -1,16 +1,12 @@
 import type { Control } from "@reshard/control";
-import { ReshardError } from "@reshard/shardmap";
 import { z } from "zod";
 import type { Api } from "../http/api.ts";
 import { pageOf, pageSchema } from "../http/paging.ts";
 import { named, nameSchema } from "../http/shapes.ts";
-import { refuseRegionChange } from "../moves/regions.ts";
-import { admit } from "./admit.ts";
 import { nodeViewSchema, showNode } from "./answers.ts";
-import { release } from "./release.ts";
-import { repoint } from "./repoint.ts";
-import { MAX_NODES, nodeFields } from "./request.ts";
-import { readUse, refuseInUse } from "./use.ts";
+import { removeNode } from "./release.ts";
+import { nodeFields } from "./request.ts";
+import { addNode, changeNode } from "./save.ts";
 
 const changes = nodeFields
   .partial()
@@ -30,23 +26,7 @@ export function nodeRoutes(api: Api, control: Control): void {
       },
     },
     async ({ body }, reply) => {
-      const node = await control.exclusively(async () => {
-        const fleet = await nodes.list();
-        if (fleet.some(({ name }) => name === body.name)) {
-          throw new ReshardError(
-            "node-exists",
-            `There is already a node named ${body.name}`,
-            "Choose another name, or change that node with `reshard node set`.",
-          );
-        }
-        if (fleet.length >= MAX_NODES)
-          throw new ReshardError(
-            "too-many-nodes",
-            `A fleet has at most ${MAX_NODES} nodes`,
-            "Remove a node that holds no shards.",
-          );
-        return nodes.save({ ...body, weight: body.weight ?? 1, ...(await admit(control, body)) });
-      });
+      const node = await addNode(control, { ...body, weight: body.weight ?? 1 });
       reply.status(201);
       return showNode(node);
     },
@@ -81,13 +61,7 @@ export function nodeRoutes(api: Api, control: Control): void {
       },
     },
     ({ params: { name }, body: { force = false, ...body } }) =>
-      control.exclusively(async () => {
-        const node = await nodes.get(name);
-        if (body.region !== undefined && body.region !== node.region)
-          await refuseRegionChange(control, { name, region: body.region });
-        if (body.url) return showNode(await repoint(control, { ...node, ...body }, force));
-        return showNode(await nodes.save({ ...node, ...body, ...(await nodes.address(name)) }));
-      }),
+      changeNode(control, name, body, force).then(showNode),
   );
 
   api.delete(
@@ -99,13 +73,6 @@ export function nodeRoutes(api: Api, control: Control): void {
         response: { 200: nodeViewSchema },
       },
     },
-    ({ params: { name } }) =>
-      control.exclusively(async () => {
-        const node = await nodes.get(name);
-        refuseInUse(name, await readUse(control, name));
-        await release(control, name);
-        await nodes.remove(name);
-        return showNode(node);
-      }),
+    ({ params: { name } }) => removeNode(control, name).then(showNode),
   );
 }

@@ -1,9 +1,9 @@
 import type { Control, Move, Placement } from "@reshard/control";
 import { type NodeAddress, readOwnership } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
-import { onNode } from "../on-node.ts";
+import { withoutUpgrade } from "../on-node.ts";
 
-interface Use {
+export interface Use {
   shards: (Placement & { keyspace: string })[];
   moves: Pick<Move, "id" | "keyspace" | "shards">[];
   /** The keyspaces whose reference tables are written on it. */
@@ -12,7 +12,10 @@ interface Use {
 
 export async function readUse(control: Control, node: string): Promise<Use> {
   // Moves first: one that ends between the two reads has put its shards in the map by then.
-  const moves = (await control.moves.unfinished()).filter(({ from, to }) => from === node || to === node);
+  const moves = (await control.moves.unfinished())
+    .filter(({ from, to }) => from === node || to === node)
+    .map(({ id, keyspace, shards }) => ({ id, keyspace, shards }))
+    .sort((a, b) => a.id.localeCompare(b.id));
   const maps = await control.keyspaces.maps();
   return {
     moves,
@@ -59,7 +62,7 @@ export async function refuseStranger(node: NodeAddress, use: Use, sameIdentity: 
   if (use.moves[0] && !sameIdentity)
     throw refusal(`it is not the database that move ${use.moves[0].id} works on`);
   const rows = new Map(
-    (await onNode(node, readOwnership)).map((row) => [`${row.keyspace}/${row.shard}`, row]),
+    (await withoutUpgrade(node, readOwnership)).map((row) => [`${row.keyspace}/${row.shard}`, row]),
   );
   const moving = new Set(use.moves.flatMap((move) => move.shards.map(({ id }) => `${move.keyspace}/${id}`)));
   for (const { keyspace, id, epoch } of use.shards) {

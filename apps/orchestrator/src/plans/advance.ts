@@ -10,7 +10,14 @@ import { isToChange } from "./orders.ts";
 /** What is not a verdict on the plan is tried again. */
 const isVerdict = (error: unknown): error is ReshardError =>
   error instanceof ReshardError &&
-  !["node-unreachable", "node-error", "routing-changing", "home-not-ready"].includes(error.code);
+  ![
+    "node-unreachable",
+    "node-error",
+    "routing-changing",
+    "home-not-ready",
+    "lock-timeout",
+    "interrupted",
+  ].includes(error.code);
 
 /** One step of a plan, from what is stored alone. Returns whether there is reason to look again soon. */
 export async function advance(control: Control, id: string): Promise<boolean> {

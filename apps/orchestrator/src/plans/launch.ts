@@ -1,6 +1,6 @@
 import type { Control, Move, Plan, PlannedMove } from "@reshard/control";
 import { describeWindow, isWithin, ReshardError, refuse, type ShardMap } from "@reshard/shardmap";
-import { createMove } from "../moves/create.ts";
+import { recordMove, whileSteady } from "../moves/create.ts";
 import { propose } from "../moves/propose.ts";
 import { isShortOfSlots } from "./check.ts";
 import { optionsIn, reservedError, reservedSince } from "./commands.ts";
@@ -104,7 +104,7 @@ export async function launch(
   });
   refuse(findings.filter((finding) => !isShortOfSlots(finding)));
   if (findings.length > 0) return;
-  await ifUnchanged(control, plan, async () => {
+  const start = async () => {
     if (await control.moves.find(id)) return;
     if (!new Traffic(await control.moves.unfinished(), blueprint.movesPerNode).admits(move)) return;
     await refuseOtherMap();
@@ -114,6 +114,7 @@ export async function launch(
         taken,
         "Cancel the plan, or give the node back with `reshard plan release` and resume.",
       );
-    await createMove(control, { id, ...move });
-  });
+    await recordMove(control, { id, ...move });
+  };
+  await whileSteady(control, keyspace, () => ifUnchanged(control, plan, start));
 }

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Closable, type Control, driverError, repeat } from "@reshard/control";
 import type { Logger } from "pino";
-import { Tasks, together } from "../background.ts";
+import { rest, Tasks, together } from "../background.ts";
 import { advance } from "./advance.ts";
 
 const LOOK_MS = 150;
@@ -14,17 +14,16 @@ export function startRunner(control: Control, log: Logger): Closable {
   const runner = randomUUID();
   const tasks = new Tasks();
   const loop = repeat("the search for plans to run", LOOK_MS, log, async (signal) => {
-    const rest = (ms: number) => sleep(ms, undefined, { signal }).catch(() => {});
     for (const id of await control.plans.claim(runner, CLAIM_MS)) {
       tasks.spawn(
         id,
-        async () => rest((await advance(control, id)) ? 0 : IDLE_MS),
+        async () => rest((await advance(control, id)) ? 0 : IDLE_MS, signal),
         (error) => {
           log.warn(
             { plan: id, reason: driverError(error).message },
             "a plan's step failed and will be tried again",
           );
-          return rest(CLAIM_MS);
+          return rest(CLAIM_MS, signal);
         },
       );
     }

@@ -1,4 +1,5 @@
 import { driverError, repeat } from "@reshard/control";
+import { Tasks, together } from "../background.ts";
 import type { Feature } from "../feature.ts";
 import { measure } from "./measure.ts";
 import { statsRoutes } from "./routes.ts";
@@ -9,13 +10,20 @@ const MEASURE_EVERY_MS = 5 * 60_000;
 
 export const stats: Feature = {
   routes: statsRoutes,
-  start: (control, log) =>
-    repeat("the measuring of keyspaces", 15_000, log, async (signal) => {
+  start(control, log) {
+    const tasks = new Tasks();
+    const loop = repeat("the measuring of keyspaces", 15_000, log, async (signal) => {
       for (const keyspace of await control.stats.takeDue(MEASURE_EVERY_MS)) {
-        await measure(control, keyspace, { signal }).catch((error) => {
-          if (!signal.aborted)
-            log.warn({ keyspace, reason: driverError(error).message }, "a keyspace was not measured");
-        });
+        await tasks.stagger(
+          keyspace,
+          () => measure(control, keyspace, { signal }),
+          (error) => {
+            if (!signal.aborted)
+              log.warn({ keyspace, reason: driverError(error).message }, "a keyspace was not measured");
+          },
+        );
       }
-    }),
+    });
+    return together([loop], tasks);
+  },
 };

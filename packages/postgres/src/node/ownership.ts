@@ -96,6 +96,18 @@ export function adoptShards(
       );
     }
     const wanted = shards.map((shard) => shard.schema);
+    const [sharing] = await rows<{ keyspace: string; schema: string }>(
+      client,
+      "select keyspace, schema from reshard.members, unnest(schemas) schema where keyspace <> $1 and schema = any($2)",
+      [keyspace, wanted],
+    );
+    if (sharing) {
+      throw new ReshardError(
+        "schema-taken",
+        `Schema ${ident(sharing.schema)} on node ${node} holds tables of keyspace ${sharing.keyspace}.`,
+        "A schema can be in only one keyspace. Choose other schemas, or remove that keyspace first.",
+      );
+    }
     const present = new Set((await findSchemas(client, wanted)).map((schema) => schema.name));
     const missing = wanted.filter((name) => !present.has(name));
     await client.query(missing.map((name) => `create schema ${ident(name)};`).join(""));

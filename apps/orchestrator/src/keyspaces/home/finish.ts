@@ -8,13 +8,16 @@ import {
   readSettled,
   readSharding,
   referenceTables,
+  withClient,
 } from "@reshard/postgres";
-import { cannotConnect, onNode } from "../../on-node.ts";
+import { publish } from "../../changing.ts";
+import { blame, cannotConnect, onNode } from "../../on-node.ts";
 import { readRecord } from "./records.ts";
 
 const STANDBY_PATIENCE_MS = 2000;
+const OPEN_WITHIN_MS = 20_000;
 
-/** Ends the handover that has begun, if one has. Call it inside `Control.exclusively`. */
+/** Ends the handover that has begun, if one has. Call it with the keyspace's lock. */
 export async function finishHandover(control: Control, name: string): Promise<void> {
   const { heir } = await control.keyspaces.get(name);
   if (heir) await settleHandover(control, name, heir);
@@ -45,6 +48,26 @@ export async function settleHandover(
   return given !== undefined;
 }
 
+/**
+ * Opens the heir once the old home has committed. Nobody can write the reference tables until then, so it asks
+ * nothing of the control database, and goes on though the keyspace's lock is lost.
+ */
+export async function openHeir(
+  former: NodeAddress,
+  heir: NodeAddress,
+  keyspace: RowsKeyspace,
+  ignoreStandbys?: string[],
+): Promise<void> {
+  const signal = AbortSignal.timeout(OPEN_WITHIN_MS);
+  const deadline = performance.now() + STANDBY_PATIENCE_MS;
+  await withClient(former, (client) => awaitStandbysUntil(client, ignoreStandbys, deadline), {
+    signal,
+  }).catch(blame(former.name));
+  await withClient(heir, (client) => adoptHome(client, keyspace, heir.name), { signal }).catch(
+    blame(heir.name),
+  );
+}
+
 /** Opens the home that `keyspace` names, and tells the routers and the other nodes. It may be repeated. */
 export async function spreadHome(control: Control, keyspace: RowsKeyspace): Promise<void> {
   const { name, layout: given } = keyspace;
@@ -52,8 +75,8 @@ export async function spreadHome(control: Control, keyspace: RowsKeyspace): Prom
   await onNode(home, (client) => adoptHome(client, keyspace, home.name));
   const { layout } = await control.keyspaces.get(name);
   if (layout.kind === "rows" && layout.home !== home.name)
-    await control.keyspaces.setLayout(name, { ...layout, home: home.name });
-  await control.feeds.align();
+    await publish(control, () => control.keyspaces.setLayout(name, { ...layout, home: home.name }));
+  await control.feeds.align(name);
 
   const others = (await control.nodes.addresses()).filter((node) => node.name !== home.name);
   // One that is away refuses writes as before, and the doctor tells it later.

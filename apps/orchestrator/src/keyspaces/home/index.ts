@@ -9,10 +9,11 @@ import {
   recordHomeSql,
 } from "@reshard/postgres";
 import { ReshardError, refuse } from "@reshard/shardmap";
+import { changeKeyspace } from "../../changing.ts";
 import { atLength } from "../../on-node.ts";
 import { checkDefinitions } from "../rows/check.ts";
 import { surveySite } from "../rows/site.ts";
-import { finishHandover, settleHandover } from "./finish.ts";
+import { finishHandover, openHeir, settleHandover } from "./finish.ts";
 import { type End, type Handover, keepTrying, Overrun, whilePaused } from "./pause.ts";
 import { findDiffering, isAllPublished } from "./prove.ts";
 import { findFeed, findHold, findObstacle, notReady } from "./ready.ts";
@@ -22,10 +23,10 @@ export type HomeOptions = Pick<Handover, "maxPauseMs" | "ignoreStandbys">;
 
 /**
  * Makes a node that has shards of a `rows` keyspace its home. Returns how long the old home held its writers
- * in the pause that committed, or null if the node was the home already. It takes `Control.exclusively` itself.
+ * in the pause that committed, or null if the node was the home already.
  */
 export function handOver(control: Control, name: string, to: string, options: HomeOptions) {
-  return control.exclusively(async (): Promise<number | null> => {
+  return changeKeyspace(control, name, "a change of home", async (): Promise<number | null> => {
     await finishHandover(control, name);
     await control.keyspaces.refuseChanging(name);
     const { layout, routing, shards } = await control.keyspaces.map(name);
@@ -72,7 +73,7 @@ async function transfer(control: Control, handover: Handover): Promise<number> {
   const successor = { ...keyspace, layout: { ...keyspace.layout, home: to }, homeEpoch };
   const giveUp = recordHomeSql({ ...home.sharding, keyspace: successor }, home.node.name);
   const lastChecks = async (deadline: number) => {
-    // This process may have lost its lock on the fleet unawares, and another may have named a home since.
+    // This process may have lost its lock on the keyspace unawares, and another may have named a home since.
     if ((await confirmHome(home)) !== homeEpoch - 1) throw notReady(name, "another change of it to end");
     if ((await readShape()) !== shape) throw notReady(name, "a change of the schema to end");
     await carrySequences(home, heir);
@@ -95,6 +96,7 @@ async function transfer(control: Control, handover: Handover): Promise<number> {
       await settle();
       throw error;
     });
+    await openHeir(home.node, heir.node, successor, ignoreStandbys);
     if (await settle()) return pauseMs;
     throw notReady(name, `${home.node.name} to settle, as it has lost a commit`);
   });

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Control } from "@reshard/control";
 import { applyChange, ReshardError, type RuleChange, type ShardMap } from "@reshard/shardmap";
+import { changeKeyspace, publish } from "../../changing.ts";
 import { finishChanges, rehearseChange } from "./rows.ts";
 import { growSchemas } from "./schemas.ts";
 
@@ -8,7 +9,7 @@ export { resolveChange } from "./resolve.ts";
 
 /**
  * Changes a keyspace's rule, and gives the map afterward. It does nothing if that change was already made
- * to that generation. It takes `Control.exclusively` itself.
+ * to that generation.
  */
 export function reshape(
   control: Control,
@@ -18,7 +19,7 @@ export function reshape(
   id: string = randomUUID(),
 ): Promise<ShardMap> {
   const { changes } = control.keyspaces;
-  return control.exclusively(async () => {
+  const make = async () => {
     await finishChanges(control, keyspace);
     // A change publishes the layout that it began with, and so would undo a handover that ends meanwhile.
     await control.keyspaces.refuseChanging(keyspace);
@@ -34,13 +35,15 @@ export function reshape(
     }
     if (shared) {
       await rehearseChange(control, map, change);
-      await changes.begin(keyspace, { id, change, version: map.version, rest: [] });
+      await publish(control, () => changes.begin(keyspace, { id, change, version: map.version, rest: [] }));
       await finishChanges(control, keyspace);
     } else {
       const next = applyChange(map, change);
       await growSchemas(control, map, next);
-      await changes.publish(map, next, id, change);
+      await publish(control, () => changes.publish(map, next, id, change));
     }
     return control.keyspaces.map(keyspace);
-  });
+  };
+  const nodes = change.kind === "add-shard" ? [change.node] : [];
+  return changeKeyspace(control, keyspace, "a change of routing", make, { nodes });
 }

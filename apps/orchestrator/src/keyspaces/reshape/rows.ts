@@ -9,6 +9,7 @@ import {
   type Transition,
 } from "@reshard/postgres";
 import { applyChange, ReshardError, type RuleChange, type ShardMap } from "@reshard/shardmap";
+import { publish } from "../../changing.ts";
 import { cannotConnect, onNode } from "../../on-node.ts";
 import { abandonedKeys, findStranded, keyInUse, restoring } from "./stranded.ts";
 
@@ -80,7 +81,7 @@ export async function finishChanges(control: Control, name: string): Promise<voi
   await Promise.all(
     members.map((node) => onNode(node, (client) => adoptRule(client, node.name, transition, { overlap }))),
   );
-  await changes.publish(map, next, id, change);
+  await publish(control, () => changes.publish(map, next, id, change));
   const quiet = await Promise.all(
     members.map((node) => onNode(node, (client) => endOverlap(client, transition))),
   );
@@ -96,11 +97,8 @@ export async function finishChanges(control: Control, name: string): Promise<voi
   const stranded = await findStranded(control, next, abandoned);
   const [first, ...later] = [...restoring(map, change, stranded), ...rest];
   const latest = (await control.keyspaces.get(name)).version;
-  await changes.end(
-    name,
-    id,
-    first ? { id: randomUUID(), change: first, version: latest, rest: later } : null,
-  );
+  const following = first ? { id: randomUUID(), change: first, version: latest, rest: later } : null;
+  await publish(control, () => changes.end(name, id, following));
   await finishChanges(control, name);
   if (stranded.length > 0) throw keyInUse(stranded);
 }

@@ -7,13 +7,15 @@ import {
   joinSql,
   messageOf,
   outlast,
+  readMemberships,
+  readOwnership,
   recordOwner,
   withInstalled,
 } from "@reshard/postgres";
 import { ReshardError, refuse } from "@reshard/shardmap";
 import { atLength, type Client } from "../../on-node.ts";
 import type { Adoption } from "../adoption.ts";
-import { findWarnings } from "./check.ts";
+import { checkNeighbours, findWarnings } from "./check.ts";
 import { checkRows } from "./data.ts";
 import { allot, planAllotments, unallot } from "./sequences.ts";
 import { type Site, surveySite, toArm } from "./site.ts";
@@ -68,13 +70,13 @@ export async function planAdoption(
   };
 }
 
-async function join(
-  client: Client,
-  { node, sharding, member }: Site,
-  placements: Placement[],
-): Promise<void> {
+async function join(client: Client, site: Site, placements: Placement[]): Promise<void> {
+  const { node, sharding, member } = site;
   const { name } = sharding.keyspace;
   await withInstalled(client, async () => {
+    // Another keyspace may have taken one of the schemas since the survey.
+    const [ownership, memberships] = [await readOwnership(client), await readMemberships(client)];
+    refuse(checkNeighbours({ ...site, ownership, memberships }));
     await client.query(joinSql(sharding));
     if (member) return;
     for (const [owner, shards] of Map.groupBy(placements, (shard) => shard.node)) {

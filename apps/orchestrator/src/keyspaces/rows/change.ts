@@ -1,14 +1,19 @@
 import type { Control } from "@reshard/control";
 import { isTravelling, labelOf, type RowsKeyspace } from "@reshard/postgres";
 import { type Finding, ReshardError, type RowsLayout, refuse, validateLayout } from "@reshard/shardmap";
+import { changeKeyspace, publish } from "../../changing.ts";
 import { cannotConnect } from "../../on-node.ts";
 import { checkHomeRecords } from "../home/records.ts";
 import { planAdoption } from "./adopt.ts";
 import { checkDefinitions } from "./check.ts";
 import { compareClasses, type Site, settled, surveySite, unguarded } from "./site.ts";
 
-/** Gives a keyspace a new layout, as after a migration. Call it inside `Control.exclusively`. */
-export async function changeLayout(control: Control, name: string, wanted: RowsLayout): Promise<void> {
+/** Gives a keyspace a new layout, as after a migration. */
+export function changeLayout(control: Control, name: string, wanted: RowsLayout): Promise<void> {
+  return changeKeyspace(control, name, "a change of layout", () => adoptLayout(control, name, wanted));
+}
+
+async function adoptLayout(control: Control, name: string, wanted: RowsLayout): Promise<void> {
   const moves = await control.moves.unfinished(name);
   await control.keyspaces.refuseChanging(name);
   const map = await control.keyspaces.map(name);
@@ -53,8 +58,8 @@ export async function changeLayout(control: Control, name: string, wanted: RowsL
     ...(moves[0] ? checkSteady(home, moves[0].id) : []),
   ]);
   await (await planAdoption(sites, home, shards, unguarded)).carryOut();
-  await control.keyspaces.setLayout(name, keyspace.layout);
-  await control.feeds.align();
+  await publish(control, () => control.keyspaces.setLayout(name, keyspace.layout));
+  await control.feeds.align(name);
 }
 
 /** A node that is being founded gets its tables and fence from its move. */

@@ -48,7 +48,13 @@ const unknownTable = (name: string, node: string): Finding => ({
   hint: 'Write each name as schema.table, and list in "nodes" only those that hold the tables now.',
 });
 
-function checkNeighbours({ node, sharding: { keyspace, schemas }, ownership, memberships }: Site): Finding[] {
+/** The layout's schemas that belong to other keyspaces. */
+export function checkNeighbours({
+  node,
+  sharding: { keyspace, schemas },
+  ownership,
+  memberships,
+}: Site): Finding[] {
   return [
     ...sharedTables(keyspace.name, schemas, { node: node.name, memberships }),
     ...ownership.flatMap(({ schema, keyspace: other }) =>

@@ -1,0 +1,131 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { ReshardError } from "@reshard/shardmap";
+import { LockSession } from "./lock-session.ts";
+
+/** What a lock is held for. Other processes read the index in pg_locks, so add only at the end. */
+const PURPOSES = [
+  "a change in the control database",
+  "a keyspace's registration",
+  "a keyspace's removal",
+  "a change of layout",
+  "a change of routing",
+  "a change of home",
+  "an unfinished change of routing or of home",
+  "the start of a move",
+  "the upkeep of reference feeds",
+  "the doctor's repairs",
+  "a claim",
+  "a node's removal",
+  "a change of region",
+] as const;
+export type Purpose = (typeof PURPOSES)[number];
+
+export type Subject = "fleet" | `${"keyspace" | "node" | "claims in" | "the region of"} ${string}`;
+
+export interface LockRequest {
+  on: Subject;
+  purpose: Purpose;
+  shared?: boolean;
+  waitMs?: number | undefined;
+}
+
+/** Longer than a frozen process keeps its locks. */
+const WAIT_MS = 30_000;
+const MAX_POLL_MS = 100;
+
+const keyOf = (subject: Subject) => `reshard ${subject}`;
+const conflict = (a: LockRequest, b: LockRequest) => a.on === b.on && !(a.shared && b.shared);
+
+/**
+ * Advisory locks in the control database. None is reentrant. Take them in this order, which rules out deadlocks:
+ *
+ * 1. `claims in <keyspace>`: one claim at a time. Whoever holds that keyspace's lock sees this one and gives way.
+ * 2. `the region of <node>`: shared by a claim, so that it gives no shard to a node that has just left the region.
+ * 3. `node <name>`: shared by work that may give a node its first shards outside a move, and exclusive for its
+ *    removal. A change of URL takes no such lock: it cuts short the work on the old server instead.
+ * 4. `keyspace <name>`: one change at a time of a keyspace's existence, layout, routing, home and feeds, and no new
+ *    move during one. It is held across work on the nodes.
+ * 5. `fleet`: held only for a few statements in the control database, and never while a node is asked. Under it,
+ *    names and databases of nodes stay distinct, every map gets every node's address, a node that has shards, moves
+ *    or a reservation is neither removed nor put in the wrong region, and plans start, are commanded and launch
+ *    their moves one at a time. Slow work checks again, under it, what it assumed of the nodes.
+ *
+ * That a schema belongs to one keyspace is checked by each node, in the transaction that records the keyspace.
+ *
+ * All of a process's locks are on one connection outside the pool, and waiters poll, so they use up no connection.
+ */
+export class Locks {
+  readonly #url: string;
+  /** A session is granted a lock that it has already, so this process's own holders are kept apart here. */
+  readonly #held = new Set<LockRequest>();
+  #released = Promise.withResolvers<void>();
+  #session: LockSession | undefined;
+
+  constructor(url: string) {
+    this.#url = url;
+  }
+
+  /** Runs `use` with the lock. Its signal aborts if the lock is lost, after which another process may have it. */
+  async hold<T>(wanted: LockRequest, use: (lost: AbortSignal) => Promise<T>): Promise<T> {
+    const request = { ...wanted };
+    const { on, purpose, shared = false, waitMs = WAIT_MS } = request;
+    const lock = { key: keyOf(on), label: PURPOSES.indexOf(purpose), shared };
+    const deadline = performance.now() + waitMs;
+    for (let pollMs = 5; ; pollMs = Math.min(pollMs * 2, MAX_POLL_MS)) {
+      if (!this.#held.values().some((other) => conflict(other, request))) {
+        const session = this.#connected();
+        this.#held.add(request);
+        let granted = false;
+        try {
+          granted = await session.tryLock(lock);
+          if (granted) return await use(session.lost);
+        } finally {
+          if (granted) await session.unlock(lock);
+          this.#held.delete(request);
+          if (granted) this.#wakeWaiters();
+        }
+      }
+      if (performance.now() >= deadline) throw await this.#timeout(on, waitMs);
+      await Promise.race([this.#released.promise, sleep(pollMs)]);
+    }
+  }
+
+  /** What each of the subjects that are locked now is locked for, by any process. */
+  async holders<S extends Subject>(subjects: S[]): Promise<Map<S, string>> {
+    const found = new Map(
+      (await this.#connected().holders(subjects.map(keyOf))).map((row) => [row.key, row]),
+    );
+    return new Map(
+      subjects.flatMap((subject): [S, string][] => {
+        const holder = found.get(keyOf(subject));
+        if (!holder) return [];
+        const purpose = PURPOSES[holder.label ?? -1] ?? "another program";
+        const from = holder.address ? `, from ${holder.address}` : "";
+        return [[subject, `${purpose} (pid ${holder.pid} in the control database${from})`]];
+      }),
+    );
+  }
+
+  close(): void {
+    this.#session?.close();
+  }
+
+  #connected(): LockSession {
+    if (!this.#session || this.#session.lost.aborted) this.#session = new LockSession(this.#url);
+    return this.#session;
+  }
+
+  #wakeWaiters(): void {
+    this.#released.resolve();
+    this.#released = Promise.withResolvers();
+  }
+
+  async #timeout(on: Subject, waitMs: number): Promise<ReshardError> {
+    const holder = (await this.holders([on])).get(on) ?? "other requests";
+    return new ReshardError(
+      "lock-timeout",
+      `The lock on ${on === "fleet" ? "the fleet" : on} is held for ${holder}, and was not free within ${waitMs / 1000} s`,
+      "Send the request again when that has ended.",
+    );
+  }
+}

@@ -1,0 +1,131 @@
+import { until } from "@reshard/testkit";
+import { afterAll, expect, test, vi } from "vitest";
+import { qualify, startStage } from "../rows/stage.ts";
+import { createShard, runIn, startMove, uniqueName } from "../support/shard.ts";
+
+// The slow work in these tests never ends by itself, so a request that waits for it runs into this.
+vi.setConfig({ testTimeout: 90_000 });
+
+const stage = await startStage();
+afterAll(() => stage[Symbol.asyncDispose]());
+const { fleet, proxy } = stage;
+const [pg1, pg2] = fleet.nodes;
+
+const NOTES = "create table notes (id integer primary key, tenant integer not null)";
+const routing = { kind: "hash", hash: "hashtext", shards: 1 };
+/** Registration has written the node's ownership rows, and is outside any transaction. */
+const HALF_REGISTERED = "age(backend_xmin)";
+
+async function rowsKeyspaceOn(node) {
+  const name = uniqueName("app");
+  await runIn(node, name, `create schema ${name}; ${NOTES}`);
+  return { name, nodes: [node.name], layout: qualify(name, { tables: { notes: "tenant" } }), routing };
+}
+
+/** Sends a request, and holds its work at a statement on pg2 until `finish`. */
+async function stall(statement, ...request) {
+  const [reached, released] = [Promise.withResolvers(), Promise.withResolvers()];
+  const before = () => {
+    reached.resolve();
+    return released.promise;
+  };
+  void proxy.on(statement, { before });
+  const answer = fleet.api(...request);
+  await Promise.race([reached.promise, answer.then(({ body }) => expect.unreachable(JSON.stringify(body)))]);
+  const finish = () => {
+    released.resolve();
+    return answer;
+  };
+  return { answer, finish, [Symbol.asyncDispose]: finish };
+}
+
+test("while a keyspace is being registered, requests about nodes and other keyspaces are answered", async () => {
+  const slow = await rowsKeyspaceOn(pg2);
+  await using registration = await stall(HALF_REGISTERED, "POST", "/keyspaces", slow);
+
+  await fleet.must("PATCH", "/nodes/pg2", { url: proxy.rewriteUrl(pg2.url) });
+  const { keyspace } = await createShard(fleet, pg1, NOTES);
+  const move = await startMove(fleet, keyspace, { to: "pg3", cutover: "manual" });
+  await move.ask("cancel", "cancelled");
+  await fleet.must("DELETE", `/keyspaces/${keyspace}`);
+  await fleet.must("DELETE", `/nodes/${(await fleet.addNode()).name}`);
+  expect(await fleet.must("GET", "/doctor")).toEqual({
+    fixed: [],
+    findings: [],
+    busy: [{ keyspace: slow.name, with: expect.stringContaining("registration") }],
+  });
+
+  expect((await registration.finish()).status).toBe(201);
+});
+
+test("a failover cuts short the work on the old server, which publishes nothing", async () => {
+  const slow = await rowsKeyspaceOn(pg2);
+  await using registration = await stall(HALF_REGISTERED, "POST", "/keyspaces", slow);
+  await fleet.must("PATCH", "/nodes/pg2", { url: pg2.url, force: true });
+
+  expect(await registration.answer).toMatchObject({ status: 409, body: { code: "interrupted" } });
+  expect((await fleet.api("GET", `/keyspaces/${slow.name}`)).status).toBe(404);
+  await fleet.must("PATCH", "/nodes/pg2", { url: proxy.rewriteUrl(pg2.url) });
+  await fleet.must("POST", "/keyspaces", slow);
+});
+
+test("a claim takes its keyspace from slow work, unless the claim is refused", async () => {
+  const slow = await rowsKeyspaceOn(pg2);
+  await fleet.must("POST", "/keyspaces", slow);
+  await using change = await stall("from reshard.members", "PATCH", `/keyspaces/${slow.name}`, {
+    layout: slow.layout,
+  });
+  const claim = (node) => fleet.api("POST", `/nodes/${node}/claim`, { keyspace: slow.name, shards: [0] });
+  expect((await claim("pg3")).body.code).toBe("shard-has-owner");
+
+  await pg2.query("update reshard.ownership set owned = false, epoch = 2 where keyspace = $1", [slow.name]);
+  expect((await claim("pg2")).body.shards).toEqual([{ id: 0, node: "pg2", epoch: 3 }]);
+  expect((await change.answer).body).toMatchObject({
+    code: "interrupted",
+    message: expect.stringContaining("claim"),
+  });
+});
+
+test("a node is not removed from under a registration", async () => {
+  const node = await fleet.addNode();
+  const name = uniqueName("shard");
+  await node.query(`create schema ${name}; create table ${name}.notes ()`);
+  const request = { name, nodes: ["pg2", node.name], layout: { kind: "schemas", names: [name] }, routing };
+  await using registration = await stall("from pg_namespace", "POST", "/keyspaces", request);
+  const removal = fleet.api("DELETE", `/nodes/${node.name}`);
+  await until(async () => (await fleet.must("GET", `/audit?path=/nodes/${node.name}`)).length);
+
+  expect((await registration.finish()).status).toBe(201);
+  expect((await removal).body.code).toBe("node-in-use");
+});
+
+test.each([
+  ["rows", "rows"],
+  ["rows", "schemas"],
+  ["schemas", "rows"],
+])("a %s keyspace does not get a schema that a %s keyspace took after its check", async (late, early) => {
+  const rows = await rowsKeyspaceOn(pg2);
+  const layouts = { rows: rows.layout, schemas: { kind: "schemas", names: [rows.name] } };
+  const request = (kind) => ({ ...rows, name: uniqueName("app"), layout: layouts[kind] });
+  await using registration = await stall("'reshard install'", "POST", "/keyspaces", request(late));
+  const { name } = await fleet.must("POST", "/keyspaces", request(early));
+
+  expect((await registration.finish()).body.code).toBe("schema-taken");
+  const owners = await pg2.query(
+    `select keyspace from reshard.members where $1 = any(schemas)
+     union select keyspace from reshard.ownership where schema_name = $1`,
+    [rows.name],
+  );
+  expect(owners).toEqual([{ keyspace: name }]);
+});
+
+test("work whose locks went with their connection stops, and publishes nothing", async () => {
+  const slow = await rowsKeyspaceOn(pg2);
+  await using registration = await stall(HALF_REGISTERED, "POST", "/keyspaces", slow);
+  await fleet.control.query(`select pg_terminate_backend(pid) from pg_stat_activity
+    where datname = current_database() and application_name = 'reshard locks'`);
+
+  expect((await registration.answer).body.code).toBe("control-unavailable");
+  expect((await fleet.api("GET", `/keyspaces/${slow.name}`)).status).toBe(404);
+  await fleet.must("POST", "/keyspaces", slow);
+});
