@@ -1,12 +1,12 @@
 import { QUIET } from "@reshard/testkit";
 import { expect, test } from "vitest";
-import { KINDS } from "./kinds.ts";
+import { kindsOf } from "./kinds.ts";
 import { format } from "./report.ts";
 import { runFaults } from "./run.ts";
-import { STEPS } from "./steps.ts";
+import { stepsOf } from "./steps.ts";
 
 const seed = Number(process.env.RESHARD_TEST_SEED ?? 1);
-const count = Object.keys(KINDS).length + STEPS.length;
+const count = kindsOf("schemas").length + stepsOf("schemas").length;
 
 test(`each kind of fault, and one at each step of the cutover, harms no write and no move (--count ${count} --seed ${seed})`, {
   timeout: 900_000,
@@ -15,13 +15,13 @@ test(`each kind of fault, and one at each step of the cutover, harms no write an
   await annotate(format(report));
 
   expect(report.problems).toEqual([]);
-  expect(Object.keys(report.faults)).toEqual(Object.keys(KINDS).sort());
-  expect(Object.keys(report.steps)).toHaveLength(STEPS.length);
+  expect(Object.keys(report.faults)).toEqual(kindsOf("schemas").sort());
+  expect(Object.keys(report.steps)).toHaveLength(stepsOf("schemas").length);
   expect(report.probes).toBeGreaterThan(100);
   expect(report.afterKill.ms).toBeLessThan(15_000);
 });
 
-const kinds = Object.keys(KINDS).sort();
+const kinds = kindsOf("rows").sort();
 
 test(`each kind of fault harms nothing in shared tables (--layout rows --count ${kinds.length} --seed ${seed})`, {
   timeout: 900_000,

@@ -1,13 +1,16 @@
 import { until } from "@reshard/testkit";
 import { KINDS, type Scene } from "./kinds.ts";
-import type { Rig, Site } from "./rig.ts";
+import { type Action, RETAINED_ACTIONS } from "./operator.ts";
+import type { Rig } from "./rig.ts";
 import type { Fault } from "./schedule.ts";
+import type { Site } from "./site.ts";
 import { aimAt, COMMIT, countWork, WORK } from "./steps.ts";
 
 export interface Episode {
   move: { id: string; from: string; to: string };
-  /** How many pieces of work the action has when nothing goes wrong. */
-  usualWork: number;
+  action: Action;
+  /** How many pieces of work pass before a fault that is not aimed at a step. */
+  afterWork: number;
   /** Settles when the action is over. */
   over: Promise<unknown>;
 }
@@ -22,25 +25,28 @@ export function disarm({ nodes, control }: Rig): void {
   for (const { proxy } of [...Object.values(nodes), control]) proxy.disarm();
 }
 
-function arm({ rig, source, target }: Scene, fault: Fault, usualWork: number, strike: () => unknown): void {
+/** Returns the way to ask how many pieces of work it has counted. */
+function arm(scene: Scene, fault: Fault, afterWork: number, strike: () => unknown): () => number {
+  const { rig, source, target, moveId } = scene;
   const losesReply = fault.kind === "lost COMMIT reply";
-  if (fault.aim) {
-    const { step, action } = fault.aim;
-    const [giver, taker] = action === "move" ? [source, target] : [target, source];
+  const step = fault.step ?? KINDS[fault.kind].point?.(moveId);
+  if (step) {
+    const [giver, taker] = rig.nodes[scene.giver] === source ? [source, target] : [target, source];
     const { proxy } = { giver, taker, control: rig.control }[step.on];
     aimAt(proxy, { ...step, dropReply: step.dropReply || losesReply }, strike);
-    return;
+    return () => 0;
   }
   const point = losesReply
     ? ({ pattern: COMMIT, when: "replied", dropReply: true } as const)
     : { pattern: WORK, when: fault.when };
-  let left = Math.floor(fault.share * usualWork);
+  let work = 0;
   const count = () => {
-    if (left-- > 0) return;
+    if (work++ < afterWork) return;
     disarm(rig);
     for (const { proxy } of [source, target]) aimAt(proxy, point, strike);
   };
   for (const { proxy } of [source, target]) countWork(proxy, count);
+  return () => work;
 }
 
 async function readAttempt({ records }: Rig, id: string): Promise<{ attempt: number; resting: boolean }> {
@@ -48,15 +54,19 @@ async function readAttempt({ records }: Rig, id: string): Promise<{ attempt: num
   return (await records.query(sql, [id])).rows[0];
 }
 
-/** Waits for the fault's moment, strikes, and ends the fault. Gives nothing if the moment or the victim never came. */
+/** Waits for the fault's moment, strikes, and ends the fault. Gives no span if the moment or the victim never came. */
 export async function inject(
   rig: Rig,
   fault: Fault,
-  { move, usualWork, over }: Episode,
-): Promise<Span | undefined> {
+  { move, action, afterWork, over }: Episode,
+): Promise<{ span?: Span; work: number }> {
   let attempt = 0;
   const scene: Scene = {
     rig,
+    over,
+    dice: fault.dice,
+    moveId: move.id,
+    giver: RETAINED_ACTIONS.some((retained) => retained === action) ? move.to : move.from,
     source: rig.nodes[move.from] as Site,
     target: rig.nodes[move.to] as Site,
     site: rig.nodes[fault.site] ?? rig.control,
@@ -69,13 +79,13 @@ export async function inject(
   async function strike() {
     disarm(rig);
     if (fault.lasting) ({ attempt } = await readAttempt(rig, move.id));
-    return { since: Date.now(), mend: await KINDS[fault.kind](scene) };
+    return { since: Date.now(), mend: await KINDS[fault.kind].strike(scene) };
   }
 
   let struck: ReturnType<typeof strike> | undefined;
   const moment = Promise.withResolvers<void>();
   let late = false;
-  arm(scene, fault, usualWork, () => {
+  const counted = arm(scene, fault, afterWork, () => {
     if (!late) struck ??= strike();
     moment.resolve();
     return struck?.catch(() => {});
@@ -85,6 +95,6 @@ export async function inject(
     disarm(rig);
   });
   const { since = 0, mend } = (await struck) ?? {};
-  await mend?.();
-  return mend && { since, until: Date.now() };
+  const hit = mend && (await mend()) !== false;
+  return { span: hit ? { since, until: Date.now() } : undefined, work: counted() };
 }

@@ -1,4 +1,5 @@
 import { randomInt } from "node:crypto";
+import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { format, missedBounds } from "./report.ts";
 import { runFaults } from "./run.ts";
@@ -10,6 +11,7 @@ function readOptions() {
       seed: { type: "string", default: String(randomInt(1e9)) },
       queue: { type: "string", default: "postgres" },
       layout: { type: "string", default: "schemas" },
+      only: { type: "string" },
     },
   });
   const { count, seed, queue, layout } = values;
@@ -17,18 +19,31 @@ function readOptions() {
   if (!/^\d{1,15}$/.test(seed)) throw new Error("--seed must be a whole number");
   if (queue !== "postgres" && queue !== "redis") throw new Error("--queue must be postgres or redis");
   if (layout !== "schemas" && layout !== "rows") throw new Error("--layout must be schemas or rows");
-  return { count: Number(count), seed: Number(seed), queue, bank: { layout } } as const;
+  const only = values.only === undefined ? undefined : new RegExp(values.only);
+  return { count: Number(count), seed: Number(seed), queue, only, bank: { layout } } as const;
 }
+
+// Killed services are replaced hundreds of times, and compiling their source is most of a start.
+process.env.NODE_COMPILE_CACHE ??= join(import.meta.dirname, "../../node_modules/.cache/node");
+
+const early = new AbortController();
+process.once("SIGINT", () => {
+  console.log("Ending this action, and judging what has been done. Interrupt again to stop at once.");
+  early.abort();
+});
 
 try {
   const options = readOptions();
   console.log(
-    `pnpm faults --count ${options.count} --seed ${options.seed} --queue ${options.queue} --layout ${options.bank.layout}`,
+    `pnpm faults --count ${options.count} --seed ${options.seed} --queue ${options.queue} --layout ${options.bank.layout}${options.only ? ` --only "${options.only.source}"` : ""}`,
   );
   const log = (line: string) => console.log(`${process.uptime().toFixed(1).padStart(6)} s  ${line}`);
-  const report = await runFaults({ ...options, log });
+  // fsync and autovacuum are on. A worker each minute would seldom meet a move.
+  const settings = { autovacuum_naptime: "10s" };
+  const report = await runFaults({ ...options, settings, log, signal: early.signal });
   const problems = [...report.problems, ...missedBounds(report)];
   console.log(`\n${format(report)}\n`);
+  if (early.signal.aborted) console.log("The run was interrupted.");
   if (problems.length > 0)
     throw new Error(`${problems.length} problems:\n${problems.slice(0, 50).join("\n")}`);
   console.log(

@@ -1,10 +1,11 @@
 import { until } from "@reshard/testkit";
+import { ask, insist, readMap } from "./ask.ts";
 import type { Dice } from "./dice.ts";
 import { MOVING_SHARDS, PAUSE_BUDGET_MS, type Rig } from "./rig.ts";
 
 export const FRESH_ACTIONS = ["move", "cancel", "pause"] as const;
 export const RETAINED_ACTIONS = ["rollback", "cleanup", "retain"] as const;
-export type Action = (typeof FRESH_ACTIONS | typeof RETAINED_ACTIONS)[number];
+export type Action = (typeof FRESH_ACTIONS | typeof RETAINED_ACTIONS)[number] | "rule change";
 
 const PHASES = ["check", "prepare", "copy", "index", "catch-up", "verify", "cutover", "retain"];
 const STUCK_AFTER_MS = 120_000;
@@ -35,18 +36,25 @@ export class Operator {
     return this.move?.state === "switched";
   }
 
+  /** The nodes of the retained move, or else of the next one. */
+  async route(): Promise<{ from: string; to: string }> {
+    if (this.isRetained) return this.move as Move;
+    const from = (await readMap(this.#rig.fleet)).shards[MOVING_SHARDS[0] as number].node;
+    return { from, to: from === "pg1" ? "pg2" : "pg1" };
+  }
+
   /** Sets the action going, and returns the way to see it through. */
   async begin(action: Action): Promise<() => Promise<unknown>> {
+    if (action === "rule change") return () => this.#rig.rules.change(this.#dice);
     if (action === "retain") return () => this.#rig.workload.advance(30).then(() => this.#reach("switched"));
     if (action === "rollback" || action === "cleanup") {
       await this.#ask(action);
       return () => this.#reach(action === "rollback" ? "rolled-back" : "done");
     }
-    const { bank, fleet } = this.#rig;
-    const owner = (await bank.map()).shards.find(({ id }) => id === MOVING_SHARDS[0])?.node;
-    const to = owner === "pg1" ? "pg2" : "pg1";
-    const request = { keyspace: bank.keyspace, shards: MOVING_SHARDS, to, maxPauseMs: PAUSE_BUDGET_MS };
-    this.move = await fleet.must("POST", "/moves", request);
+    const { bank, fleet, rules } = this.#rig;
+    const { to } = await this.route();
+    const body = { keyspace: bank.keyspace, shards: rules.moving, to, maxPauseMs: PAUSE_BUDGET_MS };
+    this.move = await insist(fleet, "POST", "/moves", { body });
     const phase = this.#dice.pick(PHASES.slice(1, -1));
     return async () => {
       if (action === "move") return this.#reach("switched");
@@ -85,11 +93,6 @@ export class Operator {
 
   #call(method: string, suffix = "") {
     const path = `/moves/${this.move?.id}${suffix}`;
-    const once = () =>
-      this.#rig.fleet.api(method, path).then(
-        (answer) => answer.status < 500 && answer.body.code !== "cutover-in-doubt" && answer,
-        () => false as const,
-      );
-    return until(once, { what: `an answer to ${method} ${path}`, timeoutMs: STUCK_AFTER_MS, intervalMs: 50 });
+    return ask(this.#rig.fleet, method, path, { transient: ["cutover-in-doubt"] });
   }
 }

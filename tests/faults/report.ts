@@ -1,15 +1,18 @@
-import type { Journal } from "@reshard/testkit";
-import { MOVING_SHARDS, PAUSE_BUDGET_MS } from "./rig.ts";
+import type { Kind } from "./kinds.ts";
+import { MOVING_SHARDS, PAUSE_BUDGET_MS, type Rig } from "./rig.ts";
 import type { Strike } from "./run.ts";
 
 const AFTER_KILL_MS = 2000;
 /** This long after a node is back, a client may still pick a connection that died with it. */
 const AFTER_CRASH_MS = 1000;
 
+/** The kinds after which the gap in writes is measured. */
+export const GAP_KINDS: Kind[] = ["kill -9 of a worker", "SIGSTOP of a worker"];
+
 interface Outcome {
   strikes: Strike[];
   actions: string[];
-  journal: Journal;
+  rig: Rig;
   probes: number;
   problems: string[];
   ms: number;
@@ -20,30 +23,49 @@ export type Report = ReturnType<typeof summarize>;
 const tally = (names: string[]) =>
   Object.fromEntries([...Map.groupBy(names.toSorted(), String)].map(([name, all]) => [name, all.length]));
 
-/** Only a crash of its node may fail a write. */
-function failedWrites({ strikes, journal }: Outcome): string[] {
-  const crashes = strikes.filter(({ fault }) => /crash of the (source|target)/.test(fault.kind));
-  return journal.writes
+/** The time, and the last fault that had struck by then. */
+function describeMoment(at: number, strikes: Strike[]): string {
+  const index = strikes.findLastIndex(({ since }) => since <= at);
+  const strike = strikes[index];
+  const after = strike && `, ${at - strike.since} ms after fault ${index + 1} (${strike.fault.kind})`;
+  return `at ${new Date(at).toISOString()}${after ?? ""}`;
+}
+
+/** Only a node's crash or failover may fail a write. */
+function failedWrites({ strikes, rig }: Outcome): string[] {
+  const crashes = strikes.filter(({ fault }) => /(crash|failover) of the (source|target)/.test(fault.kind));
+  return [...rig.bank.journal.writes, ...(rig.references?.errors ?? [])]
     .filter(
       ({ error, began, at }) =>
         error && !crashes.some(({ since, until }) => at >= since && began <= until + AFTER_CRASH_MS),
     )
-    .map(({ name, error, at }) => `write ${name} failed at ${new Date(at).toISOString()}: ${error?.message}`);
+    .map(({ name, error, at }) => `write ${name} failed ${describeMoment(at, strikes)}: ${error?.message}`);
+}
+
+/** Adds to a problem that ends in a write's name what its client was told, and when. */
+function explain({ problems, strikes, rig }: Outcome): string[] {
+  const writes = new Map(
+    problems.length > 0 ? rig.bank.journal.writes.map((write) => [write.name, write]) : [],
+  );
+  return problems.map((problem) => {
+    const write = writes.get(problem.split(" ").at(-1) as string);
+    if (!write) return problem;
+    return `${problem}, ${write.outcome} by ${write.node ?? "a node"} ${describeMoment(write.at, strikes)}`;
+  });
 }
 
 export function summarize(outcome: Outcome) {
-  const { strikes, actions, journal, probes, problems, ms } = outcome;
+  const { strikes, actions, rig, probes, ms } = outcome;
+  const { journal } = rig.bank;
   const gaps = journal.gaps({ shards: MOVING_SHARDS });
   const longestGap = (kind: string, committed?: boolean) => {
     const aimed = strikes.filter(
       ({ fault }) =>
-        fault.aim &&
-        fault.kind === kind &&
-        [undefined, fault.aim.step.committed ?? false].includes(committed),
+        fault.step && fault.kind === kind && [undefined, fault.step.committed ?? false].includes(committed),
     );
     const measured = aimed.map(({ since, until, action, fault }) => ({
       ms: gaps.find(({ from, to }) => to >= since && from <= until)?.ms ?? Number.POSITIVE_INFINITY,
-      at: `${action}, ${fault.aim?.step.name}`,
+      at: `${action}, ${fault.step?.name}`,
     }));
     const worst = measured.sort((a, b) => b.ms - a.ms)[0];
     return worst && { ...worst, faults: aimed.length };
@@ -51,14 +73,16 @@ export function summarize(outcome: Outcome) {
   return {
     seconds: Math.round(ms / 1000),
     faults: tally(strikes.map(({ fault }) => fault.kind)),
-    steps: tally(strikes.flatMap(({ fault }) => fault.aim?.step.name ?? [])),
+    steps: tally(strikes.flatMap(({ fault }) => fault.step?.name ?? [])),
     actions: tally(actions),
     writes: journal.counts,
+    ddl: rig.ddl.counts,
+    referenceWrites: rig.references?.acknowledged ?? 0,
     probes,
     afterKill: longestGap("kill -9 of a worker"),
     afterEarlyFreeze: longestGap("SIGSTOP of a worker", false),
     afterLateFreeze: longestGap("SIGSTOP of a worker", true),
-    problems: [...problems, ...failedWrites(outcome)],
+    problems: [...explain(outcome), ...failedWrites(outcome)],
   };
 }
 
@@ -81,6 +105,8 @@ export function format(report: Report): string {
     ...list("Of them, aimed at a step of the cutover", report.steps),
     ...list("Operator's actions", report.actions),
     ...list("Writes", report.writes),
+    ...list("DDL statements", report.ddl),
+    `Acknowledged writes to the reference table: ${report.referenceWrites}`,
     `Probes for a second owner: ${report.probes}`,
     "Longest gap in writes to a moving shard",
     gap(`after a kill -9 in the cutover (must be under ${AFTER_KILL_MS} ms)`, report.afterKill),

@@ -23,15 +23,17 @@ const FEEDS = "select id from reshard_control.moves where kind = 'reference' and
 /** In shared tables: rows of shards that a node does not own, and reference rows that are not their home's. */
 async function findStrayRows({ fleet, shards, map }: Bank): Promise<string[]> {
   const places = (await map()).shards;
-  const [{ rate }] = await fleet.node("pg1").query("select rate from bank.currencies");
+  const [{ rate }] = await fleet.node("pg1").query("select rate from bank.currencies where code = 'EUR'");
   const found = fleet.nodes.map(async (node) => {
-    const owned = places.filter((place) => place.node === node.name).map(({ id }) => shards[id]?.key);
+    const owned = places
+      .filter((place) => place.node === node.name)
+      .flatMap(({ id }) => shards[id]?.key ?? []);
     if ((await node.query("select from pg_namespace where nspname = 'bank'")).length === 0) return [];
     const rows = await node.query(
       `select 'an account' as text from bank.accounts where tenant <> all($1)
        union select 'an append' from bank.appends where tenant <> all($1)
        union select 'a transfer' from bank.transfers where not exists (select from bank.accounts a where a.id = payer)
-       union select 'an old rate' from bank.currencies where rate <> $2 and cardinality($1::text[]) > 0`,
+       union select 'an old rate' from bank.currencies where code = 'EUR' and rate <> $2 and cardinality($1::text[]) > 0`,
       [owned, rate],
     );
     return rows.map(({ text }) => `${text} on ${node.name}`);

@@ -1,9 +1,7 @@
 import {
   type BankOptions,
   createBank,
-  type FaultyProxy,
   type PostgresOptions,
-  type PostgresServer,
   startFleet,
   startProxy,
   startRedis,
@@ -12,8 +10,13 @@ import {
 } from "@reshard/testkit";
 import pg from "pg";
 import { Crew } from "./crew.ts";
+import { Ddl, ROLES } from "./ddl.ts";
+import { References } from "./references.ts";
+import { DirectoryRules, HashRules, type Rules } from "./rules.ts";
+import { Site } from "./site.ts";
 
 export const PAUSE_BUDGET_MS = 500;
+export const BANK_SHARDS = 3;
 export const MOVING_SHARDS = [0, 2];
 
 export interface RigOptions {
@@ -23,20 +26,16 @@ export interface RigOptions {
   settings?: PostgresOptions["settings"];
 }
 
-/** A server, and the proxy through which reshard reaches it. The workload connects directly. */
-export interface Site {
-  server: PostgresServer;
-  proxy: FaultyProxy;
-}
-
 export type Rig = Awaited<ReturnType<typeof startRig>>;
 
 /** Three servers, an orchestrator, two workers, and a bank under load. */
 export async function startRig(options: RigOptions) {
   await using stack = new AsyncDisposableStack();
+  const { settings } = options;
+  const servers = stack.use(new AsyncDisposableStack());
   const sites: Site[] = [];
-  for (const server of await startSeveral(stack, 3, { settings: options.settings }))
-    sites.push({ server, proxy: stack.use(await startProxy(server)) });
+  for (const server of await startSeveral(servers, 3, { settings }))
+    sites.push(new Site(server, stack.use(await startProxy(server)), servers, settings));
   const [pg1, pg2, control] = sites as [Site, Site, Site];
   const redis = options.queue === "redis" ? stack.use(await startRedis()) : undefined;
 
@@ -44,7 +43,7 @@ export async function startRig(options: RigOptions) {
   const fleet = stack.use(await startFleet({ nodes: 0, control: control.proxy, worker: false, env }));
   for (const { server, proxy } of [pg1, pg2]) {
     const node = await fleet.addNode({ server, rewriteUrl: proxy.rewriteUrl });
-    await node.query("create role teller");
+    await node.query(ROLES);
   }
   const records = new pg.Pool({
     connectionString: control.server.url.replace(/postgres$/, fleet.control.database),
@@ -52,16 +51,24 @@ export async function startRig(options: RigOptions) {
   records.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
   stack.defer(() => records.end());
 
-  const bank = await createBank(fleet, { ...options.bank, shards: 3 });
+  const bank = await createBank(fleet, { ...options.bank, shards: BANK_SHARDS });
   for (const { schema } of bank.shards)
     await fleet.node("pg1").query(`grant usage, create on schema ${schema} to teller`);
+  const ddl = stack.use(new Ddl(bank));
+  const rules: Rules = bank.layout === "rows" ? new HashRules(bank) : new DirectoryRules(bank);
   const crew = new Crew(fleet, records);
-  await Promise.all([crew.hire(), crew.hire()]);
-  const clients = stack.use(new AsyncDisposableStack());
-  const { advance } = clients.use(await startWorkload(bank, { paceMs: 30 }));
-  // Those take the shards in turn, so a gap in one shard's writes would include their time at the others.
-  for (const shard of MOVING_SHARDS)
-    clients.use(await startWorkload(bank, { routed: 0, direct: 1, shards: [shard], paceMs: 15 }));
+  await Promise.all([crew.hire(), crew.hire(), rules.setUp().then(() => ddl.setUp())]);
+  const { advance, stop } = stack.use(await startWorkload(bank, { paceMs: 30 }));
+  /**
+   * Adds a quick client for each moving shard. The others take the shards in turn, so a gap in one shard's writes
+   * would include their time at the rest. These do not always run, as every later move has to copy their rows.
+   */
+  async function intensify(): Promise<AsyncDisposable> {
+    await using clients = new AsyncDisposableStack();
+    for (const shard of MOVING_SHARDS)
+      clients.use(await startWorkload(bank, { routed: 0, direct: 1, shards: [shard], paceMs: 15 }));
+    return clients.move();
+  }
   stack.defer(() => {
     for (const { proxy } of sites) proxy.heal();
   });
@@ -70,7 +77,10 @@ export async function startRig(options: RigOptions) {
   return {
     fleet,
     bank,
-    workload: { advance, stop: () => clients.disposeAsync() },
+    workload: { advance, intensify, stop },
+    ddl,
+    rules,
+    references: bank.layout === "rows" ? new References(bank) : undefined,
     crew,
     redis,
     control,

@@ -50,8 +50,22 @@ const BEFORE_COMMIT: Step[] = [
     when: "replied",
   },
   { name: "transaction begun", on: "giver", pattern: "now()::text as started", when: "replied" },
+  {
+    name: "catalog rows held",
+    layout: "schemas",
+    on: "giver",
+    pattern: "select reshard.hold_catalog_rows(",
+    when: "replied",
+  },
   { name: "timekeeper counting", on: "giver", pattern: "select reshard.bound_pause(", when: "replied" },
   { name: "gate taken", on: "giver", pattern: GATE, when: "replied" },
+  {
+    name: "sequences held",
+    layout: "schemas",
+    on: "giver",
+    pattern: "select reshard.hold_sequences(",
+    when: "replied",
+  },
   {
     name: "marker emitted",
     commits: true,
