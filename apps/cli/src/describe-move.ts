@@ -80,10 +80,10 @@ export function describeOptions({ options }: MoveView): string[] {
   ]);
 }
 
-export function nextSteps({ id, state, approved }: MoveView): string[] {
+export function nextSteps({ id, state, approved, error }: MoveView): string[] {
   const verbs: Partial<Record<typeof state, string[]>> = {
     ready: approved ? [] : ["cutover", "cancel"],
-    switched: ["cleanup", "rollback"],
+    switched: [...(error?.code === "reverse-stream-broken" ? ["resume"] : []), "cleanup", "rollback"],
     paused: ["resume"],
     failed: ["resume"],
   };

@@ -33,6 +33,7 @@ export async function runMove(attempt: Attempt): Promise<FinishedState> {
 async function transfer(leg: Leg): Promise<void> {
   const { shape, applier } = await follow(leg);
   await verify(leg, shape, applier);
+  leg.attempt.history.markCurrent();
   while (await awaitApproval(leg)) await verify(leg, shape, applier);
   await cutover(leg, shape, applier);
 }
@@ -48,6 +49,7 @@ async function follow(leg: Leg, fill = copy) {
 /** Keeps a node's reference tables current, until it no longer needs them. */
 async function feed(leg: Leg): Promise<void> {
   await follow(leg, merge);
+  leg.attempt.history.markCurrent();
   await new Bell(leg.signal).until(() => false);
 }
 

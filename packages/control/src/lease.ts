@@ -5,6 +5,7 @@ import type { Changes, LeaseSession } from "./lease-session.ts";
 import { publishMap } from "./maps.ts";
 import {
   type Direction,
+  type Failures,
   type FinishedState,
   type Goal,
   type HandoverPositions,
@@ -23,6 +24,8 @@ import { ledger, moves, movingShards } from "./schema/moves.ts";
 
 const backoff = { firstMs: 100, maxMs: 5000, inDoubtMs: 250, resetAfterMs: 10_000 };
 
+const never = new Date("9999-01-01");
+
 const publicationsOf = ({ options }: Move) => JSON.stringify(options.publications ?? []);
 
 interface Step {
@@ -37,6 +40,7 @@ export class Lease {
   readonly #takenAt = performance.now();
   readonly #firstGoal: Goal;
   #positions: Changes = {};
+  #counter: { failures: Failures } | undefined;
   /** The `publications` option with which the cutover phase began. */
   #publications: string | undefined;
 
@@ -184,6 +188,30 @@ export class Lease {
     });
   }
 
+  /** The write that ends the lease stores the counts as they are then. */
+  storeFailuresFrom(counter: { failures: Failures }): void {
+    this.#counter = counter;
+  }
+
+  /** Ends the lease. The next attempt finds the stream stopped. */
+  stopReverseStream(fault: MoveError): Promise<void> {
+    return this.#end((row) => ({
+      changes: row.goal === "move" ? { reverseStreamFault: plainError(fault) } : {},
+    }));
+  }
+
+  /** Shows why the reverse stream is stopped, and leaves the move alone until `retain` runs out or the operator acts. */
+  park(error: MoveError): Promise<void> {
+    return this.#end(({ goal, reverseStreamFault, switchedAt, options, error: shown }) => {
+      if (goal !== "move" || !reverseStreamFault) return { changes: {} };
+      const notBefore = options.retainMs === null ? never : new Date(Number(switchedAt) + options.retainMs);
+      return {
+        changes: { error: plainError(error), notBefore },
+        event: shown?.code === error.code ? undefined : [error.code, error.message],
+      };
+    });
+  }
+
   /** If the operator has withdrawn the pause meanwhile, this only hands the move over. */
   suspend(): Promise<void> {
     return this.#end((row) => (row.pauseRequested ? this.#stop("paused", "paused") : { changes: {} }));
@@ -228,7 +256,10 @@ export class Lease {
   async #end(decide: (row: LeanRow) => Step): Promise<void> {
     await this.#step((row) => {
       const { changes, event } = decide(row);
-      return { changes: { ...changes, ...noLease }, event };
+      // A new goal starts with no failures.
+      const counts =
+        row.goal === this.#firstGoal && this.#counter ? { failures: this.#counter.failures } : {};
+      return { changes: { notBefore: fromNow(0), ...counts, ...changes, ...noLease }, event };
     });
     this.#queue.wake(this.move);
   }

@@ -1,6 +1,6 @@
 import { and, eq, getTableColumns, isNull, type SQL, sql } from "drizzle-orm";
 import type { Sql } from "./database.ts";
-import type { FinishedState, LedgerEntry } from "./move.ts";
+import type { FinishedState, LedgerEntry, Progress } from "./move.ts";
 import { ledger, moves } from "./schema/moves.ts";
 
 export type MoveRow = typeof moves.$inferSelect;
@@ -22,6 +22,25 @@ export const takeable = and(
   sql`(${moves.inDoubt} or ${moves.state} not in ('paused', 'failed'))`,
   sql`coalesce(${moves.notBefore} <= clock_timestamp(), true)`,
 );
+
+/** Between two attempts no worker has a move, but only for a moment. */
+const lacksWorker = sql<boolean>`(${takeable} and clock_timestamp() >
+  greatest(${moves.leaseUntil}, coalesce(${moves.notBefore}, ${moves.createdAt}) + interval '3 s'))`;
+
+export const shownColumns = { ...getTableColumns(moves), lacksWorker };
+
+const noProgress = { tables: [], rows: "0", bytes: "0", totalBytes: "0", changesApplied: "0" };
+
+/** The last report of a worker that has gone would pass for the present. */
+export function show({ lacksWorker, ...move }: MoveRow & { lacksWorker: boolean }): MoveRow {
+  if (!lacksWorker) return move;
+  const progress: Progress = {
+    ...(move.progress ?? noProgress),
+    ...{ bytesPerSecond: 0, lagBytes: null, secondsLeft: null, throttled: null },
+    waitingFor: "a worker, as none is working on the move",
+  };
+  return { ...move, progress };
+}
 
 export const movesShards = eq(moves.kind, "shards");
 

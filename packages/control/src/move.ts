@@ -94,6 +94,27 @@ export interface Move {
   rolledBackAt: Date | null;
   verification: Verification | null;
   error: MoveError | null;
+  /** How many attempts in a row have ended in an error within seconds. */
+  retries: number;
+  failures: Failures | null;
+  /** Why the stream to the old copy was stopped. It stays stopped until `resume` or a rollback. */
+  reverseStreamFault: MoveError | null;
+}
+
+/** What has gone wrong since a move last made progress. */
+export interface Failures {
+  /** The stream that they concern: forward, retained or rollback. */
+  leg: string;
+  /** By error code, how often each error that gets only a few tries has come. */
+  strikes: Record<string, number>;
+  /** The source's schema when they came. */
+  fingerprint: string;
+  /** How many attempts were cut short, and how long they took together. */
+  attempts: number;
+  attemptsMs: number;
+  /** The furthest that any attempt got. */
+  phase: Phase;
+  copiedBytes: number;
 }
 
 /** The forward cutover has to wait for the operator's `cutover`. */

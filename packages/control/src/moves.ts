@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ReshardError } from "@reshard/shardmap";
 import { and, desc, eq, isNull, or, sql } from "drizzle-orm";
 import { z } from "zod";
-import { batches, type Database, only } from "./database.ts";
+import { batches, type Database, fromNow, only } from "./database.ts";
 import { addEvent } from "./events.ts";
 import { getKeyspace, placementsAt, steady } from "./maps.ts";
 import { isBrake, isFinished, type LedgerEntry, type Move, type MoveOptions, type State } from "./move.ts";
@@ -15,6 +15,8 @@ import {
   noLease,
   notifyHolder,
   readLedger,
+  show,
+  shownColumns,
   unheld,
 } from "./move-rows.ts";
 import type { Page } from "./page.ts";
@@ -47,7 +49,7 @@ export class Moves {
   }
 
   async find(id: string): Promise<MoveRow | undefined> {
-    return (await this.#db.sql.select().from(moves).where(withId(id)))[0];
+    return (await this.#db.sql.select(shownColumns).from(moves).where(withId(id))).map(show)[0];
   }
 
   async get(id: string): Promise<MoveRow> {
@@ -55,9 +57,14 @@ export class Moves {
   }
 
   /** Newest first. */
-  list({ keyspace, state, limit, offset }: Page & { keyspace?: string; state?: State }): Promise<MoveRow[]> {
-    return this.#db.sql
-      .select()
+  async list({
+    keyspace,
+    state,
+    limit,
+    offset,
+  }: Page & { keyspace?: string; state?: State }): Promise<MoveRow[]> {
+    const rows = await this.#db.sql
+      .select(shownColumns)
       .from(moves)
       .where(
         and(
@@ -69,6 +76,7 @@ export class Moves {
       .orderBy(desc(moves.createdAt), moves.id)
       .limit(limit)
       .offset(offset);
+    return rows.map(show);
   }
 
   unfinished(keyspace?: string): Promise<LeanRow[]> {
@@ -165,7 +173,13 @@ export class Moves {
       await addEvent(tx, id, "operator", `${verb} requested`);
       await notifyHolder(tx, id);
       // A holder whose lease lapsed may still wake up, and must not undo the change.
-      const changes = { ...change, notBefore: null, retries: 0, ...(isHeld ? {} : noLease) };
+      const changes = {
+        ...change,
+        notBefore: fromNow(0),
+        retries: 0,
+        failures: null,
+        ...(isHeld ? {} : noLease),
+      };
       return only(await tx.update(moves).set(changes).where(mine).returning());
     });
   }
@@ -201,7 +215,13 @@ export class Moves {
         await addEvent(tx, id, kind, some.map(([name, value]) => `${name} = ${value ?? "off"}`).join(", "));
       await notifyHolder(tx, id);
       const options = { ...move.options, ...Object.fromEntries(changes) };
-      return only(await tx.update(moves).set({ options }).where(withId(id)).returning());
+      return only(
+        await tx
+          .update(moves)
+          .set({ options, notBefore: fromNow(0) })
+          .where(withId(id))
+          .returning(),
+      );
     });
   }
 
@@ -210,7 +230,7 @@ export class Moves {
     return this.#db.transaction(async (tx) => {
       const interrupted = await tx
         .update(moves)
-        .set({ ...noLease, notBefore: null, retries: 0 })
+        .set({ ...noLease, notBefore: fromNow(0), retries: 0 })
         .where(and(isNull(moves.finishedAt), or(eq(moves.from, node), eq(moves.to, node))))
         .returning({ id: moves.id });
       for (const { id } of interrupted) {

@@ -83,6 +83,26 @@ describe.each(["postgres", "redis"])("the queue on %s", (backend) => {
     expect(holder.running).toBe(true);
   });
 
+  test("does not hide a move behind a job that is never delivered", async () => {
+    await using fixture = await open();
+    // This process takes the job and then hangs, while it goes on renewing the job's lock.
+    const [fetched, released] = [Promise.withResolvers(), Promise.withResolvers()];
+    const hung = fixture.control.consume(() => {
+      fetched.resolve();
+      return released.promise;
+    });
+    try {
+      const id = await fixture.newMove();
+      await fetched.promise;
+      const holder = await startHolder(fixture);
+      await holder.waitForLog(new RegExp(`took ${id}`));
+      expect(holder.logs()).toContain("the queue has not delivered a move");
+    } finally {
+      released.resolve();
+      await hung.close();
+    }
+  });
+
   test("loses no move and no process when the queue is wiped or a server restarts", async () => {
     await using fixture = await open();
     const holder = await startHolder(fixture);

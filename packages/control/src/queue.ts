@@ -5,8 +5,12 @@ import { driverError } from "./database.ts";
 import type { Move } from "./move.ts";
 import type { QueueBackend, QueueLink } from "./queue-backend.ts";
 import { type Closable, repeat } from "./repeat.ts";
+import { stackOfBug } from "./transient.ts";
 
 const reopenAfterMs = 100;
+/** A move that has been asked for this often and this long, with no attempt begun, is taken without the queue. */
+const overdue = { wakes: 8, ms: 3000 };
+const forgetAfterMs = 60_000;
 
 /** Wakes workers, and promises nothing: the reconciler asks again for whatever gets lost. */
 export class MoveQueue {
@@ -14,6 +18,9 @@ export class MoveQueue {
   readonly #log: Logger;
   readonly #producer: Closable;
   readonly #sending = new Set<string>();
+  /** By job id, the wake-ups that have not led to an attempt yet, oldest first. */
+  readonly #unanswered = new Map<string, { since: number; wakes: number }>();
+  #runHere: ((move: string) => Promise<void>) | undefined;
   #send: ((jobId: string, move: string) => Promise<unknown>) | undefined;
 
   /** Fails if the backend cannot be reached, which at the start is most likely a wrong setting. */
@@ -40,6 +47,10 @@ export class MoveQueue {
   /** A job's id has the attempt in it, so the job of a dead worker never hides the next one. */
   wake({ id, attempt }: Pick<Move, "id" | "attempt">): void {
     const jobId = `${id}-${attempt}`;
+    if (this.#runHere && this.#isOverdue(jobId)) {
+      this.#log.warn({ move: id }, "the queue has not delivered a move, so this worker takes it directly");
+      void this.#runHere(id);
+    }
     if (!this.#send || this.#sending.has(jobId)) return;
     this.#sending.add(jobId);
     this.#send(jobId, id).finally(() => this.#sending.delete(jobId));
@@ -49,24 +60,30 @@ export class MoveQueue {
   consume(run: (moveId: string) => Promise<void>): Closable {
     const running = new Set<Promise<void>>();
     let closing = false;
+    const runHere = async (move: string) => {
+      if (closing) return;
+      const job = run(move).catch((error) =>
+        this.#log.warn(
+          { move, reason: driverError(error).message, stack: stackOfBug(error) },
+          "an attempt ended early",
+        ),
+      );
+      running.add(job);
+      await job;
+      running.delete(job);
+    };
+    this.#runHere = runHere;
     const consumer = this.#keepOpen("the queue's consumer", undefined, (link, broke) => {
-      const worker = link.worker(async ({ data: { move } }) => {
-        if (closing) return;
-        const job = run(move).catch((error) =>
-          this.#log.warn({ move, reason: driverError(error).message }, "an attempt ended early"),
-        );
-        running.add(job);
-        await job;
-        running.delete(job);
-      });
+      const worker = link.worker(({ data }) => runHere(data.move));
       worker.on("error", broke);
       worker.run().catch(broke);
       // By force, because the moves that are running do not depend on their jobs.
       return () => worker.close(true);
     });
     return {
-      async close() {
+      close: async () => {
         closing = true;
+        if (this.#runHere === runHere) this.#runHere = undefined;
         await Promise.all([consumer.close(), ...running]);
       },
     };
@@ -74,6 +91,22 @@ export class MoveQueue {
 
   close(): Promise<void> {
     return this.#producer.close();
+  }
+
+  /**
+   * BullMQ drops a job whose id it already has, and reports nothing when its consumer hangs. So one job that is
+   * never delivered would hide every later wake-up of that move.
+   */
+  #isOverdue(jobId: string): boolean {
+    const now = performance.now();
+    for (const [id, { since }] of this.#unanswered) {
+      if (now - since < forgetAfterMs) break;
+      this.#unanswered.delete(id);
+    }
+    const asked = this.#unanswered.get(jobId) ?? { since: now, wakes: 0 };
+    this.#unanswered.set(jobId, asked);
+    if (++asked.wakes < overdue.wakes || now - asked.since < overdue.ms) return false;
+    return this.#unanswered.delete(jobId);
   }
 
   /** BullMQ does not recover from every fault (a dropped schema, a failed start), so any error starts it afresh. */

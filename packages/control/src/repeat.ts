@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { driverError } from "./database.ts";
+import { stackOfBug } from "./transient.ts";
 
 export interface Closable {
   close(): Promise<void>;
 }
 
-/** Runs `step` until closed, resting in between. A fault is logged once for as long as it stays the same. */
+/** Runs `step` until closed, resting in between. A fault that stays the same is logged once a minute. */
 export function repeat(
   name: string,
   restMs: number,
@@ -16,7 +17,7 @@ export function repeat(
   const stop = new AbortController();
   const { signal } = stop;
   const done = (async () => {
-    let last: { reason: string; at: number } | undefined;
+    let last: { reason: string; at: number; loggedAt: number } | undefined;
     while (!signal.aborted) {
       try {
         await step(signal);
@@ -24,8 +25,11 @@ export function repeat(
         const { message, code } = driverError(error);
         const reason = message || String(code);
         const same = last?.reason === reason && performance.now() - last.at < restMs + 10_000;
-        if (!same && !signal.aborted) log.warn({ reason }, `${name} failed and will try again`);
-        last = { reason, at: performance.now() };
+        const loggedAt =
+          same && last && performance.now() - last.loggedAt < 60_000 ? last.loggedAt : undefined;
+        if (loggedAt === undefined && !signal.aborted)
+          log.warn({ reason, stack: stackOfBug(error) }, `${name} failed and will try again`);
+        last = { reason, at: performance.now(), loggedAt: loggedAt ?? performance.now() };
       }
       await sleep(restMs, undefined, { signal }).catch(() => {});
     }

@@ -6,9 +6,19 @@ export type Verb = (typeof verbs)[number];
 
 export type Status = Pick<
   Move,
-  "state" | "goal" | "pauseRequested" | "approved" | "inDoubt" | "switchedAt" | "rolledBackAt"
+  | "state"
+  | "goal"
+  | "pauseRequested"
+  | "approved"
+  | "inDoubt"
+  | "switchedAt"
+  | "rolledBackAt"
+  | "reverseStreamFault"
 >;
-export type Change = Partial<Pick<Move, "state" | "goal" | "pauseRequested" | "approved">> & { error?: null };
+export type Change = Partial<Pick<Move, "state" | "goal" | "pauseRequested" | "approved">> & {
+  error?: null;
+  reverseStreamFault?: null;
+};
 
 /** The change that a verb makes, "repeat" if it has already taken effect, or null if it is not possible. */
 type Rule = (move: Status, held: boolean) => Change | "repeat" | null;
@@ -32,6 +42,8 @@ const rules: Record<Verb, Rule> = {
   },
   resume(move) {
     if (isFinished(move.state)) return null;
+    if (move.reverseStreamFault && move.goal === "move")
+      return { state: "switched", error: null, reverseStreamFault: null };
     if (!stopped(move)) return move.pauseRequested ? { pauseRequested: false } : "repeat";
     const retained = move.goal === "move" && targetOwns(move);
     return { state: retained ? "switched" : "running", pauseRequested: false, error: null };

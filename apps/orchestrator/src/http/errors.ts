@@ -1,6 +1,6 @@
 import { STATUS_CODES } from "node:http";
 import type { Socket } from "node:net";
-import { driverError, type MoveError } from "@reshard/control";
+import { driverError, isConnectionError, type MoveError } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
 import type { FastifyBaseLogger, FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import { maxBodyBytes } from "./body.ts";
@@ -45,9 +45,9 @@ const fastifyErrors: Record<string, MoveError> = {
 
 const seeDocs = "The routes and their fields are on the orchestrator's page /docs.";
 
-/** Socket errors, SQLSTATE classes 08, 53 and 57, and the driver's own errors, which have no code. */
-const isOutage = ({ code, message }: ReturnType<typeof driverError>) =>
-  code ? /^(E(?!RR_)[A-Z_]+$|08|53|57)/.test(code) : /connect|timeout/i.test(message);
+/** A failed connection, or SQLSTATE classes 08, 53 and 57. */
+const isOutage = (error: ReturnType<typeof driverError>) =>
+  isConnectionError(error) || /^(08|53|57)/.test(error.code ?? "");
 
 function explain(error: FastifyError): [status: number, body: MoveError] {
   if (error instanceof ReshardError) {

@@ -13,7 +13,8 @@ import { type MoveNames, moveNames, type NodeAddress } from "@reshard/postgres";
 import { layoutFor } from "../layout/index.ts";
 import type { Layout } from "../layout/layout.ts";
 import { Brakes } from "./brakes.ts";
-import { type History, Restart } from "./faults.ts";
+import { RequestedRestart } from "./faults.ts";
+import type { History } from "./history.ts";
 import { Leg, type LegKind } from "./leg.ts";
 import { NodeLink } from "./node-link.ts";
 import { Progress } from "./progress.ts";
@@ -48,6 +49,8 @@ export class Attempt {
   readonly target: NodeLink;
   readonly progress: Progress;
   readonly #ending = new AbortController();
+  /** When a wait for a table's lock is given up with `LockUnavailable`. Only cleanup sets it. */
+  lockDeadline = Number.POSITIVE_INFINITY;
   #shield: Promise<unknown> | undefined;
 
   constructor(lease: Lease, setting: Setting, history: History, stop: AbortSignal) {
@@ -61,13 +64,18 @@ export class Attempt {
     this.names = moveNames(lease.move.id);
     setMaxListeners(0, this.signal, stop);
     const whileRunning = { signal: this.signal };
-    stop.addEventListener("abort", () => this.interrupt(new Restart("the worker is stopping")), whileRunning);
+    stop.addEventListener(
+      "abort",
+      () => this.interrupt(new RequestedRestart("the worker is stopping")),
+      whileRunning,
+    );
     lease.lost.addEventListener("abort", () => this.interrupt(lease.lost.reason), whileRunning);
     this.source = new NodeLink(setting.source, this);
     this.target = new NodeLink(setting.target, this);
     this.progress = new Progress(lease, setting.progress, this.signal);
     this.brakes = new Brakes(this);
-    if (stop.aborted) this.interrupt(new Restart("the worker is stopping"));
+    if (lease.lost.aborted) this.interrupt(lease.lost.reason);
+    if (stop.aborted) this.interrupt(new RequestedRestart("the worker is stopping"));
   }
 
   get move(): Move {
@@ -124,10 +132,12 @@ export class Attempt {
     const obey = () => {
       const outdated = isOutdated(this.move, options);
       options = this.move.options;
-      if (this.move.pauseRequested) this.interrupt(new Restart("paused"));
-      else if (this.move.state === "failed") this.interrupt(new Restart("the move waits to be resumed"));
-      else if (this.move.goal !== goal) this.interrupt(new Restart(`the goal is now ${this.move.goal}`));
-      else if (outdated) this.interrupt(new Restart("the options have changed"));
+      if (this.move.pauseRequested) this.interrupt(new RequestedRestart("paused"));
+      else if (this.move.state === "failed")
+        this.interrupt(new RequestedRestart("the move waits to be resumed"));
+      else if (this.move.goal !== goal)
+        this.interrupt(new RequestedRestart(`the goal is now ${this.move.goal}`));
+      else if (outdated) this.interrupt(new RequestedRestart("the options have changed"));
     };
     this.lease.onChange(obey);
     obey();
@@ -136,6 +146,7 @@ export class Attempt {
 
   /** Runs the steps with the nodes in the roles of `kind`. Their background work ends with them. */
   async leg(kind: LegKind, ...steps: ((leg: Leg) => Promise<void>)[]): Promise<void> {
+    this.history.begin(kind);
     using leg = new Leg(this, kind);
     try {
       for (const step of steps) await step(leg);

@@ -127,7 +127,9 @@ export class Brakes {
     const slot = (await this.#on(node).slots()).find(
       ({ name, active }) => active && !name.startsWith("reshard_"),
     );
-    if (!slot || slot.bytes <= Number(maxRetainedWal)) return;
+    // At the server's limit it would be too late: the slot would be invalidated.
+    const most = Math.min(Number(maxRetainedWal), Number(node.slotWalLimit ?? Infinity) / 2);
+    if (!slot || slot.bytes <= most) return;
     return {
       brake: "maxRetainedWal",
       reason: `slot ${slot.name} on ${node.name} holds ${size(slot.bytes)} of WAL`,
@@ -135,8 +137,8 @@ export class Brakes {
   }
 
   async #slotIsFilling(giver: NodeLink): Promise<boolean> {
-    const { names, move } = this.#attempt;
+    const { names } = this.#attempt;
     const own = (await this.#on(giver).slots()).find(({ name }) => name.startsWith(names.prefix));
-    return own !== undefined && own.bytes > Number(move.options.maxRetainedWal) / 2;
+    return own !== undefined && own.bytes > Number(giver.walBound) / 2;
   }
 }

@@ -51,6 +51,7 @@ export class Leg {
 
   /** Whatever it takes to keep the old copy current, the operator sees it as `retain`. */
   async enter(phase: Phase): Promise<void> {
+    this.attempt.history.enter(phase);
     if (this.kind !== "retained") await Promise.all([this.lease.enter(phase), this.progress.report()]);
   }
 

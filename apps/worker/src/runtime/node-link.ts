@@ -13,6 +13,7 @@ import {
   type NodeAddress,
   type NodeIdentity,
   raiseAttempt,
+  readSlotWalLimit,
   refuseAtHomeSql,
   rows,
   withClient,
@@ -40,6 +41,10 @@ export class NodeLink {
   readonly receiverGuard: string;
   /** By backend, a sign of life from each open session. */
   readonly pulses = new Map<number, Pulse>();
+  /** The backends that are in a try for a lock, behind which the application may queue for as long as the try allows. */
+  readonly contending = new Set<number>();
+  /** The server's max_slot_wal_keep_size in bytes, as last read. */
+  slotWalLimit: bigint | null = null;
   readonly #attempt: Attempt;
   readonly #idle: pg.Client[] = [];
   readonly #closed = new WeakSet<pg.Client>();
@@ -66,6 +71,12 @@ export class NodeLink {
 
   get timeline(): number {
     return this.#identity?.timeline ?? 0;
+  }
+
+  /** The most WAL that the move's slot here may hold: maxRetainedWal, or the server's own limit if that is lower. */
+  get walBound(): bigint {
+    const own = BigInt(this.#attempt.move.options.maxRetainedWal);
+    return this.slotWalLimit !== null && this.slotWalLimit < own ? this.slotWalLimit : own;
   }
 
   applicationName(purpose: string): string {
@@ -169,6 +180,7 @@ export class NodeLink {
       );
       throw error;
     });
+    this.slotWalLimit = await readSlotWalLimit(client);
     this.release(client);
   }
 

@@ -49,6 +49,11 @@ export class Progress {
     void every(REPORT_EVERY_MS, signal, () => this.report().catch(() => {}));
   }
 
+  /** By all attempts, of what the copy still has. */
+  get bytesInCopy(): number {
+    return [...(this.tables?.values() ?? [])].reduce((sum, table) => sum + table.bytes, 0);
+  }
+
   addCopied(key: string, rows: number, bytes: number): void {
     const table = this.tables?.get(key);
     if (!table) return;

@@ -12,6 +12,7 @@ export const idempotencyKeys = control.table(
     busyUntil: time("busy_until").notNull(),
     status: integer("status"),
     response: text("response"),
+    location: text("location"),
     createdAt: time("created_at").notNull().defaultNow(),
   },
   (table) => [index("idempotency_keys_by_age").on(table.createdAt)],

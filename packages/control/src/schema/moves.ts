@@ -10,6 +10,7 @@ import {
   uuid,
 } from "drizzle-orm/pg-core";
 import type {
+  Failures,
   Goal,
   HandoverPositions,
   LedgerEntry,
@@ -54,6 +55,8 @@ export const moves = control.table(
     leaseUntil: time("lease_until"),
     notBefore: time("not_before"),
     retries: integer("retries").notNull().default(0),
+    failures: json<Failures>("failures"),
+    reverseStreamFault: json<MoveError>("reverse_stream_fault"),
     progress: json<Progress>("progress"),
     verification: json<Verification>("verification"),
     error: json<MoveError>("error"),

@@ -29,6 +29,13 @@ export function readSlots(client: Queryable, prefix: string): Promise<Slot[]> {
   );
 }
 
+/** The server's max_slot_wal_keep_size in bytes, or null if it has none. A checkpoint invalidates a slot that holds more. */
+export async function readSlotWalLimit(client: Queryable): Promise<bigint | null> {
+  const sql = "select pg_size_bytes(current_setting('max_slot_wal_keep_size'))::text as bytes";
+  const bytes = BigInt((await one<{ bytes: string }>(client, sql)).bytes);
+  return bytes < 0n ? null : bytes;
+}
+
 /** Commits a message to the log. A stream that has passed its position has passed all that committed before. */
 export async function emitMarker(client: Queryable): Promise<Lsn> {
   const sql = "select pg_logical_emit_message(true, 'reshard', 'marker') as lsn";

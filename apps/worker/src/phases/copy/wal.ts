@@ -1,9 +1,9 @@
 import { advanceSlot, type Lsn, readSlots } from "@reshard/postgres";
 import type { Leg } from "../../runtime/leg.ts";
 
-/** The slot cannot pass a round's snapshot, so a round ends while the slot is still far from `maxRetainedWal`. */
-export function holdsMuchWal({ move }: Leg, bytes: bigint): boolean {
-  return bytes > BigInt(move.options.maxRetainedWal) / 4n;
+/** The slot cannot pass a round's snapshot, so a round ends while the slot is still far from its bound. */
+export function holdsMuchWal({ giver }: Leg, bytes: bigint): boolean {
+  return bytes > giver.walBound / 4n;
 }
 
 /** Lets the giver forget its log up to a position that the copy has durably reached. */

@@ -1,8 +1,10 @@
 import { dropOrigins, dropSlot, findTransactions, literal, readSlots } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
+import { size } from "@reshard/units";
 import { distrust, readReceiver } from "../../receiver.ts";
 import type { Leg } from "../../runtime/leg.ts";
 import { waitOut } from "../../runtime/locks.ts";
+import type { NodeLink } from "../../runtime/node-link.ts";
 import { createSlot } from "../../stream/publication.ts";
 
 /**
@@ -18,6 +20,8 @@ export async function ensureSlot(leg: Leg): Promise<void> {
   const failedOver = lineages !== null && lineages !== attempt.lineages;
   if (failedOver || !slot || slot.lost) {
     if (position !== null) {
+      const mayStop = !failedOver && leg.move.kind !== "reference";
+      if (mayStop && attempt.history.strikesOut({ code: "slot-lost" })) throw keepsLosingSlot(giver);
       await distrust(leg, "all");
       const cause = failedOver ? "A node has failed over" : `The slot on ${giver.name} is gone`;
       await lease.event(failedOver ? "failover" : "slot-lost", `${cause}, so all tables are copied again.`);
@@ -29,6 +33,15 @@ export async function ensureSlot(leg: Leg): Promise<void> {
   if (lineages === attempt.lineages) return;
   await taker.change(`update reshard.streams set lineages = ${literal(attempt.lineages)}
     ${failedOver ? ", position = null" : ""} where move = ${id}`);
+}
+
+function keepsLosingSlot({ name, slotWalLimit }: NodeLink): ReshardError {
+  const remedy =
+    slotWalLimit === null
+      ? "Find out what drops it, such as a failover manager that does not know reshard's slots"
+      : `Raise max_slot_wal_keep_size on ${name}, now ${size(Number(slotWalLimit))}, or let the write load ease`;
+  const message = `The slot on ${name} keeps being lost, and each time all tables have to be copied again.`;
+  return new ReshardError("slot-lost", message, `${remedy}, and resume.`);
 }
 
 /** The old copy is exactly what the new owner held when it was opened, so the reverse stream starts there. */

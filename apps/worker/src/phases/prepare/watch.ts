@@ -1,4 +1,4 @@
-import { dropSlot, readSlots } from "@reshard/postgres";
+import { dropSlot, readSlots, readSlotWalLimit } from "@reshard/postgres";
 import { Restart, Setback } from "../../runtime/faults.ts";
 import type { Leg } from "../../runtime/leg.ts";
 import type { NodeLink } from "../../runtime/node-link.ts";
@@ -25,7 +25,9 @@ export function watchSlot(leg: Leg, node: NodeLink, name: string): void {
   leg.background(
     every(INTERVAL_MS, leg.signal, async () => {
       const [slot] = await node.use((client) => readSlots(client, name));
+      node.slotWalLimit = await node.use(readSlotWalLimit);
       if (!slot || slot.lost) throw new Restart(`the slot on ${node.name} is gone`);
+      // A slot over the server's limit is left to the server: until the next checkpoint it can still catch up.
       if (BigInt(slot.retainedBytes) <= BigInt(leg.move.options.maxRetainedWal)) return;
       const message = `The slot on ${node.name} held ${slot.retainedBytes} bytes of WAL, more than maxRetainedWal, and was dropped.`;
       const hint = "Let the write load ease, or raise maxRetainedWal with `reshard move set`, and resume.";

@@ -1,3 +1,6 @@
+import type { MoveError } from "@reshard/control";
+import { readSlots } from "@reshard/postgres";
+import { Parked } from "../../runtime/faults.ts";
 import type { Leg } from "../../runtime/leg.ts";
 import { every } from "../../runtime/time.ts";
 import { withdraw } from "../../stream/publication.ts";
@@ -11,8 +14,10 @@ export async function retain(leg: Leg, follow: (leg: Leg) => Promise<unknown>): 
     const { switchedAt, options } = leg.move;
     return options.retainMs !== null && Date.now() >= Number(switchedAt) + options.retainMs;
   };
+  const fault = leg.move.reverseStreamFault;
   if (isOver()) await lease.requestCleanup();
-  else leg.background(attempt.history.retentionFault ? abandon(leg) : follow(leg));
+  else if (fault) await stayStopped(leg, fault);
+  else leg.background(follow(leg).then(() => attempt.history.markCurrent()));
   // The new goal ends the attempt.
   await every(LOOK_EVERY_MS, signal, async () => {
     if (isOver()) await lease.requestCleanup();
@@ -20,12 +25,17 @@ export async function retain(leg: Leg, follow: (leg: Leg) => Promise<unknown>): 
   signal.throwIfAborted();
 }
 
-/** The old copy cannot be kept current, so the owner is relieved of the stream. A rollback will copy again. */
-async function abandon({ giver, taker, stream, lease, attempt }: Leg): Promise<void> {
-  await withdraw(giver, stream);
-  const message = `The old copy on ${taker.name} is no longer kept current: ${attempt.history.retentionFault?.message}`;
-  const hint =
-    "The shards' owner is not affected. A rollback copies everything again; cleanup works as usual.";
-  await lease.setError({ code: "reverse-stream-broken", message, hint });
-  await lease.event("reverse-stream-broken", message);
+/** The slot is kept for `resume` to go on from. The orchestrator bounds its WAL, as it does for a paused move. */
+async function stayStopped({ giver, taker, stream }: Leg, fault: MoveError): Promise<never> {
+  const [slot] = await giver.use((client) => readSlots(client, stream));
+  const isKept = slot !== undefined && !slot.lost;
+  if (!isKept) await withdraw(giver, stream);
+  const next = isKept
+    ? "go on from its slot, unless that outgrows maxRetainedWal first"
+    : "copy everything again";
+  throw new Parked(
+    "reverse-stream-broken",
+    `The old copy on ${taker.name} is no longer kept current: ${fault.message}`,
+    `${fault.hint} The shards' owner is not affected, and cleanup works as usual. Both resume and rollback ${next}.`,
+  );
 }

@@ -1,0 +1,131 @@
+import { until } from "@reshard/testkit";
+import { afterAll, expect, test } from "vitest";
+import { countOf, slotsOf, startStage, writeWal } from "../support/stage.ts";
+
+const stage = await startStage({ max_slot_wal_keep_size: "64MB" });
+afterAll(() => stage[Symbol.asyncDispose]());
+const { fleet, source, target, openBank } = stage;
+
+async function switched(scene) {
+  const move = await scene.move();
+  await move.reach(({ state, progress }) => state === "switched" && progress.lagBytes !== null);
+  return move;
+}
+
+/** Writes on the new owner. Returns the wait for that write in the old copy. */
+async function write(scene, move) {
+  await target.query(`create table if not exists ${scene.schema}.marks (id serial primary key)`);
+  const [{ id }] = await target.query(`insert into ${scene.schema}.marks default values returning id`);
+  return () => until(() => countOf(source, `${move.retired}.marks where id = ${id}`).catch(() => 0));
+}
+
+test("a slow copy keeps its slot within the server's max_slot_wal_keep_size", async () => {
+  await using scene = await openBank({ accounts: 40_000 });
+  const move = await scene.move({ maxBytesPerSecond: "64kB", cutover: "manual" });
+  await move.reach(({ progress }) => Number(progress?.bytes) > 0);
+  for (let round = 0; round < 5; round++) {
+    const [{ lsn }] = await source.query("select pg_current_wal_lsn() as lsn");
+    await writeWal(source, 20);
+    await source.query("checkpoint");
+    await until(() =>
+      countOf(source, `pg_replication_slots where not temporary and confirmed_flush_lsn > '${lsn}'`),
+    );
+  }
+  await fleet.must("PATCH", `/moves/${move.id}`, { maxBytesPerSecond: null });
+  await move.reach("ready");
+  expect(await move.events("slot-lost")).toEqual([]);
+});
+
+test("a move that keeps losing its slot stops, names the server's limit, and can be resumed", async () => {
+  await using scene = await openBank({ accounts: 10 });
+  const move = await scene.move({ cutover: "manual" });
+  await move.reach("ready");
+  for (let losses = 1; (await move.read()).state !== "failed"; losses++) {
+    expect(losses).toBeLessThan(8);
+    const before = await move.events("state");
+    // The server's own way takes 80 MB of WAL each time.
+    await until(async () => {
+      await source.query(
+        "select pg_terminate_backend(active_pid, 1000) from pg_replication_slots where not temporary",
+      );
+      return source
+        .query("select pg_drop_replication_slot(slot_name) from pg_replication_slots where not temporary")
+        .catch(() => false);
+    });
+    await until(async () =>
+      (await move.events("state")).slice(before.length).some((state) => /^(ready|failed)/.test(state)),
+    );
+  }
+  expect((await move.read()).error).toMatchObject({
+    code: "slot-lost",
+    hint: expect.stringMatching(/max_slot_wal_keep_size.*64/),
+  });
+  await move.ask("resume", "ready");
+});
+
+test("the reverse stream outlasts a refused login, and goes on from its slot", async () => {
+  await using scene = await openBank({ accounts: 10 });
+  const move = await switched(scene);
+  await (await write(scene, move))();
+  const url = new URL(source.proxy.rewriteUrl(source.url));
+  await source.query(`create role spare superuser login password 'first'`);
+  const logIn = (password) =>
+    fleet.must("PATCH", "/nodes/pg1", { url: Object.assign(url, { username: "spare", password }).href });
+  await logIn("first");
+  await using _ = { [Symbol.asyncDispose]: () => logIn("second") };
+  await source.query("alter role spare password 'second'");
+  await source.query(
+    "select pg_terminate_backend(pid) from pg_stat_activity where application_name ~ '^reshard_'",
+  );
+  const { attempt } = await move.reach(({ error }) => error?.message.includes("password authentication"));
+  const arrived = await write(scene, move);
+  const later = await move.reach(
+    (now) => now.attempt > attempt + 1 || now.error?.code === "reverse-stream-broken",
+  );
+  expect(later.error.code).toBe("node-login-refused");
+
+  await logIn("second");
+  await arrived();
+  await move.reach(({ error }) => error === null);
+  expect(await move.events("slot-lost")).toEqual([]);
+});
+
+test("a reverse stream that was given up stays so for a new worker, and resume goes on from its slot", async () => {
+  await using scene = await openBank({ accounts: 10 });
+  const move = await switched(scene);
+  await (await write(scene, move))();
+  await source.query(`alter table ${move.retired}.marks add constraint never check (false) not valid`);
+  const arrived = await write(scene, move);
+  const { attempt } = await move.reach(({ error }) => error?.code === "reverse-stream-broken");
+  await source.query(`alter table ${move.retired}.marks drop constraint never`);
+
+  await stage.replaceWorker();
+  await fleet.must("PATCH", `/moves/${move.id}`, { retain: "1d" });
+  await until(async () => {
+    const sql = "select from reshard_control.moves where id = $1 and attempt > $2 and lease_key is null";
+    return (await fleet.control.query(sql, [move.id, attempt])).length;
+  });
+  expect(await move.read()).toMatchObject({ state: "switched", error: { code: "reverse-stream-broken" } });
+  expect(await countOf(source, `${move.retired}.marks`)).toBe(1);
+  expect(await slotsOf(target)).toHaveLength(1);
+
+  expect((await move.ask("resume")).error).toBeNull();
+  await arrived();
+  expect(await move.events("slot-lost")).toEqual([]);
+});
+
+test("a move that no worker is working on says so", async () => {
+  await using scene = await openBank({ accounts: 10 });
+  const move = await scene.move({ cutover: "manual" });
+  await move.reach("ready");
+  stage.worker.signal("SIGSTOP");
+  try {
+    expect((await move.waitsFor("a worker")).progress).toMatchObject({
+      bytesPerSecond: 0,
+      secondsLeft: null,
+    });
+  } finally {
+    stage.worker.signal("SIGCONT");
+  }
+  await move.waitsFor("the operator");
+});
