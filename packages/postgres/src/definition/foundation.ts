@@ -1,7 +1,10 @@
 import { grantSql } from "../catalog/access.ts";
 import type { Extension } from "../catalog/dependencies.ts";
-import { ident, literal, type Queryable, rows } from "../sql.ts";
+import { ident, type Queryable, rows } from "../sql.ts";
 import type { SchemaObject } from "./objects.ts";
+import { ensureSchemaSql } from "./privileges.ts";
+
+export { createSchemaSql, ensureSchemaSql } from "./privileges.ts";
 
 export async function findMissingExtensions(client: Queryable, needed: Extension[]): Promise<Extension[]> {
   if (needed.length === 0) return [];
@@ -24,8 +27,7 @@ function createHomeSql({ schema, usage }: Extension): string {
   const grants = usage.map(
     (grant) => `begin ${grantSql(schema, [grant])} exception when undefined_object then null; end;`,
   );
-  const body = `begin create schema ${ident(schema)}; ${grants.join("")} exception when duplicate_schema then null; end`;
-  return `do ${literal(body)};`;
+  return ensureSchemaSql(schema, grants.join(""));
 }
 
 /**

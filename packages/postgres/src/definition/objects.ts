@@ -4,6 +4,7 @@ import type { NodeAddress } from "../connection.ts";
 import { ident, literal } from "../sql.ts";
 import type { ArchiveEntry } from "./archive.ts";
 import { type DumpOptions, dumpSchemas } from "./pg-dump.ts";
+import { resetPrivilegesSql } from "./privileges.ts";
 
 /** One thing in a shard's schema, with the statements that make and remove it. */
 export interface SchemaObject {
@@ -24,7 +25,8 @@ export interface SchemaObject {
 const OWNED =
   /^(AGGREGATE|COLLATION|CONVERSION|DOMAIN|FUNCTION|PROCEDURE|OPERATOR.*|(FOREIGN )?TABLE|TYPE|(MATERIALIZED )?VIEW|SEQUENCE|STATISTICS|TEXT SEARCH (DICTIONARY|CONFIGURATION))$/;
 
-const RELATION = /^((FOREIGN )?TABLE|(MATERIALIZED )?VIEW|SEQUENCE)$/;
+/** pg_dump leaves these until the rows are in, when the tables' grants would already have shown every row. */
+const ROW_SECURITY = /^(ROW SECURITY|POLICY)$/;
 
 /** The objects of the schemas, in an order in which they can be made, without the schemas themselves or fences. */
 export async function readDefinition(
@@ -43,8 +45,9 @@ export async function readDefinition(
     const drop = dropSql(entry);
     // A comment or grant has no section of its own: it follows its subject.
     const afterData =
-      entry.section === "post-data" ||
-      (entry.section === "none" && entry.dependencies.some((id) => objects.get(id)?.afterData));
+      entry.section === "none" || ROW_SECURITY.test(type)
+        ? entry.dependencies.some((id) => objects.get(id)?.afterData)
+        : entry.section === "post-data";
     objects.set(entry.id, {
       key,
       type,
@@ -89,18 +92,8 @@ function createSql(entry: ArchiveEntry, drop: string): string {
     entry.create,
     accessMethod && partitioned && `alter ${subject} set access method ${ident(accessMethod)};`,
     drop && entry.owner && OWNED.test(entry.type) && `alter ${subject} owner to ${ident(entry.owner)};`,
-    RELATION.test(entry.type) && revokeDefaultsSql(ident(entry.schema, entry.tag)),
+    resetPrivilegesSql(entry),
   ]
     .filter(Boolean)
     .join("\n");
-}
-
-/** pg_dump's grants assume that a new relation has none, but the node's default privileges may have given it some. */
-function revokeDefaultsSql(relation: string): string {
-  const body = `declare statement text; begin
-    for statement in
-      select distinct format('revoke all on %s from %s', oid::regclass, case grantee when 0 then 'public' else grantee::regrole::text end)
-      from pg_class, aclexplode(relacl) where oid = ${literal(relation)}::regclass and grantee <> relowner
-    loop execute statement; end loop; end`;
-  return `do ${literal(body)};`;
 }
