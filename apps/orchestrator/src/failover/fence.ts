@@ -1,5 +1,12 @@
 import type { Control } from "@reshard/control";
-import { adoptHome, depose, type NodeAddress, readMemberships, readOwnership } from "@reshard/postgres";
+import {
+  adoptHome,
+  depose,
+  type NodeAddress,
+  type RowsKeyspace,
+  readMemberships,
+  readOwnership,
+} from "@reshard/postgres";
 import { findLaterHome } from "../keyspaces/home/records.ts";
 import { atLength } from "../on-node.ts";
 
@@ -34,10 +41,33 @@ export async function fenceOutdated(control: Control, node: NodeAddress): Promis
   });
 }
 
-/** Makes a server that a node has left, and that still takes writes, refuse all its shards. */
+/** What an abandoned server has on record as the home in place of its own name. No node can be called so. */
+const elsewhere = (node: string) => `${node} (at its new URL)`;
+
+/** Makes a server that a node has left, and that still takes writes, refuse all its shards and reference tables. */
 export function fenceAll(former: NodeAddress): Promise<void> {
   return atLength(former, async (client) => {
     for (const row of await readOwnership(client))
       if (row.owned) await depose(client, row, former.name, row.epoch + 1);
+    for (const { keyspace } of await readMemberships(client)) {
+      if (keyspace.layout.home === former.name)
+        await adoptHome(client, withHome(keyspace, elsewhere(former.name)), former.name);
+    }
   });
+}
+
+/** Gives a server that `fenceAll` took the home from, and that its node now returns to, the map's home. */
+export async function restoreHomes(control: Control, node: NodeAddress): Promise<void> {
+  const maps = await control.keyspaces.maps();
+  await atLength(node, async (client) => {
+    for (const { keyspace } of await readMemberships(client)) {
+      const layout = maps.find((map) => map.keyspace === keyspace.name)?.layout;
+      if (keyspace.layout.home === elsewhere(node.name) && layout?.kind === "rows" && layout.home)
+        await adoptHome(client, withHome(keyspace, layout.home), node.name);
+    }
+  });
+}
+
+function withHome(keyspace: RowsKeyspace, home: string): RowsKeyspace {
+  return { ...keyspace, layout: { ...keyspace.layout, home } };
 }

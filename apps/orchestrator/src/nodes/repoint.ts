@@ -1,7 +1,7 @@
 import { addressOf, type Control, type Node } from "@reshard/control";
 import { identifyNode, isSameDatabase, type NodeAddress, sqlState } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
-import { fenceAll, fenceOutdated } from "../failover/fence.ts";
+import { fenceAll, fenceOutdated, restoreHomes } from "../failover/fence.ts";
 import { cannotConnect, withoutUpgrade } from "../on-node.ts";
 import { admit } from "./admit.ts";
 import { refuseStranger, type Use } from "./use.ts";
@@ -46,6 +46,7 @@ export async function prepareRepoint(
 
   if (there === "another primary") await fenceAll(former);
   await fenceOutdated(control, next);
+  await restoreHomes(control, next);
   return found;
 }
 
