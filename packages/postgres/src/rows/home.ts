@@ -1,12 +1,9 @@
 import { evictAutovacuum, lockBriefly } from "../locks.ts";
 import { ident, literal, type Queryable, rows } from "../sql.ts";
-import { areApart, roomOf } from "./blocks.ts";
 import { referenceFenceSql } from "./fence.ts";
-import { readSequenceStates } from "./sequences.ts";
 import { type ClassedTable, labelOf, type RowsKeyspace, readSharding, type Sharding } from "./sharding.ts";
 
-/** nextval ignores the fence, so a client that has yet to learn of the new home may still draw on the old. */
-const SEQUENCE_GAP = 1000n;
+export * from "./home-sequences.ts";
 
 export const referenceTables = ({ tables }: Sharding): ClassedTable[] =>
   tables.filter((table) => table.class.kind === "reference");
@@ -63,31 +60,4 @@ export function refuseAtHomeSql(keyspace: string, node: string): string {
                where keyspace = ${literal(keyspace)} and definition #>> '{layout,home}' = ${literal(node)}) then
       raise exception 'this node has become the home' using errcode = 'serialization_failure';
     end if; end`)}`;
-}
-
-/** Puts the heir's sequences past the home's. Those that sharded tables draw from too have a block on each node. */
-export async function carrySequences(
-  home: { client: Queryable; sharding: Sharding },
-  heir: { client: Queryable; sharding: Sharding },
-): Promise<void> {
-  const [ours, theirs] = await Promise.all([
-    readSequenceStates(home.client, home.sharding),
-    readSequenceStates(heir.client, heir.sharding),
-  ]);
-  const drawn = await rows<{ oid: number }>(
-    home.client,
-    `select objid as oid from pg_depend where classid = 'pg_class'::regclass and refobjid = any($1::oid[])
-     union select refobjid from pg_depend join pg_attrdef d on classid = 'pg_attrdef'::regclass and d.oid = objid
-     where adrelid = any($1::oid[])`,
-    [referenceTables(home.sharding).map(({ oid }) => oid)],
-  );
-  for (const sequence of ours.filter(({ oid, shared }) => !shared && drawn.some((one) => one.oid === oid))) {
-    const { name, reached, increment } = sequence;
-    const twin = theirs.find((other) => other.name === name);
-    const spare = roomOf(sequence) / 100n;
-    const next = reached + increment * (spare < SEQUENCE_GAP ? spare : SEQUENCE_GAP);
-    // One that was sharded once keeps its own block, which may lie on either side.
-    if (twin && (areApart(sequence, twin) || (twin.reached - next) * increment > 0n)) continue;
-    await heir.client.query("select setval($1, $2)", [name, String(next)]);
-  }
 }

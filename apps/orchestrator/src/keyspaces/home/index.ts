@@ -3,10 +3,12 @@ import {
   awaitStandbysUntil,
   carrySequences,
   describeStandby,
+  findHomeSequences,
   moveNames,
   readFingerprint,
   readSharding,
   recordHomeSql,
+  stopDrawingSql,
 } from "@reshard/postgres";
 import { ReshardError, refuse } from "@reshard/shardmap";
 import { changeKeyspace } from "../../changing.ts";
@@ -72,21 +74,22 @@ async function transfer(control: Control, handover: Handover): Promise<number> {
 
   const successor = { ...keyspace, layout: { ...keyspace.layout, home: to }, homeEpoch };
   const giveUp = recordHomeSql({ ...home.sharding, keyspace: successor }, home.node.name);
+  const sequences = await findHomeSequences(home, heir);
   const lastChecks = async (deadline: number) => {
     // This process may have lost its lock on the keyspace unawares, and another may have named a home since.
     if ((await confirmHome(home)) !== homeEpoch - 1) throw notReady(name, "another change of it to end");
     if ((await readShape()) !== shape) throw notReady(name, "a change of the schema to end");
-    await carrySequences(home, heir);
+    const endSequences = await carrySequences(home.client, heir.client, sequences);
     for (const { client, node } of [home, heir]) {
       const behind = await awaitStandbysUntil(client, ignoreStandbys, deadline);
       if (behind) throw new Overrun(describeStandby(behind, node.name));
     }
-    return giveUp;
+    return giveUp + endSequences;
   };
   const pause = async () => {
     const hold = await findHold(control, name);
     if (hold) throw notReady(name, hold);
-    return whilePaused(handover, lastChecks);
+    return whilePaused(handover, lastChecks, stopDrawingSql(sequences));
   };
   return keepTrying(handover, async () => {
     // A holder commits its row and then looks for this, so one of the two sees the other.

@@ -45,6 +45,7 @@ const OUT_OF_TIME = ["57014", "55P03", "40P01", "25P03"];
 export async function whilePaused(
   { home, heir, stream, maxPauseMs }: Handover,
   use: (deadline: number) => Promise<string | undefined>,
+  moreLocksSql = "",
 ): Promise<number> {
   const tables = referenceTables(home.sharding);
   for (const { client, sharding } of [home, heir]) {
@@ -67,9 +68,13 @@ export async function whilePaused(
     // Whoever asks how a handover went waits for the member row, and so for a COMMIT that is on its way.
     await locker
       .query(`begin; set local idle_in_transaction_session_timeout = ${maxPauseMs - lockMs};
-        set local statement_timeout = ${lockMs}; ${stopWritersSql(tables)}
+        set local statement_timeout = ${lockMs}; ${stopWritersSql(tables)} ${moreLocksSql}
         select from reshard.members where keyspace = ${literal(home.sharding.keyspace.name)} for update`)
-      .catch(overrun(`a transaction that writes a reference table on ${home.node.name}`));
+      .catch(
+        overrun(
+          `a transaction that writes a reference table, or draws from its sequence, on ${home.node.name}`,
+        ),
+      );
     const deadline = started + maxPauseMs - lockMs;
     await catchUp(deadline);
     const last = await use(deadline);

@@ -60,7 +60,7 @@ export function rowsPlace(
       if (evict)
         await (idle ? dropStaleRows(client, before) : evictCopies(control, client, name, keyspace.name));
       const references = isSpread ? referenceTables(before) : [];
-      await run(references.length > 0 ? atHomeOnly(client, references, isHome) : undefined);
+      await run(references.length > 0 ? atHomeOnly(client, before, isHome) : undefined);
       const after = await readFitting(client, keyspace, wanted);
       if (!isSpread) return;
       confirmReferencesFlow(migration, before, after);

@@ -20,6 +20,7 @@ import {
 } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import { onNode } from "../../on-node.ts";
+import { refuseShardedReads } from "./sharded-reads.ts";
 
 /** By name alone, so it may say yes too often. */
 export function writesAny(migration: Migration, tables: ClassedTable[]): boolean {
@@ -31,18 +32,20 @@ export const mustSplit = (fault: string, hint: string) =>
   new ReshardError("migration-must-split", fault, hint);
 
 /** Runs the statements that write reference tables at their home only. The other nodes get the rows from there. */
-export function atHomeOnly(client: Queryable, tables: ClassedTable[], isHome: boolean): Interceptor {
-  const oids = tables.map(({ oid }) => oid);
+export function atHomeOnly(client: Queryable, sharding: Sharding, isHome: boolean): Interceptor {
+  const oids = referenceTables(sharding).map(({ oid }) => oid);
   const written = async () => {
     const sql = `select sum(pg_stat_get_xact_tuples_inserted(t) + pg_stat_get_xact_tuples_updated(t)
                  + pg_stat_get_xact_tuples_deleted(t)) as count from unnest($1::oid[]) t`;
     return (await one<{ count: string | null }>(client, sql, [oids])).count;
   };
-  return async ({ writes, line }, execute) => {
+  return async (statement, execute) => {
+    const { writes, line } = statement;
     const sql = "select from unnest($1::text[]) t where to_regclass(t)::oid = any($2::oid[])";
     const { length } =
       writes.length > 0 ? await rows(client, sql, [writes.map(({ quoted }) => quoted), oids]) : [];
-    if (length > 0 && length === writes.length) return isHome ? execute() : undefined;
+    if (length > 0 && length === writes.length)
+      return isHome ? execute().then(() => refuseShardedReads(client, sharding, statement)) : undefined;
     const before = await written();
     if (length === 0) await execute();
     if (length > 0 || (await written()) !== before) {
