@@ -12,6 +12,7 @@ const waitMs = 60_000;
 export interface Answer {
   status: number;
   response: string;
+  location: string | null;
 }
 
 export interface Claim {
@@ -56,7 +57,8 @@ export class IdempotencyKeys {
           "Use a new key for each distinct request.",
         );
       }
-      if (earlier?.status) return { status: earlier.status, response: earlier.response ?? "" };
+      if (earlier?.status)
+        return { status: earlier.status, response: earlier.response ?? "", location: earlier.location };
     }
     throw new ReshardError(
       "request-in-progress",

@@ -25,6 +25,7 @@ export function honourIdempotencyKeys(api: FastifyInstance, control: Control, lo
       JSON.stringify([request.url, request.body ?? {}]),
     );
     if ("resource" in outcome) return void claims.set(request, outcome);
+    if (outcome.location) reply.header("location", outcome.location);
     return reply
       .status(outcome.status)
       .header("idempotent-replayed", "true")
@@ -35,7 +36,11 @@ export function honourIdempotencyKeys(api: FastifyInstance, control: Control, lo
   api.addHook("onSend", async (request, reply, payload) => {
     await claims
       .get(request)
-      ?.settle({ status: reply.statusCode, response: String(payload) })
+      ?.settle({
+        status: reply.statusCode,
+        response: String(payload),
+        location: reply.getHeader("location")?.toString() ?? null,
+      })
       .catch((error) =>
         log.warn({ reason: driverError(error).message }, "an answer was not kept for its Idempotency-Key"),
       );
