@@ -25,9 +25,17 @@ const grant = (privilege: string, kind: string, name: string): Fact => ({
   probe: `has_${kind}_privilege('auditor', ':schema.${name}', '${privilege}')`,
 });
 
+const comment = (kind: string, name: string, lookUp: string): Fact => ({
+  name: `comment on ${name}`,
+  make: `comment on ${kind} ${name} is 'for the auditor'`,
+  unmake: `comment on ${kind} ${name} is null`,
+  probe: `${lookUp} is not null`,
+});
+
 /** What the facts build on. The functions' and types' privileges are taken from PUBLIC, so that a grant shows. */
 export const FIXTURES = `
   create type mood as enum ('calm');
+  create domain cents as bigint;
   create view balances as select id, balance from accounts;
   create function fee() returns integer language sql as 'select 1';
   revoke all on function fee() from public;
@@ -64,11 +72,41 @@ export const FACTS: Fact[] = [
     probe:
       "exists (select from pg_attribute where attrelid = ':schema.accounts'::regclass and attname = 'memo')",
   },
+  comment("view", "balances", "obj_description(':schema.balances'::regclass, 'pg_class')"),
+  comment("column", "accounts.balance", "col_description(':schema.accounts'::regclass, 2)"),
+  comment("function", "fee()", "obj_description(':schema.fee()'::regprocedure, 'pg_proc')"),
+  comment("type", "mood", "obj_description(':schema.mood'::regtype, 'pg_type')"),
+  comment("index", "accounts_pkey", "obj_description(':schema.accounts_pkey'::regclass, 'pg_class')"),
   {
-    name: "comment on balances",
-    make: "comment on view balances is 'for the auditor'",
-    unmake: "comment on view balances is null",
-    probe: "obj_description(':schema.balances'::regclass, 'pg_class') is not null",
+    name: "references on accounts.balance",
+    make: "grant references (balance) on accounts to auditor",
+    unmake: "revoke references (balance) on accounts from auditor",
+    probe: "has_column_privilege('auditor', ':schema.accounts', 'balance', 'references')",
+  },
+  {
+    name: "default of balances.balance",
+    make: "alter view balances alter balance set default 0",
+    unmake: "alter view balances alter balance drop default",
+    probe: "exists (select from pg_attrdef where adrelid = ':schema.balances'::regclass)",
+  },
+  {
+    name: "rule on balances",
+    make: "create rule keep as on delete to balances do instead nothing",
+    unmake: "drop rule keep on balances",
+    probe:
+      "exists (select from pg_rewrite where ev_class = ':schema.balances'::regclass and rulename = 'keep')",
+  },
+  {
+    name: "check on cents",
+    make: "alter domain cents add constraint positive check (value > 0)",
+    unmake: "alter domain cents drop constraint positive",
+    probe: "exists (select from pg_constraint where contypid = ':schema.cents'::regtype)",
+  },
+  {
+    name: "type colour",
+    make: "create type colour as enum ('red')",
+    unmake: "drop type colour",
+    probe: "to_regtype(':schema.colour') is not null",
   },
   {
     name: "function tax()",

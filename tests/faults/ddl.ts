@@ -6,6 +6,8 @@ import type { Dice } from "./dice.ts";
 
 /** privilege_not_revoked and privilege_not_granted: the statement succeeds with a warning, and does nothing. */
 const NO_PRIVILEGES = ["01006", "01007"];
+/** How many facts `changeMany` leaves for the later faults of its action. */
+const SPARED = 4;
 const PASSWORD = "teller";
 export const ROLES = `create role teller login password '${PASSWORD}'; create role auditor`;
 
@@ -15,6 +17,8 @@ interface Entry {
   fact: Fact;
   /** Undefined after a statement whose outcome is unknown. */
   expected?: boolean;
+  /** Until then it is left alone, as a second change could hide that the first was lost. */
+  judged: boolean;
   /** The last statement, and what became of it. */
   story: string;
 }
@@ -29,7 +33,7 @@ export class Ddl implements AsyncDisposable {
   readonly #schema: string;
   readonly #entries: Entry[];
   readonly #pools: Map<string, pg.Pool>;
-  /** A second change of a fact could hide that the first was lost, so each has one turn before any has another. */
+  /** Each fact has one turn before any has another. */
   #turns: Entry[] = [];
   #files = 0;
 
@@ -38,12 +42,13 @@ export class Ddl implements AsyncDisposable {
     this.#schema = bank.shards[0].schema;
     this.#entries = FACTS.filter((fact) => bank.layout === "schemas" || !fact.onlyInSchemas).map((fact) => ({
       fact,
+      judged: false,
       story: "no statement",
     }));
     const pools = bank.fleet.nodes.map(({ name, url }) => {
       const connectionString = Object.assign(new URL(url), { username: "teller", password: PASSWORD }).href;
       const options = `-c search_path=${this.#schema}`;
-      const pool = new pg.Pool({ connectionString, options, idleTimeoutMillis: 0 });
+      const pool = new pg.Pool({ connectionString, options, max: FACTS.length, idleTimeoutMillis: 0 });
       pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
       return [name, pool] as const;
     });
@@ -63,11 +68,22 @@ export class Ddl implements AsyncDisposable {
     await this.judge();
   }
 
-  /** Sends one statement to the node. A client whose node refuses it asks the map, and tries once more. */
-  async change(dice: Dice, node: string): Promise<void> {
-    if (this.#turns.length === 0) this.#turns = dice.shuffle(this.#entries);
-    const entry = this.#turns.pop() as Entry;
-    if (entry.expected === undefined) return this.change(dice, node);
+  /** Sends one statement to the node. */
+  change(dice: Dice, node: string): Promise<void> {
+    this.#turns = this.#turns.filter(({ judged }) => judged);
+    if (this.#turns.length === 0) this.#turns = dice.shuffle(this.#entries.filter(({ judged }) => judged));
+    return this.#toggle(this.#turns.pop() as Entry, node);
+  }
+
+  /** Sends most of the statements at once. It must be the action's first fault. */
+  async changeMany(dice: Dice, node: string): Promise<void> {
+    const chosen = dice.shuffle(this.#entries).slice(0, this.#entries.length - SPARED);
+    await Promise.all(chosen.map((entry) => this.#toggle(entry, node)));
+  }
+
+  /** A client whose node refuses it asks the map, and tries once more. */
+  async #toggle(entry: Entry, node: string): Promise<void> {
+    entry.judged = false;
     const wanted = !entry.expected;
     const sql = wanted ? entry.fact.make : entry.fact.unmake;
     entry.story = `"${sql}"`;
@@ -93,6 +109,7 @@ export class Ddl implements AsyncDisposable {
     for (const node of nodes) {
       const [{ found }] = await fleet.node(node).query(`select array[${probes}] as found`);
       for (const [i, entry] of this.#entries.entries()) {
+        entry.judged = true;
         entry.expected ??= found[i];
         if (found[i] === entry.expected) continue;
         problems.push(`DDL: ${node} ${found[i] ? "has" : "lacks"} ${entry.fact.name}, after ${entry.story}`);

@@ -66,6 +66,7 @@ export async function inject(
     over,
     dice: fault.dice,
     moveId: move.id,
+    step: fault.step,
     giver: RETAINED_ACTIONS.some((retained) => retained === action) ? move.to : move.from,
     source: rig.nodes[move.from] as Site,
     target: rig.nodes[move.to] as Site,

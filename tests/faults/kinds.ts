@@ -12,6 +12,8 @@ export interface Scene {
   rig: Rig;
   dice: Dice;
   moveId: string;
+  /** The step of the cutover at which the fault is aimed, if any. */
+  step?: Step;
   source: Site;
   target: Site;
   /** The node that owned the shards when the action began. */
@@ -119,6 +121,10 @@ const application =
     return () => working;
   };
 
+/** Before the commit point, one statement that the cutover notices would cover for others that it does not. */
+const changeDefinition = ({ rig: { ddl, bank }, dice, giver, step }: Scene) =>
+  step?.committed && bank.layout === "schemas" ? ddl.changeMany(dice, giver) : ddl.change(dice, giver);
+
 /** Each database as a whole, so reshard's own tables and the catalogs get statistics too. */
 const analyze = ({ rig: { fleet } }: Scene) =>
   Promise.all([...fleet.nodes, fleet.control].map((database) => database.query("analyze")));
@@ -183,7 +189,7 @@ const TRAITS = {
   DDL: {
     weight: 4,
     needsMove: true,
-    strike: application(({ rig, dice, giver }) => rig.ddl.change(dice, giver)),
+    strike: application(changeDefinition),
   },
   ANALYZE: { weight: 3, strike: application(analyze) },
   "long backlog": {
