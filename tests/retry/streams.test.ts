@@ -1,4 +1,4 @@
-import { until } from "@reshard/testkit";
+import { leftovers, until } from "@reshard/testkit";
 import { afterAll, expect, test } from "vitest";
 import { countOf, slotsOf, startStage, writeWal } from "../support/stage.ts";
 
@@ -128,4 +128,23 @@ test("a move that no worker is working on says so", async () => {
     stage.worker.signal("SIGCONT");
   }
   await move.waitsFor("the operator");
+});
+
+test("cancel ends though the target stays down, and the doctor removes the copy later", async () => {
+  await using scene = await openBank({ accounts: 10 });
+  const move = await scene.move({ cutover: "manual" });
+  await move.reach("ready");
+  await target.server.stop({ immediate: true });
+  await move.ask("cancel", ({ phase, error }) => phase === "cleanup" && error);
+  // As if it had been trying for a minute.
+  await fleet.control.query("update reshard_control.moves set retries = 20 where id = $1", [move.id]);
+  await move.reach("cancelled");
+  expect(await leftovers(source)).toEqual([]);
+  expect(await move.events("left-behind")).toEqual([expect.stringContaining("doctor --fix")]);
+
+  await target.server.start();
+  await fleet.cli("doctor", "--fix", "--yes");
+  await until(async () => (await countOf(target, `pg_namespace where nspname = '${scene.schema}'`)) === 0);
+  await move.reach("cancelled");
+  expect(await leftovers(target)).toEqual([]);
 });

@@ -34,6 +34,32 @@ export async function evictAutovacuum(client: Queryable, tables: number[]): Prom
   }
 }
 
+const lockTag = (alias: string) =>
+  `row(${"locktype database relation page tuple virtualxid transactionid classid objid objsubid".split(" ").map((column) => `${alias}.${column}`)})::text`;
+
+/**
+ * Cancels the statement of each of these backends that has waited `waitedMs` for one lock while another session
+ * waits for one that it holds. Only such a backend can be in a deadlock that PostgreSQL cannot resolve by
+ * reordering a lock's queue. Says whether there was one.
+ */
+export async function cancelWaitingBlockers(
+  client: Queryable,
+  pids: number[],
+  waitedMs: number,
+): Promise<boolean> {
+  const cancelled = await rows(
+    client,
+    `with locks as materialized (select pid, granted, waitstart, ${lockTag("l")} as tag from pg_locks l)
+     select pg_cancel_backend(ours.pid) from locks ours
+     where ours.pid = any($1) and not ours.granted and ours.waitstart < clock_timestamp() - $2 * interval '1 ms'
+       and exists (select from locks held join locks other using (tag)
+                   where held.pid = ours.pid and held.granted and not other.granted and other.pid <> all($1)
+                     and ours.pid = any(pg_blocking_pids(other.pid)))`,
+    [pids, waitedMs],
+  );
+  return cancelled.length > 0;
+}
+
 const BUSY_FOR_MS = 15_000;
 
 /** DDL on one relation while a request waits. The application queues behind a waiting lock, so each try is brief. */

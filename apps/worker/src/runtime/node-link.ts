@@ -209,13 +209,15 @@ export class NodeLink {
 
   /** A failover can change the server behind a URL between one connection and the next. */
   #recognize(found: NodeIdentity): void {
-    if (found.standby) {
-      const hint = "Promote it, or point the node at the primary. The move then goes on by itself.";
-      throw new ReshardError("node-is-standby", `Node ${this.name} is a standby.`, hint);
-    }
+    if (found.standby) throw isStandby(this.name);
     this.#identity ??= found;
     if (lineageOf(found) !== this.lineage) throw connectionLost(`Node ${this.name} has failed over.`);
   }
+}
+
+export function isStandby(node: string): ReshardError {
+  const hint = "Promote it, or point the node at the primary. The move then goes on by itself.";
+  return new ReshardError("node-is-standby", `Node ${node} is a standby.`, hint);
 }
 
 export function backendOf(client: pg.Client): number {

@@ -51,11 +51,14 @@ export function watchNode(link: NodeLink, attempt: Attempt, connect: () => Promi
   async function look() {
     session ??= connect();
     const pulses = [...link.pulses].map(([pid, pulse]) => [pid, pulse()] as const);
+    const contending = new Set(link.contending);
     const backends = await rows<Backend>(await session, BACKENDS, [pulses.map(([pid]) => pid)]);
-    const blocked = backends.find((backend) => backend.waitsFor);
+    const blocked = backends.find((backend) => backend.waitsFor && !contending.has(backend.pid));
     attempt.progress.waitFor(link.name, blocked ? `${blocked.waitsFor} on ${link.name}` : null);
     const inUse = link === attempt.owner || attempt.layout.sharesTables;
-    if (inUse && backends.some((backend) => backend.inTheWay)) {
+    const isInTheWay = ({ pid, inTheWay }: Backend) =>
+      inTheWay && !contending.has(pid) && !link.contending.has(pid);
+    if (inUse && backends.some(isInTheWay)) {
       throw new Restart(`making way for DDL on ${link.name}`);
     }
     const working = new Set(backends.filter((backend) => backend.working).map((backend) => backend.pid));

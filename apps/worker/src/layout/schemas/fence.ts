@@ -1,6 +1,6 @@
 import { ident, literal, needsFullIdentity, rows, type Table } from "@reshard/postgres";
 import type { Attempt } from "../../runtime/attempt.ts";
-import { changeTables } from "../../runtime/locks.ts";
+import { changeTables, LockUnavailable } from "../../runtime/locks.ts";
 import type { NodeLink } from "../../runtime/node-link.ts";
 import { shardsOf } from "./shards.ts";
 
@@ -37,21 +37,39 @@ export function fenceSql(attempt: Attempt, table: Table): string {
 /** Writers queue until each of these transactions ends, so they don't wait for the disk. A later commit does. */
 const QUICKLY = "set local synchronous_commit = off;";
 
-/** Arms one table at a time. */
+/** The triggers that cancelled moves could not drop, by table. */
+async function findDisarmed(node: NodeLink) {
+  const found = await node.rows<{ oid: number; name: string; fenceArguments: Buffer }>(
+    `select tgrelid as oid, tgname as name, tgargs as "fenceArguments"
+     from reshard.disarmed join pg_trigger on tgname = trigger_name`,
+  );
+  return Map.groupBy(found, ({ oid }) => oid);
+}
+
+const FORGET_DROPPED =
+  "delete from reshard.disarmed where not exists (select from pg_trigger where tgname = trigger_name)";
+
+/** Arms one table at a time. A cancelled move's trigger goes, and hands on the replica identity to restore. */
 export async function arm(attempt: Attempt, node: NodeLink, tables: Table[]): Promise<void> {
   const unarmed = tables.filter((table) => !isArmed(table));
+  if (unarmed.length === 0) return;
+  const disarmed = await findDisarmed(node);
   for (const table of unarmed) {
     const name = ident(table.schema, table.name);
+    const left = disarmed.get(table.oid) ?? [];
+    const drops = left.map((trigger) => `drop trigger if exists ${ident(trigger.name)} on ${name};`).join("");
     const identity = needsFullIdentity(table) ? `alter table only ${name} replica identity full;` : "";
+    const fenceArguments = table.fenceArguments ?? left[0]?.fenceArguments ?? null;
     // The strongest lock comes first, as raising one could deadlock.
     await changeTables(
       attempt,
       node,
       `arm the fence on ${name}`,
       [table.oid],
-      QUICKLY + identity + fenceSql(attempt, table),
+      QUICKLY + drops + identity + fenceSql(attempt, { ...table, fenceArguments }),
     );
   }
+  if (disarmed.size > 0) await node.change(FORGET_DROPPED);
 }
 
 interface Fenced {
@@ -63,7 +81,10 @@ interface Fenced {
   indexes: string[];
 }
 
-/** Takes the move's fence off every table outside the schemas `except`. Its publication must have let go of them. */
+/**
+ * Takes the move's fence off every table outside the schemas `except`. Its publication must have let go of them.
+ * If the attempt gives up on a table's lock, the triggers that are left do nothing from then on.
+ */
 export async function disarm(attempt: Attempt, node: NodeLink, except: string[] = []): Promise<void> {
   const fenced = await node.use((client) =>
     rows<Fenced>(
@@ -77,12 +98,25 @@ export async function disarm(attempt: Attempt, node: NodeLink, except: string[] 
       [attempt.names.fence, except],
     ),
   );
+  let unavailable: LockUnavailable | undefined;
   for (const table of fenced) {
     const identity = table.restorable && identityClause(table);
     const sql = `${QUICKLY} drop trigger if exists ${ident(attempt.names.fence)} on ${table.name};
       ${identity ? `alter table only ${table.name} replica identity ${identity}` : ""}`;
-    await changeTables(attempt, node, `remove the fence from ${table.name}`, [table.oid], sql);
+    await changeTables(attempt, node, `remove the fence from ${table.name}`, [table.oid], sql).catch(
+      (error) => {
+        if (!(error instanceof LockUnavailable)) throw error;
+        unavailable ??= error;
+      },
+    );
   }
+  if (unavailable) {
+    await node.change(
+      `insert into reshard.disarmed values (${literal(attempt.names.fence)}) on conflict do nothing`,
+    );
+    throw unavailable;
+  }
+  if (fenced.length > 0) await node.change(FORGET_DROPPED);
 }
 
 function identityClause({ fenceArguments, indexes }: Fenced): string | undefined {

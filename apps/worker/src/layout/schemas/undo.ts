@@ -4,10 +4,13 @@ import type { Attempt } from "../../runtime/attempt.ts";
 import type { NodeLink } from "../../runtime/node-link.ts";
 import { sleep } from "../../runtime/time.ts";
 import { confirmDisposable, placeCopiesSql, readCopies } from "./copies.ts";
+import { outwaitDumps } from "./dumps.ts";
 import { schemasOf } from "./shards.ts";
 
 export async function dropCopies(attempt: Attempt, node: NodeLink): Promise<void> {
   if (node === attempt.owner) return;
+  const isShown = !attempt.move.switchedAt || attempt.move.goal === "rollback";
+  if (isShown) await outwaitDumps(attempt, node);
   await node.rows(`${node.receiverGuard}; ${placeCopiesSql(attempt, "hidden")}`);
   for (;;) {
     try {

@@ -1,24 +1,39 @@
 import type { FinishedState, LedgerEntry } from "@reshard/control";
-import { notOwned, readOwnership } from "@reshard/postgres";
+import { identifyNode, notOwned, readOwnership, withClient } from "@reshard/postgres";
 import { refuse } from "@reshard/shardmap";
 import type { Attempt } from "../../runtime/attempt.ts";
+import { LockUnavailable } from "../../runtime/locks.ts";
+import { isStandby, type NodeLink } from "../../runtime/node-link.ts";
 import { outwaitStandbys } from "../../runtime/standbys.ts";
 import { UNDO } from "./undo.ts";
 
-/** Undoes the ledger, and with it drops the copy on the node that does not own the shards. */
+/** What the owner's tables can be left with, as it changes no statement's result. Undoing it needs their locks. */
+const HARMLESS: LedgerEntry["kind"][] = ["identity", "sequence", "fence"];
+/** A cancel waits for those locks this long, or ten times maxPauseMs if that is more. */
+const LOCK_WAIT_MS = 10_000;
+/** And for a target that is down, this many retries, which take about a minute. */
+const TARGET_RETRIES = 16;
+
+/**
+ * Undoes the ledger, and with it drops the copy on the node that does not own the shards. A cancel always ends:
+ * what it cannot undo stays in the ledger, and is harmless or on a node that does not own the shards.
+ */
 export async function cleanup(attempt: Attempt): Promise<FinishedState> {
   const { lease, owner, source, target, move } = attempt;
   const other = owner === source ? target : source;
+  const outage = await probeTarget(attempt);
+  // The first attempt has waited for the locks already, and the retries of an outage are to be short.
+  const lockWaitMs = outage ? 0 : Math.max(LOCK_WAIT_MS, 10 * move.options.maxPauseMs);
+  const leftBehind: string[] = [];
   const undo = async (entries: LedgerEntry[]) => {
     // The owner comes first, so that it is relieved even if the other node is down.
-    for (const node of [owner, other]) {
-      for (const [kind, remove] of Object.entries(UNDO)) {
-        for (const entry of entries.filter((entry) => entry.node === node.name && entry.kind === kind)) {
-          await remove(attempt, node, entry);
-          await lease.ledger.remove(entry);
-        }
+    for (const node of outage ? [owner] : [owner, other]) {
+      for (const kind of Object.keys(UNDO)) {
+        for (const entry of entries.filter((entry) => entry.node === node.name && entry.kind === kind))
+          leftBehind.push(...(await undoEntry(attempt, node, entry, lockWaitMs)));
       }
     }
+    if (outage && move.retries < TARGET_RETRIES) throw outage;
   };
   if (move.phase !== "check") {
     await lease.enter("cleanup");
@@ -28,11 +43,52 @@ export async function cleanup(attempt: Attempt): Promise<FinishedState> {
     if (things.length > 0 && move.switchedAt) await outwaitStandbys(attempt, owner, "drop the old copy");
     await undo(things);
     // Touching a node adds its attempt row to the ledger, so those are listed last.
-    await undo(await lease.ledger.list());
+    await undo((await lease.ledger.list()).filter((entry) => !HARMLESS.includes(entry.kind)));
+    if (outage) {
+      const remedy = "Once it is back, `reshard doctor --fix` removes it.";
+      leftBehind.push(`${target.name} is down and keeps its copy, which takes no writes. ${remedy}`);
+    }
+    for (const message of leftBehind) await lease.event("left-behind", message);
   }
   await attempt.progress.report();
   if (move.rolledBackAt) return "rolled-back";
   return move.switchedAt ? "done" : "cancelled";
+}
+
+/** Returns what it had to leave, and why. */
+async function undoEntry(
+  attempt: Attempt,
+  node: NodeLink,
+  entry: LedgerEntry,
+  lockWaitMs: number,
+): Promise<string[]> {
+  if (attempt.move.goal === "cancel" && node === attempt.owner && HARMLESS.includes(entry.kind))
+    attempt.lockDeadline = performance.now() + lockWaitMs;
+  try {
+    await UNDO[entry.kind](attempt, node, entry);
+    await attempt.lease.ledger.remove(entry);
+    return [];
+  } catch (error) {
+    if (!(error instanceof LockUnavailable)) throw error;
+    attempt.progress.waitFor("lock", null);
+    return [
+      `The ${entry.kind} entry stays in the ledger, and is harmless. ${node.name} had no gap between transactions to ${error.message}.`,
+    ];
+  } finally {
+    attempt.lockDeadline = Number.POSITIVE_INFINITY;
+  }
+}
+
+/** For a cancel that has failed before: why the target cannot be used now, if it cannot. */
+async function probeTarget({ move, target, signal }: Attempt): Promise<unknown> {
+  if (move.goal !== "cancel" || move.kind !== "shards" || move.retries === 0) return undefined;
+  try {
+    const { standby } = await withClient(target.address, identifyNode, { signal });
+    return standby ? isStandby(target.name) : undefined;
+  } catch (error) {
+    signal.throwIfAborted();
+    return error;
+  }
 }
 
 /** Whatever the control database says, a copy is dropped only while the other node says that it owns the shards. */
