@@ -28,6 +28,7 @@ const BACKENDS = `
          end as "waitsFor",
          a.pid in (select unnest(pg_blocking_pids(pid)) from pg_locks
                    where not granted and locktype = 'relation' and pid <> all($1)
+                     and not ($2 and mode = 'RowShareLock')
                      and waitstart < clock_timestamp() - interval '100 ms') as "inTheWay"
   from pg_stat_activity a where a.pid = any($1)`;
 
@@ -52,7 +53,9 @@ export function watchNode(link: NodeLink, attempt: Attempt, connect: () => Promi
     session ??= connect();
     const pulses = [...link.pulses].map(([pid, pulse]) => [pid, pulse()] as const);
     const contending = new Set(link.contending);
-    const backends = await rows<Backend>(await session, BACKENDS, [pulses.map(([pid]) => pid)]);
+    // A reference stream makes foreign key checks queue for a table on purpose.
+    const isFeed = attempt.move.kind === "reference";
+    const backends = await rows<Backend>(await session, BACKENDS, [pulses.map(([pid]) => pid), isFeed]);
     const blocked = backends.find((backend) => backend.waitsFor && !contending.has(backend.pid));
     attempt.progress.waitFor(link.name, blocked ? `${blocked.waitsFor} on ${link.name}` : null);
     const inUse = link === attempt.owner || attempt.layout.sharesTables;
