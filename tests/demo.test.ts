@@ -9,6 +9,7 @@ async function startDemo(...flags) {
   const scratch = makeScratch("test");
   const demo = await startChild(process.execPath, [CLI, "demo", ...flags], {
     logFile: join(scratch.path, "log"),
+    env: { ...process.env, RESHARD_TEST_BUNDLE: undefined },
   });
   onTestFinished(async () => {
     await demo.stop();

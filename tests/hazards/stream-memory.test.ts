@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { until } from "@reshard/testkit";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { countOf, startStage } from "../support/stage.ts";
 
 /** The kernel's high-water mark, in MB. It counts buffers too, which the heap's limit does not. */
@@ -13,6 +13,8 @@ const ROWS = RESHARD_TEST_FULL_SIZE ? 5_000_000 : 500_000;
 test.skipIf(process.platform !== "linux")(
   `a transaction of ${ROWS} rows streams whole through a worker that stays under 512 MB`,
   async ({ annotate }) => {
+    // The bound is on the program that users run.
+    vi.stubEnv("RESHARD_TEST_BUNDLE", undefined);
     await using stage = await startStage(
       { max_wal_size: "4GB" },
       { NODE_OPTIONS: "--max-old-space-size=256" },

@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { type Child, startChild } from "../processes/child.ts";
 
 export const CLI = join(import.meta.dirname, "../../../../apps/cli/src/main.ts");
@@ -37,11 +37,13 @@ export class Services implements AsyncDisposable {
     this.#env = { ...Object.fromEntries(inherited), ...settings };
   }
 
-  async start(args: string[], { env, cli = CLI }: ServiceOptions): Promise<Child> {
+  async start(args: string[], { env, cli }: ServiceOptions): Promise<Child> {
+    const bundle = cli ? undefined : process.env.RESHARD_TEST_BUNDLE;
     const number = ++this.#started;
-    const child = await startChild(process.execPath, [cli, ...args], {
+    const child = await startChild(process.execPath, [bundle || cli || CLI, ...args], {
       cwd: this.#folder,
-      env: { ...this.#env, ...env },
+      // Each run has a new bundle, so what is compiled from it goes when the bundle does.
+      env: { ...this.#env, ...(bundle && { NODE_COMPILE_CACHE: dirname(bundle) }), ...env },
       logFile: join(this.#folder, `${number}.log`),
     });
     this.#children.set(`${number}: reshard ${args[0]} (pid ${child.pid})`, child);

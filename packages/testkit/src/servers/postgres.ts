@@ -6,6 +6,7 @@ import { makeScratch } from "../processes/scratch.ts";
 import { serverUser } from "../processes/user.ts";
 import { findPostgres } from "../programs/find.ts";
 import { onFreePort } from "./port.ts";
+import { scramSecret } from "./scram.ts";
 
 export interface PostgresOptions {
   major?: number;
@@ -43,8 +44,8 @@ const DEFAULTS = {
   log_line_prefix: "%m [%p] %d %a ",
 };
 
-/** For tests: no wait for a disk that others fill, and no vacuum at a moment of the server's choosing. */
-export const QUIET = { fsync: "off", autovacuum: "off", wal_init_zero: "off" };
+/** For tests: no wait for a disk that others fill, no vacuum at a moment of the server's choosing, and cheap logins. */
+export const QUIET = { fsync: "off", autovacuum: "off", wal_init_zero: "off", scram_iterations: 1 };
 
 function configuration(settings: PostgresOptions["settings"]): string {
   return Object.entries({ ...DEFAULTS, ...settings })
@@ -65,6 +66,8 @@ export async function startPostgres(options: PostgresOptions = {}): Promise<Post
   ];
   const how = { user, env: { PATH: process.env.PATH, LC_ALL: "C" }, killSignal: "SIGQUIT" } as const;
 
+  // PostgreSQL 15 does not know this setting, so the superuser's password is hashed here.
+  const { scram_iterations: iterations = 4096, ...settings } = options.settings ?? {};
   const { server: primary, slot } = options.standbyOf ?? {};
   const password = primary ? new URL(primary.url).password : randomBytes(16).toString("hex");
   if (primary) {
@@ -83,7 +86,7 @@ export async function startPostgres(options: PostgresOptions = {}): Promise<Post
       { ...how, env: { ...how.env, PGPASSWORD: password } },
     );
   } else {
-    writeFileSync(passwordFile, password, { mode: 0o644 });
+    writeFileSync(passwordFile, scramSecret(password, Number(iterations)), { mode: 0o644 });
     const access = ["--username=postgres", "--auth=scram-sha-256", `--pwfile=${passwordFile}`];
     await run(
       join(bin, "initdb"),
@@ -91,7 +94,7 @@ export async function startPostgres(options: PostgresOptions = {}): Promise<Post
       how,
     );
   }
-  appendFileSync(join(dataDirectory, "postgresql.conf"), configuration(options.settings));
+  appendFileSync(join(dataDirectory, "postgresql.conf"), configuration(settings));
 
   let postmaster: Child | undefined;
   async function listen(port: number) {
