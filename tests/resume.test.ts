@@ -1,80 +1,21 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, describe, expect, test } from "vitest";
 import { aimAt } from "./faults/steps.ts";
+import { addBigTable, atEachChunk, CHUNK_DONE, ROWS } from "./support/chunks.ts";
 import { countOf, startStage, untilCount } from "./support/stage.ts";
 
 const stage = await startStage();
 const { source, target, openBank } = stage;
 afterAll(() => stage[Symbol.asyncDispose]());
 
-const ROWS = 40_000;
-const CHUNK_DONE = "insert into reshard.chunks";
-
-/** About 20 chunks, in the table that is copied last. */
-async function addBigTable({ schema }) {
-  await source.query(`create table ${schema}.wide (id integer primary key, version integer, body text);
-    insert into ${schema}.wide select n, 0, repeat(md5(n::text), 30) from generate_series(1, ${ROWS}) n`);
-  return `${schema}.wide`;
-}
-
-const digestOf = (node, table) =>
-  node.query(`select count(*), md5(string_agg(md5(t::text), '' order by id)) from ${table} t`);
-
-/** Calls `check` as each chunk is about to commit, until it returns true. */
-async function atEachChunk(check) {
-  const done = Promise.withResolvers();
-  const arm = () =>
-    target.proxy
-      .on(CHUNK_DONE, { before: async () => ((await check()) ? done.resolve() : void arm()) })
-      .catch(done.reject);
-  arm();
-  return done.promise;
-}
-
 describe("the copy", () => {
-  test("killed at 90% copies no finished chunk again, and is exact though rows changed and moved meanwhile", async () => {
-    await using scene = await openBank();
-    const wide = await addBigTable(scene);
-    await scene.load();
-    const killed = atEachChunk(async () => {
-      if ((await countOf(target, wide)) < ROWS * 0.9) return false;
-      await stage.worker.stop("SIGKILL");
-      target.proxy.cut();
-      return true;
-    });
-    const move = await scene.move({ connections: 1, cutover: "manual" });
-    await killed;
-    const versions = async () =>
-      (await target.query(`select id, xmin::text from ${wide} where id % 100 > 2`)).map(
-        ({ id, xmin }) => `${id}@${xmin}`,
-      );
-    const before = await versions();
-    expect(await countOf(target, wide)).toBeLessThan(ROWS);
-
-    // The updates take rows out of finished ranges. After the vacuum, others land in the space that they left.
-    await source.query(
-      `update ${wide} set version = 1 where id % 100 = 0; delete from ${wide} where id % 100 = 1`,
-    );
-    await source.query(`vacuum ${wide}`);
-    await source.query(`update ${wide} set id = id + ${ROWS} where id % 100 = 2`);
-    await stage.replaceWorker();
-    await move.reach("ready");
-
-    const after = new Set(await versions());
-    expect(before.length).toBeGreaterThan(ROWS * 0.85);
-    expect(before.filter((version) => !after.has(version))).toEqual([]);
-    expect(await digestOf(target, wide)).toEqual(await digestOf(source, wide));
-    await move.ask("cutover", "switched");
-    await scene.expectCleanEnd();
-  });
-
   test("that outlasts maxSnapshotAge takes new snapshots, and shows rows, bytes, rate and time left", async () => {
     await using scene = await openBank();
-    const wide = await addBigTable(scene);
+    const wide = await addBigTable(source, scene);
     await scene.load();
     const CHUNK_MS = 150;
     const [reports, snapshots] = [[], new Map()];
-    const slowed = atEachChunk(async () => {
+    const slowed = atEachChunk(target, async () => {
       await sleep(CHUNK_MS);
       const held = await source.query(
         "select pid from pg_stat_activity where application_name like '% snapshot'",

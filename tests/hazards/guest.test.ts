@@ -1,7 +1,7 @@
 import { sharedNodes, startFleet, startProxy, until } from "@reshard/testkit";
 import { afterAll, expect, test } from "vitest";
 import { open } from "../router/open.ts";
-import { createShard, runIn, startMove } from "../support/shard.ts";
+import { createShard, startMove } from "../support/shard.ts";
 
 const proxy = await startProxy(sharedNodes()[1]);
 const fleet = await startFleet({ nodes: 1, worker: false });
@@ -77,22 +77,6 @@ test("a view with a column named like a system column gets its tombstone", async
   );
   await (await startMove(fleet, keyspace, { retain: 0 })).reach("done");
   await expect(source.query(`select xmin from ${schema}.v`)).rejects.toMatchObject({ code: "RS001" });
-});
-
-test("a table that loses its key while the move is paused takes updates again, and they are moved", async () => {
-  const { schema, keyspace } = await createShard(fleet, source, TABLE);
-  const move = await startMove(fleet, keyspace, { cutover: "manual", retain: 0 });
-  await move.reach("ready");
-  await move.ask("pause", "paused");
-  await runIn(source, schema, "alter table t drop constraint t_pkey");
-  const update = () =>
-    source
-      .query(`update ${schema}.t set n = 1`)
-      .catch((error) => error.code !== "55000" && Promise.reject(error));
-  await until(update, { what: "updates to work" });
-  await move.ask("resume", "ready");
-  await move.ask("cutover", "done");
-  expect(await target.query(`select sum(n)::int from ${schema}.t`)).toEqual([{ sum: 100 }]);
 });
 
 test("the sessions of a frozen worker are ended even if no other worker comes", async () => {

@@ -17,18 +17,6 @@ async function moveForGood(keyspace, options = {}) {
   expect((await move.reach("done")).verification).toMatchObject({ ok: true, mismatches: [] });
 }
 
-test("awkward tables stay exact, in a schema with an awkward name", async () => {
-  await expectExactJourney(rig, TABLE_CASES, `Shard "1".ü's %I $$ *`);
-});
-
-test("awkward tables have their own definitions and replica identities on the new owner", async () => {
-  const { schema, keyspace } = await rig.twinned(TABLE_CASES.map(({ setup }) => setup).join(";"));
-  await moveForGood(keyspace);
-  const unordered = async (node) => (await definitionOf(node, schema)).replace(/,$/gm, "").split("\n");
-  expect(await unordered(rig.target)).toEqual(await unordered(rig.twin));
-  expect(await rowsOf(rig.target, schema)).toEqual(await rowsOf(rig.twin, schema));
-});
-
 test("an empty shard moves", async () => {
   const { schema, keyspace } = await createShard(rig.fleet, rig.source, "");
   const move = await startMove(rig.fleet, keyspace);

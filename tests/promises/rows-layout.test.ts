@@ -1,7 +1,7 @@
 import { audit, createBank, startFleet, startWorkload, watchOwners } from "@reshard/testkit";
 import { expect, test } from "vitest";
+import { expectUnrepaired } from "../rows/stage.ts";
 import { startMove } from "../support/shard.ts";
-import { expectUnrepaired } from "./stage.ts";
 
 test("no client of any shard sees an error or loses a write, through moves that overlap, a rollback and a way home", async () => {
   await using fleet = await startFleet({ nodes: 3 });
