@@ -1,4 +1,5 @@
 import type { Control } from "@reshard/control";
+import { protections } from "@reshard/postgres";
 import type { Logger } from "pino";
 import { audit } from "./audit/index.ts";
 import { recordChanges } from "./audit/record.ts";
@@ -90,6 +91,7 @@ export async function startOrchestrator(
   const loops = [
     fleetMetrics,
     control.reconcile(log),
+    control.protectNodes(protections, log),
     startJanitor(control, log),
     upgradeNodes(control, log),
     ...features.flatMap((feature) => feature.start?.(control, log) ?? []),

@@ -1,8 +1,6 @@
 import { type Closable, type Control, driverError, type Lease, type Move, repeat } from "@reshard/control";
 import {
-  dropOverfullSlots,
   type NodeAddress,
-  relieveNode,
   restoreWithheld,
   settleCutover,
   type Withheld,
@@ -15,7 +13,7 @@ import { isLocked, Tasks, together } from "./background.ts";
 const workersFirstMs = 400;
 const settleWithinMs = 15_000;
 
-/** Does for a move what cannot wait for a worker, and starts and ends feeds. */
+/** Settles the cutovers that no worker has taken up, and starts and ends feeds. */
 export function startJanitor(control: Control, log: Logger): Closable {
   const tasks = new Tasks();
   const spawn = (name: string, move: Move, task: () => Promise<void>) =>
@@ -36,23 +34,6 @@ export function startJanitor(control: Control, log: Logger): Closable {
     firstSeen = seen;
   });
 
-  const slots = repeat("the search for overfull slots", 2000, log, async () => {
-    // A worker watches only the slot that it reads, and not while it waits to get that far.
-    for (const move of await control.recovery.unfinished()) {
-      if (move.attempt === 0) continue;
-      for (const node of [move.from, move.to])
-        spawn(`bounding WAL on ${node}`, move, () => boundWal(control, move, node));
-    }
-  });
-
-  const abandoned = repeat("the search for moves without a worker", 1000, log, async () => {
-    for (const move of await control.moves.unattended()) {
-      if (move.attempt === 0) continue;
-      for (const node of [move.from, move.to])
-        spawn(`relieving ${node}`, move, () => relieve(control, move, node));
-    }
-  });
-
   const feeds = repeat("the upkeep of reference feeds", 250, log, async () => {
     for (const keyspace of await control.feeds.outOfStep()) {
       const lock = {
@@ -66,7 +47,7 @@ export function startJanitor(control: Control, log: Logger): Closable {
     }
   });
 
-  return together([doubts, slots, abandoned, feeds], tasks);
+  return together([doubts, feeds], tasks);
 }
 
 /** Past the commit point, nobody can write to the shards until the taker is opened. */
@@ -104,34 +85,14 @@ async function settle(control: Control, id: string, closing: AbortSignal): Promi
 async function callOff(lease: Lease, giver: NodeAddress, signal: AbortSignal): Promise<void> {
   for (const entry of await lease.ledger.list()) {
     if (entry.kind !== "access" || entry.node !== giver.name) continue;
-    await withClient(giver, (client) => restoreWithheld(client, lease.move, entry.detail as Withheld), {
-      signal,
-    });
+    await withClient(
+      giver,
+      (client) => restoreWithheld(client, lease.move, entry.detail as Withheld | null),
+      {
+        signal,
+      },
+    );
     await lease.ledger.remove(entry);
   }
   await lease.endCutover();
-}
-
-async function boundWal(control: Control, move: Move, node: string): Promise<void> {
-  const { id, options } = move;
-  for (const slot of await dropOverfullSlots(await control.nodeAddress(node), {
-    id,
-    maxRetainedWal: options.maxRetainedWal,
-  })) {
-    await control.moves.addEvent(
-      id,
-      "slot-dropped",
-      `slot ${slot} on ${node} held more than ${options.maxRetainedWal} bytes of WAL and was dropped`,
-    );
-  }
-}
-
-async function relieve(control: Control, move: Move, node: string): Promise<void> {
-  for (const table of await relieveNode(await control.nodeAddress(node), move)) {
-    await control.moves.addEvent(
-      move.id,
-      "schema-changed",
-      `${table} on ${node} has lost its key, and will be copied again`,
-    );
-  }
 }

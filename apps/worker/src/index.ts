@@ -1,4 +1,5 @@
 import type { Closable, Control } from "@reshard/control";
+import { protections } from "@reshard/postgres";
 import type { Logger } from "pino";
 import { timePauses } from "./metrics.ts";
 import { work } from "./runtime/work.ts";
@@ -8,10 +9,11 @@ export function startWorker(control: Control, log: Logger): Closable {
   const stop = new AbortController();
   const consumer = control.consume((id) => work(control, id, stop.signal, log.child({ move: id })));
   const reconciler = control.reconcile(log);
+  const protection = control.protectNodes(protections, log);
   const stopTiming = timePauses(control);
   return {
     async close() {
-      const closed = Promise.all([consumer.close(), reconciler.close()]);
+      const closed = Promise.all([consumer.close(), reconciler.close(), protection.close()]);
       stop.abort();
       await closed;
       stopTiming();

@@ -18,6 +18,7 @@ import { Moves } from "./moves.ts";
 import { Nodes } from "./nodes.ts";
 import { Overview } from "./overview.ts";
 import { Plans } from "./plans/index.ts";
+import { type Protection, protectNodes } from "./protection.ts";
 import { MoveQueue } from "./queue.ts";
 import { queueBackend } from "./queue-backend.ts";
 import { Recovery } from "./recovery.ts";
@@ -54,6 +55,7 @@ export class Control {
   readonly locks: Locks;
   readonly #db: Database;
   readonly #queue: MoveQueue;
+  #protecting = false;
 
   constructor(db: Database, secrets: Secrets, queue: MoveQueue) {
     this.#db = db;
@@ -102,6 +104,19 @@ export class Control {
     return repeat("the reconciler", 250, log, async () => {
       for (const move of await this.#takeable()) this.#queue.wake(move);
     });
+  }
+
+  /** Every service calls this. A process that runs two protects the nodes once. */
+  protectNodes(protections: Protection[], log: Logger): Closable {
+    if (this.#protecting) return { close: async () => {} };
+    this.#protecting = true;
+    const protection = protectNodes(this.#db, this.nodes, protections, log);
+    return {
+      close: () => {
+        this.#protecting = false;
+        return protection.close();
+      },
+    };
   }
 
   async ping(): Promise<void> {

@@ -23,5 +23,6 @@ export { type Closable, repeat } from "./repeat.ts";
 export * from "./sidecars/index.ts";
 export { type Verb, verbs } from "./state-machine.ts";
 export * from "./stats/index.ts";
+export { Tasks } from "./tasks.ts";
 export { isConnectionError, stackOfBug } from "./transient.ts";
 export * from "./webhooks/index.ts";

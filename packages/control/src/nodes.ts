@@ -39,15 +39,12 @@ export class Nodes {
   }
 
   async address(name: string): Promise<{ name: string; url: string }> {
-    const { url, sealedUrl } = found(
-      name,
-      await this.#db.sql.select().from(nodes).where(eq(nodes.name, name)),
-    );
-    return { name, url: sealedUrl ? this.#secrets.open(name, sealedUrl) : url };
+    return this.#addressIn(found(name, await this.#db.sql.select().from(nodes).where(eq(nodes.name, name))));
   }
 
   async addresses(): Promise<{ name: string; url: string }[]> {
-    return Promise.all((await this.list()).map((node) => this.address(node.name)));
+    const rows = await this.#db.sql.select().from(nodes).orderBy(nodes.name);
+    return rows.map((row) => this.#addressIn(row));
   }
 
   /** Adds the node, or replaces the one of that name. `node.url` has the password. */
@@ -83,6 +80,10 @@ export class Nodes {
 
   remove(name: string): Promise<void> {
     return this.#change(`node ${name} removed`, (tx) => tx.delete(nodes).where(eq(nodes.name, name)));
+  }
+
+  #addressIn({ name, url, sealedUrl }: typeof nodes.$inferSelect) {
+    return { name, url: sealedUrl ? this.#secrets.open(name, sealedUrl) : url };
   }
 
   /** Every map lists every node's address, so a router can follow a refusal to any of them. */

@@ -1,5 +1,5 @@
 import type { Control, LedgerEntry, MoveRecord } from "@reshard/control";
-import { moveNames, shutOut, sweep } from "@reshard/postgres";
+import { moveNames, shutOut, sweep, WITHHELD } from "@reshard/postgres";
 import { publish } from "../changing.ts";
 import { moveRequest, optionsOf } from "../moves/request.ts";
 import { blame, onNode } from "../on-node.ts";
@@ -28,6 +28,7 @@ function fullLedger({ id, sightings }: Case, keyspace: string, target: string): 
     const inSchemas = sighting.site.ownership.some((row) => row.keyspace === keyspace && row.schema !== null);
     const more = inSchemas
       ? [
+          entry("access", WITHHELD),
           entry("aside", prefix),
           entry("fence", prefix),
           ...(node === target ? [entry("ownership", keyspace)] : []),

@@ -1,20 +1,29 @@
-import { grantSql, type SchemaGrant } from "../catalog/access.ts";
+import type { SchemaGrant } from "../catalog/access.ts";
 import type { MoveIdentity } from "../names.ts";
-import { type Queryable, rows } from "../sql.ts";
+import { literal, type Queryable } from "../sql.ts";
 import { checkAttempt } from "./attempt.ts";
 
 /** The grants that a cutover takes from the shards' schemas for the moments of a try. */
 export type Withheld = { shard: number; grants: SchemaGrant[] }[];
 
-/** Grants them again, under whatever names the move's copies have on this node by now. */
+/** The name of their entry in the ledger. */
+export const WITHHELD = "CREATE on the shards' schemas";
+
+/** For the transaction that revokes them. */
+export function recordWithheldSql(move: MoveIdentity, withheld: Withheld): string {
+  const grants = withheld.flatMap(({ shard, grants }) => grants.map((grant) => ({ shard, ...grant })));
+  return `insert into reshard.withheld select ${literal(move.id)}, ${move.attempt}, shard, grantee, grantable
+    from jsonb_to_recordset(${literal(JSON.stringify(grants))}) g(shard integer, grantee text, grantable boolean);`;
+}
+
+/** Grants again what the node has on record. A try made before node format 4 has its record in the ledger instead. */
 export async function restoreWithheld(
   client: Queryable,
   move: MoveIdentity,
-  withheld: Withheld,
+  inLedger: Withheld | null,
 ): Promise<void> {
-  const sql = "select shard, schema_name as schema from reshard.copies where move = $1";
-  const copies = await rows<{ shard: number; schema: string }>(client, sql, [move.id]);
-  const byShard = new Map(withheld.map(({ shard, grants }) => [shard, grants]));
-  const grants = copies.map(({ shard, schema }) => grantSql(schema, byShard.get(shard) ?? []));
-  await client.query(`${checkAttempt(move)}; ${grants.join("")}`);
+  await client.query(`${checkAttempt(move)}; ${inLedger ? recordWithheldSql(move, inLedger) : ""}
+    select reshard.restore_withheld(${literal(move.id)})`);
 }
+
+export * from "./protections.ts";

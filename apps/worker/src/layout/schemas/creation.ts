@@ -2,9 +2,11 @@ import type { LedgerEntry } from "@reshard/control";
 import {
   matchAccessSql,
   readAccess,
+  recordWithheldSql,
   restoreWithheld,
   revokeSql,
   type SchemaAccess,
+  WITHHELD,
   type Withheld,
 } from "@reshard/postgres";
 import type { Attempt } from "../../runtime/attempt.ts";
@@ -20,16 +22,12 @@ export async function withholdCreate(leg: Leg): Promise<LedgerEntry> {
   const read = (node: NodeLink) => node.use((client) => readAccess(client, schemasOf(leg.attempt)));
   const [wanted, current] = await Promise.all([read(leg.giver), read(leg.taker)]);
   const creators = (access: SchemaAccess) => access.grants.filter((grant) => grant.privilege === "CREATE");
-  const detail: Withheld = shardsOf(leg.attempt).map(({ id, schema }) => ({
+  const withheld: Withheld = shardsOf(leg.attempt).map(({ id, schema }) => ({
     shard: id,
     grants: wanted.filter((access) => access.schema === schema).flatMap(creators),
   }));
-  const entry: LedgerEntry = {
-    node: leg.giver.name,
-    kind: "access",
-    name: "CREATE on the shards' schemas",
-    detail,
-  };
+  // The grants are not in it: the node may give them back during an outage, and the owner revoke them after that.
+  const entry: LedgerEntry = { node: leg.giver.name, kind: "access", name: WITHHELD, detail: null };
   const match = current.map((access, i) => matchAccessSql(access, wanted[i] ?? access)).join("");
   await Promise.all([leg.lease.ledger.add([entry]), match && leg.taker.change(match)]);
   const revoke = wanted.map((access) =>
@@ -39,11 +37,13 @@ export async function withholdCreate(leg: Leg): Promise<LedgerEntry> {
       creators(access).map((grant) => grant.grantee),
     ),
   );
-  await leg.giver.change(`set local synchronous_commit = off; ${revoke.join("")}`);
+  await leg.giver.change(
+    `set local synchronous_commit = off; ${recordWithheldSql(leg.move, withheld)} ${revoke.join("")}`,
+  );
   return entry;
 }
 
 export async function restoreCreate(attempt: Attempt, node: NodeLink, entry: LedgerEntry): Promise<void> {
-  await node.use((client) => restoreWithheld(client, attempt.move, entry.detail as Withheld));
+  await node.use((client) => restoreWithheld(client, attempt.move, entry.detail as Withheld | null));
   await attempt.lease.ledger.remove(entry);
 }

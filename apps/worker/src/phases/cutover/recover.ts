@@ -1,4 +1,4 @@
-import { type Direction, finishHandover, hasPassed } from "@reshard/postgres";
+import { type Direction, finishHandover, hasPassed, restoreWithheld } from "@reshard/postgres";
 import type { Attempt } from "../../runtime/attempt.ts";
 
 /** Finds out whether an earlier attempt passed a commit point without finishing the handover, and if so rolls forward. */
@@ -20,8 +20,10 @@ export async function recover(attempt: Attempt): Promise<void> {
     if (entry.kind !== "access") continue;
     const node = entry.node === source.name ? source : target;
     // On a node that has given the shards up, it can wait until that node is needed.
-    if (node === attempt.owner || attempt.move.goal !== "cleanup")
+    if (node === attempt.owner || !["cleanup", "cancel"].includes(attempt.move.goal))
       await attempt.layout.undo.access?.(attempt, node, entry);
   }
+  // A control database that was restored from a backup may lack the ledger's entry.
+  if (move.kind === "shards") await attempt.owner.use((client) => restoreWithheld(client, move, null));
   if (attempt.move.inDoubt) await lease.endCutover();
 }
