@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { type Answer, type Fleet, until } from "@reshard/testkit";
 
 /** A request that is sent again until it gets an answer which is neither a server's error nor one of `transient`. */
@@ -7,9 +8,11 @@ export function ask(
   path: string,
   { body, transient = [] }: { body?: unknown; transient?: string[] } = {},
 ): Promise<Answer> {
+  // A move's verbs have no body, and are harmless to repeat.
+  const headers = body === undefined ? undefined : { "idempotency-key": randomUUID() };
   let last = "none";
   const once = async () => {
-    const answer = await fleet.api(method, path, body).catch((error: Error) => error);
+    const answer = await fleet.api(method, path, body, headers).catch((error: Error) => error);
     if (!(answer instanceof Error) && answer.status < 500 && !transient.includes(answer.body.code))
       return answer;
     last = answer instanceof Error ? answer.message : `${answer.status} ${JSON.stringify(answer.body)}`;

@@ -58,7 +58,9 @@ export async function startRig(options: RigOptions) {
   const rules: Rules = bank.layout === "rows" ? new HashRules(bank) : new DirectoryRules(bank);
   const crew = new Crew(fleet, records);
   await Promise.all([crew.hire(), crew.hire(), rules.setUp().then(() => ddl.setUp())]);
-  const { advance, stop } = stack.use(await startWorkload(bank, { paceMs: 30 }));
+  const startClients = () => startWorkload(bank, { paceMs: 30 });
+  let steady = await startClients();
+  stack.defer(() => steady.stop());
   /**
    * Adds a quick client for each moving shard. The others take the shards in turn, so a gap in one shard's writes
    * would include their time at the rest. These do not always run, as every later move has to copy their rows.
@@ -77,7 +79,15 @@ export async function startRig(options: RigOptions) {
   return {
     fleet,
     bank,
-    workload: { advance, intensify, stop },
+    workload: {
+      advance: (writes: number) => steady.advance(writes),
+      intensify,
+      stop: () => steady.stop(),
+      async restart() {
+        steady = await startClients();
+        await steady.advance(1);
+      },
+    },
     ddl,
     rules,
     references: bank.layout === "rows" ? new References(bank) : undefined,

@@ -95,10 +95,9 @@ export class HashRules implements Rules {
         : { body: { kind: "pin", key }, count, pins: [...pins, key] },
     ];
     const next = dice.pick(choices.filter((choice) => choice !== false));
-    // With the generation, a request that is sent again changes the rule only once.
     await insist(fleet, "POST", `${PATH}/routing?generation=${this.#generation}`, {
       body: next.body,
-      transient: ["routing-changing", "node-unreachable"],
+      transient: ["routing-changing", "node-unreachable", "node-error"],
     });
     [this.#shards, this.#pins] = [next.count, next.pins];
     this.#generation++;

@@ -1,4 +1,5 @@
-import { audit, until, watchOwners } from "@reshard/testkit";
+import { until, watchOwners } from "@reshard/testkit";
+import { Books } from "./books.ts";
 import { Dice } from "./dice.ts";
 import { describeSessions, keepEvidence } from "./evidence.ts";
 import { disarm, inject, type Span } from "./inject.ts";
@@ -28,6 +29,7 @@ export interface Strike extends Span {
 const FAULTS_PER_ACTION = 5;
 /** A later fault of an action comes within this share of the usual work, and so often in the recovery from the last. */
 const FOLLOW_UP_SHARE = 0.3;
+const FAULTS_PER_AUDIT = 25;
 const MAX_MISSES = 12;
 /** Every cutover has every step. A rollback may be quicker than the aiming, but not each time. */
 const MAX_STEP_MISSES = 3;
@@ -45,6 +47,7 @@ class Run {
   readonly #dice: Dice;
   readonly #options: RunOptions;
   readonly #grants: string[];
+  readonly #books: Books;
   readonly #pending: Fault[];
   readonly #usualWork = new Map<Action, number>();
   readonly #misses = new Map<Fault, number>();
@@ -53,16 +56,29 @@ class Run {
   constructor(rig: Rig, grants: string[], options: RunOptions) {
     this.#rig = rig;
     this.#grants = grants;
+    this.#books = new Books(rig.bank);
     this.#options = options;
     this.#dice = new Dice(options.seed);
     this.#pending = schedule({ ...options, layout: rig.bank.layout }, this.#dice);
     this.operator = new Operator(rig, this.#dice);
   }
 
-  async toTheEnd(): Promise<void> {
+  /** Returns the audit's problems. The first audit that has any ends the run. */
+  async toTheEnd(): Promise<string[]> {
+    const { workload } = this.#rig;
+    const goesOn = () => this.#pending.length > 0 && !this.#options.signal?.aborted;
     await this.#measure("move");
-    while (this.#pending.length > 0 && !this.#options.signal?.aborted) await this.#playNext();
-    if (this.operator.isRetained) await this.#measure("cleanup");
+    for (;;) {
+      const due = this.strikes.length + FAULTS_PER_AUDIT;
+      while (goesOn() && (this.strikes.length < due || this.operator.isRetained)) await this.#playNext();
+      if (this.operator.isRetained) await this.#measure("cleanup");
+      await workload.stop();
+      const problems = await this.#books.audit();
+      this.#note(`audited: ${problems.length} problems`);
+      if (problems.length > 0 || !goesOn()) return problems;
+      await this.#books.startPeriod();
+      await workload.restart();
+    }
   }
 
   /** Runs an action with no fault, to learn how much work it has. */
@@ -203,7 +219,7 @@ export async function runFaults(options: RunOptions): Promise<Report> {
   await using owners = watchOwners(rig.bank);
   const started = Date.now();
   const run = new Run(rig, await readGrants(rig.bank), options);
-  await run.toTheEnd().catch(async (error) => {
+  const audited = await run.toTheEnd().catch(async (error) => {
     const parts = [
       await rig.fleet.describeMove(run.operator.move?.id ?? ""),
       await describeSessions(rig),
@@ -213,14 +229,13 @@ export async function runFaults(options: RunOptions): Promise<Report> {
     ];
     throw new Error([error.message, ...parts].join("\n"));
   });
-  await Promise.all([rig.workload.stop(), owners.stop()]);
-  const problems = [...(await audit(rig.bank)).problems, ...owners.problems];
+  await owners.stop();
   const bugs = rig.fleet.logs().match(/^.*"code":"internal".*$/gm) ?? [];
   const report = summarize({
     ...run,
     rig,
     probes: owners.probes,
-    problems: [...problems, ...bugs],
+    problems: [...audited, ...owners.problems, ...bugs],
     ms: Date.now() - started,
   });
   if (report.problems.length > 0)
