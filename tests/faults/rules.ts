@@ -97,7 +97,7 @@ export class HashRules implements Rules {
     const next = dice.pick(choices.filter((choice) => choice !== false));
     await insist(fleet, "POST", `${PATH}/routing?generation=${this.#generation}`, {
       body: next.body,
-      transient: ["routing-changing", "node-unreachable", "node-error"],
+      transient: ["routing-changing", "node-unreachable", "node-error", "interrupted", "lock-timeout"],
     });
     [this.#shards, this.#pins] = [next.count, next.pins];
     this.#generation++;

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ReshardError } from "@reshard/shardmap";
-import { and, eq, isNull, lt, sql } from "drizzle-orm";
+import { and, eq, isNull, lt, ne, or, sql } from "drizzle-orm";
 import { type Database, fromNow } from "./database.ts";
 import { idempotencyKeys as keys } from "./schema/idempotency.ts";
 import type { Secrets } from "./secrets.ts";
@@ -8,6 +8,8 @@ import type { Secrets } from "./secrets.ts";
 const keepMs = 24 * 3600_000;
 const busyMs = 5000;
 const waitMs = 60_000;
+/** The `busyUntil` of a key whose request was cut short: it is free, but a repeat gets the same resource. */
+const RELEASED = new Date(0);
 
 export interface Answer {
   status: number;
@@ -18,7 +20,8 @@ export interface Answer {
 export interface Claim {
   /** The same for every try of the request. */
   resource: string;
-  settle(answer: Answer): Promise<void>;
+  /** `cutShort`: a refusal that may have come after the request had changed something. */
+  settle(answer: Answer, options?: { cutShort?: boolean }): Promise<void>;
 }
 
 export class IdempotencyKeys {
@@ -40,7 +43,9 @@ export class IdempotencyKeys {
       isNull(keys.status),
       lt(keys.busyUntil, sql`clock_timestamp()`),
     );
-    await db.delete(keys).where(lt(keys.createdAt, sql`now() - ${keepMs} * interval '1 ms'`));
+    const expired = lt(keys.createdAt, sql`now() - ${keepMs} * interval '1 ms'`);
+    const takenOver = and(eq(keys.key, key), eq(keys.busyUntil, RELEASED), ne(keys.fingerprint, fingerprint));
+    await db.delete(keys).where(or(expired, takenOver));
 
     for (const deadline = performance.now() + waitMs; performance.now() < deadline; await sleep(25)) {
       const [claimed] = await db
@@ -79,9 +84,10 @@ export class IdempotencyKeys {
     return {
       resource,
       // A refusal changed nothing, so it frees the key. After a fault the retry must meet the same resource.
-      async settle(answer) {
+      async settle(answer, { cutShort = false } = {}) {
         clearInterval(heartbeat);
         if (answer.status < 400) await db.update(keys).set(answer).where(mine);
+        else if (cutShort) await db.update(keys).set({ busyUntil: RELEASED }).where(mine);
         else if (answer.status < 500) await db.delete(keys).where(mine);
         else await busyFor(0);
       },

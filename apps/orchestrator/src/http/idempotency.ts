@@ -3,6 +3,10 @@ import { type Claim, type Control, driverError } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
 import type { FastifyBaseLogger, FastifyInstance, FastifyRequest } from "fastify";
 
+/** These can come halfway through a change that then finishes by itself, which a repeat must not make again. */
+const CUT_SHORT =
+  /"code":"(node-(error|unreachable|login-refused|is-standby)|stale-primary|lock-timeout|interrupted)"/;
+
 const claims = new WeakMap<FastifyRequest, Claim>();
 
 /** The id for what a request makes. Every try under one Idempotency-Key gets the same. */
@@ -36,11 +40,14 @@ export function honourIdempotencyKeys(api: FastifyInstance, control: Control, lo
   api.addHook("onSend", async (request, reply, payload) => {
     await claims
       .get(request)
-      ?.settle({
-        status: reply.statusCode,
-        response: String(payload),
-        location: reply.getHeader("location")?.toString() ?? null,
-      })
+      ?.settle(
+        {
+          status: reply.statusCode,
+          response: String(payload),
+          location: reply.getHeader("location")?.toString() ?? null,
+        },
+        { cutShort: reply.statusCode >= 400 && reply.statusCode < 500 && CUT_SHORT.test(String(payload)) },
+      )
       .catch((error) =>
         log.warn({ reason: driverError(error).message }, "an answer was not kept for its Idempotency-Key"),
       );
