@@ -151,6 +151,57 @@ describe("DDL that is sent during the pause is on the new owner, or its sender g
   });
 });
 
+describe("DDL that is sent just before the pause is on the new owner", () => {
+  test.each([
+    [
+      "CREATE withheld",
+      "revoke usage on schema $s from teller",
+      "not has_schema_privilege('teller', '$s'::regnamespace, 'usage')",
+    ],
+    [
+      "timekeeper counting",
+      "alter index $s.by_id rename to renamed",
+      "to_regclass('$s.renamed') is not null",
+    ],
+    [
+      "timekeeper counting",
+      "comment on view $s.recent is 'new'",
+      "obj_description('$s.recent'::regclass) = 'new'",
+    ],
+  ])("at `%s`: %s", async (step, ddl, effect) => {
+    await using scene = await openBank();
+    const inShard = (sql) => sql.replaceAll("$s", scene.schema);
+    await source.query(
+      inShard(
+        "create table $s.notes (id integer); create index by_id on $s.notes (id); create view $s.recent as select 1",
+      ),
+    );
+    const move = await scene.move(UNHURRIED);
+    expect(await sendAt(move, step, () => outcomeOf(source, inShard(ddl)))).toBe("ok");
+    expect(await target.query(inShard(`select ${effect} as holds`))).toEqual([{ holds: true }]);
+  });
+});
+
+test("a grant that reaches the old copy after the cutover is reported by name", async () => {
+  await using scene = await openBank();
+  await source.query(`create table ${scene.schema}.notes (id integer primary key)`);
+  const move = await scene.move({ cutover: "manual" });
+  await move.reach("ready");
+  // As a role that may make no event trigger would leave the node.
+  const straggler = await scene.begin(
+    source,
+    "set local session_replication_role = replica; set local reshard.mover = on",
+  );
+  await move.ask("cutover", "switched");
+  await straggler.query(`grant select on ${move.retired}.notes to teller; commit`);
+
+  await expect
+    .poll(() => move.events("late-ddl"))
+    .toEqual([expect.stringContaining(`${move.retired}.notes.`)]);
+  await scene.expectCleanEnd();
+  expect(await move.events("late-ddl")).toHaveLength(1);
+});
+
 test.each(["", "concurrently"])(
   "a materialized view that is refreshed %s while the cutover waits has those contents on the new owner",
   async (how) => {

@@ -1,5 +1,5 @@
 import type { LedgerEntry } from "@reshard/control";
-import type { Extension, Fingerprinted, SchemaObject, Table } from "@reshard/postgres";
+import type { Extension, Fingerprinted, Queryable, SchemaObject, Table } from "@reshard/postgres";
 import type { Attempt } from "../runtime/attempt.ts";
 import type { Leg } from "../runtime/leg.ts";
 import type { NodeLink } from "../runtime/node-link.ts";
@@ -71,4 +71,6 @@ export interface Retirement {
   confirm(): Promise<void>;
   /** Runs just before each try, and returns what is to run after it. */
   beforeTry(): Promise<() => Promise<void>>;
+  /** Asked in the cutover's transaction after `sql`: whether all that `beforeTry` gave the taker is still so. */
+  isUnchanged(giver: Queryable): Promise<boolean>;
 }

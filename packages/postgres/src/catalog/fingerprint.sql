@@ -1,8 +1,8 @@
 -- Two sums over the definitions in the schemas $1, which change with any DDL there. A row's xmin is
 -- used where its content would not tell: ALTER COLUMN TYPE can change every value and no definition.
--- `lockable` is what cannot change while the tables are locked SHARE UPDATE EXCLUSIVE; it is skipped
--- unless $3. $2 is the move's publication. With $4, sequences' bounds don't count. Nor does what the
--- transaction $5 is changing.
+-- `loose` has the objects themselves and `parts` what belongs to them. $2 is the move's publication.
+-- With $3, sequences' bounds don't count. Given the transaction id $4, `changing` says whether any
+-- other transaction has changed an object and not yet committed.
 with
 members as materialized (:MEMBERS),
 ids (relations, types) as materialized (
@@ -25,12 +25,12 @@ loose (item, changer) as (
             from ids, pg_type t where oid = any(types)
   union all select e::text, e.xmax from ids, pg_enum e where enumtypid = any(types)
   union all select row(oid, c.xmin)::text, c.xmax from ids, pg_constraint c where contypid = any(types)
-  union all select row(seqrelid, seqtypid, seqincrement, seqcache, seqcycle, case when not $4 then s end)::text, s.xmax
+  union all select row(seqrelid, seqtypid, seqincrement, seqcache, seqcycle, case when not $3 then s end)::text, s.xmax
             from ids, pg_sequence s where seqrelid = any(relations)
   union all select row(oid, ev_enabled, case when ev_type = '1' then r.xmin end)::text, r.xmax
             from ids, pg_rewrite r where ev_class = any(relations)
 ),
-lockable (item) as (
+parts (item) as (
   select row(indexrelid, indisvalid, indisclustered, indisreplident, c.relname, c.reloptions, c.reltablespace)::text
   from ids, pg_index join pg_class c on c.oid = indexrelid where indrelid = any(relations)
   union all select row(oid, c.xmin)::text from ids, pg_constraint c where conrelid = any(relations)
@@ -39,13 +39,15 @@ lockable (item) as (
   union all select row(oid, p.xmin)::text from ids, pg_policy p where polrelid = any(relations)
   union all select i::text from ids, pg_inherits i where inhrelid = any(relations) or inhparent = any(relations)
   union all select d::text from pg_description d
-            where objoid = any(array(select objid from members)) and (classoid, objoid) in (select * from members)
+            where objoid = any(array(select objid from members))
+              -- IS TRUE makes it a hashed subplan, where a join could be a nested loop.
+              and ((classoid, objoid) in (select * from members)) is true
   union all select row(p, r.oid)::text
             from pg_publication p left join pg_publication_rel r on r.prpubid = p.oid where p.pubname = $2
 )
 select sum(hashtextextended(item collate "C", 0))::text as loose,
-       (select sum(hashtextextended(item collate "C", 0))::text from lockable where $3) as lockable,
+       (select sum(hashtextextended(item collate "C", 0))::text from parts) as parts,
        -- age() counts back from this transaction's own id, which gives the other's its epoch.
-       count(*) filter (where case when not $3 and changer <> '0' and changer <> $5::xid then
+       count(*) filter (where case when changer <> '0' and changer <> $4::xid then
          pg_xact_status((pg_current_xact_id()::text::bigint - age(changer))::text::xid8) = 'in progress' end) > 0 as changing
 from loose

@@ -78,6 +78,7 @@ export async function readyCutover(
       }
     },
     beforeTry: async () => async () => {},
+    isUnchanged: async () => true,
   };
 }
 

@@ -19,6 +19,7 @@ import { confirmDisposable, dropAsides, enlistSql, foundCopies, placeCopiesSql }
 import { restoreCreate } from "./creation.ts";
 import { outwaitDumps } from "./dumps.ts";
 import { arm, disarm, fenceSql, isArmed } from "./fence.ts";
+import { reportLateDdl, stopLookingSql, watchForLateDdl } from "./late-ddl.ts";
 import { readyCutover } from "./retirement.ts";
 import { readShardTables, schemasOf, shardsOf } from "./shards.ts";
 import { dropCopies, forgetShards } from "./undo.ts";
@@ -31,6 +32,7 @@ export const schemasLayout: Layout = {
     const own = { copy: names.prefix, aside: names.prefix, fence: names.fence };
     await Promise.all([leg.record(giver, own), leg.record(taker, { ...own, ownership: move.keyspace })]);
     await Promise.all([giver.change(enlistSql(attempt)), leg.kind === "forward" && foundCopies(leg)]);
+    if (leg.direction === "backward") await watchForLateDdl(leg);
     if (leg.kind === "rollback") {
       await outwaitDumps(attempt, taker);
       await taker.rows(`${taker.receiverGuard}; ${placeCopiesSql(attempt, "shown")}`);
@@ -44,10 +46,15 @@ export const schemasLayout: Layout = {
   },
   survey,
   aroundDdl: ({ kind, attempt }) =>
-    kind === "retained" ? [placeCopiesSql(attempt, "shown"), placeCopiesSql(attempt, "hidden")] : ["", ""],
+    kind === "retained"
+      ? [`${stopLookingSql(attempt)}; ${placeCopiesSql(attempt, "shown")}`, placeCopiesSql(attempt, "hidden")]
+      : [stopLookingSql(attempt), ""],
   undo: {
     access: restoreCreate,
-    copy: dropCopies,
+    async copy(attempt, node) {
+      if (node !== attempt.owner) await reportLateDdl(attempt, node);
+      await dropCopies(attempt, node);
+    },
     // Disarming does not wait for the disk, and the commit after it does.
     fence: (attempt, node) => disarm(attempt, node).then(() => node.change("")),
     aside: dropAsides,

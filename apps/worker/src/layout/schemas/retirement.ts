@@ -1,4 +1,13 @@
-import { type Fingerprinted, MEMBERS, NAMESPACES, onRelations, RELATIONS } from "@reshard/postgres";
+import { isDeepStrictEqual } from "node:util";
+import {
+  type Fingerprinted,
+  MEMBERS,
+  NAMESPACES,
+  onRelations,
+  RELATIONS,
+  readAccess,
+  type SchemaAccess,
+} from "@reshard/postgres";
 import { recordObjectsSql } from "../../build.ts";
 import { prepareWayBack } from "../../phases/cutover/way-back.ts";
 import { withVersions } from "../../phases/prepare/define.ts";
@@ -9,7 +18,7 @@ import type { Retirement } from "../layout.ts";
 import { placeCopiesSql } from "./copies.ts";
 import { restoreCreate, withholdCreate } from "./creation.ts";
 import { DUMPS, outwaitDumps } from "./dumps.ts";
-import { readShardTables } from "./shards.ts";
+import { readShardTables, shardsOf } from "./shards.ts";
 import { buildTombstones } from "./tombstone.ts";
 
 /** The commit point renames the shards' schemas away, and puts tombstones in their place. */
@@ -18,28 +27,47 @@ export async function readyCutover(leg: Leg, subject: Fingerprinted): Promise<Om
   // pg_dump locks the tables under the tombstones too, so those of an earlier attempt could not be dropped.
   await outwaitDumps(attempt, giver);
   const [[found]] = await Promise.all([
-    giver.rows<{ lockables: number[]; sequences: number[]; views: number[] }>(
-      `select ${NAMESPACES} || array(select objid from (${MEMBERS}) m where classid = 'pg_type'::regclass) as lockables,
+    giver.rows<Record<"lockables" | "sequences" | "unlocked", number[]>>(
+      `select ${NAMESPACES} || array(select objid from (${MEMBERS}) m where classid <> 'pg_class'::regclass) as lockables,
               array(select oid from (${RELATIONS}) c where relkind = 'S') as sequences,
-              array(select oid from (${RELATIONS}) c where relkind = 'm') as views`,
+              array(select oid from (${RELATIONS}) c where relkind not in ('r', 'p', 'S') union all
+                    select indexrelid from (${RELATIONS}) c join pg_index on indrelid = c.oid) as unlocked`,
       [subject.schemas],
     ),
     buildTombstones(leg),
     readyTaker(leg, subject),
   ]);
+  const retired = leg.shards.map(({ id }) => leg.names.retired(id));
+  let accessBeforeTry: SchemaAccess[] = [];
   return {
-    // The pause locks the sequences. REFRESH holds EXCLUSIVE or more.
-    obstacles: `${onRelations(found?.sequences ?? [])}
-      or (${onRelations(found?.views ?? [])} and mode in ('ExclusiveLock', 'AccessExclusiveLock'))`,
-    // Creating a relation locks its schema until the transaction ends, and adding an enum value its type.
-    creators: `(locktype = 'object' and classid in ('pg_namespace'::regclass, 'pg_type'::regclass) and objid = any('{${found?.lockables}}')
+    // The pause locks the sequences.
+    obstacles: onRelations(found?.sequences ?? []),
+    // Creating a relation locks its schema until the transaction ends, and other DDL locks its object. The cutover
+    // locks the tables, but not their indexes or the views.
+    creators: `(locktype = 'object' and objid = any('{${found?.lockables}}')
+      or ${onRelations(found?.unlocked ?? [])} and mode not in ('AccessShareLock', 'RowShareLock', 'RowExclusiveLock')
       or ${DUMPS})`,
     sql: placeCopiesSql(attempt, "hidden"),
-    subject: { ...subject, schemas: leg.shards.map(({ id }) => leg.names.retired(id)) },
+    subject: { ...subject, schemas: retired },
     viewSchemas: subject.schemas,
     async beforeTry() {
+      accessBeforeTry = await giver.use((client) => readAccess(client, subject.schemas));
       const withheld = await withholdCreate(leg);
       return () => restoreCreate(attempt, giver, withheld);
+    },
+    // The schemas' own owners, grants and comments are in no fingerprint. Renaming them now holds their rows.
+    async isUnchanged(client) {
+      const retiredNames = new Map(
+        shardsOf(attempt).map(({ id, schema }) => [schema, leg.names.retired(id)]),
+      );
+      const expected = accessBeforeTry.map((access) => ({
+        ...access,
+        schema: retiredNames.get(access.schema),
+        grants: access.grants.filter(({ privilege }) => privilege !== "CREATE"),
+      }));
+      const byName = (all: { schema: string | undefined }[]) =>
+        new Map(all.map((each) => [each.schema, each]));
+      return isDeepStrictEqual(byName(await readAccess(client, retired)), byName(expected));
     },
   };
 }

@@ -44,6 +44,7 @@ export async function buildTombstones(leg: Leg): Promise<void> {
     return [
       schemaSql(names.aside(shard.id), accessOf.get(shard.schema)),
       ...[...distinct.values()].map((original, i) => standInSql(leg, shard, original, i)),
+      dependentSql(names.aside(shard.id), [...distinct.values()]),
     ];
   });
   while (statements.length > 0) {
@@ -74,4 +75,14 @@ function standInSql({ move, names }: Leg, shard: SchemaShard, original: Original
   return `create table ${empty} (${["nothing integer", ...columns]}) partition by list (nothing);
     create view ${name} as select ${signature.map((column, i) => `c${i} as ${column}`)} from ${empty} where ${gone} ${parts.length > 0 ? "with check option" : ""};
     grant select, insert, update, delete on ${name} to public;`;
+}
+
+/** A view that depends on the stand-ins. A DROP that was meant for an original then fails, and drops no stand-in. */
+function dependentSql(schema: string, originals: Original[]): string {
+  const references = originals.map(({ kind, name, signature }) => {
+    if (kind === "relation") return `${literal(ident(schema, name))}::regclass`;
+    if (kind === "type") return `${literal(ident(schema, name))}::regtype`;
+    return `${literal(`${ident(schema, name)}(${signature})`)}::regprocedure`;
+  });
+  return `create view ${ident(schema, "reshard_stand_ins")} as select array[${references}]::oid[];`;
 }

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import {
   type Carried,
-  compareUnlocked,
+  compareFingerprint,
   emitMarker,
   formatLsn,
   giveShards,
@@ -12,7 +12,6 @@ import {
   OTHERS_LOCKS,
   one,
   openShardsSql,
-  readFingerprint,
   readRehearsalLoad,
 } from "@reshard/postgres";
 import type pg from "pg";
@@ -122,7 +121,7 @@ export class Handover {
     this.#leavePublications = leave;
     const [openingMs, lookingMs] = await Promise.all([
       timed(opener.query(`begin; ${this.#openSql(load)}; rollback`)),
-      timed(compareUnlocked(main, subject, fingerprint)).finally(() => main.query("rollback")),
+      timed(compareFingerprint(main, subject, fingerprint)).finally(() => main.query("rollback")),
     ]);
     // The giver's commit changes as many rows as the opening does.
     this.#committingMs = 2 * openingMs;
@@ -201,9 +200,10 @@ export class Handover {
         .catch((error) => Promise.reject(isCatalogConflict(error) ? new NotNow() : error)),
     ]);
     this.#holdXid = holdXid;
-    if ((await readFingerprint(main, this.#retirement.subject)) !== this.#shape.fingerprint)
-      throw schemaChanged();
-    if (!(await this.#views.areCurrent(main))) throw new NotNow();
+    // The pause looks again. DDL that is found here costs the writers nothing.
+    await this.#confirmNoDdl();
+    if (!(await this.#views.areCurrent(main)) || !(await this.#retirement.isUnchanged(main)))
+      throw new NotNow();
     return started;
   }
 
@@ -249,11 +249,11 @@ export class Handover {
 
   /** In this order, DDL that commits between the two looks is seen by the second. */
   async #confirmNoDdl(): Promise<void> {
-    const { main } = this.#sessions;
-    const creators = `select from ${OTHERS_LOCKS} and ${this.#retirement.creators}`;
+    const { main, holder = main } = this.#sessions;
+    const creators = `select from ${OTHERS_LOCKS} and pid is distinct from ${backendOf(holder)} and ${this.#retirement.creators}`;
     if ((await main.query(creators)).rowCount) throw new NotNow();
     const { subject } = this.#retirement;
-    const found = await compareUnlocked(main, subject, this.#shape.fingerprint, this.#holdXid);
+    const found = await compareFingerprint(main, subject, this.#shape.fingerprint, this.#holdXid);
     if (found !== "same") throw found === "changed" ? schemaChanged() : new NotNow();
   }
 

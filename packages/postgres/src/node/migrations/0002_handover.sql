@@ -3,6 +3,8 @@
 
 -- The sequences' states as they were before this node's copy of them was exhausted.
 alter table reshard.streams add column sequences jsonb;
+-- The transaction that held the old copy's catalog rows across the commit point, and so wrote their last versions.
+alter table reshard.streams add column held_by xid;
 
 -- `shards` is [{id, epoch}]. The result has each epoch at its shard's number plus one, and -1 elsewhere.
 create function reshard.epochs_by_shard(shards jsonb) returns integer[] language plpgsql immutable as $$
@@ -187,6 +189,28 @@ begin
   end loop;
 end $$;
 
+-- The objects in a move's copies that have privileges and whose owner this role can act as, with their rows' xmin.
+create function reshard.grantable_objects(move uuid) returns table (kind text, name text, writer xid)
+language plpgsql stable set enable_seqscan = off set jit = off as $$
+begin
+  return query select object.kind, object.name, object.writer from reshard.objects_in_copies(move) o, lateral (
+    select case relkind when 'S' then 'sequence' else 'table' end, oid::regclass::text, xmin, relowner
+    from pg_class where o.classid = tableoid and oid = o.objid and relkind <> 'c'
+    union all
+    select 'routine', oid::regprocedure::text, xmin, proowner from pg_proc where o.classid = tableoid and oid = o.objid
+    union all
+    select 'type', format('%s.%I', typnamespace::regnamespace, typname), xmin, typowner from pg_type
+    where o.classid = tableoid and oid = o.objid and typtype <> 'm' and typisdefined
+      and typsubscript <> 'array_subscript_handler'::regproc
+    offset 0) object (kind, name, writer, owner)
+  where pg_has_role(owner, 'usage');
+end $$;
+
+create function reshard.changed_since_cutover(move uuid) returns setof text language sql stable as $$
+  select format('%s %s', kind, name) from reshard.streams s, reshard.grantable_objects(s.move)
+  where s.move = changed_since_cutover.move and s.held_by is not null and writer <> s.held_by
+$$;
+
 -- GRANT, REVOKE and much other DDL take no lock that a cutover could hold. But they update or delete the object's
 -- catalog row, and fail with "tuple concurrently updated" if a transaction that has updated it first commits.
 -- So this revokes from each object the privileges of a role that has none. Returns the transaction's id.
@@ -196,17 +220,7 @@ declare
 begin
   for statement in
     select format('revoke all on %s %s from pg_signal_backend', kind, string_agg(name, ', '))
-    from reshard.objects_in_copies(move) o, lateral (
-      select case relkind when 'S' then 'sequence' else 'table' end, oid::regclass::text, relowner
-      from pg_class where o.classid = tableoid and oid = o.objid and relkind <> 'c'
-      union all
-      select 'routine', oid::regprocedure::text, proowner from pg_proc where o.classid = tableoid and oid = o.objid
-      union all
-      select 'type', format('%s.%I', typnamespace::regnamespace, typname), typowner from pg_type
-      where o.classid = tableoid and oid = o.objid and typtype <> 'm' and typisdefined
-        and typsubscript <> 'array_subscript_handler'::regproc
-      offset 0) object (kind, name, owner)
-    where pg_has_role(owner, 'usage') group by kind
+    from reshard.grantable_objects(move) group by kind
   loop
     execute statement;
   end loop;
@@ -249,6 +263,7 @@ begin
     execute format('alter sequence %s no cycle', one);
   end loop;
   perform setval(sequence, bound) from unnest(held, bounds) s(sequence, bound);
+  update reshard.streams s set held_by = pg_current_xact_id()::xid where s.move = hold_sequences.move;
   if cardinality(enums) = 0 then
     return '[]';
   end if;
@@ -290,7 +305,7 @@ begin
   end if;
   perform reshard.change_owner(keyspace, shards, node, true);
   update reshard.members m set founder = null where m.founder = open_shards.move;
-  update reshard.streams s set opened_at = pg_logical_emit_message(true, 'reshard', 'opened'), sequences = null
+  update reshard.streams s set opened_at = pg_logical_emit_message(true, 'reshard', 'opened'), sequences = null, held_by = null
   where s.move = open_shards.move returning * into stream;
   if not found then
     raise exception 'this node holds no copy from move %', move using errcode = 'RS003';
@@ -307,4 +322,5 @@ end $$;
 
 revoke all on function reshard.epochs_by_shard, reshard.objects_in_copies, reshard.sequences, reshard.lock_sequence,
   reshard.read_sequences, reshard.schemas_by_shard, reshard.exhaust_sequences, reshard.labels_of, reshard.read_enums,
-  reshard.carry_enums, reshard.hold_catalog_rows, reshard.hold_sequences, reshard.open_shards from public;
+  reshard.carry_enums, reshard.grantable_objects, reshard.changed_since_cutover,
+  reshard.hold_catalog_rows, reshard.hold_sequences, reshard.open_shards from public;
