@@ -3,7 +3,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { createApp, tenantsOf } from "../rows/stage.ts";
 import { definitionOf } from "../support/judge.ts";
 import { type Rig, startRig } from "../support/rig.ts";
-import { createShard } from "../support/shard.ts";
+import { createShard, startMove } from "../support/shard.ts";
 
 /** A role that every server has, and that no policy spares. */
 const READER = "pg_monitor";
@@ -14,10 +14,10 @@ beforeAll(async () => {
 });
 afterAll(() => rig?.[Symbol.asyncDispose]());
 
-/** Gives the target default privileges that are wider for one role, and narrower for all others, than PostgreSQL's. */
-async function skewDefaults() {
+/** Gives a node default privileges that are wider for one role, and narrower for all others, than PostgreSQL's. */
+async function skewDefaults(node) {
   const change = (forReader: string, forPublic: string) =>
-    rig.target.query(
+    node.query(
       ["functions", "types", "schemas"]
         .map((kind) => `alter default privileges ${forReader.replace("%", kind)};`)
         .concat(
@@ -42,7 +42,7 @@ test("routines and types have the source's privileges, whatever the target's def
     create procedure tidy(n integer, out done boolean) language sql as 'select true';
     create aggregate tally(*) (sfunc = int8inc, stype = bigint, initcond = 0);
     create aggregate total(integer) (sfunc = int4pl, stype = integer)`);
-  await using _ = await skewDefaults();
+  await using _ = await skewDefaults(rig.target);
   const move = await shard.moveUntilLastTable(async () => {});
   await move.reach("ready");
   await move.ask("cutover", "switched");
@@ -51,6 +51,21 @@ test("routines and types have the source's privileges, whatever the target's def
   expect(await definitionOf(rig.target, shard.schema)).toBe(await definitionOf(rig.twin, shard.schema));
   const usable = `select has_type_privilege('public', '${shard.schema}.span_multirange', 'usage') as usable`;
   expect(await rig.target.query(usable)).toEqual([{ usable: true }]);
+});
+
+test("default privileges open neither a copy's schema nor a tombstone", async () => {
+  const { schema, keyspace } = await createShard(rig.fleet, rig.source, "create table notes ()");
+  const isOpenOn = async (node) =>
+    (await node.query(`select has_schema_privilege('${READER}', '${schema}', 'usage, create') as open`))[0]
+      .open;
+  await using _target = await skewDefaults(rig.target);
+  await using _source = await skewDefaults(rig.source);
+  const move = await startMove(rig.fleet, keyspace, { cutover: "manual" });
+  await move.reach("ready");
+  const copy = await isOpenOn(rig.target);
+  await move.ask("cutover", "switched");
+  await move.ask("cleanup", "done");
+  expect({ copy, tombstone: await isOpenOn(rig.source) }).toEqual({ copy: false, tombstone: false });
 });
 
 test("row-level security guards a copy from its first row on", async () => {

@@ -4,6 +4,7 @@ import type { MovingShard } from "../names.ts";
 import { readMembership } from "../rows/membership.ts";
 import { ident, one, type Queryable, rows } from "../sql.ts";
 import { withInstalled } from "./install.ts";
+import { repointObjectNames } from "./object-names.ts";
 import { findUnowned, recordOwner } from "./ownership.ts";
 
 /** With the epoch that it is to have. Only the `schemas` layout has a schema. */
@@ -66,6 +67,7 @@ export function claimShards(
         throw new ReshardError("invalid-request", message, "Claim them together.");
       }
       await client.query("select reshard.place_copies($1, false)", [copy.move]);
+      if (end === "commit") await repointObjectNames(client, copy.move);
       if (end === "commit") await passUsedValues(client, copy.move);
     }
     const filled = (await findSchemas(client, schemas)).filter(

@@ -1,5 +1,6 @@
 import {
   checkVacancy,
+  createSchemaSql,
   dropSchema,
   findSchemas,
   ident,
@@ -56,7 +57,7 @@ export async function foundCopies({ attempt, taker, giver, move, names, id }: Le
           (
             shard,
           ) => `select reshard.rename_schema(${literal(shard.schema)}, ${literal(names.aside(shard.id))});
-            create schema ${ident(shard.schema)};`,
+            ${createSchemaSql(shard.schema)}`,
         );
         await client.query(
           `${schemas.join("")} ${enlistSql(attempt)}; insert into reshard.streams values (${id})`,

@@ -1,9 +1,9 @@
 import {
   checkShape,
+  createSchemaSql,
   dropSchema,
   exhaustSequences,
   findOlderSnapshots,
-  ident,
   readDependencies,
   type Table,
   tableKey,
@@ -97,7 +97,7 @@ async function survey(leg: Leg): Promise<Survey> {
       async clear() {
         for (const schema of schemas.map(takerSchemaOf)) {
           await taker.use((client) => dropSchema(client, schema, taker.receiverGuard));
-          await taker.change(`create schema ${ident(schema)}`);
+          await taker.change(createSchemaSql(schema));
         }
       },
     },

@@ -1,5 +1,6 @@
 import {
   catalogQuery,
+  createSchemaSql,
   grantSql,
   ident,
   literal,
@@ -55,7 +56,7 @@ export async function buildTombstones(leg: Leg): Promise<void> {
 
 function schemaSql(name: string, access: SchemaAccess | undefined): string {
   const usage = access?.grants.filter((grant) => grant.privilege === "USAGE") ?? [];
-  return `create schema ${ident(name)}; comment on schema ${ident(name)} is ${literal(TOMBSTONE_COMMENT)};
+  return `${createSchemaSql(name)} comment on schema ${ident(name)} is ${literal(TOMBSTONE_COMMENT)};
     ${grantSql(name, usage)}`;
 }
 
