@@ -29,6 +29,7 @@ export * from "./node/identity.ts";
 export * from "./node/install.ts";
 export * from "./node/origins.ts";
 export * from "./node/ownership.ts";
+export * from "./node/protections.ts";
 export * from "./node/publications.ts";
 export * from "./node/relief.ts";
 export * from "./node/settle.ts";

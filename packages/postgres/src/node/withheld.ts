@@ -25,5 +25,3 @@ export async function restoreWithheld(
   await client.query(`${checkAttempt(move)}; ${inLedger ? recordWithheldSql(move, inLedger) : ""}
     select reshard.restore_withheld(${literal(move.id)})`);
 }
-
-export * from "./protections.ts";

@@ -151,7 +151,7 @@ begin
   return array(select enumlabel::text from pg_enum where enumtypid = enum order by enumsortorder);
 end $$;
 
--- The labels of a move's enums. ALTER TYPE … ADD VALUE finds its type before it waits for any lock, and changes no
+-- The labels of a move's enums. ALTER TYPE ... ADD VALUE finds its type before it waits for any lock, and changes no
 -- row that another transaction could hold. It cannot be made to fail, so what it adds is carried over.
 create function reshard.read_enums(move uuid) returns jsonb language plpgsql stable set enable_seqscan = off set jit = off as $$
 begin
