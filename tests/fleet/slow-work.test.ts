@@ -69,6 +69,27 @@ test("a failover cuts short the work on the old server, which publishes nothing"
   await fleet.must("POST", "/keyspaces", slow);
 });
 
+test("work that began on the promoted server goes on when the promotion is noticed", async () => {
+  await until(
+    async () =>
+      (await fleet.control.query("select from reshard_control.nodes where not settled")).length === 0,
+  );
+  const promotedAt = async () =>
+    Number(
+      (await fleet.control.query("select promoted_at from reshard_control.nodes where name = 'pg2'"))[0]
+        .promoted_at,
+    );
+  const before = await promotedAt();
+  await fleet.control.query("update reshard_control.nodes set timeline = 0 where name = 'pg2'");
+  await using registration = await stall(HALF_REGISTERED, "POST", "/keyspaces", await rowsKeyspaceOn(pg2));
+  // The orchestrator looks at a node's timeline whenever its session there ends.
+  await pg2.query(`select pg_terminate_backend(pid) from pg_stat_activity
+    where datname = current_database() and application_name = 'reshard timeline'`);
+  await until(async () => (await promotedAt()) !== before);
+
+  expect((await registration.finish()).status).toBe(201);
+});
+
 test("a claim takes its keyspace from slow work, unless the claim is refused", async () => {
   const slow = await rowsKeyspaceOn(pg2);
   await fleet.must("POST", "/keyspaces", slow);

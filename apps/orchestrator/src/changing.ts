@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Control, Node } from "@reshard/control";
+import { lineageOf } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 
 type Purpose = Parameters<Control["locks"]["hold"]>[0]["purpose"];
@@ -16,8 +17,15 @@ interface Change {
   stopped: AbortSignal;
   /** The nodes as they were when it began. */
   known: Map<string, Node>;
-  /** For each node that it has connected to. Aborts when that has become another server. */
-  replaced: Map<string, AbortController>;
+  visits: Map<string, Visits>;
+}
+
+/** A change's connections to one node. */
+interface Visits {
+  /** The servers and timelines that they led to. */
+  lineages: Set<string>;
+  /** Aborts when the node has become another server than that. */
+  replaced: AbortController;
 }
 
 const POLL_MS = 250;
@@ -44,7 +52,7 @@ export function changeKeyspace<T>(
   const run = async (lost: AbortSignal) => {
     const [claimed, over] = [new AbortController(), new AbortController()];
     const known = new Map((await control.nodes.list()).map((node) => [node.name, node]));
-    const change: Change = { stopped: AbortSignal.any([lost, claimed.signal]), known, replaced: new Map() };
+    const change: Change = { stopped: AbortSignal.any([lost, claimed.signal]), known, visits: new Map() };
     const poll = async () => {
       await noticeFailovers(control, change);
       if (purpose !== "a claim" && (await locks.holders([`claims in ${name}`])).size > 0)
@@ -71,7 +79,7 @@ export function publish<T>(control: Control, write: () => Promise<T>): Promise<T
   return control.exclusively(async () => {
     const change = current.getStore();
     if (change) await noticeFailovers(control, change);
-    for (const { signal } of change?.replaced.values() ?? []) signal.throwIfAborted();
+    for (const { replaced } of change?.visits.values() ?? []) replaced.signal.throwIfAborted();
     throwIfInterrupted();
     return write();
   });
@@ -81,25 +89,25 @@ export function throwIfInterrupted(): void {
   current.getStore()?.stopped.throwIfAborted();
 }
 
-/** What cuts a connection to the node, if the caller is inside `changeKeyspace`. */
-export function interruptionOf(node: string): AbortSignal | undefined {
+/** If the caller is inside `changeKeyspace`: what cuts its connections to the node, and where to note their servers. */
+export function visitsTo(node: string): { interruption: AbortSignal; lineages: Set<string> } | undefined {
   const change = current.getStore();
   if (!change) return undefined;
-  const replaced = change.replaced.get(node) ?? new AbortController();
-  change.replaced.set(node, replaced);
-  return AbortSignal.any([change.stopped, replaced.signal]);
+  const visits = change.visits.get(node) ?? { lineages: new Set(), replaced: new AbortController() };
+  change.visits.set(node, visits);
+  return {
+    interruption: AbortSignal.any([change.stopped, visits.replaced.signal]),
+    lineages: visits.lineages,
+  };
 }
 
-async function noticeFailovers(control: Control, { known, replaced }: Change): Promise<void> {
-  const serverOf = ({ url, identity, timeline }: Node) => `${identity} ${timeline} ${url}`;
+async function noticeFailovers(control: Control, { known, visits }: Change): Promise<void> {
   for (const node of await control.nodes.list()) {
-    const before = known.get(node.name);
-    // Another name of the same server leaves promotedAt as it is, and a claim changes nothing else.
-    if (
-      before &&
-      Number(before.promotedAt) !== Number(node.promotedAt) &&
-      serverOf(before) !== serverOf(node)
-    )
-      replaced.get(node.name)?.abort(interrupted("the work on it", `Node ${node.name} has failed over`));
+    const [before, visited] = [known.get(node.name), visits.get(node.name)];
+    // Another password or name of the same server leaves promotedAt as it is.
+    if (!before || !visited || Number(before.promotedAt) === Number(node.promotedAt)) continue;
+    // A promotion behind the same URL is recorded a moment late, when work may have begun on the new server.
+    if (before.url !== node.url || visited.lineages.values().some((lineage) => lineage !== lineageOf(node)))
+      visited.replaced.abort(interrupted("the work on it", `Node ${node.name} has failed over`));
   }
 }

@@ -1,6 +1,6 @@
-import { type NodeAddress, upgradeNode, withClient } from "@reshard/postgres";
+import { identifyNode, lineageOf, type NodeAddress, upgradeNode, withClient } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
-import { interruptionOf } from "./changing.ts";
+import { visitsTo } from "./changing.ts";
 
 export type Client = Parameters<Parameters<typeof withClient>[1]>[0];
 
@@ -24,15 +24,16 @@ async function visit<T>(
   withinMs: number,
   use: (client: Client) => Promise<T>,
 ): Promise<T> {
-  const interruption = interruptionOf(node.name);
+  const { interruption, lineages } = visitsTo(node.name) ?? {};
   const timeout = new AbortController();
   using _timer = setTimeout(
     () => timeout.abort(new Error(`no answer within ${withinMs / 1000} s`)),
     withinMs,
   );
   const signal = AbortSignal.any([timeout.signal, ...(interruption ? [interruption] : [])]);
+  const noteServer = async (client: Client) => lineages?.add(lineageOf(await identifyNode(client)));
   try {
-    return await withClient(node, use, { signal });
+    return await withClient(node, (client) => noteServer(client).then(() => use(client)), { signal });
   } catch (error) {
     interruption?.throwIfAborted();
     return blame(node.name)(timeout.signal.reason ?? error);

@@ -12,7 +12,8 @@ export interface NodeIdentity {
 }
 
 /** A position in the log means something only for as long as this stays the same. */
-export const lineageOf = ({ identity, timeline }: NodeIdentity): string => `${identity}/${timeline}`;
+export const lineageOf = ({ identity, timeline }: Pick<NodeIdentity, "identity" | "timeline">): string =>
+  `${identity}/${timeline}`;
 
 // The control file learns of a new timeline only at the next checkpoint, so it is read from a log file's name.
 export function identifyNode(client: Queryable): Promise<NodeIdentity> {
