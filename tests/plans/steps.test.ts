@@ -3,6 +3,7 @@ import { afterAll, expect, test } from "vitest";
 import { withdraw } from "../../apps/orchestrator/src/balancer/look.ts";
 import { reshape } from "../../apps/orchestrator/src/keyspaces/reshape/index.ts";
 import { advance } from "../../apps/orchestrator/src/plans/advance.ts";
+import { chooseLaunches } from "../../apps/orchestrator/src/plans/launch.ts";
 import { firstOrders } from "../../apps/orchestrator/src/plans/orders.ts";
 import { openFixture } from "../../packages/control/test/fixture.ts";
 
@@ -48,4 +49,14 @@ test("the rule cannot change while the home is passing, as its map would bring t
     code: "routing-changing",
   });
   await control.homes.end("app", "pg2");
+});
+
+test("no move is launched after one that failed since the plan's moves were read", async () => {
+  const [id, next] = [await fixture.newMove(), { id: randomUUID(), from: "a", to: "b", shards: [9] }];
+  await database.query("update reshard_control.moves set state = 'failed'");
+  // With no failure it would go on to ask the nodes for slots, and name what it lacks.
+  expect(await chooseLaunches(control, await planWith([{ id }, next]), [next])).toEqual({
+    chosen: [],
+    lack: null,
+  });
 });

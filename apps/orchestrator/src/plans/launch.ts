@@ -14,12 +14,17 @@ export function ifUnchanged(control: Control, plan: Plan, use: () => Promise<unk
   );
 }
 
+const hasFailedMove = ({ blueprint }: Plan, unfinished: Move[]) =>
+  unfinished.some(({ id, state }) => state === "failed" && blueprint.moves.some((move) => move.id === id));
+
 /** The moves that may start now, and what the first of the others lacks. */
 export async function chooseLaunches(control: Control, plan: Plan, waiting: PlannedMove[]) {
   const { window, movesPerNode } = plan.blueprint;
   if (window && !isWithin(window, new Date()))
     return { chosen: [], lack: `its window, ${describeWindow(window)}` };
   const unfinished = await control.moves.unfinished();
+  // A move may have failed since the plan's moves were read, and no longer counts against its nodes.
+  if (hasFailedMove(plan, unfinished)) return { chosen: [], lack: null };
   const traffic = new Traffic(unfinished, movesPerNode);
   const candidates = waiting.filter((move) => traffic.admits(move));
   if (candidates.length === 0)
@@ -106,7 +111,9 @@ export async function launch(
   if (findings.length > 0) return;
   const start = async () => {
     if (await control.moves.find(id)) return;
-    if (!new Traffic(await control.moves.unfinished(), blueprint.movesPerNode).admits(move)) return;
+    const unfinished = await control.moves.unfinished();
+    if (hasFailedMove(plan, unfinished) || !new Traffic(unfinished, blueprint.movesPerNode).admits(move))
+      return;
     await refuseOtherMap();
     const taken = (await reservedSince(control, plan)).find(({ node }) => node === to);
     if (taken)
