@@ -46,7 +46,7 @@ export class Operator {
   /** Sets the action going, and returns the way to see it through. */
   async begin(action: Action): Promise<() => Promise<unknown>> {
     if (action === "rule change") return () => this.#rig.rules.change(this.#dice);
-    if (action === "retain") return () => this.#rig.workload.advance(30).then(() => this.#reach("switched"));
+    if (action === "retain") return () => this.#rig.workload.advance(20).then(() => this.#reach("switched"));
     if (action === "rollback" || action === "cleanup") {
       await this.#ask(action);
       return () => this.#reach(action === "rollback" ? "rolled-back" : "done");

@@ -58,7 +58,7 @@ export async function startRig(options: RigOptions) {
   const rules: Rules = bank.layout === "rows" ? new HashRules(bank) : new DirectoryRules(bank);
   const crew = new Crew(fleet, records);
   await Promise.all([crew.hire(), crew.hire(), rules.setUp().then(() => ddl.setUp())]);
-  const startClients = () => startWorkload(bank, { paceMs: 30 });
+  const startClients = () => startWorkload(bank, { paceMs: 45 });
   let steady = await startClients();
   stack.defer(() => steady.stop());
   /**
