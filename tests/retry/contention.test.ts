@@ -63,7 +63,7 @@ test("a cutover that waits for longer than deadlock_timeout gives way to a write
   await move.reach("ready");
   // ANALYZE needs the lock that the cutover holds while it waits for this writer.
   await using writers = await startWriters(
-    `insert into ${schema}.notes default values`,
+    `insert into ${schema}.notes default values; select pg_sleep(0.8)`,
     `do $$ declare waited interval; begin
        loop
          select clock_timestamp() - waitstart into waited from pg_locks where locktype = 'advisory' and mode = 'ExclusiveLock' and not granted;

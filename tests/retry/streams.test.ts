@@ -148,3 +148,44 @@ test("cancel ends though the target stays down, and the doctor removes the copy 
   await move.reach("cancelled");
   expect(await leftovers(target)).toEqual([]);
 });
+
+test("a move whose attempts keep being cut short stops, by counts that outlive its worker", async () => {
+  await using scene = await openBank({ accounts: 10 });
+  const hold = await fleet.must("POST", "/holds", { reason: "a test", ttlMs: 600_000 });
+  await using _ = { [Symbol.asyncDispose]: () => fleet.api("DELETE", `/holds/${hold.id}`) };
+  const move = await scene.move();
+  const cutShort = async (table, after) => {
+    await move.reach((now) => now.attempt > after && now.progress?.waitingFor?.includes("hold"));
+    await source.query(`create table ${scene.schema}.${table} ()`);
+  };
+  await cutShort("first", 0);
+  const counted = "select from reshard_control.moves where id = $1 and failures ->> 'attempts' = '1'";
+  await until(async () => (await fleet.control.query(counted, [move.id])).length);
+
+  await stage.worker.stop("SIGKILL");
+  const [{ attempt }] = await fleet.control.query(
+    `update reshard_control.moves set failures = (failures::jsonb || '{"attempts": 99}')::json, progress = null
+     where id = $1 returning attempt`,
+    [move.id],
+  );
+  await stage.replaceWorker();
+  await cutShort("second", attempt);
+  expect((await move.reach("failed")).error).toMatchObject({
+    code: "no-progress",
+    message: expect.stringContaining("the schema changed"),
+  });
+  await fleet.must("DELETE", `/holds/${hold.id}`);
+  await move.ask("resume", "switched");
+});
+
+test("a programming error whose message speaks of a connection fails the move, and is logged with its stack", async () => {
+  await using scene = await openBank({ accounts: 10 });
+  const move = await scene.move({ cutover: "manual" });
+  await move.reach("ready");
+  await fleet.control.query(
+    `update reshard_control.moves set options = (options::jsonb || '{"maxRetainedWal": "connection"}')::json where id = $1`,
+    [move.id],
+  );
+  expect((await move.reach("failed")).error.code).toBe("internal");
+  expect(stage.worker.logs()).toMatch(/"stack":"SyntaxError: Cannot convert connection to a BigInt\\n +at /);
+});
