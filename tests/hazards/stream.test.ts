@@ -298,13 +298,17 @@ describe("the reverse stream", () => {
   test("can stop without harm to the owner, and a rollback goes on from its slot", async () => {
     await using scene = await openBank();
     const { workload, move } = await retainedMove(scene);
-    await source.query(`alter table ${move.retired}.appends add check (false) not valid`);
+    await source.query(
+      `set local reshard.internal = on; alter table ${move.retired}.appends add check (false) not valid`,
+    );
 
     const broken = await move.reach(({ error }) => error?.code === "reverse-stream-broken");
     expect(broken).toMatchObject({ state: "switched", error: { hint: expect.stringContaining("rollback") } });
     expect(await slotsOf(target)).toHaveLength(1);
     await workload.advance();
-    await source.query(`alter table ${move.retired}.appends drop constraint appends_check`);
+    await source.query(
+      `set local reshard.internal = on; alter table ${move.retired}.appends drop constraint appends_check`,
+    );
     await move.ask("rollback", "rolled-back");
     await scene.expectCleanEnd();
   });

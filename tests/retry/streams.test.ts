@@ -94,10 +94,14 @@ test("a reverse stream that was given up stays so for a new worker, and resume g
   await using scene = await openBank({ accounts: 10 });
   const move = await switched(scene);
   await (await write(scene, move))();
-  await source.query(`alter table ${move.retired}.marks add constraint never check (false) not valid`);
+  await source.query(
+    `set local reshard.internal = on; alter table ${move.retired}.marks add constraint never check (false) not valid`,
+  );
   const arrived = await write(scene, move);
   const { attempt } = await move.reach(({ error }) => error?.code === "reverse-stream-broken");
-  await source.query(`alter table ${move.retired}.marks drop constraint never`);
+  await source.query(
+    `set local reshard.internal = on; alter table ${move.retired}.marks drop constraint never`,
+  );
 
   await stage.replaceWorker();
   await fleet.must("PATCH", `/moves/${move.id}`, { retain: "1d" });
