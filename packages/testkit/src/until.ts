@@ -24,6 +24,6 @@ export async function until<T>(
     if (value) return value;
     const waitedMs = performance.now() - started;
     if (waitedMs > timeoutMs) throw new Error(`Waited ${timeoutMs} ms in vain for ${what}`);
-    await sleep(intervalMs ?? Math.min(20 + waitedMs / 10, 200));
+    await sleep(intervalMs ?? Math.min(20 + waitedMs / 5, 200));
   }
 }
