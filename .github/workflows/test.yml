@@ -22,15 +22,17 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          # The upgrade test installs the last release from the history.
+          fetch-depth: 0
 
       - uses: actions/setup-node@v4
         with:
           node-version: 20
 
-      - name: Install PostgreSQL for pg_dump, and for the tests that own a server
+      - name: Install PostgreSQL for pg_dump, and the servers that tests start themselves
         run: |
           sudo /usr/share/postgresql-common/pgdg/apt.postgresql.org.sh -y
-          sudo apt-get install -y postgresql-{15,16,17,18} redis-server
+          sudo apt-get install -y postgresql-{15,16,17,18} redis-server pgbouncer
 
       - name: Make the secrets
         run: |
@@ -53,7 +55,9 @@ jobs:
           export RESHARD_TEST_CONTROL="$server:5440/postgres"
           export RESHARD_TEST_NODES="$server:5441/postgres,$server:5442/postgres,$server:5443/postgres"
           export RESHARD_TEST_REDIS="redis://:$REDIS_PASSWORD@127.0.0.1:6440"
-          RESHARD_TEST_ALL_VERSIONS=1 npx -y pnpm@10.34.11 test
+          export RESHARD_TEST_ALL_VERSIONS=1
+          npx -y pnpm@10.34.11 test
+          npx -y pnpm@10.34.11 test:full
 
       - run: npx -y pnpm@10.34.11 lint
 
