@@ -60,12 +60,14 @@ test("cleanup does not drop a function that was made in the old copy", async () 
   const { keyspace } = await createShard(fleet, source, TABLE);
   const move = await startMove(fleet, keyspace);
   await move.reach("switched");
-  await source.query(`create function ${move.retired}.late() returns int return 1`);
+  await source.query(
+    `set local reshard.internal = on; create function ${move.retired}.late() returns int return 1`,
+  );
   expect((await move.ask("cleanup", "failed")).error).toMatchObject({
     code: "copy-in-use",
     message: expect.stringContaining("late"),
   });
-  await source.query(`drop function ${move.retired}.late`);
+  await source.query(`set local reshard.internal = on; drop function ${move.retired}.late`);
   await move.ask("resume", "done");
 });
 
