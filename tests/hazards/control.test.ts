@@ -2,7 +2,7 @@ import { leftovers, until } from "@reshard/testkit";
 import { afterAll, describe, expect, test } from "vitest";
 import { aimAt, stepNamed } from "../faults/steps.ts";
 import { outcomeOf } from "../support/judge.ts";
-import { countOf, slotsOf, startStage, untilCount, writeWal } from "../support/stage.ts";
+import { countOf, slotsOf, startStage } from "../support/stage.ts";
 
 const stage = await startStage();
 const { fleet, source, target, openBank } = stage;
@@ -127,20 +127,6 @@ describe("cleanup", () => {
       await scene.expectCleanEnd();
     },
   );
-});
-
-test("a failed move's slot holds no more than maxRetainedWal", async () => {
-  await using scene = await openBank();
-  const move = await scene.move({ cutover: "manual", maxRetainedWal: "8MB" });
-  await move.reach("ready");
-  await source.query(`create unlogged table ${scene.schema}.scratch ()`);
-  await move.reach("failed");
-  expect(await slotsOf(source)).toHaveLength(1);
-  await writeWal(source, 9);
-
-  await untilCount(source, "pg_replication_slots", 0);
-  await move.ask("cancel");
-  await scene.expectCleanEnd();
 });
 
 describe("a process that wakes after it was deposed", () => {

@@ -114,13 +114,17 @@ describe("sequences", () => {
 
 describe("DDL that is sent during the pause is on the new owner, or its sender gets an error", () => {
   const cases = [
-    ["revoke select on notes from teller", "not has_table_privilege('teller', 'notes', 'select')"],
-    ["grant usage on sequence ids to teller", "has_sequence_privilege('teller', 'ids', 'usage')"],
+    ["revoke select on notes from pg_monitor", "not has_table_privilege('pg_monitor', 'notes', 'select')"],
+    ["grant usage on sequence ids to pg_monitor", "has_sequence_privilege('pg_monitor', 'ids', 'usage')"],
     [
       "revoke execute on function one from public",
-      "not has_function_privilege('teller', 'one()', 'execute')",
+      "not has_function_privilege('pg_monitor', 'one()', 'execute')",
     ],
     ["alter function one strict", "(select proisstrict from pg_proc where oid = 'one'::regproc)"],
+    [
+      "alter view recent alter id set default 1",
+      "(select atthasdef from pg_attribute where attrelid = 'recent'::regclass)",
+    ],
     ["drop view recent", "to_regclass('recent') is null"],
     ["alter type mood add value 'fine' before 'good'", "enum_range(null::mood)::text = '{bad,fine,good}'"],
     ["alter type mood rename value 'bad' to 'poor'", "enum_range(null::mood)::text = '{poor,good}'"],
@@ -129,9 +133,9 @@ describe("DDL that is sent during the pause is on the new owner, or its sender g
 
   test.each(cases)("%s", async (ddl, effect) => {
     await using scene = await openBank();
-    const inShard = (sql) => `set local search_path = ${scene.schema}; ${sql}`;
+    const inShard = (sql) => `set local role teller; set local search_path = ${scene.schema}; ${sql}`;
     await source.query(
-      inShard(`create table notes (id integer primary key); grant select on notes to teller; create sequence ids;
+      inShard(`create table notes (id integer primary key); grant select on notes to pg_monitor; create sequence ids;
         create function one() returns integer return 1; create view recent as select * from notes;
         create type mood as enum ('bad', 'good'); create materialized view total as select count(*) as n from notes`),
     );
@@ -182,22 +186,43 @@ describe("DDL that is sent just before the pause is on the new owner", () => {
   });
 });
 
-test("a grant that reaches the old copy after the cutover is reported by name", async () => {
+test("grants and comments of a transaction that is open across the cutover are repeated on the new owner", async () => {
   await using scene = await openBank();
-  await source.query(`create table ${scene.schema}.notes (id integer primary key)`);
+  const inShard = (sql, schema = scene.schema) => sql.replaceAll("$s", schema);
+  await source.query(
+    inShard(`create table $s.notes (id integer primary key, body text); grant select, delete on $s.notes to teller;
+      create type $s.mood as enum (); create function $s.one($s.mood) returns integer return 1; comment on type $s.mood is 'old'`),
+  );
   const move = await scene.move({ cutover: "manual" });
   await move.reach("ready");
-  // As a role that may make no event trigger would leave the node.
-  const straggler = await scene.begin(
-    source,
-    "set local session_replication_role = replica; set local reshard.mover = on",
-  );
+  // reshard's own sessions pass the event trigger, so this is as on a node that has none.
+  const straggler = await scene.begin(source, "set local session_replication_role = replica");
   await move.ask("cutover", "switched");
-  await straggler.query(`grant select on ${move.retired}.notes to teller; commit`);
+  const text = `it''s in ${move.retired}`;
+  await straggler.query(
+    inShard(
+      `revoke select on $s.notes from teller; grant update (body) on $s.notes to teller with grant option;
+       revoke execute on function $s.one from public; comment on index $s.notes_pkey is '${text}';
+       comment on column $s.notes.body is 'body'; comment on type $s.mood is null; commit`,
+      move.retired,
+    ),
+  );
 
-  await expect
-    .poll(() => move.events("late-ddl"))
-    .toEqual([expect.stringContaining(`${move.retired}.notes.`)]);
+  const state = `select relacl::text ~ 'teller=d/' as deletes_only, obj_description('$s.notes_pkey'::regclass) as index,
+    has_column_privilege('teller', oid, 'body', 'update with grant option') as updates, col_description(oid, 2) as body,
+    has_function_privilege('teller', '$s.one'::regproc, 'execute') as runs, obj_description('$s.mood'::regtype) as type
+    from pg_class where oid = '$s.notes'::regclass`;
+  await expect.poll(() => move.events("late-ddl")).toEqual([expect.stringContaining("6 change(s)")]);
+  expect(await target.query(inShard(state))).toEqual([
+    {
+      deletes_only: true,
+      index: text.replace("''", "'"),
+      updates: true,
+      body: "body",
+      runs: false,
+      type: null,
+    },
+  ]);
   await scene.expectCleanEnd();
   expect(await move.events("late-ddl")).toHaveLength(1);
 });

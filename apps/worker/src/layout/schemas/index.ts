@@ -19,7 +19,7 @@ import { confirmDisposable, dropAsides, enlistSql, foundCopies, placeCopiesSql }
 import { restoreCreate } from "./creation.ts";
 import { outwaitDumps } from "./dumps.ts";
 import { arm, disarm, fenceSql, isArmed } from "./fence.ts";
-import { reportLateDdl, stopLookingSql, watchForLateDdl } from "./late-ddl.ts";
+import { carryLateDdl, forgetAnnotationsSql, watchForLateDdl } from "./late-ddl.ts";
 import { readyCutover } from "./retirement.ts";
 import { readShardTables, schemasOf, shardsOf } from "./shards.ts";
 import { dropCopies, forgetShards } from "./undo.ts";
@@ -47,12 +47,18 @@ export const schemasLayout: Layout = {
   survey,
   aroundDdl: ({ kind, attempt }) =>
     kind === "retained"
-      ? [`${stopLookingSql(attempt)}; ${placeCopiesSql(attempt, "shown")}`, placeCopiesSql(attempt, "hidden")]
-      : [stopLookingSql(attempt), ""],
+      ? [
+          `${forgetAnnotationsSql(attempt)}; ${placeCopiesSql(attempt, "shown")}`,
+          placeCopiesSql(attempt, "hidden"),
+        ]
+      : [forgetAnnotationsSql(attempt), ""],
   undo: {
     access: restoreCreate,
     async copy(attempt, node) {
-      if (node !== attempt.owner) await reportLateDdl(attempt, node);
+      if (node !== attempt.owner) {
+        await carryLateDdl(attempt, node);
+        await node.change(forgetAnnotationsSql(attempt));
+      }
       await dropCopies(attempt, node);
     },
     // Disarming does not wait for the disk, and the commit after it does.
@@ -95,6 +101,7 @@ async function survey(leg: Leg): Promise<Survey> {
       },
       confirmDisposable: () => taker.use((client) => confirmDisposable(attempt, taker, client)),
       async clear() {
+        await taker.change(forgetAnnotationsSql(attempt));
         for (const schema of schemas.map(takerSchemaOf)) {
           await taker.use((client) => dropSchema(client, schema, taker.receiverGuard));
           await taker.change(createSchemaSql(schema));

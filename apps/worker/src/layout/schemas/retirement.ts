@@ -18,6 +18,7 @@ import type { Retirement } from "../layout.ts";
 import { placeCopiesSql } from "./copies.ts";
 import { restoreCreate, withholdCreate } from "./creation.ts";
 import { DUMPS, outwaitDumps } from "./dumps.ts";
+import { recordAnnotationsSql } from "./late-ddl.ts";
 import { readShardTables, shardsOf } from "./shards.ts";
 import { buildTombstones } from "./tombstone.ts";
 
@@ -47,7 +48,7 @@ export async function readyCutover(leg: Leg, subject: Fingerprinted): Promise<Om
     creators: `(locktype = 'object' and objid = any('{${found?.lockables}}')
       or ${onRelations(found?.unlocked ?? [])} and mode not in ('AccessShareLock', 'RowShareLock', 'RowExclusiveLock')
       or ${DUMPS})`,
-    sql: placeCopiesSql(attempt, "hidden"),
+    sql: `${placeCopiesSql(attempt, "hidden")}; ${recordAnnotationsSql(attempt)}`,
     subject: { ...subject, schemas: retired },
     viewSchemas: subject.schemas,
     async beforeTry() {

@@ -3,8 +3,8 @@
 
 -- The sequences' states as they were before this node's copy of them was exhausted.
 alter table reshard.streams add column sequences jsonb;
--- The transaction that held the old copy's catalog rows across the commit point, and so wrote their last versions.
-alter table reshard.streams add column held_by xid;
+-- The old copy's privileges and comments, for as long as a transaction from before the commit point may change them.
+alter table reshard.streams add column annotations jsonb;
 
 -- `shards` is [{id, epoch}]. The result has each epoch at its shard's number plus one, and -1 elsewhere.
 create function reshard.epochs_by_shard(shards jsonb) returns integer[] language plpgsql immutable as $$
@@ -189,26 +189,86 @@ begin
   end loop;
 end $$;
 
--- The objects in a move's copies that have privileges and whose owner this role can act as, with their rows' xmin.
-create function reshard.grantable_objects(move uuid) returns table (kind text, name text, writer xid)
+-- The objects in a move's copies that have privileges, and whose owner this role can act as.
+create function reshard.grantable_objects(move uuid)
+returns table (id oid, kind text, name text, acl aclitem[], is_view boolean)
 language plpgsql stable set enable_seqscan = off set jit = off as $$
 begin
-  return query select object.kind, object.name, object.writer from reshard.objects_in_copies(move) o, lateral (
-    select case relkind when 'S' then 'sequence' else 'table' end, oid::regclass::text, xmin, relowner
+  return query select o.objid, object.kind, object.name, object.acl, object.is_view
+  from reshard.objects_in_copies(move) o, lateral (
+    select case relkind when 'S' then 'sequence' else 'table' end, oid::regclass::text,
+           coalesce(relacl, acldefault(case relkind when 'S' then 's' else 'r' end::"char", relowner)), relkind = 'v', relowner
     from pg_class where o.classid = tableoid and oid = o.objid and relkind <> 'c'
     union all
-    select 'routine', oid::regprocedure::text, xmin, proowner from pg_proc where o.classid = tableoid and oid = o.objid
+    select 'routine', oid::regprocedure::text, coalesce(proacl, acldefault('f', proowner)), false, proowner
+    from pg_proc where o.classid = tableoid and oid = o.objid
     union all
-    select 'type', format('%s.%I', typnamespace::regnamespace, typname), xmin, typowner from pg_type
-    where o.classid = tableoid and oid = o.objid and typtype <> 'm' and typisdefined
+    select 'type', format('%s.%I', typnamespace::regnamespace, typname), coalesce(typacl, acldefault('T', typowner)),
+           false, typowner
+    from pg_type where o.classid = tableoid and oid = o.objid and typtype <> 'm' and typisdefined
       and typsubscript <> 'array_subscript_handler'::regproc
-    offset 0) object (kind, name, writer, owner)
+    offset 0) object (kind, name, acl, is_view, owner)
   where pg_has_role(owner, 'usage');
 end $$;
 
-create function reshard.changed_since_cutover(move uuid) returns setof text language sql stable as $$
-  select format('%s %s', kind, name) from reshard.streams s, reshard.grantable_objects(s.move)
-  where s.move = changed_since_cutover.move and s.held_by is not null and writer <> s.held_by
+-- The privileges and comments in a move's copies, by object. A comment is [the object's type, its name, the text].
+-- Privileges are [the object as GRANT names it, a list of [privilege, column, grantee, grantable]].
+create function reshard.annotations(move uuid) returns jsonb
+language plpgsql stable set enable_seqscan = off set jit = off as $$
+begin
+  return (
+    with recursive parts (classid, objid) as (
+      select o.classid, o.objid from reshard.objects_in_copies(move) o
+      union
+      select d.classid, d.objid from parts p, lateral (
+        select * from pg_depend where (refclassid, refobjid) = (p.classid, p.objid) offset 0) d
+      where d.deptype in ('a', 'i') and d.classid <> 'pg_type'::regclass
+    )
+    select coalesce(jsonb_object_agg(key, value), '{}') from (
+      select format('privileges %s %s', o.kind, o.id), jsonb_build_array(o.kind || ' ' || o.name, array(
+        select jsonb_build_array(privilege_type, a.attname, grantee, is_grantable)
+        from (select null::name, o.acl
+              union all
+              select attname, attacl from pg_attribute
+              where o.kind = 'table' and attrelid = o.id and attacl is not null and not attisdropped) a (attname, acl),
+             aclexplode(a.acl)))
+      from reshard.grantable_objects(move) o
+      union all
+      select format('comment %s %s %s', p.classid, p.objid, d.objsubid), (
+        select jsonb_build_array(type, identity, d.description) from pg_identify_object(p.classid, p.objid, d.objsubid))
+      from parts p, lateral (
+        select objsubid, description from pg_description where (objoid, classoid) = (p.objid, p.classid) offset 0) d
+    ) annotation (key, value));
+end $$;
+
+-- The statements that lead from one result of `annotations` to a later one, each cut in two after the object's name.
+create function reshard.annotation_changes(earlier jsonb, later jsonb) returns jsonb language sql stable as $$
+  with changed as (
+    select key, earlier -> key as was, later -> key as now from jsonb_object_keys(earlier || later) key
+    where earlier -> key is distinct from later -> key
+  ),
+  privileges as (
+    select verb, now ->> 0 as object, p
+    from changed, lateral (
+      select 'revoke', * from (select jsonb_array_elements(was -> 1) except select jsonb_array_elements(now -> 1)) lost
+      union all
+      select 'grant', * from (select jsonb_array_elements(now -> 1) except select jsonb_array_elements(was -> 1)) won
+    ) difference (verb, p)
+    where key like 'privileges %' and was is not null and now is not null
+  )
+  select coalesce(jsonb_agg(statement order by place), '[]') from (
+    select (verb = 'grant')::integer, jsonb_build_array(
+      format('%s %s %s on %s', verb, p ->> 0, '(' || quote_ident(p ->> 1) || ')', object),
+      format(case when verb = 'revoke' then 'from %s cascade' when (p -> 3)::boolean then 'to %s with grant option' else 'to %s' end,
+             case p ->> 2 when '0' then 'public' else (p ->> 2)::oid::regrole::text end))
+    from privileges
+    union all
+    select 2, jsonb_build_array(
+      format('comment on %s %s', regexp_replace(object ->> 0, '^.* (column|constraint|type)$|^(statistics) object$', '\1\2'),
+             case object ->> 0 when 'domain constraint' then regexp_replace(object ->> 1, ' on ', ' on domain ') else object ->> 1 end),
+      'is ' || quote_nullable(now ->> 2))
+    from changed, coalesce(now, was) object where key like 'comment %'
+  ) statements (place, statement)
 $$;
 
 -- GRANT, REVOKE and much other DDL take no lock that a cutover could hold. But they update or delete the object's
@@ -221,6 +281,10 @@ begin
   for statement in
     select format('revoke all on %s %s from pg_signal_backend', kind, string_agg(name, ', '))
     from reshard.grantable_objects(move) group by kind
+    union all
+    -- A view's rules, triggers and defaults have rows of their own. COMMENT locks it, where LOCK would lock its tables too.
+    select format('comment on view %s is %L', name, obj_description(id, 'pg_class'))
+    from reshard.grantable_objects(move) where is_view
   loop
     execute statement;
   end loop;
@@ -263,7 +327,6 @@ begin
     execute format('alter sequence %s no cycle', one);
   end loop;
   perform setval(sequence, bound) from unnest(held, bounds) s(sequence, bound);
-  update reshard.streams s set held_by = pg_current_xact_id()::xid where s.move = hold_sequences.move;
   if cardinality(enums) = 0 then
     return '[]';
   end if;
@@ -305,7 +368,7 @@ begin
   end if;
   perform reshard.change_owner(keyspace, shards, node, true);
   update reshard.members m set founder = null where m.founder = open_shards.move;
-  update reshard.streams s set opened_at = pg_logical_emit_message(true, 'reshard', 'opened'), sequences = null, held_by = null
+  update reshard.streams s set opened_at = pg_logical_emit_message(true, 'reshard', 'opened'), sequences = null, annotations = null
   where s.move = open_shards.move returning * into stream;
   if not found then
     raise exception 'this node holds no copy from move %', move using errcode = 'RS003';
@@ -322,5 +385,5 @@ end $$;
 
 revoke all on function reshard.epochs_by_shard, reshard.objects_in_copies, reshard.sequences, reshard.lock_sequence,
   reshard.read_sequences, reshard.schemas_by_shard, reshard.exhaust_sequences, reshard.labels_of, reshard.read_enums,
-  reshard.carry_enums, reshard.grantable_objects, reshard.changed_since_cutover,
+  reshard.carry_enums, reshard.grantable_objects, reshard.annotations, reshard.annotation_changes,
   reshard.hold_catalog_rows, reshard.hold_sequences, reshard.open_shards from public;
