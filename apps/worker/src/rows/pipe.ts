@@ -4,6 +4,7 @@ import { from as copyFrom } from "pg-copy-streams";
 import type { MovingTable } from "../table.ts";
 import { asCollision } from "./collision.ts";
 import { copyOut } from "./copy-out.ts";
+import { namingTable } from "./failure.ts";
 import { columnList, columnsOf } from "./matching.ts";
 
 /** Pipes the moving rows `t` that meet `condition` into the taker's table, and returns how many there were. */
@@ -19,7 +20,7 @@ export async function pipeRows(
     copyFrom(`copy ${table.onTaker.name} ${columnList(table.stored)} from stdin ${format}`),
   );
   await pipeline(copyOut(giver, `copy (${select}) to stdout ${format}`), sink).catch((error) =>
-    Promise.reject(asCollision(table, error) ?? error),
+    Promise.reject(asCollision(table, error) ?? namingTable(error, table)),
   );
   return sink.rowCount;
 }

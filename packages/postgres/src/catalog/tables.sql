@@ -4,7 +4,13 @@ tables as (
   select c.* from (:OWN_RELATIONS) c where relkind in ('r', 'p')
 ),
 columns as (
-  select a.*, a.xmin as version from tables c join pg_attribute a on a.attrelid = c.oid and a.attnum > 0
+  select a.*, a.xmin as version,
+         -- Before PostgreSQL 17 a partition's own row does not say so, but its copy on a later version has the identity.
+         a.attidentity = 'a' or c.relispartition and exists (
+           select from pg_partition_ancestors(c.oid) up
+           join pg_attribute p on p.attrelid = up.relid and p.attname = a.attname where p.attidentity = 'a'
+         ) as always_identity
+  from tables c join pg_attribute a on a.attrelid = c.oid and a.attnum > 0
 ),
 -- Every type that a column's values contain. `bare` follows only domains.
 parts (top, part, bare) as (
@@ -34,7 +40,7 @@ described as materialized (
          bool_or(t.holds_oid) as holds_oid,
          json_agg(json_build_object(
            'name', a.attname, 'type', json_build_object('schema', t.schema, 'name', t.name),
-           'portable', t.portable, 'generated', a.attgenerated <> '', 'alwaysIdentity', a.attidentity = 'a'
+           'portable', t.portable, 'generated', a.attgenerated <> '', 'alwaysIdentity', a.always_identity
          ) order by a.attnum) filter (where not a.attisdropped and a.attgenerated <> 'v') as columns
   from columns a left join types t on t.top = a.atttypid
   group by a.attrelid

@@ -8,6 +8,7 @@ export interface Column {
   /** Its binary form means the same on another node. */
   portable: boolean;
   generated: boolean;
+  /** No UPDATE can set it, here or in a partitioned table above. */
   alwaysIdentity: boolean;
 }
 

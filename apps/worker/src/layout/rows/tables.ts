@@ -52,6 +52,11 @@ export function movingTables(sharding: Sharding, { shards, shared, twins }: Trav
       const whole = wholeTable({
         ...table,
         version: versionOf(table, twinsByKey),
+        columns: table.columns.map((column) =>
+          twin?.columns.some(({ name, alwaysIdentity }) => name === column.name && alwaysIdentity)
+            ? { ...column, alwaysIdentity: true }
+            : column,
+        ),
         hasOtherUniques: table.hasOtherUniques || Boolean(twin?.hasOtherUniques),
         hasRules: table.hasRules || Boolean(twin?.hasRules),
       });
