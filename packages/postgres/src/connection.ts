@@ -37,6 +37,8 @@ const SESSION_SETTINGS = {
   idle_in_transaction_session_timeout: "0",
   idle_session_timeout: "0",
   jit: "off",
+  // reshard's event triggers let its own DDL be.
+  "reshard.internal": "on",
 };
 
 export const SESSION_SETUP = `select ${Object.entries(SESSION_SETTINGS)

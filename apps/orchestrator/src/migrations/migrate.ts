@@ -1,4 +1,4 @@
-import type { Control, RunOptions, RunProgress } from "@reshard/control";
+import { type Control, isConnectionError, type RunOptions, type RunProgress } from "@reshard/control";
 import { applyMigrations, type MigrationFile, readMigrations } from "@reshard/postgres";
 import { sum } from "@reshard/units";
 import { checkOptions, findPending } from "./pending.ts";
@@ -36,6 +36,7 @@ export async function migrate(
   const options = {
     ...request.options,
     signal,
+    isConnectionError,
     applied: () => report(Object.assign(progress, { done: progress.done + 1 })),
     waiting: (waitingFor: string | null) => report(Object.assign(progress, { waitingFor })),
   };

@@ -4,6 +4,7 @@ import {
   driverError,
   type RunProgress,
   repeat,
+  stackOfBug,
   type TakenRun,
 } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
@@ -76,7 +77,11 @@ async function carryOut(control: Control, run: TakenRun, closing: AbortSignal, l
   }
   await holds.release(hold.id);
   const error = fault && !cancelled ? describe(fault as Error) : null;
-  if (error) log.warn({ run: run.id, code: error.code, reason: error.message }, "a migration run failed");
+  if (error)
+    log.warn(
+      { run: run.id, code: error.code, reason: error.message, stack: stackOfBug(fault) },
+      "a migration run failed",
+    );
   const last = progress && { ...progress, waitingFor: null };
   await migrations.finish(run, cancelled ? "cancelled" : error ? "failed" : "done", last, error);
 }

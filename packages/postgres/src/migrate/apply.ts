@@ -1,5 +1,6 @@
 import type pg from "pg";
 import { connect, disconnect, type NodeAddress, withClient } from "../connection.ts";
+import { upgradeNode } from "../node/install.ts";
 import type { Migration } from "./migration.ts";
 import { type Patience, persist } from "./retry.ts";
 import { endTurn, takeTurn } from "./session.ts";
@@ -42,10 +43,12 @@ interface Session {
 
 async function open(node: NodeAddress, key: string, signal: AbortSignal): Promise<Session> {
   const client = await connect(node, { applicationName: "reshard migrate", signal });
-  const pid = await takeTurn(client, key).catch((error) => {
-    disconnect(client);
-    throw error;
-  });
+  const pid = await upgradeNode(client)
+    .then(() => takeTurn(client, key))
+    .catch((error) => {
+      disconnect(client);
+      throw error;
+    });
   return {
     client,
     async close() {

@@ -8,6 +8,7 @@ export interface Patience {
   /** For how long a migration is tried again when it meets a lock or a lost connection. */
   retryForMs: number;
   signal: AbortSignal;
+  isConnectionError(error: unknown): boolean;
   waiting(reason: string | null): void;
 }
 
@@ -20,8 +21,7 @@ export const stateOf = (error: unknown): string | undefined =>
 
 export function isPassing(error: unknown): boolean {
   if (error instanceof ReshardError) return PASSING_CODES.includes(error.code);
-  const state = stateOf(error);
-  return state ? PASSING_STATES.test(state) : /connection|ECONN|EPIPE|ETIMEDOUT/i.test(messageOf(error));
+  return PASSING_STATES.test(stateOf(error) ?? "");
 }
 
 /** Rests between tries for longer than a try may block, so that the application's queue drains. */
@@ -35,15 +35,17 @@ export async function persist(what: string, patience: Patience, attempt: () => P
     } catch (error) {
       signal.throwIfAborted();
       giveUpAt ??= performance.now() + retryForMs;
-      if (!isPassing(error) || performance.now() >= giveUpAt) throw explain(what, error);
-      patience.waiting(explain(what, error).message);
+      const transient = isPassing(error) || patience.isConnectionError(error);
+      if (!transient && error instanceof TypeError) throw error;
+      if (!transient || performance.now() >= giveUpAt) throw explain(what, error, transient);
+      patience.waiting(explain(what, error, transient).message);
       const restMs = Math.max(50, lockTimeoutMs) * Math.min(tries, 10) * (1 + Math.random() / 2);
       await sleep(Math.min(restMs, 10_000), undefined, { signal });
     }
   }
 }
 
-function explain(what: string, error: unknown): ReshardError {
+function explain(what: string, error: unknown, transient: boolean): ReshardError {
   if (error instanceof ReshardError)
     return new ReshardError(error.code, `${what}: ${error.message}`, error.hint, {
       findings: error.findings,
@@ -51,7 +53,7 @@ function explain(what: string, error: unknown): ReshardError {
   const state = stateOf(error);
   const line = error instanceof StatementFailed ? `, line ${error.line}` : "";
   const message = `${what}${line}: ${messageOf(error)}${state ? ` (${state})` : ""}`;
-  if (isPassing(error)) {
+  if (transient) {
     const hint = "End the long transaction that holds the table, or bring the node back, and run it again.";
     return new ReshardError("migration-blocked", message, hint);
   }

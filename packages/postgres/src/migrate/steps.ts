@@ -1,6 +1,13 @@
 import { ReshardError } from "@reshard/shardmap";
 import type { NodeAddress } from "../connection.ts";
 import { type Queryable, transaction } from "../sql.ts";
+import {
+  findLosingIdentity,
+  findNamedIn,
+  identityComplaint,
+  widenPublished,
+  withAfterDdl,
+} from "./identities.ts";
 import type { Migration } from "./migration.ts";
 import { type Entry, entryOf, readRecord, standingOf, writeRecord } from "./record.ts";
 import { isPassing, stateOf } from "./retry.ts";
@@ -85,18 +92,21 @@ export async function advance(client: Queryable, place: Place, migration: Migrat
   }
 }
 
-async function runTogether(work: Work, index: number): Promise<void> {
+/** `complaints` are the errors of earlier tries that name a table without a replica identity. */
+async function runTogether(work: Work, index: number, complaints: string[] = []): Promise<void> {
   const { client, place, migration, around } = work;
   const run = async (each: Interceptor = (_, next) => next()) => {
+    const executeOne = await withAfterDdl(client, around);
     await becomeOwner(client, around, migration.steps.slice(0, index).flat());
-    for (const statement of migration.steps[index] ?? [])
-      await each(statement, () => execute(client, statement, around));
+    for (const statement of migration.steps[index] ?? []) await each(statement, () => executeOne(statement));
     // Deferred triggers would otherwise run at COMMIT, with reshard's role.
     await client.query("set constraints all immediate");
     await becomeReshard(client, around.lockTimeoutMs);
   };
   await work
     .commit(async () => {
+      for (const complaint of complaints)
+        await widenPublished(client, await findNamedIn(client, await place.schemas(client), complaint));
       await place.watch(
         client,
         migration,
@@ -105,9 +115,14 @@ async function runTogether(work: Work, index: number): Promise<void> {
       );
       return entryOf(migration, index + 1);
     })
-    .catch((error) =>
-      place.reconsider?.(stateOf(error)) ? runTogether(work, index) : Promise.reject(error),
-    );
+    .catch((error) => {
+      const complaint = identityComplaint(error);
+      if (complaint && !complaints.includes(complaint))
+        return runTogether(work, index, [...complaints, complaint]);
+      return place.reconsider?.(stateOf(error))
+        ? runTogether(work, index, complaints)
+        : Promise.reject(error);
+    });
 }
 
 /** The statement cannot commit with its record. So the record first says what it found, and a later try looks again. */
@@ -124,7 +139,8 @@ async function runAlone(
   const enter = () => becomeOwner(client, around, migration.steps.slice(0, index).flat());
   await enter();
   const found = foundEarlier ?? (await look(client, kind, schemas));
-  await commit(async () => entryOf(migration, index, found));
+  const losing = await findLosingIdentity(client, kind);
+  await commit(() => widenPublished(client, losing).then(() => entryOf(migration, index, found)));
   await enter();
   try {
     if (!(await mend(client, kind, schemas, found))) await execute(client, statement, around);

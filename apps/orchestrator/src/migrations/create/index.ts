@@ -1,4 +1,4 @@
-import { type Control, runOptionsSchema } from "@reshard/control";
+import { type Control, isConnectionError, runOptionsSchema } from "@reshard/control";
 import { applyMigrations, type NodeAddress, readMigrations } from "@reshard/postgres";
 import { ReshardError, refuse, validateLayout } from "@reshard/shardmap";
 import { z } from "zod";
@@ -22,7 +22,12 @@ const creationSchema = z.object({
 });
 export type Creation = z.infer<typeof creationSchema>;
 
-const usual = { ...runOptionsSchema.parse({ retryForMs: 15_000 }), applied() {}, waiting() {} };
+const usual = {
+  ...runOptionsSchema.parse({ retryForMs: 15_000 }),
+  isConnectionError,
+  applied() {},
+  waiting() {},
+};
 
 export function creationRoute(api: Api, control: Control, closing: AbortSignal): void {
   const description = "Make the shards of a new keyspace from SQL files, and register it.";
