@@ -7,6 +7,7 @@ import { checkOrphans, checkRecord } from "./moves.ts";
 import { checkClaims, checkStaleCopies } from "./owners.ts";
 import { takePicture } from "./picture.ts";
 import { type Problem, within } from "./problem.ts";
+import { checkUnfenced } from "./unfenced.ts";
 
 /** Problems in tiers. Mending those of one tier can change what is right for the next. */
 export async function examine(control: Control): Promise<Problem[][]> {
@@ -35,7 +36,7 @@ export async function examine(control: Control): Promise<Problem[][]> {
     ],
     records,
     orphans,
-    checkStaleCopies(picture),
+    [...checkStaleCopies(picture), ...(await checkUnfenced(picture))],
   ];
 }
 

@@ -1,4 +1,4 @@
-import { literal } from "@reshard/postgres";
+import { isKnownSql, literal } from "@reshard/postgres";
 import { inRange } from "../phases/copy/ranges.ts";
 import { dismantlingGuard } from "../receiver.ts";
 import type { Attempt } from "../runtime/attempt.ts";
@@ -12,6 +12,7 @@ const BLOCK_BYTES = 8192;
 /**
  * Deletes the move's rows from a node that does not own them, and fires no trigger or cascade. It rests
  * as long as each batch took. Followers go first, as they are found through their parents.
+ * It leaves a table alone that has been replaced or attached anew meanwhile.
  */
 export async function removeRows(attempt: Attempt, node: NodeLink, tables: MovingTable[]): Promise<void> {
   for (const { onTaker, label } of parentsFirst(tables).reverse()) {
@@ -35,7 +36,8 @@ export async function removeRows(attempt: Attempt, node: NodeLink, tables: Movin
         const bytes = await attempt.brakes.admit({ taker: node, bytes: wanted, frees: true });
         end = first + Math.ceil((bytes ?? wanted) / BLOCK_BYTES);
         if (end >= file.blocks) end = null;
-        const remove = `delete from only ${onTaker.name} t where ${onTaker.moving(inRange({ first, end }))}`;
+        const remove = `delete from only ${onTaker.name} t where ${onTaker.moving(inRange({ first, end }))}
+          and ${isKnownSql(attempt.move.id, onTaker.name)}`;
         const started = performance.now();
         await node.write((client) => client.query(`${dismantlingGuard(attempt, node)}; ${remove}`));
         if (end !== null) await sleep(performance.now() - started, attempt.signal);

@@ -1,10 +1,11 @@
-import { ReshardError } from "@reshard/shardmap";
+import { ReshardError, refuse } from "@reshard/shardmap";
 import { BECOME_MOVER } from "../connection.ts";
 import { borrowOrigin, resetOrigin } from "../node/origins.ts";
 import { isAmong } from "../rows/expressions.ts";
 import { fromItem } from "../rows/foreign-keys.ts";
 import { readMembership } from "../rows/membership.ts";
 import { isRoot, isSharded, readSharding } from "../rows/sharding.ts";
+import { checkNewTables } from "../rows/unfenced.ts";
 import { type Queryable, rows } from "../sql.ts";
 
 export interface Copy {
@@ -26,13 +27,19 @@ export function findCopies(client: Queryable, keyspace: string): Promise<Copy[]>
 export const standsInTheWay = (state: string | undefined): boolean => /^(RS001|2[123]|P0)/.test(state ?? "");
 
 /** Deletes a copy's rows, and has the move's next attempt copy them again. The attempt before must be shut out. */
-export async function evictCopy(client: Queryable, keyspace: string, move: string): Promise<void> {
+export async function evictCopy(
+  client: Queryable,
+  node: string,
+  keyspace: string,
+  move: string,
+): Promise<void> {
   // Only the node can say, and only now, which rows these are: since the run began, the shards may have been renumbered.
   const shards = (await findCopies(client, keyspace)).find((copy) => copy.move === move)?.shards;
   const member = await readMembership(client, keyspace);
   if (!shards || !member)
     throw new ReshardError("ownership-mismatch", `move ${move} no longer has a copy here.`, "Run it again.");
   const sharding = await readSharding(client, member.keyspace);
+  refuse(await checkNewTables(client, node, keyspace, move));
   // Decoding filters each change by its own origin, so a feed can skip the deletes and still get the migration.
   const marked = await borrowOrigin(client, move);
   await client.query(BECOME_MOVER);

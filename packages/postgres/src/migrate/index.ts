@@ -1,3 +1,4 @@
+export * from "../rows/unfenced.ts";
 export { type ApplyOptions, applyMigrations, type Place } from "./apply.ts";
 export { evictCopy, findCopies, standsInTheWay } from "./copies.ts";
 export { readDefinitions } from "./definitions.ts";

@@ -1,8 +1,8 @@
 import type { Control } from "@reshard/control";
-import { isTravelling, labelOf, type RowsKeyspace } from "@reshard/postgres";
+import { checkUnfencedTables, isTravelling, labelOf, type RowsKeyspace } from "@reshard/postgres";
 import { type Finding, ReshardError, type RowsLayout, refuse, validateLayout } from "@reshard/shardmap";
 import { changeKeyspace, publish } from "../../changing.ts";
-import { cannotConnect } from "../../on-node.ts";
+import { atLength, cannotConnect } from "../../on-node.ts";
 import { checkHomeRecords } from "../home/records.ts";
 import { planAdoption } from "./adopt.ts";
 import { checkDefinitions } from "./check.ts";
@@ -57,7 +57,11 @@ async function adoptLayout(control: Control, name: string, wanted: RowsLayout): 
     ...checkDropped(home),
     ...(moves[0] ? checkSteady(home, moves[0].id) : []),
   ]);
-  await (await planAdoption(sites, home, shards, unguarded)).carryOut();
+  const adoption = await planAdoption(sites, home, shards, unguarded);
+  // That has read the new tables, but not the new partitions of old ones.
+  for (const { node, sharding } of sites)
+    refuse(await atLength(node, (client) => checkUnfencedTables(client, node.name, sharding)));
+  await adoption.carryOut();
   await publish(control, () => control.keyspaces.setLayout(name, keyspace.layout));
   await control.feeds.align(name);
 }

@@ -29,6 +29,6 @@ export async function evictCopies(control: Control, client: Queryable, node: str
       const message = `neither ${node} nor ${other.name} owns the shards of move ${move.id}.`;
       throw new ReshardError("ownership-mismatch", message, "Let the cutover finish, or run reshard doctor.");
     }
-    await evictCopy(client, name, copy.move);
+    await evictCopy(client, node, name, copy.move);
   }
 }

@@ -3,16 +3,19 @@ import {
   adoptRule,
   armTables,
   checkNoRows,
+  checkUnfencedTables,
+  ensureSchemaSql,
   findTransactions,
-  ident,
   joinSql,
   literal,
   type Queryable,
   type RowsKeyspace,
   readAccess,
+  readLeaves,
   readMembership,
   readOwnership,
   readTables,
+  recordKnownSql,
   recordOwner,
   type Sharding,
   withInstalled,
@@ -39,11 +42,13 @@ export async function enlist(leg: Leg, keyspace: RowsKeyspace): Promise<void> {
   const sharding = await readFitting(giver, { ...keyspace, ...(generation > 1 && { generation }) });
   await waitUntil(attempt, `another move to finish setting up ${taker.name}`, () => join(leg, sharding));
   const member = await readMember(taker, keyspace.name);
+  const leaves = await taker.use((client) => readLeaves(client, sharding.schemas, leg.move.id));
   if (!member?.founder || !member.makesTables) {
     const theirs = await readFitting(taker, keyspace);
     const shards = member?.founder ? "any" : leg.shards.map(({ id }) => id);
     await taker.use(async (client) => {
       if (member?.founder) await armTables(client, theirs, taker.name);
+      else refuse(await checkUnfencedTables(client, taker.name, theirs));
       refuse(await checkNoRows(client, taker.name, theirs, shards));
     });
   }
@@ -51,7 +56,8 @@ export async function enlist(leg: Leg, keyspace: RowsKeyspace): Promise<void> {
   await taker.use((client) =>
     withInstalled(client, async () => {
       await client.query(
-        `${taker.guard}; ${copiesSql(leg)}; insert into reshard.streams (move) values (${leg.id})`,
+        `${taker.guard}; ${copiesSql(leg)}; insert into reshard.streams (move) values (${leg.id});
+         ${recordKnownSql(leg.move.id, leaves)}`,
       );
       await recordOwner(client, keyspace.name, leg.shards, { owner: giver.name, owned: false });
     }),
@@ -95,9 +101,7 @@ async function join(leg: Leg, sharding: Sharding): Promise<boolean> {
     const makesTables = (await readTables(client, sharding.schemas)).length === 0;
     const earlierAccess = await readAccess(client, sharding.schemas);
     await client.query(joinSql(sharding, { founder: move.id, makesTables, earlierAccess }));
-    await client.query(
-      sharding.schemas.map((schema) => `create schema if not exists ${ident(schema)};`).join(""),
-    );
+    await client.query(sharding.schemas.map((schema) => ensureSchemaSql(schema)).join(""));
     // A refusal names the owner, as far as this node knows it.
     for (const [owner, rows] of Map.groupBy(known, (row) => row.owner)) {
       const shards = rows.map(({ shard, epoch }) => ({ id: shard, epoch }));

@@ -1,6 +1,7 @@
 import {
   checkShape,
   checkSharding,
+  checkUnfencedTables,
   compareTables,
   findTransactions,
   ident,
@@ -8,6 +9,7 @@ import {
   joinSql,
   type RowsKeyspace,
   readDependencies,
+  recordMadeSql,
   rootsFirst,
   rowsFenceSql,
   type SchemaObject,
@@ -26,12 +28,16 @@ import { readyCutover } from "./retirement.ts";
 import { returnBlocks } from "./sequences.ts";
 import { byKey, movingTables, travelling } from "./tables.ts";
 import { dropBuilt, dropRows } from "./undo.ts";
+import { confirmOnlyCopies, recordOldCopy, watchForUnfencedRows } from "./unfenced.ts";
 
 /** A shard is the rows of shared tables whose key routes to it. The fence is there before the move, and stays. */
 export function rowsLayout(keyspace: RowsKeyspace): Layout {
   return {
     sharesTables: true,
-    enlist: (leg) => enlist(leg, keyspace),
+    async enlist(leg) {
+      await enlist(leg, keyspace);
+      watchForUnfencedRows(leg);
+    },
     survey: (leg) => survey(leg, keyspace),
     undo: {
       identity: restoreIdentities,
@@ -50,6 +56,7 @@ async function survey(leg: Leg, keyspace: RowsKeyspace): Promise<Survey> {
   const shared = member?.founder !== leg.move.id;
   const twins = shared || !member.makesTables ? await readTwins(leg, sharding) : undefined;
   if (twins) refuse(checkSharding(twins));
+  await confirmOnlyCopies(attempt, taker);
   const allTables = travelling(sharding, shared);
   refuse(checkShape(allTables, []));
   const travel = { shards: leg.shards.map(({ id }) => id), shared, twins };
@@ -62,6 +69,8 @@ async function survey(leg: Leg, keyspace: RowsKeyspace): Promise<Survey> {
     tables: movingTables(sharding, travel),
     isArmed: allTables.every((table) => isFenced(keyspace, giver.name, table) && isPublished(table)),
     async arm() {
+      // Once a table is fenced, nothing shows that it may have rows which came before.
+      refuse(await giver.use((client) => checkUnfencedTables(client, giver.name, sharding)));
       await mendFence(leg, giver, sharding);
       await publish(attempt, giver, stream, allTables, widenIdentitySql);
     },
@@ -76,6 +85,7 @@ async function survey(leg: Leg, keyspace: RowsKeyspace): Promise<Survey> {
       await waitOut(attempt, giver, "pause writes", async (client) =>
         (await findTransactions(client)).filter(({ id }) => older.has(id)),
       );
+      await recordOldCopy(leg, sharding.schemas);
       return readyCutover(leg, sharding, travel, subject);
     },
   };
@@ -109,7 +119,7 @@ async function mendFence(
 
 const SEQUENCE_BOUNDS = /^ {4}(START WITH|MINVALUE|MAXVALUE) -?\d+\n|^ {4}NO (MINVALUE|MAXVALUE)\n/gm;
 
-async function builderFor({ giver, taker, id }: Leg, sharding: Sharding): Promise<Builder> {
+async function builderFor({ giver, taker, id, move }: Leg, sharding: Sharding): Promise<Builder> {
   const { extensions } = await giver.use((client) => readDependencies(client, sharding.schemas));
   const identities = await readIdentities(giver);
   const tables = byKey(sharding);
@@ -121,16 +131,15 @@ async function builderFor({ giver, taker, id }: Leg, sharding: Sharding): Promis
       // The taker gets a block of its own at the cutover.
       if (object.type === "SEQUENCE")
         return { ...object, create: object.create.replace(SEQUENCE_BOUNDS, "") };
-      const hides =
-        object.type === "ROW SECURITY" || (object.type === "POLICY" && / reshard_\w+$/.test(object.name));
-      return hides && sharding.keyspace.layout.policy ? { ...object, afterData: false } : object;
+      return object;
     },
     fenceSql({ key }) {
       const table = tables.get(key);
       if (!table) return "";
       return (
         rowsFenceSql(sharding.keyspace, taker.name, { ...table, ownTriggers: {} }) +
-        (identities.get(key) ?? "")
+        (identities.get(key) ?? "") +
+        recordMadeSql(move.id, table)
       );
     },
     // Only recorded objects are dropped, one by one.

@@ -18,6 +18,7 @@ import { restoreIdentities } from "./identities.ts";
 import { readFitting, readMember } from "./member.ts";
 import { confirmUnparted } from "./retirement.ts";
 import { movingTables } from "./tables.ts";
+import { confirmOnlyCopies } from "./unfenced.ts";
 
 /** Transactions that have entered a shard hold a lock on this until they end. */
 const ENTERED = "locktype = 'relation' and relation = 'reshard.ownership'::regclass";
@@ -25,21 +26,31 @@ const ENTERED = "locktype = 'relation' and relation = 'reshard.ownership'::regcl
 /** Takes the shards' rows off the node that does not own them. A node that the move was to found is left as it was. */
 export async function dropRows(attempt: Attempt, node: NodeLink, keyspace: RowsKeyspace): Promise<void> {
   const { move } = attempt;
-  if (node === attempt.owner) return;
+  if (node !== attempt.owner) await dropCopy(attempt, node, keyspace);
+  await node.change(`delete from reshard.known_tables where move = ${literal(move.id)}`);
+}
+
+async function dropCopy(attempt: Attempt, node: NodeLink, keyspace: RowsKeyspace): Promise<void> {
+  const { move } = attempt;
   const id = literal(move.id);
   const member = await readMember(node, keyspace.name);
   const founded = member?.founder === move.id;
   const enlisted = (await node.rows(`select from reshard.copies where move = ${id} limit 1`)).length > 0;
-  if (founded && member.makesTables) await dropBuilt(node, id);
-  else if (member && enlisted) {
+  if (founded && member.makesTables) {
+    await confirmOnlyCopies(attempt, node);
+    await dropBuilt(node, id);
+  } else if (member && enlisted) {
     const sharding = await readFitting(node, keyspace);
     if (move.switchedAt) {
       // A reader that entered a shard before the cutover must not see its rows vanish.
       await waitOut(attempt, node, "delete the old rows", (client) => findHolders(client, ENTERED));
       await confirmUnparted(attempt, node, sharding);
     }
+    await confirmOnlyCopies(attempt, node);
     const shards = move.shards.map((shard) => shard.id);
     await removeRows(attempt, node, movingTables(sharding, { shards, shared: !founded, twins: undefined }));
+    // Deleting can take hours.
+    await confirmOnlyCopies(attempt, node);
   }
   if (founded) await leave(attempt, node, member);
 }
