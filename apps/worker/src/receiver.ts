@@ -96,11 +96,3 @@ export async function readRecorded(node: NodeLink, id: string): Promise<Versione
 export async function demandRefresh(leg: Leg): Promise<void> {
   await leg.taker.change(`update reshard.streams set needs_refresh = true where move = ${leg.id}`);
 }
-
-/**
- * Goes before rows are deleted and inserted again. A foreign key's check that waits for such a row
- * would find it gone, so it is made to wait for the table. If the lock is busy, the attempt gives way.
- */
-export function holdReferrersSql({ inUse, onTaker }: MovingTable): string {
-  return inUse ? `set local lock_timeout = 100; lock table only ${onTaker.name} in exclusive mode;` : "";
-}

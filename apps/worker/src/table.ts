@@ -17,6 +17,8 @@ export interface MovingTable extends Table {
   scope: Scope | null;
   /** The application reads it on the taker and locks its rows there, so a row that stays must be updated in place. */
   inUse: boolean;
+  /** For one that is in use and has no fence on the taker yet, the statements that give it one. */
+  fenceSql?: string;
 }
 
 export interface Placed {

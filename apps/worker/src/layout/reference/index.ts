@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { checkShape, literal, type RowsKeyspace } from "@reshard/postgres";
+import { checkShape, literal, type RowsKeyspace, referenceFenceSql, tableKey } from "@reshard/postgres";
 import { refuse } from "@reshard/shardmap";
 import { Restart } from "../../runtime/faults.ts";
 import type { Leg } from "../../runtime/leg.ts";
@@ -33,7 +33,16 @@ export function referenceLayout(keyspace: RowsKeyspace): Layout {
         allTables,
         tables: allTables
           .filter((table) => table.leaf)
-          .map((table) => ({ ...wholeTable({ ...table, version: versionOf(table, twins) }), inUse: true })),
+          .map((table) => {
+            const twin = twins.get(tableKey(table));
+            // A former home has the trigger, if only a disabled one, and its rows went to the new home.
+            const isNew = twin && !("reshard_reference" in twin.ownTriggers);
+            return {
+              ...wholeTable({ ...table, version: versionOf(table, twins) }),
+              inUse: true,
+              fenceSql: isNew ? referenceFenceSql(keyspace, leg.taker.name, twin) : "",
+            };
+          }),
         isArmed: allTables.every(isPublished),
         arm: () => publish(attempt, giver, stream, allTables, widenIdentitySql),
         builder: null,

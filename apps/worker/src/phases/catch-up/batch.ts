@@ -34,6 +34,14 @@ export class TableBatch {
     this.#places = identityPlaces(table);
   }
 
+  get onlyInserts(): boolean {
+    return (
+      !this.truncated &&
+      this.keys.values().every(({ existed }) => !existed) &&
+      this.counts.values().every(({ gained }) => gained >= 0)
+    );
+  }
+
   truncate(): void {
     this.truncated = true;
     this.keys.clear();

@@ -1,6 +1,6 @@
 import { ident, literal } from "@reshard/postgres";
 import type pg from "pg";
-import { holdReferrersSql } from "../../receiver.ts";
+import { stagingOf } from "../../rows/in-use.ts";
 import { byName, columnList, sameRow } from "../../rows/matching.ts";
 import { encodeRecords, identityColumns, identityPlaces, staging } from "../../rows/records.ts";
 import { sorted, Tuple } from "../../stream/tuple.ts";
@@ -11,6 +11,7 @@ import { demandHits, type TableWriter } from "./writer.ts";
 /**
  * Applies a batch to a table that has a key. The general form deletes every touched key and inserts the
  * final rows, so no state in between can break a unique index. UPDATE serves where nothing could.
+ * The changes to a table that is in use are only staged.
  */
 export function keyedWriter(table: MovingTable, binary: boolean): TableWriter {
   const { onTaker, stored, oid, scope } = table;
@@ -42,9 +43,19 @@ export function keyedWriter(table: MovingTable, binary: boolean): TableWriter {
       where (select count(*) from hit) ${scope ? ">= 0" : "= $2"} and ${moves})
     ${demandHits(table, `$1::${keyType}[]`, key.values("s"), "$2")}`;
 
+  const { olds, news } = stagingOf(table);
+  const stage = `
+    with hit as (
+      select t.ctid as place, s.ordinality from only ${onTaker.name} t, unnest($1::${keyType}[]) with ordinality s
+      where ${is("t", key.values("s"))}),
+    going as (insert into ${olds} select place from hit),
+    coming as (insert into ${news} select ${final} from unnest($3::${rowType}[]) s)
+    ${demandHits(table, `$1::${keyType}[]`, key.values("s"), "$2")}`;
+
   const others = stored.map((column, i) => ({ ...column, i })).filter(({ i }) => !places.includes(i));
   const canUpdate =
-    (table.inUse || !table.hasOtherUniques) &&
+    !table.inUse &&
+    !table.hasOtherUniques &&
     !(scope && table.hasRules) &&
     others.length > 0 &&
     !others.some((column) => column.alwaysIdentity);
@@ -103,22 +114,19 @@ export function keyedWriter(table: MovingTable, binary: boolean): TableWriter {
         if (existed) deleted.push(named.pick(places));
         if (record) inserted.push(record);
       }
-      // Each batch starts where the last ended, among the pages that are still in the cache. But the
-      // application may lock a table's rows in the order of the key, or pass a unique value on in that order.
-      if (descending && !table.inUse) updated.reverse();
+      // Each batch starts where the last ended, among the pages that are still in the cache.
+      if (descending) updated.reverse();
       descending = !descending;
       const statements: pg.QueryConfig[] = [];
       const send = (name: string, text: string, ...values: unknown[]) =>
         statements.push({ name: `${name}_${oid}`, text, values });
       if (lacking.length > 0) send("incomplete", incomplete, encodeRecords(lacking, width));
       if (surviving.length > 0) send("rehomed", rehomed, encodeRecords(surviving, width));
-      if (table.inUse && deleted.length > 0 && inserted.length > 0)
-        statements.push({ text: holdReferrersSql(table) });
       // This goes before the update, as it may need values that the update overwrites.
       if (deleted.length + inserted.length > 0) {
         send(
           "replace",
-          replace,
+          table.inUse ? stage : replace,
           encodeRecords(deleted, places.length),
           deleted.length,
           encodeRecords(inserted, width),

@@ -1,4 +1,5 @@
 import type pg from "pg";
+import { stagingOf } from "../../rows/in-use.ts";
 import { byName, columnList, sameRow } from "../../rows/matching.ts";
 import { encodeRecords, staging } from "../../rows/records.ts";
 import { Tuple } from "../../stream/tuple.ts";
@@ -14,8 +15,14 @@ export function keylessWriter(table: MovingTable, binary: boolean): TableWriter 
   const values = row.values("s");
   const copies = "coalesce(s.copies, 1)";
 
+  // The changes to a table that is in use are only staged.
+  const { olds, news } = stagingOf(table);
+  const removeFound = table.inUse
+    ? `insert into ${olds} select place from found`
+    : `delete from only ${onTaker.name} where ctid = any(array(select place from found))`;
+
   const insert = `
-    insert into ${onTaker.name} ${columnList(stored)} overriding system value
+    insert into ${table.inUse ? news : onTaker.name} ${columnList(stored)} overriding system value
     select ${values} from unnest($1::${type}[]) s, generate_series(1, ${copies})
     where ${scope?.admits(byName(stored, values)) ?? "true"}`;
   const remove = (neverNull: number[]) => `
@@ -25,7 +32,7 @@ export function keylessWriter(table: MovingTable, binary: boolean): TableWriter 
         from unnest($1::${type}[]) with ordinality s
         join only ${onTaker.name} t on ${sameRow(table, onTaker, "t", values, neverNull)} and ${scope?.guard("t") ?? "true"}
       ) equal where copy <= copies),
-    deleted as (delete from only ${onTaker.name} where ctid = any(array(select place from found))),
+    deleted as (${removeFound}),
     hit as (select ordinality from found where copy = copies)
     ${demandHits(table, `$1::${type}[]`, values, "$2")}`;
 

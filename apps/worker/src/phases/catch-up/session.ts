@@ -1,7 +1,9 @@
 import type { Lsn } from "@reshard/postgres";
 import pg from "pg";
-import { beginReceiving, holdReferrersSql, hush, setPositionSql } from "../../receiver.ts";
+import { beginReceiving, hush, setPositionSql } from "../../receiver.ts";
 import { asCollision } from "../../rows/collision.ts";
+import { namingTable } from "../../rows/failure.ts";
+import { applyStaged, stagingOf } from "../../rows/in-use.ts";
 import type { Leg } from "../../runtime/leg.ts";
 import { depthOf, type MovingTable } from "../../table.ts";
 import type { Batch } from "./batch.ts";
@@ -55,6 +57,11 @@ export class ApplySession {
     if (position === null && batch.tables.keys().some(({ scope }) => scope?.depth || scope?.hasFollowers)) {
       throw new NeedsRefresh("a large transaction changed rows that follow others");
     }
+    // A row that one part deletes and the next inserts could not be kept in place.
+    const inUse = [...batch.tables.values()].filter(({ table }) => table.inUse);
+    if (position === null && inUse.some((changes) => !changes.onlyInserts)) {
+      throw new NeedsRefresh("a large transaction changed rows that are in use");
+    }
     const steps: [statement: string | pg.QueryConfig, table: MovingTable | undefined][] = [];
     const send = (statement: string | pg.QueryConfig, table?: MovingTable) => {
       if (statement) steps.push([statement, table]);
@@ -69,36 +76,51 @@ export class ApplySession {
         writer = (table.key ? keyedWriter : keylessWriter)(table, this.#binary);
         this.#writers.set(table, writer);
         send(writer.setup);
+        if (table.inUse) send(stagingOf(table).createSql);
       }
       if (writer.planning !== planning) send(PLANNING[writer.planning]);
       planning = writer.planning;
-      const { before, after } = hush(table);
-      send(before);
-      if (changes.truncated || !table.key) send(holdReferrersSql(table));
-      // TRUNCATE would empty the table for the snapshot that verify may be reading, too.
-      if (changes.truncated)
-        send(`delete from only ${table.onTaker.name} t where ${table.scope?.guard("t") ?? "true"}`);
+      const { before, after } = table.inUse ? { before: "", after: "" } : hush(table);
+      send(before, table);
+      if (changes.truncated) send(emptySql(table), table);
       for (const statement of writer.statements(changes)) send(statement, table);
-      send(after);
+      send(after, table);
     }
+    const commit = position === null ? "" : `${setPositionSql(this.#leg, position)}; commit`;
     // After an error the server refuses this too, and nothing commits.
-    if (position !== null) send(`${setPositionSql(this.#leg, position)}; commit`);
+    if (inUse.length === 0) send(commit);
     this.isOpen = position === null;
-    return () =>
-      Promise.all(
+    return async () => {
+      await Promise.all(
         steps.map(([statement, table]) =>
           this.#client.query(statement).catch((error) => Promise.reject(explain(error, table))),
         ),
       );
+      if (inUse.length === 0) return;
+      await applyStaged(
+        this.#leg,
+        this.#client,
+        inUse.map(({ table }) => table),
+        explain,
+      );
+      if (commit) await this.#client.query(commit);
+    };
   }
+}
+
+/** TRUNCATE would empty the table for the snapshot that verify may be reading, too. */
+function emptySql(table: MovingTable): string {
+  const { name } = table.onTaker;
+  if (table.inUse) return `insert into ${stagingOf(table).olds} select ctid from only ${name}`;
+  return `delete from only ${name} t where ${table.scope?.guard("t") ?? "true"}`;
 }
 
 function explain(error: unknown, table: MovingTable | undefined): unknown {
   if (!table || !(error instanceof pg.DatabaseError)) return error;
   if (error.code === ROWS_MISSING) return new Divergence(table, JSON.parse(error.detail ?? "[]"));
   if (error.code === NEEDS_REFRESH) return new NeedsRefresh(error.message);
-  if (table.scope?.shared) return asCollision(table, error) ?? error;
+  if (table.scope?.shared) return asCollision(table, error) ?? namingTable(error, table);
   if (error.code === UNIQUE_VIOLATION)
     return new Divergence(table, /\(.*\)=\(.*\)/s.exec(error.detail ?? "")?.slice(0, 1) ?? []);
-  return error;
+  return namingTable(error, table);
 }
