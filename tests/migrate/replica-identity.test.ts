@@ -104,7 +104,7 @@ test("DDL and grants that reach a retired copy or a tombstone are refused, and a
   await move.ask("cleanup", "done");
   await expectRefused(
     ...onEither(schema),
-    `drop view ${schema}.t`,
+    `drop view ${schema}.t cascade`,
     `alter schema ${schema} rename to renamed`,
   );
 

@@ -260,9 +260,9 @@ begin
       perform reshard.admit_ddl(
         array(select case when object_type = 'schema' or object_type = any(parts) then address_names[1] else schema_name end
               from pg_event_trigger_dropped_objects() where original),
-        -- A dropped schema's comment has gone with it, so a tombstone is known by the tables under its views.
+        -- A dropped schema's comment has gone with it, so a tombstone is known by the relations that reshard puts in it.
         array(select distinct schema_name from pg_event_trigger_dropped_objects()
-              where tg_tag = 'DROP SCHEMA' and object_type = 'table' and object_name ~ '^reshard_empty_\d+$'));
+              where tg_tag = 'DROP SCHEMA' and object_name ~ '^reshard_(empty_\d+|stand_ins)$'));
     end if;
   elsif tg_tag in ('GRANT', 'REVOKE', 'ALTER DEFAULT PRIVILEGES') then
     perform reshard.admit_grant();
