@@ -8,6 +8,7 @@ import type { Dice } from "./dice.ts";
 const NO_PRIVILEGES = ["01006", "01007"];
 /** How many facts `changeMany` leaves for the later faults of its action. */
 const SPARED = 4;
+const LATE_DDL_MS = 30_000;
 const PASSWORD = "teller";
 export const ROLES = `create role teller login password '${PASSWORD}'; create role auditor`;
 
@@ -68,6 +69,13 @@ export class Ddl implements AsyncDisposable {
     await this.judge();
   }
 
+  /** Opens the sessions that `changeMany` needs. On new ones its statements would come after their step. */
+  async connect(node: string): Promise<void> {
+    if (this.#bank.layout === "rows") return;
+    const clients = await Promise.all(this.#entries.map(() => this.#pools.get(node).connect()));
+    for (const client of clients) client.release();
+  }
+
   /** Sends one statement to the node. */
   change(dice: Dice, node: string): Promise<void> {
     this.#turns = this.#turns.filter(({ judged }) => judged);
@@ -102,6 +110,19 @@ export class Ddl implements AsyncDisposable {
 
   /** The owner, or in shared tables every node with shards, has what was acknowledged and nothing that was refused. */
   async judge(): Promise<string[]> {
+    let problems: string[] = [];
+    const isAllThere = async () => {
+      problems = await this.#compare();
+      return problems.length === 0;
+    };
+    // A privilege or a comment that reached the old copy is repeated on the new owner just after the cutover.
+    await until(isAllThere, { timeoutMs: LATE_DDL_MS }).catch((error) => {
+      if (problems.length === 0) throw error;
+    });
+    return problems;
+  }
+
+  async #compare(): Promise<string[]> {
     const { fleet, layout } = this.#bank;
     const nodes = layout === "rows" ? await readOwners(fleet) : [(await readMap(fleet)).shards[0].node];
     const probes = this.#entries.map(({ fact }) => fact.probe.replaceAll(":schema", this.#schema));
@@ -133,7 +154,7 @@ export class Ddl implements AsyncDisposable {
       () => undefined,
       (error: pg.DatabaseError) => error,
     );
-    client.off("notice", listen).release(error);
+    client.off("notice", listen).release(error !== undefined && error.severity !== "ERROR");
     // A FATAL, or a lost connection, can come after the commit.
     if (error)
       return [error.severity === "ERROR" ? "refused" : "unknown", `(${error.code} ${error.message})`];

@@ -88,7 +88,7 @@ export class References {
         missed = differences(await read(follower), this.#rates);
         return missed.length === 0;
       };
-      await until(isCurrent).catch((error) => missed.push(error.message));
+      await until(isCurrent, { what: "the rows to arrive" }).catch((error) => missed.push(error.message));
       problems.push(...missed.map((text) => `reference: on the follower ${follower}, ${text}`));
     }
     return problems;

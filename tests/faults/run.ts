@@ -105,6 +105,7 @@ class Run {
 
     const { from, to } = await this.operator.route();
     await KINDS[fault.kind].prepare?.({ source: this.#rig.nodes[from], target: this.#rig.nodes[to] });
+    if (fault.kind === "DDL" && fault.step) await this.#rig.ddl.connect(isRetained ? to : from);
     await using _clients = fault.step && (await this.#rig.workload.intensify());
     await this.#play(action, async (over) => {
       if (!(await this.#strike(fault, action, over, 1))) return this.#miss(fault, action);
