@@ -3,6 +3,7 @@ import { text } from "node:stream/consumers";
 import { findClient, until } from "@reshard/testkit";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { aimAt, stepNamed } from "../faults/steps.ts";
+import { withoutEventTriggers } from "../support/event-triggers.ts";
 import { outcomeOf } from "../support/judge.ts";
 import { countOf, startStage, untilCount } from "../support/stage.ts";
 
@@ -131,8 +132,14 @@ describe("DDL that is sent during the pause is on the new owner, or its sender g
     ["refresh materialized view total", "(select n = 1 from total)"],
   ];
 
-  test.each(cases)("%s", async (ddl, effect) => {
+  const trials = [
+    ...cases.map((each) => [...each, false]),
+    ...cases.slice(0, 1).map((each) => [...each, true]),
+  ];
+
+  test.each(trials)("%s (%$)", async (ddl, effect, eventTriggers) => {
     await using scene = await openBank();
+    await using _triggers = eventTriggers ? null : await withoutEventTriggers(source);
     const inShard = (sql) => `set local role teller; set local search_path = ${scene.schema}; ${sql}`;
     await source.query(
       inShard(`create table notes (id integer primary key); grant select on notes to pg_monitor; create sequence ids;
@@ -169,17 +176,14 @@ describe("DDL that is sent just before the pause is on the new owner", () => {
     ],
     [
       "timekeeper counting",
-      "comment on view $s.recent is 'new'",
-      "obj_description('$s.recent'::regclass) = 'new'",
+      "comment on index $s.by_id is 'new'",
+      "obj_description('$s.by_id'::regclass) = 'new'",
     ],
   ])("at `%s`: %s", async (step, ddl, effect) => {
     await using scene = await openBank();
+    await using _triggers = await withoutEventTriggers(source);
     const inShard = (sql) => sql.replaceAll("$s", scene.schema);
-    await source.query(
-      inShard(
-        "create table $s.notes (id integer); create index by_id on $s.notes (id); create view $s.recent as select 1",
-      ),
-    );
+    await source.query(inShard("create table $s.notes (id integer); create index by_id on $s.notes (id)"));
     const move = await scene.move(UNHURRIED);
     expect(await sendAt(move, step, () => outcomeOf(source, inShard(ddl)))).toBe("ok");
     expect(await target.query(inShard(`select ${effect} as holds`))).toEqual([{ holds: true }]);

@@ -51,6 +51,7 @@ export * from "./rows/identities.ts";
 export * from "./rows/membership.ts";
 export * from "./rows/sequences.ts";
 export * from "./rows/sharding.ts";
+export * from "./rows/unfenced.ts";
 export * from "./rows/uniques.ts";
 export * from "./sql.ts";
 export * from "./stats/index.ts";

@@ -1,4 +1,3 @@
-export * from "../rows/unfenced.ts";
 export { type ApplyOptions, applyMigrations, type Place } from "./apply.ts";
 export { evictCopy, findCopies, standsInTheWay } from "./copies.ts";
 export { readDefinitions } from "./definitions.ts";
