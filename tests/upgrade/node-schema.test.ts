@@ -38,6 +38,10 @@ test("the files of a released format never change", () => {
   expect(readdirSync(FOLDER).filter((name) => !/^\d{4}_.+\.sql$/.test(name))).toEqual([]);
 });
 
+test("the migrations are ASCII, which a database of any encoding can take", async () => {
+  for (const { sql } of await readNodeMigrations()) expect(sql.match(/.*[^\p{ASCII}].*/gu)).toBeNull();
+});
+
 test("an upgraded node equals a fresh one, and keeps its rows", async () => {
   await using upgraded = await firstFormatNode();
   await using fresh = await createDatabase();

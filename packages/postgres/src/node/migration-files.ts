@@ -23,10 +23,11 @@ export function latestFormat(migrations: NodeMigration[]): number {
 async function readFolder(): Promise<NodeMigration[]> {
   const names = (await readdir(FOLDER)).filter((name) => /^\d{4}_.+\.sql$/.test(name)).sort();
   const read = (name: string) => readFile(new URL(name, FOLDER), "utf8");
+  const revokeDefaults = await readFile(new URL("revoke-defaults.sql", import.meta.url), "utf8");
   return Promise.all(
     [...Map.groupBy(names, (name) => Number.parseInt(name, 10))].map(async ([format, files]) => ({
       format,
-      sql: (await Promise.all(files.map(read))).join("\n"),
+      sql: [...(await Promise.all(files.map(read))), ...(format > 1 ? [revokeDefaults] : [])].join("\n"),
     })),
   );
 }

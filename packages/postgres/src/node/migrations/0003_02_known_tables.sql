@@ -8,19 +8,6 @@ create table reshard.known_tables (
   primary key (move, relation)
 );
 
--- Default privileges may have handed the new table to the application's roles.
-do $$
-declare
-  grantee text;
-begin
-  for grantee in
-    select distinct case a.grantee when 0 then 'public' else a.grantee::regrole::text end
-    from pg_class c, aclexplode(c.relacl) a where c.oid = 'reshard.known_tables'::regclass and a.grantee <> c.relowner
-  loop
-    execute format('revoke all on reshard.known_tables from %s', grantee);
-  end loop;
-end $$;
-
 -- Changes whenever a partition is detached, which takes its row triggers off, or attached.
 create or replace function reshard.attachment(relation oid) returns text
 language sql stable as $$

@@ -88,7 +88,7 @@ begin
 end $$;
 
 -- PostgreSQL refuses UPDATE and DELETE on a published table that has no replica identity. This widens those that
--- the transaction has left so. DROP … CASCADE can do that to a table which the caller does not own.
+-- the transaction has left so. DROP ... CASCADE can do that to a table which the caller does not own.
 create or replace function reshard.keep_identities(statement text) returns void
 language plpgsql volatile security definer set search_path = pg_catalog, pg_temp as $$
 declare

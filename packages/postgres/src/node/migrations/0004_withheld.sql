@@ -11,19 +11,6 @@ create table reshard.withheld (
 -- The table has no key, and a publication of all tables would make the DELETE fail without this.
 alter table reshard.withheld replica identity full;
 
--- Default privileges may have handed the table to the application's roles.
-do $$
-declare
-  grantee text;
-begin
-  for grantee in
-    select distinct case a.grantee when 0 then 'public' else a.grantee::regrole::text end
-    from pg_class c, aclexplode(c.relacl) a where c.oid = 'reshard.withheld'::regclass and a.grantee <> c.relowner
-  loop
-    execute format('revoke all on reshard.withheld from %s', grantee);
-  end loop;
-end $$;
-
 -- Grants them again, under whatever names the move's copies have by now, to the roles that still exist.
 create or replace function reshard.restore_withheld(move uuid) returns void
 language plpgsql volatile as $$

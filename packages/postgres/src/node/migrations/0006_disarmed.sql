@@ -2,20 +2,6 @@
 -- fence trigger here instead, which needs no lock, and the trigger does nothing until it can be dropped.
 create table reshard.disarmed (trigger_name name primary key);
 
--- Default privileges may have handed the table to the application's roles.
-do $$
-declare
-  grantee text;
-begin
-  for grantee in
-    select distinct case a.grantee when 0 then 'public' else a.grantee::regrole::text end
-    from pg_class c, aclexplode(c.relacl) a
-    where c.oid = 'reshard.disarmed'::regclass and a.grantee <> c.relowner
-  loop
-    execute format('revoke all on reshard.disarmed from %s', grantee);
-  end loop;
-end $$;
-
 -- Arguments: keyspace, shard, gate, and the replica identity to restore when the trigger goes.
 create or replace function reshard.fence() returns trigger
 language plpgsql volatile security definer set search_path = pg_catalog, pg_temp as $$
