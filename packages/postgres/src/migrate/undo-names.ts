@@ -1,10 +1,12 @@
 /** `unclear`: the name may be an undo script's, or only end in a word such as "down". */
 export type NameKind = "migration" | "undo" | "unclear";
 
-const UNDO = /^(down|downgrade|undo|revert|rollback)s?$/;
-const FORWARD = /^(up|upgrade|do|apply|deploy|forward)$/;
-/** Flyway's undo migrations, and the callbacks that it runs around them. */
-const FLYWAY_UNDO = /^(u\d[\d._]*(__.*)?|(before|after)(each)?undo\w*)\.sql$/i;
+export const UNDO = /^(down|downgrade|undo|revert|reverse|backward|rollback)s?$/;
+export const FORWARD = /^(up|upgrade|do|apply|deploy|forwards?)$/;
+/** The callbacks that Flyway runs around an undo migration. */
+const FLYWAY_CALLBACK = /^(before|after)(each)?undo\w*\.sql$/i;
+/** yuniql's folders for emptying a database. */
+const ERASING_FOLDER = /^_(erase|drop)$/;
 const VERSION = /^v?\d+$/;
 
 /**
@@ -16,18 +18,30 @@ export function classifyNames(paths: string[]): NameKind[] {
   const others = names.filter(({ words }) => !words.some((word) => UNDO.test(word)));
   const stems = new Set(others.map(({ words }) => stemOf(words)));
   const versions = new Set(others.map(({ version }) => version.join()));
+  const flywayNames = new Set(names.map(({ base }) => flywayVersionOf(base)));
+  const upHalves = new Set(
+    names.flatMap(({ words }) => (FORWARD.test(words.at(-1) ?? "") ? words.slice(0, -1).join() : [])),
+  );
 
   return names.map(({ folders, base, words, version }): NameKind => {
     // sqitch's revert/x.sql, and downgrade/2-1/x.sql.
     const folder = folders.findLast((name) => !/^v?\d[\d._-]*$/.test(name));
-    if (UNDO.test(folder ?? "") || FLYWAY_UNDO.test(base)) return "undo";
+    if (UNDO.test(folder ?? "") || ERASING_FOLDER.test(folder ?? "") || FLYWAY_CALLBACK.test(base))
+      return "undo";
     // golang-migrate's and sqlx's 1_x.down.sql, diesel's down.sql, yoyo's x.rollback.sql, Postgrator's 1.undo.x.sql.
     const parts = base.toLowerCase().split(".");
     const directions = parts.length > 2 ? parts.slice(1) : parts;
     const direction = directions.find((part) => UNDO.test(part) || FORWARD.test(part));
     if (direction) return isUndoPart(direction, parts) ? "undo" : "migration";
+    // Flyway's U2__x.sql undoes V2__x.sql. For refinery it is a migration, and there is then no V2.
+    const flyway = flywayVersionOf(base);
+    if (flyway?.startsWith("u")) return flywayNames.has(flyway.replace("u", "v")) ? "undo" : "unclear";
 
-    if (!words.some((word) => UNDO.test(word))) return "migration";
+    if (!words.some((word) => UNDO.test(word))) {
+      // Beside 1_x.up.sql, any other last word may be some tool's for the way back.
+      const isOtherHalf = !FORWARD.test(words.at(-1) ?? "") && upHalves.has(words.slice(0, -1).join());
+      return isOtherHalf && words.length > 1 ? "unclear" : "migration";
+    }
     if (stems.has(stemOf(words))) return "undo";
     const isAtEdge =
       UNDO.test(words[0] ?? "") || UNDO.test(words.findLast((word) => !/^\d+$/.test(word)) ?? "");
@@ -44,6 +58,10 @@ function isUndoPart(direction: string, parts: string[]): boolean {
   if (direction === "do" || direction === "undo") return direction === "undo";
   return UNDO.test(UNDO.test(last) || FORWARD.test(last) ? last : direction);
 }
+
+/** "v2.1" for V2_1__x.sql. */
+const flywayVersionOf = (base: string) =>
+  /^[uv]\d+([._]\d+)*(?=__|\.sql$)/.exec(base.toLowerCase())?.[0].replaceAll("_", ".");
 
 function parse(path: string) {
   const folders = path.toLowerCase().split(/[/\\]/).slice(0, -1);

@@ -1,4 +1,5 @@
 import { findLandmarks, type Landmark } from "./comments.ts";
+import { FORWARD, UNDO } from "./undo-names.ts";
 
 /** Why a file cannot be run without the risk of running an undo script. */
 export interface Doubt {
@@ -13,10 +14,10 @@ export interface Doubt {
  * file's header. Liquibase's rollbacks are comments throughout, and a changeset ends one.
  */
 const MARKERS = [
-  // goose, sql-migrate and micrate; dbmate; node-pg-migrate; Play; Atlas.
-  ["up", /^(\+ ?\w+ up\b|migrate ?: ?up\b|up migration\b|.*!ups\b|migration\.sql$)/],
+  // goose, sql-migrate, micrate and rambler; dbmate; node-pg-migrate; Play; Atlas.
+  ["up", /^((\+ ?\w+|rambler) up\b|migrate ?: ?up\b|up migration\b|.*!ups\b|migration\.sql$)/],
   // The same tools; MyBatis and dbdeploy; tern.
-  ["down", /^(\+ ?\w+ down\b|migrate ?: ?down\b|down migration$|.*!downs\b|down\.sql$)/],
+  ["down", /^((\+ ?\w+|rambler) down\b|migrate ?: ?down\b|down migration$|.*!downs\b|down\.sql$)/],
   ["down", /^(@ ?undo\b|create above drop below$)/],
   // What sqitch, Alembic, Liquibase and dbdeploy write at the top of a whole undo script.
   ["script", /^(revert \S+ from pg$|running downgrade |rolling back changeset:|start undo of change script)/],
@@ -30,7 +31,9 @@ const MARKERS = [
   ["changeset", /^changeset \S+:/],
 ] as const;
 
-type Mark = Omit<Landmark, "kind"> & { kind: Landmark["kind"] | (typeof MARKERS)[number][0] };
+type Mark = Omit<Landmark, "kind"> & {
+  kind: Landmark["kind"] | "unknown heading" | (typeof MARKERS)[number][0];
+};
 
 const MAX_MARKER_LENGTH = 1000;
 
@@ -40,13 +43,16 @@ function wordsOf(comment: string): string {
     .slice(0, MAX_MARKER_LENGTH)
     .toLowerCase()
     .replace(/[\s\-=*#/~<>[\]|\u200b\u2010-\u2015\u2500-\u257f]+/g, " ")
+    .replace(/[.! ]+$/, "")
     .trim();
 }
 
+/** A marker inside a block comment is none. */
+const isCommentedOut = ({ text }: { text: string }) =>
+  /^\/\*.*\n\s*(--|#)/s.test(text.slice(0, MAX_MARKER_LENGTH));
+
 function mark(landmark: Landmark): Mark {
-  // A marker inside a block comment has been commented out.
-  if (landmark.kind === "statement" || /^\/\*.*\n\s*(--|#)/s.test(landmark.text.slice(0, MAX_MARKER_LENGTH)))
-    return landmark;
+  if (landmark.kind === "statement" || isCommentedOut(landmark)) return landmark;
   const words = wordsOf(landmark.text);
   const [kind] = MARKERS.find(([, pattern]) => pattern.test(words)) ?? [];
   if (!kind) return landmark;
@@ -55,12 +61,38 @@ function mark(landmark: Landmark): Mark {
   return counts ? { ...landmark, kind } : landmark;
 }
 
+const MAX_HEADING_WORDS = 3;
+
+/**
+ * The markers of a tool that is not listed: a few words that end in one such as "down", or an earlier comment with
+ * "down" in place of "up". They never divide a file, as "votes up" and "votes down" have the same form.
+ */
+function markUnknownHeadings(marks: Mark[]): Mark[] {
+  const upForms = new Set<string>();
+  return marks.map((one) => {
+    if (one.kind === "statement" || !one.startsLine || one.interrupts || isCommentedOut(one)) return one;
+    const words =
+      wordsOf(one.text)
+        .replaceAll("roll back", "rollback")
+        .match(/[\p{L}\d]+/gu) ?? [];
+    const form = words.map((word) => (UNDO.test(word) || FORWARD.test(word) ? "*" : word)).join();
+    if (!words.some((word) => UNDO.test(word))) {
+      if (words.some((word) => FORWARD.test(word))) upForms.add(form);
+      return one;
+    }
+    const isShort = words.length <= MAX_HEADING_WORDS && UNDO.test(words.at(-1) ?? "");
+    return one.kind === "comment" && (isShort || upForms.has(form))
+      ? { ...one, kind: "unknown heading" }
+      : one;
+  });
+}
+
 /**
  * The text of a migration with its undo section taken out, and its other lines in their places. Where a comment may
  * or may not start such a section, neither running nor leaving out what follows is safe, and the answer is a doubt.
  */
 export function upPartOf(text: string): string | Doubt {
-  const marks = findLandmarks(text).map(mark);
+  const marks = markUnknownHeadings(findLandmarks(text).map(mark));
   const script = marks.find(({ kind }) => kind === "script");
   if (script) return doubt(script, "marks an undo script.", "Leave the file out.");
 
@@ -118,7 +150,7 @@ function findPossibleSection(marks: Mark[]): Doubt | undefined {
     }
     if (one.kind === "statement") atTop = false;
     else if (one.kind === "changeset" || (atTop && /^(plain )?up$/.test(one.kind))) heading = undefined;
-    else if (one.kind === "plain down" || one.kind === "heading") heading ??= one;
+    else if (/^(plain down|(unknown )?heading)$/.test(one.kind)) heading ??= one;
     else if (one.kind === "remark" && !atTop && !endsStatement(one)) heading ??= one;
     // A header may quote the statements that would undo the file, and then ends with an empty line.
     const next = marks[index + 1];

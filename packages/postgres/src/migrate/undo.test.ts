@@ -34,6 +34,8 @@ describe("a file with both directions", () => {
     ["Play, with hashes", "# t's schema\n# --- !Ups", "# --- !Downs"],
     ["Mojo::Pg", "-- 1 up", "-- 1 down"],
     ["Atlas", "-- atlas:txtar\n-- migration.sql --", "-- down.sql --"],
+    ["rambler", "-- rambler up", "-- rambler down"],
+    ["a pair with full stops", "-- Up.", "-- Down."],
     ["shmig", "-- ====  UP  ====", "-- ==== DOWN ===="],
     ["a pair of block comments", "/* Up */", "/* Down */"],
   ])("of %s runs only its up part, however it is saved", async (_, up, down) => {
@@ -56,6 +58,7 @@ describe("a file with both directions", () => {
     `-- Rollback:\n--   ${DOWN};\n\n${UP};`,
     `-- Rollback: drop the table\n${UP};\n-- Down\n-- ${DOWN};`,
     `-- Revert the removal of t\n${UP};`,
+    `-- Up\n-- Down payments are kept here\n${UP};`,
   ])("%j runs only its up part", async (sql) => {
     expect(statements(await read(sql))).toEqual([UP]);
   });
@@ -82,6 +85,12 @@ describe("a file with both directions", () => {
 
   test.each([
     [`${UP};\n-- DOWN\n${DOWN};`, 2],
+    [`-- BEGIN UP\n${UP};\n-- END UP\n-- BEGIN DOWN\n${DOWN};\n-- END DOWN`, 4],
+    [`-- :name up\n${UP};\n-- :name down\n${DOWN};`, 3],
+    [`-- the way up, for version 2\n${UP};\n-- the way down, for version 2\n${DOWN};`, 3],
+    [`-- forward changes of 2\n${UP};\n-- backward changes of 2\n${DOWN};`, 3],
+    [`${UP};\n-- and now undo!\n${DOWN};`, 2],
+    [`${UP};\n-- tool_rollback\n${DOWN};`, 2],
     [`${UP};\n-- === Rollback ===\n-- drop index i;\n${DOWN};`, 2],
     [`${UP};\n-- Undo (if needed)\n${DOWN};`, 2],
     [`${UP};\n-- Rollback: removes the table\n${DOWN};`, 2],
@@ -133,6 +142,9 @@ describe("a file's name", () => {
     ["1_t.sql", "1_t.down copy.sql"],
     ["1_AddT.sql", "1_AddTDown.sql"],
     ["ae1_upgrade.sql", "ae1_downgrade.sql"],
+    ["1_t.forward.sql", "1_t.reverse.sql"],
+    ["1_t_forward.sql", "1_t_backward.sql"],
+    ["1_t.sql", "_erase/up.sql"],
     ["deploy/t.sql", "revert/t.sql"],
     ["1_t.sql", "db/Rollbacks/1_t.sql"],
     ["upgrade/1-2/t.sql", "downgrade/2-1/t.sql"],
@@ -154,18 +166,29 @@ describe("a file's name", () => {
     expect(migrations.map(({ steps }) => steps.length)).toEqual([1, 1]);
   });
 
-  test.each(["2_scale_down.sql", "2_down_t.sql", "rollback_2.sql", "1_undo_the_table.sql"])(
-    "%s may be either, and is refused",
-    async (name) => {
-      const migrations = await readNames(name, "1_t.sql");
-      expect(migrations.find((migration) => migration.name === name)).toMatchObject({
-        steps: [],
-        refusal: { message: expect.stringContaining("undo script") },
-      });
-    },
-  );
+  test.each([
+    "2_scale_down.sql",
+    "2_t_backward.sql",
+    "U7__t.sql",
+    "2_down_t.sql",
+    "rollback_2.sql",
+    "1_undo_the_table.sql",
+  ])("%s may be either, and is refused", async (name) => {
+    const migrations = await readNames(name, "1_t.sql");
+    expect(migrations.find((migration) => migration.name === name)).toMatchObject({
+      steps: [],
+      refusal: { message: expect.stringContaining("undo script") },
+    });
+  });
+
+  test("the other half of an up file is refused, whatever it is called", async () => {
+    expect(await readNames("1_t.dn.sql", "1_t.up.sql")).toMatchObject([
+      { steps: [] },
+      { steps: [[{ sql: UP }]] },
+    ]);
+  });
 
   test("undo scripts alone are refused", async () => {
-    await expect(readNames("U1__t.sql")).rejects.toThrow(/U1__t.sql: it is an undo script/);
+    await expect(readNames("1.down.sql")).rejects.toThrow(/1.down.sql: it is an undo script/);
   });
 });
