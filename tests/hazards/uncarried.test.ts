@@ -90,6 +90,30 @@ describe("sequences", () => {
     await scene.expectCleanEnd();
   });
 
+  test("a setval that waited in the pause moves the new owner's forward", async () => {
+    await using scene = await openBank();
+    const name = `${scene.schema}.ids`;
+    await source.query(`create sequence ${name}`);
+    const move = await scene.move(UNHURRIED);
+    const setval = () => outcomeOf(source, `select setval('${name}', 5000)`);
+    expect(await sendAt(move, "COMMIT in flight", setval)).toBe("ok");
+    await expect.poll(() => move.events("late-ddl")).toHaveLength(1);
+    expect(await nextval(target, name)).toBe(5001);
+    await scene.expectCleanEnd();
+  });
+
+  test("a copy's gives no value from the moment that it is made", async () => {
+    await using scene = await openBank();
+    await source.query(`create table ${scene.schema}.notes (id integer generated always as identity)`);
+    const outcome = Promise.withResolvers();
+    void target.proxy.on("insert into reshard.objects", {
+      replied: async () =>
+        outcome.resolve(await outcomeOf(target, `select nextval('${scene.schema}.notes_id_seq')`)),
+    });
+    await (await scene.move({ cutover: "manual" })).reach("ready");
+    expect(await outcome.promise).toBe("2200H");
+  });
+
   test("give no value twice when their lock is lost before the commit point", async () => {
     await using scene = await openBank();
     const name = `${scene.schema}.ids`;
@@ -126,6 +150,14 @@ describe("DDL that is sent during the pause is on the new owner, or its sender g
       "alter view recent alter id set default 1",
       "(select atthasdef from pg_attribute where attrelid = 'recent'::regclass)",
     ],
+    [
+      "alter domain age add check (value > 0)",
+      "exists (select from pg_constraint where contypid = 'age'::regtype)",
+    ],
+    [
+      "alter type pair add attribute b integer",
+      "(select relnatts = 2 from pg_class where oid = 'pair'::regclass)",
+    ],
     ["drop view recent", "to_regclass('recent') is null"],
     ["alter type mood add value 'fine' before 'good'", "enum_range(null::mood)::text = '{bad,fine,good}'"],
     ["alter type mood rename value 'bad' to 'poor'", "enum_range(null::mood)::text = '{poor,good}'"],
@@ -144,6 +176,7 @@ describe("DDL that is sent during the pause is on the new owner, or its sender g
     await source.query(
       inShard(`create table notes (id integer primary key); grant select on notes to pg_monitor; create sequence ids;
         create function one() returns integer return 1; create view recent as select * from notes;
+        create domain age as integer; create type pair as (a integer);
         create type mood as enum ('bad', 'good'); create materialized view total as select count(*) as n from notes`),
     );
     const move = await scene.move(UNHURRIED);
@@ -195,7 +228,7 @@ test("grants and comments of a transaction that is open across the cutover are r
   const inShard = (sql, schema = scene.schema) => sql.replaceAll("$s", schema);
   await source.query(
     inShard(`create table $s.notes (id integer primary key, body text); grant select, delete on $s.notes to teller;
-      create type $s.mood as enum (); create function $s.one($s.mood) returns integer return 1; comment on type $s.mood is 'old'`),
+      create index by_body on $s.notes (body); create type $s.mood as enum (); create function $s.one($s.mood) returns integer return 1; comment on type $s.mood is 'old'`),
   );
   const move = await scene.move({ cutover: "manual" });
   await move.reach("ready");
@@ -207,7 +240,8 @@ test("grants and comments of a transaction that is open across the cutover are r
     inShard(
       `revoke select on $s.notes from teller; grant update (body) on $s.notes to teller with grant option;
        revoke execute on function $s.one from public; comment on index $s.notes_pkey is '${text}';
-       comment on column $s.notes.body is 'body'; comment on type $s.mood is null; commit`,
+       comment on column $s.notes.body is 'body'; comment on type $s.mood is null;
+       alter index $s.by_body rename to renamed; commit`,
       move.retired,
     ),
   );
@@ -216,7 +250,9 @@ test("grants and comments of a transaction that is open across the cutover are r
     has_column_privilege('teller', oid, 'body', 'update with grant option') as updates, col_description(oid, 2) as body,
     has_function_privilege('teller', '$s.one'::regproc, 'execute') as runs, obj_description('$s.mood'::regtype) as type
     from pg_class where oid = '$s.notes'::regclass`;
-  await expect.poll(() => move.events("late-ddl")).toEqual([expect.stringContaining("6 change(s)")]);
+  await expect
+    .poll(() => move.events("late-ddl"))
+    .toEqual([expect.stringMatching(/6 were repeated.*not be repeated.*index \S+\.renamed/)]);
   expect(await target.query(inShard(state))).toEqual([
     {
       deletes_only: true,
@@ -253,6 +289,26 @@ test.each(["", "concurrently"])(
     await scene.expectCleanEnd();
   },
 );
+
+test("a materialized view that reads another through a function is computed after it, on the way back too", async () => {
+  await using scene = await openBank();
+  const inShard = (sql) => sql.replaceAll("$s", scene.schema);
+  await source.query(
+    inShard(`create table $s.notes (id integer primary key);
+      create function $s.counted() returns integer language plpgsql as 'begin return (select n from $s.base); end';
+      create materialized view $s.atop as select $s.counted() as n with no data;
+      create materialized view $s.base as select count(*)::integer as n from $s.notes; refresh materialized view $s.atop`),
+  );
+  const move = await scene.move();
+  await move.reach("switched");
+  await target.query(
+    inShard(
+      "insert into $s.notes values (1); refresh materialized view $s.base; refresh materialized view $s.atop",
+    ),
+  );
+  await move.ask("rollback", "rolled-back");
+  expect(await source.query(inShard("select n from $s.atop"))).toEqual([{ n: 1 }]);
+});
 
 describe("a pg_dump under any name is waited for, and has every row", () => {
   /** Starts a dump that stalls in the table `a_first`, before the shards' tables, until its output is read. */
@@ -315,4 +371,38 @@ test("a cutover whose rehearsal cannot keep to the budget says what would do, an
   await stage.fleet.must("PATCH", `/moves/${move.id}`, { maxPauseMs: 20_000 });
   await move.reach("switched");
   await scene.expectCleanEnd();
+});
+
+test("a writer that is reading its table's publications outlives the drop of the move's", async () => {
+  await using scene = await openBank();
+  await source.query(
+    `create table ${scene.schema}.notes (id integer primary key); insert into ${scene.schema}.notes values (1)`,
+  );
+  const move = await scene.move({ cutover: "manual" });
+  await move.reach("ready");
+  // The writer lists the publications, and then waits here to look each one up.
+  await source.query(`create function public.stall() returns event_trigger language plpgsql as
+      'begin lock pg_publication; perform pg_advisory_xact_lock(9); end';
+    create event trigger stall on ddl_command_start when tag in ('DROP PUBLICATION') execute function public.stall();
+    alter event trigger stall enable always`);
+  await using cleaning = new AsyncDisposableStack();
+  cleaning.defer(() => source.query("drop function public.stall cascade"));
+  const blocker = await scene.begin(source, "select pg_advisory_xact_lock(9)");
+  await move.ask("cancel");
+  await untilCount(source, "pg_locks where objid = 9 and not granted", 1);
+  const writer = await scene.begin(source);
+  const outcome = outcomeOf(writer, `update ${scene.schema}.notes set id = 2; commit`);
+  await untilCount(source, `pg_locks where pid = ${writer.pid} and not granted`, 1);
+  await blocker.query("commit");
+  expect(await outcome).toBe("ok");
+});
+
+test("a role that could dump the old owner's schemas can dump their tombstones", async () => {
+  await using scene = await openBank();
+  await (await scene.move()).reach("switched");
+  const tables = await source.query(
+    "select has_table_privilege('teller', oid, 'select') as may from pg_class where relnamespace = $1::regnamespace and relkind = 'p'",
+    [scene.schema],
+  );
+  expect(new Set(tables.map(({ may }) => may))).toEqual(new Set([true]));
 });

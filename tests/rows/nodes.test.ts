@@ -303,3 +303,21 @@ test("a role with only the documented grants moves shards, and the policy hides 
   await Promise.all([founding, second].map((move) => expectUnrepaired(move)));
   await expectSeen("{2,3,4,5}", "{1}");
 });
+
+test("a new node's sequence gives no value until it has a block of its own", async () => {
+  const [source, target] = stage.fleet.nodes;
+  await using app = await createApp(
+    stage.fleet,
+    "create table notes (id serial primary key, tenant integer)",
+    {
+      tables: { notes: "tenant" },
+    },
+  );
+  const draw = `select nextval('${app.name}.notes_id_seq') as id`;
+  const move = await app.start([0], "pg2", { cutover: "manual" });
+  await move.reach("ready");
+  expect(await outcomeOf(target, draw)).toBe("2200H");
+  await move.ask("cutover", "switched");
+  expect(await target.query(draw)).not.toEqual(await source.query(draw));
+  await move.ask("cleanup", "done");
+});

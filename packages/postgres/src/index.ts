@@ -23,6 +23,7 @@ export * from "./migrate/index.ts";
 export * from "./names.ts";
 export * from "./node/attempt.ts";
 export * from "./node/claim.ts";
+export * from "./node/drop-publication.ts";
 export * from "./node/forget.ts";
 export * from "./node/handover.ts";
 export * from "./node/identity.ts";

@@ -1,4 +1,4 @@
-import { dropSlot, ident, literal, needsFullIdentity, type Table } from "@reshard/postgres";
+import { dropPublication, dropSlot, ident, literal, needsFullIdentity, type Table } from "@reshard/postgres";
 import type { Attempt } from "../runtime/attempt.ts";
 import { changeTables } from "../runtime/locks.ts";
 import type { NodeLink } from "../runtime/node-link.ts";
@@ -65,11 +65,7 @@ export function createSlot(node: NodeLink, name: string): Promise<void> {
   });
 }
 
-export function dropPublication(node: NodeLink, name: string): Promise<void> {
-  return node.change(`drop publication if exists ${ident(name)}`);
-}
-
 export async function withdraw(node: NodeLink, name: string): Promise<void> {
   await node.use((client) => dropSlot(client, name, node.guard));
-  await dropPublication(node, name);
+  await node.use((client) => dropPublication(client, name, node.guard));
 }

@@ -42,6 +42,15 @@ parts (item) as (
             where objoid = any(array(select objid from members))
               -- IS TRUE makes it a hashed subplan, where a join could be a nested loop.
               and ((classoid, objoid) in (select * from members)) is true
+  union all select d::text from ids, lateral (
+              select tableoid, oid from pg_class
+              where oid = any(array(select indexrelid from pg_index where indrelid = any(relations)))
+              union all select tableoid, oid from pg_constraint where conrelid = any(relations)
+              union all select tableoid, oid from pg_trigger where tgrelid = any(relations)
+              union all select tableoid, oid from pg_policy where polrelid = any(relations)
+              union all select tableoid, oid from pg_rewrite where ev_class = any(relations)) part (class, id),
+            lateral (select * from pg_description where (objoid, classoid) = (id, class) offset 0) d
+  union all select s::text from ids, pg_statistic_ext s where stxrelid = any(relations)
   union all select row(p, r.oid)::text
             from pg_publication p left join pg_publication_rel r on r.prpubid = p.oid where p.pubname = $2
 )

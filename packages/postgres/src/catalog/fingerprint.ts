@@ -1,4 +1,4 @@
-import type { Queryable } from "../sql.ts";
+import { literal, type Queryable } from "../sql.ts";
 import { catalogQuery } from "./query.ts";
 
 export interface Fingerprinted {
@@ -9,10 +9,11 @@ export interface Fingerprinted {
 }
 
 const QUERY = catalogQuery(new URL("fingerprint.sql", import.meta.url));
+const COMPARISON = "reshard_fingerprint_comparison";
 
 async function sums(client: Queryable, { schemas, publication, blocks }: Fingerprinted, except?: string) {
   // The comparison runs in the pause, so it has a prepared statement and a plan of its own.
-  const name = except === undefined ? "reshard_fingerprint" : "reshard_fingerprint_comparison";
+  const name = except === undefined ? "reshard_fingerprint" : COMPARISON;
   const { rows } = await client.query({ name, text: QUERY, values: [schemas, publication, blocks, except] });
   const [{ loose, parts, changing }] = rows as [{ loose: string; parts: string | null; changing: boolean }];
   return { fingerprint: `${loose}/${parts}`, changing };
@@ -36,4 +37,28 @@ export async function compareFingerprint(
   const { fingerprint, changing } = await sums(client, subject, except);
   if (fingerprint !== expected) return "changed";
   return changing ? "changing" : "same";
+}
+
+/**
+ * A statement that fails with lock_not_available unless `compareFingerprint`, which the session must have called, would
+ * say "same" and the query `obstacles` finds nothing. It does nothing until `freshUntil`, an SQL timestamp.
+ */
+export function confirmFingerprintSql(
+  { schemas, publication, blocks }: Fingerprinted,
+  expected: string,
+  {
+    except = "0",
+    obstacles,
+    freshUntil,
+  }: { except?: string | undefined; obstacles: string; freshUntil: string },
+): string {
+  const compare = `execute ${COMPARISON}(array[${schemas.map(literal)}]::text[], ${literal(publication)}, ${blocks}, ${literal(except)})`;
+  return `do ${literal(`declare sums record; begin
+    if clock_timestamp() < ${freshUntil} then return; end if;
+    if not exists (${obstacles}) then
+      execute ${literal(compare)} into sums;
+      if format('%s/%s', coalesce(sums.loose, 'null'), coalesce(sums.parts, 'null')) = ${literal(expected)} and not sums.changing then return; end if;
+    end if;
+    raise lock_not_available using message = 'DDL met the commit point';
+  end`)}`;
 }

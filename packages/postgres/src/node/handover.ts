@@ -37,19 +37,18 @@ export function readRehearsalLoad(taker: Queryable, move: MoveIdentity): Promise
   );
 }
 
-/** The commit point: ends the giver's open cutover transaction. */
+/** The commit point: ends the giver's open cutover transaction, unless the statement `lastCheck` fails. */
 export async function giveShards(
   giver: Queryable,
   move: MoveIdentity,
   direction: Direction,
   taker: { name: string; lineage: string },
-  marker: Lsn,
-  sequences: Carried["sequences"],
+  { marker, sequences, lastCheck }: { marker: Lsn; sequences: Carried["sequences"]; lastCheck: string },
 ): Promise<void> {
   const change = [move.keyspace, epochsAfter(move, direction), taker.name].map(literal).join(", ");
   await giver.query(`select reshard.change_owner(${change}, false);
     update reshard.streams set given_at = ${literal(formatLsn(marker))}, given_to = ${literal(taker.lineage)},
-      sequences = ${literal(sequences)} where move = ${literal(move.id)}; commit`);
+      sequences = ${literal(sequences)} where move = ${literal(move.id)}; ${lastCheck}; commit`);
 }
 
 /** The statement that makes the taker the owner, unless it already is, and gives the position at which it became so. */

@@ -7,6 +7,7 @@ import {
   ident,
   isFenced,
   joinSql,
+  literal,
   type RowsKeyspace,
   readDependencies,
   recordMadeSql,
@@ -133,7 +134,10 @@ async function builderFor({ giver, taker, id, move }: Leg, sharding: Sharding): 
         return { ...object, create: object.create.replace(SEQUENCE_BOUNDS, "") };
       return object;
     },
-    fenceSql({ key }) {
+    fenceSql({ key, type, schema, name, create }) {
+      // Until it has its block, it would give the source's values again. One that cycles gets no block.
+      if (type === "SEQUENCE" && !/^ {4}CYCLE\b/m.test(create))
+        return `select reshard.exhaust_new_sequence(${literal(ident(schema, name))});`;
       const table = tables.get(key);
       if (!table) return "";
       return (

@@ -4,6 +4,8 @@ import {
   dropSchema,
   exhaustSequences,
   findOlderSnapshots,
+  ident,
+  literal,
   readDependencies,
   type Table,
   tableKey,
@@ -92,11 +94,15 @@ async function survey(leg: Leg): Promise<Survey> {
     builder: {
       extensions,
       adapt: (object) => object,
-      fenceSql({ key }) {
+      fenceSql({ key, type, schema, name }) {
+        // A claim of the old copy needs its sequences' states, which `defined` records.
+        if (type === "SEQUENCE" && leg.kind === "forward")
+          return `select reshard.exhaust_new_sequence(${literal(ident(schema, name))});`;
         const table = byKey.get(key);
         return table ? fenceSql(attempt, table) : "";
       },
       async defined() {
+        if (leg.direction === "backward") await carryLateDdl(attempt, taker);
         await taker.use((client) => exhaustSequences(client, leg.move, taker.receiverGuard));
       },
       confirmDisposable: () => taker.use((client) => confirmDisposable(attempt, taker, client)),

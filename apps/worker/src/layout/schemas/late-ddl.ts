@@ -4,9 +4,9 @@ import type { Leg } from "../../runtime/leg.ts";
 import type { NodeLink } from "../../runtime/node-link.ts";
 import { shardsOf } from "./shards.ts";
 
-// A GRANT, REVOKE or COMMENT that found its object before the commit point can still change the old copy after it.
-// Only an event trigger can refuse that. So the commit point records the privileges and comments, and whatever
-// differs while transactions from before it are open is repeated on the new owner.
+// A GRANT, COMMENT or setval that found its object before the commit point can still change the old copy after it.
+// So the commit point records the privileges and comments, and whatever differs while transactions from before it are
+// open is repeated on the new owner. Other DDL can do so only in the moment of the commit, and is reported.
 
 const MOST_NAMED = 20;
 /** A missing object, role or privilege. */
@@ -23,33 +23,63 @@ export function forgetAnnotationsSql({ move }: Attempt): string {
   return `update reshard.streams set annotations = null where move = ${literal(move.id)} and annotations is not null`;
 }
 
+interface Changes {
+  statements: [command: string, rest: string][];
+  /** Those that changed in a way which cannot be repeated. */
+  objects: string[];
+  sequences: string | null;
+  now: string;
+}
+
 export async function carryLateDdl(attempt: Attempt, old: NodeLink): Promise<void> {
-  const { owner, names, move, lease } = attempt;
-  const [late] = await old.rows<{ statements: [command: string, rest: string][]; now: string }>(
-    `select reshard.annotation_changes(annotations, now) as statements, now::text
+  const { owner, lease } = attempt;
+  const id = literal(attempt.move.id);
+  const [late] = await old.rows<Changes>(
+    `${old.receiverGuard};
+     select reshard.annotation_changes(annotations, now) as statements, reshard.changed_objects(annotations, now) as objects,
+            reshard.revived_sequences(${id})::text as sequences, now::text
      from (select annotations, reshard.annotations(move) as now from reshard.streams
-           where move = $1 and annotations is not null offset 0) s`,
-    [move.id],
+           where move = ${id} and annotations is not null offset 0) s`,
   );
-  if (!late?.statements.length) return;
-  const ownNames = new Map(shardsOf(attempt).map(({ id, schema }) => [names.retired(id), ident(schema)]));
-  const retired = new RegExp(`${names.prefix}_retired_\\d+`, "g");
-  const outcomes: string[] = [];
-  for (const [command, rest] of late.statements) {
-    const sql = `${command.replace(retired, (name) => ownNames.get(name) ?? name)} ${rest}`;
-    const failure = await owner.change(sql).catch((error) => {
-      if (!CANNOT_REPEAT.test(sqlState(error) ?? "")) throw error;
-      return ` (which failed: ${messageOf(error)})`;
-    });
-    outcomes.push(sql + (failure ?? ""));
-  }
+  if (!late) return;
+  const { repeated, failed } = await repeatOnOwner(attempt, late);
+  const lost = [...failed, ...late.objects];
+  if (repeated.length + lost.length === 0) return;
+  const list = (what: string, all: string[]) =>
+    all.length > 0 ? ` ${all.length} ${what}: ${all.slice(0, MOST_NAMED).join("; ")}.` : "";
   await lease.event(
     "late-ddl",
-    `${outcomes.length} change(s) reached the old copy on ${old.name} after the cutover, and were repeated on ` +
-      `${owner.name}: ${outcomes.slice(0, MOST_NAMED).join("; ")}`,
+    `Changes reached the old copy on ${old.name} after the cutover.${list(`were repeated on ${owner.name}`, repeated)}${list(
+      "could not be repeated, and must be made there by hand",
+      lost,
+    )}`,
   );
-  await old.change(`update reshard.streams set annotations = ${literal(late.now)}
-    where move = ${literal(move.id)} and annotations is not null`);
+  await old.change(
+    `update reshard.streams set annotations = ${literal(late.now)} where move = ${id} and annotations is not null`,
+  );
+}
+
+async function repeatOnOwner(attempt: Attempt, { statements, sequences }: Changes) {
+  const { owner, names, move } = attempt;
+  const ownNames = new Map(shardsOf(attempt).map(({ id, schema }) => [names.retired(id), ident(schema)]));
+  const retired = new RegExp(`${names.prefix}_retired_\\d+`, "g");
+  const [repeated, failed]: [string[], string[]] = [[], []];
+  for (const [command, rest] of statements) {
+    const sql = `${command.replace(retired, (name) => ownNames.get(name) ?? name)} ${rest}`;
+    try {
+      await owner.change(sql);
+      repeated.push(sql);
+    } catch (error) {
+      if (!CANNOT_REPEAT.test(sqlState(error) ?? "")) throw error;
+      failed.push(`${sql} (${messageOf(error)})`);
+    }
+  }
+  if (sequences !== null) {
+    const advance = `select call from reshard.advance_sequences(${literal(move.id)}, ${literal(sequences)}) call`;
+    const calls = await owner.rows<{ call: string }>(`${owner.guard}; ${advance}`);
+    repeated.push(...calls.map(({ call }) => call));
+  }
+  return { repeated, failed };
 }
 
 /** Looks now, and again whenever one of the transactions that are open on the old owner has ended. */

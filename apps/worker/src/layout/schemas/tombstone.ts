@@ -70,12 +70,13 @@ function standInSql({ move, names }: Leg, shard: SchemaShard, original: Original
       language plpgsql as ${literal(`begin perform ${gone}; end`)};`;
   }
   // A view takes writes only if it lies on a table. A partitioned table with no partitions has no files.
+  // pg_dump locks every table, which takes the right to read it.
   const empty = ident(names.aside(shard.id), `reshard_empty_${number}`);
   // A view may call a column xmin, which a table may not.
   const columns = parts.map((type, i) => `c${i} ${type}`);
   return `create table ${empty} (${["nothing integer", ...columns]}) partition by list (nothing);
     create view ${name} as select ${signature.map((column, i) => `c${i} as ${column}`)} from ${empty} where ${gone} ${parts.length > 0 ? "with check option" : ""};
-    grant select, insert, update, delete on ${name} to public;`;
+    grant select, insert, update, delete on ${name} to public; grant select on ${empty} to public;`;
 }
 
 /** A view that depends on the stand-ins. A DROP that was meant for an original then fails, and drops no stand-in. */

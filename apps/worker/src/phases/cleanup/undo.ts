@@ -1,7 +1,6 @@
 import type { LedgerEntry } from "@reshard/control";
-import { dropOrigins, dropSlot, ident, literal, sqlState } from "@reshard/postgres";
+import { dropOrigins, dropPublication, dropSlot, ident, literal, sqlState } from "@reshard/postgres";
 import type { Undo } from "../../layout/layout.ts";
-import { dropPublication } from "../../stream/publication.ts";
 
 const STILL_NEEDED = "2BP01";
 const RECORDS = ["copies", "streams", "objects", "chunks", "proofs"];
@@ -13,7 +12,7 @@ const byLayout: Undo = async (attempt, node, entry) =>
 export const UNDO: Record<LedgerEntry["kind"], Undo> = {
   access: byLayout,
   slot: (_, node, { name }) => node.use((client) => dropSlot(client, name, node.guard)),
-  publication: (_, node, { name }) => dropPublication(node, name),
+  publication: (_, node, { name }) => node.use((client) => dropPublication(client, name, node.guard)),
   identity: byLayout,
   sequence: byLayout,
   async copy(attempt, node, entry) {

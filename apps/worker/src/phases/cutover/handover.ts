@@ -2,12 +2,14 @@ import { once } from "node:events";
 import {
   type Carried,
   compareFingerprint,
+  confirmFingerprintSql,
   emitMarker,
   formatLsn,
   giveShards,
   ident,
   isLockTimeout,
   type Lsn,
+  literal,
   NOTHING_CARRIED,
   OTHERS_LOCKS,
   one,
@@ -32,7 +34,7 @@ const WORKER_SHARE = 0.75;
 const DATABASE_SHARE = 0.9;
 /** Past the commit point nobody can write until the taker opens, so a silent connection is soon given up for a new one. */
 const HANDOVER_GRACE_MS = 1500;
-/** A look for DDL that is older than this, and than twice what it took, is taken again before the commit point. */
+/** A look for DDL that is older than this, and than twice what it took, is taken again by the message that commits. */
 const FRESH_LOOK_MS = 5;
 /** Catalog lookups go by index whatever the statistics say, and the plans of the rehearsal are kept. */
 const FIXED_PLANS = "set local plan_cache_mode = force_generic_plan; set local enable_seqscan = off";
@@ -77,6 +79,8 @@ export class Handover {
   /** How long the work after the last chance to give up takes, by the rehearsal. */
   #committingMs = 0;
   #holdXid: string | undefined;
+  /** An SQL timestamp: until when the last look for DDL counts. */
+  #freshUntil = "";
   #marker: Lsn = 0n;
   #sequences = NOTHING_CARRIED.sequences;
 
@@ -154,7 +158,12 @@ export class Handover {
     this.#leg.ignoreBackground();
     const silence = () => attempt.end(connectionLost("A node did not answer during the handover."));
     using _overdue = setTimeout(silence, move.options.maxPauseMs + HANDOVER_GRACE_MS);
-    await giveShards(main, move, direction, taker, this.#marker, this.#sequences);
+    const gift = { marker: this.#marker, sequences: this.#sequences, lastCheck: this.#lastCheckSql() };
+    await giveShards(main, move, direction, taker, gift).catch(async (error) => {
+      if (!isLockTimeout(error)) throw error;
+      await main.query("rollback");
+      throw schemaChanged();
+    });
     const [enums = NOTHING_CARRIED.enums] = await Promise.all([
       this.#hold?.finish(),
       this.#standbys.spreadCommitPoint(main),
@@ -236,25 +245,45 @@ export class Handover {
       return marker;
     });
     const ready = Promise.all([applied, this.#hold?.holdSequences(deadline - performance.now())]);
-    const started = performance.now();
-    const [[marker, sequences], lookMs] = await Promise.all([
-      within(deadline - started, ready, () => new NotNow()),
-      timed(this.#confirmNoDdl()),
+    const [[marker, sequences]] = await Promise.all([
+      within(deadline - performance.now(), ready, () => new NotNow()),
+      this.#confirmNoDdl(),
     ]);
     [this.#marker, this.#sequences] = [marker, sequences ?? NOTHING_CARRIED.sequences];
-    const lookAgeMs = performance.now() - started - lookMs;
-    if (lookAgeMs > Math.max(FRESH_LOOK_MS, 2 * lookMs)) await this.#confirmNoDdl();
     if (performance.now() > deadline) throw new NotNow();
   }
 
   /** In this order, DDL that commits between the two looks is seen by the second. */
   async #confirmNoDdl(): Promise<void> {
-    const { main, holder = main } = this.#sessions;
-    const creators = `select from ${OTHERS_LOCKS} and pid is distinct from ${backendOf(holder)} and ${this.#retirement.creators}`;
-    if ((await main.query(creators)).rowCount) throw new NotNow();
-    const { subject } = this.#retirement;
-    const found = await compareFingerprint(main, subject, this.#shape.fingerprint, this.#holdXid);
+    const { main } = this.#sessions;
+    const started = performance.now();
+    const look = await one<{ busy: boolean; at: string }>(
+      main,
+      `select exists (${this.#creatorsSql()}) as busy, clock_timestamp()::text as at`,
+    );
+    if (look.busy) throw new NotNow();
+    const found = await compareFingerprint(
+      main,
+      this.#retirement.subject,
+      this.#shape.fingerprint,
+      this.#holdXid,
+    );
     if (found !== "same") throw found === "changed" ? schemaChanged() : new NotNow();
+    const tookMs = performance.now() - started;
+    const freshMs = tookMs + Math.max(FRESH_LOOK_MS, 2 * tookMs);
+    this.#freshUntil = `${literal(look.at)}::timestamptz + ${Math.ceil(freshMs)} * interval '1 ms'`;
+  }
+
+  #creatorsSql(): string {
+    const { main, holder = main } = this.#sessions;
+    return `select from ${OTHERS_LOCKS} and pid is distinct from ${backendOf(holder)} and ${this.#retirement.creators}`;
+  }
+
+  /** By the server's clock, as the worker or its message may be held up after its last look. Shared tables stay behind. */
+  #lastCheckSql(): string {
+    if (!this.#hold) return "";
+    const check = { except: this.#holdXid, obstacles: this.#creatorsSql(), freshUntil: this.#freshUntil };
+    return confirmFingerprintSql(this.#retirement.subject, this.#shape.fingerprint, check);
   }
 
   #openSql(carried: Carried): string {

@@ -4,6 +4,7 @@ import type { Leg } from "../../runtime/leg.ts";
 import type { Applier } from "../catch-up/applier.ts";
 
 const NOT_POPULATED = "55000";
+const LOCKED_RELATIONS = "select relation::regclass::text as name from pg_locks where pid = pg_backend_pid()";
 
 interface View {
   oid: number;
@@ -38,17 +39,18 @@ export class MaterializedViews {
     );
     const stale = views.filter(({ oid, version }) => this.#refreshed.get(oid) !== version);
     if (stale.length > 0) await this.#applier.drain();
-    // A view may read one that comes later in the list.
-    for (let waiting = stale, failures = 0; waiting[0]; ) {
+    // A view may read one that comes later in the list, also from inside a function. Its locks tell, and it goes again.
+    for (let waiting = stale, postponed = 0; waiting[0]; ) {
       const [view, ...rest] = waiting;
       const refresh = `refresh materialized view ${view.name} ${view.populated ? `; analyze ${view.name}` : "with no data"}`;
-      try {
-        await taker.rows(`${taker.receiverGuard}; ${refresh}`);
-        [waiting, failures] = [rest, 0];
-      } catch (error) {
-        if (sqlState(error) !== NOT_POPULATED || ++failures > rest.length) throw error;
-        waiting = [...rest, view];
-      }
+      const mayPostpone = postponed < rest.length;
+      const isEarly = await taker
+        .rows<{ name: string }>(`${taker.receiverGuard}; ${refresh}; ${LOCKED_RELATIONS}`)
+        .then(
+          (read) => read.some(({ name }) => rest.some((later) => later.name === name)),
+          (error) => (sqlState(error) === NOT_POPULATED && mayPostpone) || Promise.reject(error),
+        );
+      [waiting, postponed] = isEarly && mayPostpone ? [[...rest, view], postponed + 1] : [rest, 0];
     }
     this.#refreshed = new Map(views.map(({ oid, version }) => [oid, version]));
   }

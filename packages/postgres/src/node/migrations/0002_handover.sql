@@ -146,6 +146,50 @@ begin
   return states;
 end $$;
 
+-- The same for a sequence that this transaction has made, whose state is of no use.
+create function reshard.exhaust_new_sequence(sequence regclass) returns void language plpgsql volatile as $$
+declare
+  s pg_sequence;
+begin
+  select * into s from pg_sequence where seqrelid = sequence;
+  if s.seqcycle then
+    execute format('alter sequence %s no cycle', sequence);
+  end if;
+  perform setval(sequence, case when s.seqincrement > 0 then s.seqmax else s.seqmin end);
+end $$;
+
+-- The states of the old copy's sequences that a setval has brought back to life. They are exhausted again.
+create function reshard.revived_sequences(move uuid) returns jsonb language plpgsql volatile as $$
+declare
+  revived text[] := array(select format('%s %s', shard, name) from reshard.sequences(move)
+                          where pg_sequence_last_value(sequence) is distinct from bound);
+begin
+  if cardinality(revived) = 0 then
+    return null;
+  end if;
+  return (select jsonb_agg(state) from jsonb_array_elements(reshard.exhaust_sequences(move)) state
+          where format('%s %s', state -> 'shard', state ->> 'name') = any(revived));
+end $$;
+
+-- Moves the owner's sequences up to the states, and never back. Returns those that were behind.
+create function reshard.advance_sequences(move uuid, states jsonb) returns setof text language plpgsql volatile as $$
+declare
+  s record;
+  next_value bigint;
+begin
+  for s in
+    select sequence, bound, value, called from reshard.sequences(move)
+    join jsonb_to_recordset(states) state(shard integer, name name, value bigint, called boolean) using (shard, name)
+  loop
+    perform reshard.lock_sequence(s.sequence);
+    execute format('select last_value from %s', s.sequence) into next_value;
+    if abs(s.bound::numeric - s.value) < abs(s.bound::numeric - next_value) then
+      perform setval(s.sequence, s.value, s.called);
+      return next format('setval(%L, %s)', s.sequence, s.value);
+    end if;
+  end loop;
+end $$;
+
 create function reshard.labels_of(enum oid) returns text[] language plpgsql stable set enable_seqscan = off as $$
 begin
   return array(select enumlabel::text from pg_enum where enumtypid = enum order by enumsortorder);
@@ -213,6 +257,7 @@ end $$;
 
 -- The privileges and comments in a move's copies, by object. A comment is [the object's type, its name, the text].
 -- Privileges are [the object as GRANT names it, a list of [privilege, column, grantee, grantable]].
+-- Each object also has [its description, its settings], by which any other DDL on it shows.
 create function reshard.annotations(move uuid) returns jsonb
 language plpgsql stable set enable_seqscan = off set jit = off as $$
 begin
@@ -220,9 +265,13 @@ begin
     with recursive parts (classid, objid) as (
       select o.classid, o.objid from reshard.objects_in_copies(move) o
       union
+      select 'pg_namespace'::regclass::oid, to_regnamespace(quote_ident(c.schema_name))::oid
+      from reshard.copies c where c.move = annotations.move
+      union
       select d.classid, d.objid from parts p, lateral (
         select * from pg_depend where (refclassid, refobjid) = (p.classid, p.objid) offset 0) d
-      where d.deptype in ('a', 'i') and d.classid <> 'pg_type'::regclass
+      where d.deptype in ('a', 'i')
+        and d.classid not in ('pg_type'::regclass, 'pg_publication_rel'::regclass, 'pg_publication_namespace'::regclass)
     )
     select coalesce(jsonb_object_agg(key, value), '{}') from (
       select format('privileges %s %s', o.kind, o.id), jsonb_build_array(o.kind || ' ' || o.name, array(
@@ -238,8 +287,21 @@ begin
         select jsonb_build_array(type, identity, d.description) from pg_identify_object(p.classid, p.objid, d.objsubid))
       from parts p, lateral (
         select objsubid, description from pg_description where (objoid, classoid) = (p.objid, p.classid) offset 0) d
+      union all
+      select format('object %s %s', p.classid, p.objid), jsonb_build_array(description, case p.classid
+        when 'pg_class'::regclass then (select row(relnatts, reloptions)::text from pg_class where oid = p.objid)
+        when 'pg_default_acl'::regclass then (select a::text from pg_default_acl a where oid = p.objid)
+        when 'pg_statistic_ext'::regclass then (select s::text from pg_statistic_ext s where oid = p.objid) end)
+      from parts p, pg_describe_object(p.classid, p.objid, 0) description
+      where p.classid <> 'pg_publication_namespace'::regclass and description !~ 'pg_toast|^trigger reshard_'
     ) annotation (key, value));
 end $$;
+
+-- The objects that other DDL has made, changed or dropped between two results of `annotations`.
+create function reshard.changed_objects(earlier jsonb, later jsonb) returns text[] language sql immutable as $$
+  select array(select coalesce(later -> key, earlier -> key) ->> 0 from jsonb_object_keys(earlier || later) key
+               where key like 'object %' and earlier -> key is distinct from later -> key order by 1)
+$$;
 
 -- The statements that lead from one result of `annotations` to a later one, each cut in two after the object's name.
 create function reshard.annotation_changes(earlier jsonb, later jsonb) returns jsonb language sql stable as $$
@@ -386,4 +448,5 @@ end $$;
 revoke all on function reshard.epochs_by_shard, reshard.objects_in_copies, reshard.sequences, reshard.lock_sequence,
   reshard.read_sequences, reshard.schemas_by_shard, reshard.exhaust_sequences, reshard.labels_of, reshard.read_enums,
   reshard.carry_enums, reshard.grantable_objects, reshard.annotations, reshard.annotation_changes,
+  reshard.changed_objects, reshard.exhaust_new_sequence, reshard.revived_sequences, reshard.advance_sequences,
   reshard.hold_catalog_rows, reshard.hold_sequences, reshard.open_shards from public;
