@@ -66,13 +66,13 @@ describe("cleanup", () => {
     const move = await scene.move();
     await move.reach("switched");
     const old = move.retired;
-    await source.query(make(old));
+    await source.query(`set local reshard.internal = on; ${make(old)}`);
 
     const { error } = await move.ask("cleanup", "failed");
     expect(error).toMatchObject({ code: "copy-in-use", message: expect.stringContaining("stray") });
     expect(await countOf(source, `${old}.accounts`)).toBe(scene.bank.accounts);
     expect(await leftovers(target)).toEqual([]);
-    await source.query(`drop ${stray(old)}`);
+    await source.query(`set local reshard.internal = on; drop ${stray(old)}`);
     await move.ask("resume", "done");
     await scene.expectCleanEnd();
   });
