@@ -2,14 +2,13 @@ import { until } from "@reshard/testkit";
 import { afterAll, describe, expect, test } from "vitest";
 import { aimAt, stepNamed } from "../faults/steps.ts";
 import { outcomeOf } from "../support/judge.ts";
+import { UNHURRIED } from "../support/pause.ts";
 import { countOf, startStage, untilCount } from "../support/stage.ts";
 
 const stage = await startStage();
 const { fleet, source, target, openBank } = stage;
 afterAll(() => stage[Symbol.asyncDispose]());
 
-/** Long enough for a test to act inside the pause. */
-const UNHURRIED = { cutover: "manual", maxPauseMs: 20_000 };
 const AT_THE_GATE = "pg_locks where locktype = 'advisory' and not granted";
 
 /** Asks for the cutover, and holds it at a step while `meanwhile` runs. */

@@ -2,16 +2,13 @@ import { once } from "node:events";
 import {
   type Carried,
   compareFingerprint,
-  confirmFingerprintSql,
   emitMarker,
   formatLsn,
   giveShards,
   ident,
   isLockTimeout,
   type Lsn,
-  literal,
   NOTHING_CARRIED,
-  OTHERS_LOCKS,
   one,
   openShardsSql,
   readRehearsalLoad,
@@ -25,6 +22,7 @@ import { within } from "../../runtime/time.ts";
 import { type Shape, schemaChanged } from "../../shape.ts";
 import type { Applier } from "../catch-up/applier.ts";
 import { CatalogHold, isCatalogConflict } from "./catalog-hold.ts";
+import { DdlCheck } from "./ddl-check.ts";
 import { readyPublications } from "./publications.ts";
 import { StandbyGuard } from "./standbys.ts";
 import type { MaterializedViews } from "./views.ts";
@@ -34,8 +32,6 @@ const WORKER_SHARE = 0.75;
 const DATABASE_SHARE = 0.9;
 /** Past the commit point nobody can write until the taker opens, so a silent connection is soon given up for a new one. */
 const HANDOVER_GRACE_MS = 1500;
-/** A look for DDL that is older than this, and than twice what it took, is taken again by the message that commits. */
-const FRESH_LOOK_MS = 5;
 /** Catalog lookups go by index whatever the statistics say, and the plans of the rehearsal are kept. */
 const FIXED_PLANS = "set local plan_cache_mode = force_generic_plan; set local enable_seqscan = off";
 
@@ -75,12 +71,11 @@ export class Handover {
   readonly #sessions: Sessions;
   readonly #standbys: StandbyGuard;
   readonly #hold: CatalogHold | undefined;
+  readonly #ddl: DdlCheck;
   #leavePublications = "";
   /** How long the work after the last chance to give up takes, by the rehearsal. */
   #committingMs = 0;
   #holdXid: string | undefined;
-  /** An SQL timestamp: until when the last look for DDL counts. */
-  #freshUntil = "";
   #marker: Lsn = 0n;
   #sequences = NOTHING_CARRIED.sequences;
 
@@ -93,6 +88,7 @@ export class Handover {
     this.#sessions = sessions;
     this.#standbys = new StandbyGuard(leg);
     this.#hold = sessions.holder && new CatalogHold(leg, sessions.holder);
+    this.#ddl = new DdlCheck(sessions.main, sessions.holder, retirement, shape.fingerprint);
   }
 
   static async open(leg: Leg, parts: Parts): Promise<Handover> {
@@ -158,7 +154,9 @@ export class Handover {
     this.#leg.ignoreBackground();
     const silence = () => attempt.end(connectionLost("A node did not answer during the handover."));
     using _overdue = setTimeout(silence, move.options.maxPauseMs + HANDOVER_GRACE_MS);
-    const gift = { marker: this.#marker, sequences: this.#sequences, lastCheck: this.#lastCheckSql() };
+    // Shared tables stay on the giver, so DDL on them is no more lost now than a moment later.
+    const lastCheck = this.#hold ? this.#ddl.recheckSql(this.#holdXid) : "";
+    const gift = { marker: this.#marker, sequences: this.#sequences, lastCheck };
     await giveShards(main, move, direction, taker, gift).catch(async (error) => {
       if (!isLockTimeout(error)) throw error;
       await main.query("rollback");
@@ -253,37 +251,8 @@ export class Handover {
     if (performance.now() > deadline) throw new NotNow();
   }
 
-  /** In this order, DDL that commits between the two looks is seen by the second. */
   async #confirmNoDdl(): Promise<void> {
-    const { main } = this.#sessions;
-    const started = performance.now();
-    const look = await one<{ busy: boolean; at: string }>(
-      main,
-      `select exists (${this.#creatorsSql()}) as busy, clock_timestamp()::text as at`,
-    );
-    if (look.busy) throw new NotNow();
-    const found = await compareFingerprint(
-      main,
-      this.#retirement.subject,
-      this.#shape.fingerprint,
-      this.#holdXid,
-    );
-    if (found !== "same") throw found === "changed" ? schemaChanged() : new NotNow();
-    const tookMs = performance.now() - started;
-    const freshMs = tookMs + Math.max(FRESH_LOOK_MS, 2 * tookMs);
-    this.#freshUntil = `${literal(look.at)}::timestamptz + ${Math.ceil(freshMs)} * interval '1 ms'`;
-  }
-
-  #creatorsSql(): string {
-    const { main, holder = main } = this.#sessions;
-    return `select from ${OTHERS_LOCKS} and pid is distinct from ${backendOf(holder)} and ${this.#retirement.creators}`;
-  }
-
-  /** By the server's clock, as the worker or its message may be held up after its last look. Shared tables stay behind. */
-  #lastCheckSql(): string {
-    if (!this.#hold) return "";
-    const check = { except: this.#holdXid, obstacles: this.#creatorsSql(), freshUntil: this.#freshUntil };
-    return confirmFingerprintSql(this.#retirement.subject, this.#shape.fingerprint, check);
+    if (await this.#ddl.isUnderWay(this.#holdXid)) throw new NotNow();
   }
 
   #openSql(carried: Carried): string {
