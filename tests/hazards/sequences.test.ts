@@ -64,13 +64,37 @@ describe("sequences", () => {
     await scene.expectCleanEnd();
   });
 
-  test("a setval that waited in the pause moves the new owner's forward", async () => {
+  test("a setval that waited in the pause fails, and the sequence is as it was after a rollback", async () => {
+    await using scene = await openBank();
+    const name = `${scene.schema}.ids`;
+    await source.query(`create sequence ${name} minvalue 3 start 5`);
+    const move = await scene.move(UNHURRIED);
+    const setval = () => outcomeOf(source, `select setval('${name}', 5000)`);
+    expect(await sendAt(source, move, "COMMIT in flight", setval)).toBe("22003");
+    expect(await nextval(target, name)).toBe(5);
+    await move.ask("rollback", "rolled-back");
+    expect(await nextval(source, name)).toBe(6);
+    expect(
+      await source.query("select seqmin, seqstart from pg_sequence where seqrelid = $1::regclass", [name]),
+    ).toEqual([{ seqmin: "3", seqstart: "5" }]);
+    await scene.expectCleanEnd();
+  });
+
+  test("a setval that began before the cutover and runs after it moves the new owner's forward", async () => {
     await using scene = await openBank();
     const name = `${scene.schema}.ids`;
     await source.query(`create sequence ${name}`);
-    const move = await scene.move(UNHURRIED);
-    const setval = () => outcomeOf(source, `select setval('${name}', 5000)`);
-    expect(await sendAt(source, move, "COMMIT in flight", setval)).toBe("ok");
+    const move = await scene.move({ cutover: "manual" });
+    await move.reach("ready");
+    const blocker = await scene.begin(source, "select pg_advisory_xact_lock(7)");
+    const outcome = outcomeOf(
+      source,
+      `select setval('${name}', 5000) where (select pg_advisory_xact_lock_shared(7) is not null)`,
+    );
+    await untilCount(source, "pg_locks where objid = 7 and not granted", 1);
+    await move.ask("cutover", "switched");
+    await blocker.query("commit");
+    expect(await outcome).toBe("ok");
     await expect.poll(() => move.events("late-ddl")).toHaveLength(1);
     expect(await nextval(target, name)).toBe(5001);
     await scene.expectCleanEnd();

@@ -114,3 +114,19 @@ test("cancel ends under overlapping writers, and what it has to leave is inert a
   expect(await identityOf(source, `${schema}.log`)).toBe("d");
   expect(await source.query("select from reshard.disarmed")).toEqual([]);
 });
+
+test("cancel ends while a transaction keeps the target's copy locked, and the doctor removes the copy later", async () => {
+  const { schema, keyspace } = await createShard(fleet, source, "create table notes (id serial primary key)");
+  const move = await startMove(fleet, keyspace, { cutover: "manual" });
+  await move.reach("ready");
+  const reader = await target.connect();
+  await reader.query(`begin; table ${schema}.notes`);
+  await move.ask("cancel");
+  await move.waitsFor(`pid ${reader.processID}`);
+  await move.reach("cancelled");
+  expect(await move.events("left-behind")).toEqual([expect.stringContaining("keeps its copy")]);
+
+  await reader.end();
+  await fleet.must("POST", "/doctor/fix");
+  await expect.poll(() => leftovers(target)).toEqual([]);
+});

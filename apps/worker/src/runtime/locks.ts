@@ -24,6 +24,9 @@ const QUERY_CANCELED = "57014";
 /** The attempt's `lockDeadline` has passed. */
 export class LockUnavailable extends Error {}
 
+/** The same, while the copy on a node that does not own the shards was to be dropped. */
+export class CopyInUse extends Error {}
+
 export interface Contention {
   /** What the lock is for, as in "transaction 7, to arm the fence". */
   purpose: string;

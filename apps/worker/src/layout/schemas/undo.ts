@@ -1,6 +1,7 @@
-import { dropSchema, findSchemas, isLockTimeout, literal } from "@reshard/postgres";
+import { dropSchema, findHolders, findSchemas, isLockTimeout, literal } from "@reshard/postgres";
 import { dismantlingGuard } from "../../receiver.ts";
 import type { Attempt } from "../../runtime/attempt.ts";
+import { CopyInUse } from "../../runtime/locks.ts";
 import type { NodeLink } from "../../runtime/node-link.ts";
 import { sleep } from "../../runtime/time.ts";
 import { confirmDisposable, placeCopiesSql, readCopies } from "./copies.ts";
@@ -22,7 +23,14 @@ export async function dropCopies(attempt: Attempt, node: NodeLink): Promise<void
       return attempt.progress.waitFor("readers", null);
     } catch (error) {
       if (!isLockTimeout(error)) throw error;
-      attempt.progress.waitFor("readers", `transactions that still use the old copy on ${node.name}`);
+      const inCopies = `relation in (select objid from reshard.objects_in_copies(${literal(attempt.move.id)}))`;
+      const [reader] = await node.use((client) => findHolders(client, inCopies));
+      const readers = `transactions that still use the old copy on ${node.name}${reader?.pid ? `, such as that of pid ${reader.pid}` : ""}`;
+      if (performance.now() > attempt.lockDeadline) {
+        attempt.progress.waitFor("readers", null);
+        throw new CopyInUse(readers);
+      }
+      attempt.progress.waitFor("readers", readers);
       await sleep(200, attempt.signal);
     }
   }

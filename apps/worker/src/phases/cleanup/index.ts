@@ -2,7 +2,7 @@ import type { FinishedState, LedgerEntry } from "@reshard/control";
 import { identifyNode, notOwned, readOwnership, withClient } from "@reshard/postgres";
 import { refuse } from "@reshard/shardmap";
 import type { Attempt } from "../../runtime/attempt.ts";
-import { LockUnavailable } from "../../runtime/locks.ts";
+import { CopyInUse, LockUnavailable } from "../../runtime/locks.ts";
 import { isStandby, type NodeLink } from "../../runtime/node-link.ts";
 import { outwaitStandbys } from "../../runtime/standbys.ts";
 import { UNDO } from "./undo.ts";
@@ -25,9 +25,10 @@ export async function cleanup(attempt: Attempt): Promise<FinishedState> {
   // The first attempt has waited for the locks already, and the retries of an outage are to be short.
   const lockWaitMs = outage ? 0 : Math.max(LOCK_WAIT_MS, 10 * move.options.maxPauseMs);
   const leftBehind: string[] = [];
+  let copyInUse: CopyInUse | undefined;
   const undo = async (entries: LedgerEntry[]) => {
     // The owner comes first, so that it is relieved even if the other node is down.
-    for (const node of outage ? [owner] : [owner, other]) {
+    for (const node of outage || copyInUse ? [owner] : [owner, other]) {
       for (const kind of Object.keys(UNDO)) {
         for (const entry of entries.filter((entry) => entry.node === node.name && entry.kind === kind))
           leftBehind.push(...(await undoEntry(attempt, node, entry, lockWaitMs)));
@@ -41,7 +42,14 @@ export async function cleanup(attempt: Attempt): Promise<FinishedState> {
     if (things.length > 0) await confirmOwner(attempt);
     // Until they have the cutover, the old copy is what a failover of the owner would fall back on.
     if (things.length > 0 && move.switchedAt) await outwaitStandbys(attempt, owner, "drop the old copy");
-    await undo(things);
+    await undo(things).catch((error) => {
+      if (!(error instanceof CopyInUse)) throw error;
+      copyInUse = error;
+      const remedy = "Once they have ended, `reshard doctor --fix` removes it.";
+      leftBehind.push(
+        `${target.name} keeps its copy, which takes no writes, for ${error.message}. ${remedy}`,
+      );
+    });
     // Touching a node adds its attempt row to the ledger, so those are listed last.
     await undo((await lease.ledger.list()).filter((entry) => !HARMLESS.includes(entry.kind)));
     if (outage) {
@@ -62,8 +70,11 @@ async function undoEntry(
   entry: LedgerEntry,
   lockWaitMs: number,
 ): Promise<string[]> {
-  if (attempt.move.goal === "cancel" && node === attempt.owner && HARMLESS.includes(entry.kind))
-    attempt.lockDeadline = performance.now() + lockWaitMs;
+  const mayLeave =
+    node === attempt.owner
+      ? HARMLESS.includes(entry.kind)
+      : entry.kind === "copy" && !attempt.layout.sharesTables;
+  if (attempt.move.goal === "cancel" && mayLeave) attempt.lockDeadline = performance.now() + lockWaitMs;
   try {
     await UNDO[entry.kind](attempt, node, entry);
     await attempt.lease.ledger.remove(entry);

@@ -37,8 +37,10 @@ begin
     select coalesce(jsonb_agg(coalesce(
       case when value = bound and not cycles then earlier -> format('%s %s', shard, name) end,
       jsonb_build_object('shard', shard, 'name', name, 'cycles', cycles, 'called', value is not null,
+                         'min', p.minimum_value, 'max', p.maximum_value, 'start', p.start_value,
                          'value', coalesce(value, setval(sequence, nextval(sequence), false))))), '[]')
-    from (select *, pg_sequence_last_value(sequence) as value from reshard.sequences(move) offset 0) s);
+    from (select *, pg_sequence_last_value(sequence) as value from reshard.sequences(move) offset 0) s,
+         pg_sequence_parameters(sequence) p);
 end $$;
 
 create or replace function reshard.carry_sequences(move uuid, states jsonb) returns void language plpgsql volatile as $$
@@ -48,10 +50,14 @@ declare
 begin
   for state in
     select format('%s.%I', schemas ->> shard, name)::regclass as sequence, *
-    from jsonb_to_recordset(states) s(shard text, name text, value bigint, called boolean, cycles boolean)
+    from jsonb_to_recordset(states)
+      s(shard text, name text, value bigint, called boolean, cycles boolean, min bigint, max bigint, start bigint)
   loop
-    if state.cycles then
-      execute format('alter sequence %s cycle', state.sequence);
+    -- Exhausting a sequence may have changed these.
+    if (select (minimum_value, maximum_value, start_value, cycle_option) <> (state.min, state.max, state.start, state.cycles)
+        from pg_sequence_parameters(state.sequence)) then
+      execute format('alter sequence %s minvalue %s maxvalue %s start %s restart %s', state.sequence,
+                     state.min, state.max, state.start, case when state.cycles then 'cycle' end);
     end if;
     perform setval(state.sequence, state.value, state.called);
   end loop;

@@ -54,6 +54,8 @@ declare
   held regclass[];
   bounds bigint[];
   cycling regclass[];
+  awaited regclass[];
+  s pg_sequence;
   enums oid[];
   one regclass;
 begin
@@ -74,10 +76,18 @@ begin
       from reshard.copies c where c.move = hold_sequences.move limit 1) is not false then
     raise transaction_rollback using message = 'this try at the cutover was given up';
   end if;
-  foreach one in array coalesce(cycling, '{}') loop
-    execute format('alter sequence %s no cycle', one);
+  -- A setval that waits would succeed on an exhausted sequence, so those that are waited for lose their range too.
+  -- That writes a new file, which would take too long for all of them.
+  if held is not null then
+    awaited := array(select relation::regclass from pg_locks where not granted and relation = any(held::oid[])
+                     and database = (select oid from pg_database where datname = current_database()));
+  end if;
+  for s in select * from pg_sequence where seqrelid = any((awaited || cycling)::oid[]) loop
+    execute format('alter sequence %s no cycle minvalue %s maxvalue %s start %2$s restart', s.seqrelid::regclass,
+                   case when s.seqincrement > 0 then s.seqmax - 1 else s.seqmin end,
+                   case when s.seqincrement > 0 then s.seqmax else s.seqmin + 1 end);
   end loop;
-  perform setval(sequence, bound) from unnest(held, bounds) s(sequence, bound);
+  perform setval(sequence, bound) from unnest(held, bounds) ends (sequence, bound);
   if cardinality(enums) = 0 then
     return '[]';
   end if;
