@@ -6,6 +6,7 @@ import { applyVerb } from "../../packages/control/src/state-machine.ts";
 
 const at = new Date();
 const start = { goal: "move", pauseRequested: false, approved: false, switchedAt: null, rolledBackAt: null };
+const broken = { code: "reverse-stream-broken" };
 const rest = { keyspace: "app", shards: [0], from: "pg1", to: "pg2", options: { maxPauseMs: 500 } };
 
 test.each([
@@ -17,6 +18,10 @@ test.each([
   ["", { state: "running", phase: "cleanup", goal: "cancel" }],
   ["resume", { state: "failed", phase: "cleanup", goal: "cancel" }],
   ["rollback cleanup", { state: "switched", phase: "retain", switchedAt: at }],
+  [
+    "resume rollback cleanup",
+    { state: "switched", phase: "retain", switchedAt: at, error: broken, reverseStreamFault: broken },
+  ],
   ["resume rollback cleanup", { state: "failed", phase: "retain", switchedAt: at }],
   ["cutover pause cleanup", { state: "ready", phase: "verify", goal: "rollback", switchedAt: at }],
   ["resume cleanup", { state: "failed", phase: "copy", goal: "rollback", switchedAt: at }],

@@ -13,7 +13,10 @@ export function moveOffers(move: MoveView): Offer[] {
   const shards = `${shardsText(move.shards)} of ${move.keyspace}`;
   const pause = `Writes wait for up to ${options.maxPauseMs} ms.`;
   return [
-    offerIf(stopped || pauseRequested, "resume"),
+    offerIf(
+      stopped || pauseRequested || (retained && move.error?.code === "reverse-stream-broken"),
+      "resume",
+    ),
     offerIf(
       state === "ready" && !approved && (forth || back),
       "cutover",
