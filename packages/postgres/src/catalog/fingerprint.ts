@@ -41,20 +41,16 @@ export async function compareFingerprint(
 
 /**
  * A statement that fails with lock_not_available unless `compareFingerprint`, which the session must have called, would
- * say "same" and the query `obstacles` finds nothing. It does nothing until `freshUntil`, an SQL timestamp.
+ * say "same" and the query `obstacles` finds nothing.
  */
 export function confirmFingerprintSql(
   { schemas, publication, blocks }: Fingerprinted,
   expected: string,
-  {
-    except = "0",
-    obstacles,
-    freshUntil,
-  }: { except?: string | undefined; obstacles: string; freshUntil: string },
+  obstacles: string,
+  except = "0",
 ): string {
   const compare = `execute ${COMPARISON}(array[${schemas.map(literal)}]::text[], ${literal(publication)}, ${blocks}, ${literal(except)})`;
   return `do ${literal(`declare sums record; begin
-    if clock_timestamp() < ${freshUntil} then return; end if;
     if not exists (${obstacles}) then
       execute ${literal(compare)} into sums;
       if format('%s/%s', coalesce(sums.loose, 'null'), coalesce(sums.parts, 'null')) = ${literal(expected)} and not sums.changing then return; end if;
