@@ -50,7 +50,7 @@ export function startJanitor(control: Control, log: Logger): Closable {
   return together([doubts, feeds], tasks);
 }
 
-/** Past the commit point, nobody can write to the shards until the taker is opened. */
+/** Past the commit point, nobody can write to the shards until the target is opened. */
 async function settle(control: Control, id: string, closing: AbortSignal): Promise<void> {
   const lease = await control.takeMove(id);
   if (!lease) return;
@@ -59,12 +59,12 @@ async function settle(control: Control, id: string, closing: AbortSignal): Promi
     if (!move.inDoubt) return;
     const direction = move.switchedAt ? "backward" : "forward";
     const [from, to] = await Promise.all([control.nodeAddress(move.from), control.nodeAddress(move.to)]);
-    const [giver, taker] = direction === "forward" ? [from, to] : [to, from];
+    const [source, target] = direction === "forward" ? [from, to] : [to, from];
     const signal = AbortSignal.any([closing, lease.lost, AbortSignal.timeout(settleWithinMs)]);
-    const switched = await settleCutover(move, giver, taker, direction, signal);
+    const switched = await settleCutover(move, source, target, direction, signal);
     lease.noteHandover(direction, switched?.positions ?? null);
     if (switched) await lease.publishSwitch(direction, null);
-    else await callOff(lease, giver, signal);
+    else await callOff(lease, source, signal);
     await lease.event(
       "settled",
       `the orchestrator found that the cutover had ${switched ? "" : "not "}committed`,
@@ -81,12 +81,12 @@ async function settle(control: Control, id: string, closing: AbortSignal): Promi
   }
 }
 
-/** The giver stays the owner, and must not go without CREATE until a worker comes. */
-async function callOff(lease: Lease, giver: NodeAddress, signal: AbortSignal): Promise<void> {
+/** The source stays the owner, and must not go without CREATE until a worker comes. */
+async function callOff(lease: Lease, source: NodeAddress, signal: AbortSignal): Promise<void> {
   for (const entry of await lease.ledger.list()) {
-    if (entry.kind !== "access" || entry.node !== giver.name) continue;
+    if (entry.kind !== "access" || entry.node !== source.name) continue;
     await withClient(
-      giver,
+      source,
       (client) => restoreWithheld(client, lease.move, entry.detail as Withheld | null),
       {
         signal,

@@ -2,7 +2,7 @@ import { literal, messageOf, type SchemaObject, sqlState } from "@reshard/postgr
 import { inDropOrder, type Versioned } from "./phases/prepare/difference.ts";
 import { beginReceiving, condemn } from "./receiver.ts";
 import { classify, Setback } from "./runtime/faults.ts";
-import type { Leg } from "./runtime/leg.ts";
+import type { Stream } from "./runtime/stream.ts";
 
 /** Each object takes a few entries of the server's lock table until its transaction ends. */
 const OBJECTS_PER_TRANSACTION = 100;
@@ -12,9 +12,11 @@ const SORTING_MB = 512;
 const TAKES_CASCADE = /^DROP |" DROP CONSTRAINT "/;
 
 /** Runs DDL on the copy. It is written for the shards' own names, which a hidden copy takes for just this transaction. */
-export async function defineOnTaker(leg: Leg, sql: string): Promise<void> {
-  const [show, hide] = leg.attempt.layout.aroundDdl?.(leg) ?? ["", ""];
-  await leg.taker.rows(`${beginReceiving(leg, { durable: false })}; ${show}; ${sql}\n; ${hide}; commit`);
+export async function defineOnTarget(stream: Stream, sql: string): Promise<void> {
+  const [show, hide] = stream.attempt.layout.aroundDdl?.(stream) ?? ["", ""];
+  await stream.target.rows(
+    `${beginReceiving(stream, { durable: false })}; ${show}; ${sql}\n; ${hide}; commit`,
+  );
 }
 
 /** The objects' DROP statements, a transaction's worth at a time. Each takes its dependents along, so some find nothing. */
@@ -29,44 +31,48 @@ export function dropSql(objects: Versioned[]): string[] {
   return batches;
 }
 
-export function recordObjectsSql(leg: Leg, objects: SchemaObject[]): string {
+export function recordObjectsSql(stream: Stream, objects: SchemaObject[]): string {
   return `insert into reshard.objects (move, key, definition, version)
-    select ${leg.id}, object ->> 'key', object - 'version', object ->> 'version'
+    select ${stream.id}, object ->> 'key', object - 'version', object ->> 'version'
     from jsonb_array_elements(${literal(JSON.stringify(objects))}) object`;
 }
 
 /** The move's connections share the room. A size that the operator has set stands. */
-function roomToSortSql({ move }: Leg): string {
+function roomToSortSql({ move }: Stream): string {
   const megabytes = Math.min(Math.max(Math.floor(SORTING_MB / move.options.connections), 64), SORTING_MB / 2);
   return `select set_config(name, '${megabytes}MB', true) from pg_settings where name = 'maintenance_work_mem' and source = 'default'`;
 }
 
-/** Makes the objects on the taker, in order. Each commits together with its record. */
+/** Makes the objects on the target, in order. Each commits together with its record. */
 export async function build<Made extends SchemaObject>(
-  leg: Leg,
+  stream: Stream,
   objects: Made[],
   alongside: (object: Made) => string = () => "",
 ): Promise<void> {
   for (let at = 0; at < objects.length; at += OBJECTS_PER_TRANSACTION) {
     const batch = objects.slice(at, at + OBJECTS_PER_TRANSACTION);
     if (batch.some((object) => object.afterData))
-      await leg.attempt.brakes.admit({ giver: leg.giver, taker: leg.taker, pinsSlot: true });
+      await stream.attempt.brakes.admit({ source: stream.source, target: stream.target, pinsSlot: true });
     const statements = batch.map((object) => `${object.create}\n${alongside(object)}`);
-    await defineOnTaker(
-      leg,
-      `${roomToSortSql(leg)}; ${statements.join("\n")}\n${recordObjectsSql(leg, batch)}`,
+    await defineOnTarget(
+      stream,
+      `${roomToSortSql(stream)}; ${statements.join("\n")}\n${recordObjectsSql(stream, batch)}`,
     );
   }
 }
 
 /** Not all DDL can be followed piece by piece. If `work` builds on an older definition and fails, all is made anew. */
-export async function orStartOver(leg: Leg, piecemeal: boolean, work: () => Promise<void>): Promise<void> {
+export async function orStartOver(
+  stream: Stream,
+  piecemeal: boolean,
+  work: () => Promise<void>,
+): Promise<void> {
   try {
     await work();
   } catch (error) {
     const misfit = /^(42[^5]|2B|55000|0A)/.test(sqlState(error) ?? "");
     if (!piecemeal || !misfit) throw error;
-    await condemn(leg);
+    await condemn(stream);
     const message = `The copy could not follow the new definition (${messageOf(error)}), and is made anew.`;
     throw new Setback("definition-rejected", message, classify(error).error.hint);
   }

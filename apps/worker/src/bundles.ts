@@ -16,7 +16,7 @@ export function bundles<Item>(items: Item[], bytesOf: (item: Item) => number): I
 }
 
 /**
- * A table that serves the application on the taker may be big there. And holding it while waiting for another could
+ * A table that serves the application on the target may be big there. And holding it while waiting for another could
  * deadlock with the application's DDL, as could the lock under which a table's replica triggers are off.
  */
 export function goesAlone({ inUse, scope, replicaHooks }: MovingTable): boolean {

@@ -12,7 +12,7 @@ import { retain } from "./phases/retain/index.ts";
 import { awaitApproval } from "./phases/verify/approval.ts";
 import { verify } from "./phases/verify/index.ts";
 import type { Attempt } from "./runtime/attempt.ts";
-import type { Leg } from "./runtime/leg.ts";
+import type { Stream } from "./runtime/stream.ts";
 import { Bell } from "./runtime/time.ts";
 
 /**
@@ -22,35 +22,36 @@ import { Bell } from "./runtime/time.ts";
 export async function runMove(attempt: Attempt): Promise<FinishedState> {
   await recover(attempt);
   attempt.obeyOperator();
-  if (heading(attempt.move) === "feed") await attempt.leg("forward", feed);
-  if (heading(attempt.move) === "switch") await attempt.leg("forward", check, transfer);
-  if (heading(attempt.move) === "retain") await attempt.leg("retained", (leg) => retain(leg, follow));
-  if (heading(attempt.move) === "switch back") await attempt.leg("rollback", transfer);
+  if (heading(attempt.move) === "feed") await attempt.stream("forward", feed);
+  if (heading(attempt.move) === "switch") await attempt.stream("forward", check, transfer);
+  if (heading(attempt.move) === "retain")
+    await attempt.stream("retained", (stream) => retain(stream, follow));
+  if (heading(attempt.move) === "switch back") await attempt.stream("rollback", transfer);
   return cleanup(attempt);
 }
 
 /** Gives the shards to the other node. A rollback is the same, with the nodes' roles swapped. */
-async function transfer(leg: Leg): Promise<void> {
-  const { shape, applier } = await follow(leg);
-  await verify(leg, shape, applier);
-  leg.attempt.history.markCurrent();
-  while (await awaitApproval(leg)) await verify(leg, shape, applier);
-  await cutover(leg, shape, applier);
+async function transfer(stream: Stream): Promise<void> {
+  const { shape, applier } = await follow(stream);
+  await verify(stream, shape, applier);
+  stream.attempt.history.markCurrent();
+  while (await awaitApproval(stream)) await verify(stream, shape, applier);
+  await cutover(stream, shape, applier);
 }
 
-/** Makes the other node's copy current, and keeps it so for as long as the leg lasts. */
-async function follow(leg: Leg, fill = copy) {
-  const shape = await prepare(leg);
-  await fill(leg, shape);
-  await index(leg, shape);
-  return { shape, applier: await catchUp(leg, shape) };
+/** Makes the other node's copy current, and keeps it so for as long as the stream lasts. */
+async function follow(stream: Stream, fill = copy) {
+  const shape = await prepare(stream);
+  await fill(stream, shape);
+  await index(stream, shape);
+  return { shape, applier: await catchUp(stream, shape) };
 }
 
 /** Keeps a node's reference tables current, until it no longer needs them. */
-async function feed(leg: Leg): Promise<void> {
-  await follow(leg, merge);
-  leg.attempt.history.markCurrent();
-  await new Bell(leg.signal).until(() => false);
+async function feed(stream: Stream): Promise<void> {
+  await follow(stream, merge);
+  stream.attempt.history.markCurrent();
+  await new Bell(stream.signal).until(() => false);
 }
 
 function heading({ kind, goal, switchedAt, rolledBackAt }: Move) {

@@ -1,14 +1,14 @@
 import { readFingerprint, type SchemaObject } from "@reshard/postgres";
 import type { Survey } from "./layout/layout.ts";
 import { Restart } from "./runtime/faults.ts";
-import type { Leg } from "./runtime/leg.ts";
+import type { Stream } from "./runtime/stream.ts";
 
 /** The shards' definition at one fingerprint. When that changes, the attempt ends and the next reads it anew. */
 export interface Shape extends Survey {
   fingerprint: string;
-  /** What the taker still lacks after the rows are in. */
+  /** What the target still lacks after the rows are in. */
   unbuilt: SchemaObject[];
-  /** The taker holds indexes and constraints from an earlier attempt. */
+  /** The target holds indexes and constraints from an earlier attempt. */
   partlyBuilt: boolean;
 }
 
@@ -16,7 +16,10 @@ export function schemaChanged(): Restart {
   return new Restart("the schema changed");
 }
 
-export async function confirmShape(leg: Leg, shape: Pick<Shape, "fingerprint" | "subject">): Promise<void> {
-  const now = await leg.giver.use((client) => readFingerprint(client, shape.subject));
+export async function confirmShape(
+  stream: Stream,
+  shape: Pick<Shape, "fingerprint" | "subject">,
+): Promise<void> {
+  const now = await stream.source.use((client) => readFingerprint(client, shape.subject));
   if (now !== shape.fingerprint) throw schemaChanged();
 }

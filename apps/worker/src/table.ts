@@ -5,26 +5,26 @@ export interface MovingTable extends Table {
   id: string;
   /** For people. */
   label: string;
-  /** The columns that are copied and streamed. The taker computes the generated ones. */
+  /** The columns that are copied and streamed. The target computes the generated ones. */
   stored: Column[];
   /** Where the key's columns are in `stored`. Null without a key. */
   keyPlaces: number[] | null;
   /** Its rows can travel in binary. */
   binary: boolean;
-  onGiver: Placed;
-  onTaker: Placed;
+  onSource: Placed;
+  onTarget: Placed;
   /** Null if all its rows move. */
   scope: Scope | null;
-  /** The application reads it on the taker and locks its rows there, so a row that stays must be updated in place. */
+  /** The application reads it on the target and locks its rows there, so a row that stays must be updated in place. */
   inUse: boolean;
-  /** For one that is in use and has no fence on the taker yet, the statements that give it one. */
+  /** For one that is in use and has no fence on the target yet, the statements that give it one. */
   fenceSql?: string;
 }
 
 export interface Placed {
   /** The table's quoted name. */
   name: string;
-  /** What a schema of the giver is called on this node. */
+  /** What a schema of the source is called on this node. */
   schemaOf(schema: string): string;
   /** Narrows a condition on the row `t` to the rows that move, for a scan. */
   moving(condition: string): string;
@@ -38,11 +38,11 @@ export interface Scope {
   parents: MovingTable[];
   /** Other tables' rows follow this one's. */
   hasFollowers: boolean;
-  /** The taker has other shards' rows in this table too. */
+  /** The target has other shards' rows in this table too. */
   shared: boolean;
   /** The condition that a streamed row moves. Its parent must have been written. */
   admits(row: RowValues): string;
-  /** The condition that the taker's row `alias` is the move's. So is one whose parent the move has just deleted. */
+  /** The condition that the target's row `alias` is the move's. So is one whose parent the move has just deleted. */
   guard(alias: string): string;
   /** The condition that `row` follows the row of the parent table that has the key `parentKey`. */
   follows(row: RowValues, parentKey: string[]): string;
@@ -50,8 +50,8 @@ export interface Scope {
 
 const all = (condition: string) => condition;
 
-/** A table all of whose rows move. `takerSchemaOf` gives the names that the schemas have on the taker for now. */
-export function wholeTable(table: Table, takerSchemaOf: Placed["schemaOf"] = all): MovingTable {
+/** A table all of whose rows move. `targetSchemaOf` gives the names that the schemas have on the target for now. */
+export function wholeTable(table: Table, targetSchemaOf: Placed["schemaOf"] = all): MovingTable {
   const stored = table.columns.filter((column) => !column.generated);
   return {
     ...table,
@@ -60,8 +60,12 @@ export function wholeTable(table: Table, takerSchemaOf: Placed["schemaOf"] = all
     stored,
     keyPlaces: table.key?.map(({ name }) => stored.findIndex((column) => column.name === name)) ?? null,
     binary: stored.every((column) => column.portable),
-    onGiver: { name: ident(table.schema, table.name), schemaOf: all, moving: all },
-    onTaker: { name: ident(takerSchemaOf(table.schema), table.name), schemaOf: takerSchemaOf, moving: all },
+    onSource: { name: ident(table.schema, table.name), schemaOf: all, moving: all },
+    onTarget: {
+      name: ident(targetSchemaOf(table.schema), table.name),
+      schemaOf: targetSchemaOf,
+      moving: all,
+    },
     scope: null,
     inUse: false,
   };

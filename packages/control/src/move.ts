@@ -104,7 +104,7 @@ export interface Move {
 /** What has gone wrong since a move last made progress. */
 export interface Failures {
   /** The stream that they concern: forward, retained or rollback. */
-  leg: string;
+  stream: string;
   /** By error code, how often each error that gets only a few tries has come. */
   strikes: Record<string, number>;
   /** The source's schema when they came. */

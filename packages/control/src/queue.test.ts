@@ -23,7 +23,7 @@ async function startHolder(fixture) {
 }
 
 /** A worker in this process. Without `reconcile` only a wake-up brings it a move. */
-function startTaker({ control }, { reconcile }) {
+function startTarget({ control }, { reconcile }) {
   const leases = new Map();
   const stop = new AbortController();
   const reconciler = reconcile ? control.reconcile(log) : undefined;
@@ -48,9 +48,9 @@ describe.each(["postgres", "redis"])("the queue on %s", (backend) => {
 
   test("starts a new move without waiting for the reconciler", async () => {
     await using fixture = await open();
-    await using taker = startTaker(fixture, { reconcile: false });
+    await using target = startTarget(fixture, { reconcile: false });
     const id = await fixture.newMove();
-    expect((await taker.took(id)).move).toMatchObject({ id, attempt: 1 });
+    expect((await target.took(id)).move).toMatchObject({ id, attempt: 1 });
   });
 
   test("gives a killed worker's move to another without waiting for its lease to lapse", async () => {
@@ -64,9 +64,9 @@ describe.each(["postgres", "redis"])("the queue on %s", (backend) => {
         'begin new.lease_until := new.lease_until + interval ''1 hour''; return new; end';
       create trigger prolong before update of lease_until on reshard_control.moves for each row execute function prolong();
       update reshard_control.moves set lease_until = lease_until`);
-    await using taker = startTaker(fixture, { reconcile: true });
+    await using target = startTarget(fixture, { reconcile: true });
     holder.signal("SIGKILL");
-    expect((await taker.took(id)).move.attempt).toBe(2);
+    expect((await target.took(id)).move.attempt).toBe(2);
   });
 
   test("deposes a frozen worker, which can write nothing when it wakes", async () => {
@@ -75,8 +75,8 @@ describe.each(["postgres", "redis"])("the queue on %s", (backend) => {
     const id = await fixture.newMove();
     await holder.waitForLog(/attempt 1/);
     holder.signal("SIGSTOP");
-    await using taker = startTaker(fixture, { reconcile: true });
-    await taker.took(id);
+    await using target = startTarget(fixture, { reconcile: true });
+    await target.took(id);
     holder.signal("SIGCONT");
     await holder.waitForLog(/refused as deposed/);
     expect(await fixture.row(id)).toMatchObject({ attempt: 2, phase: "check" });

@@ -6,21 +6,21 @@ import { type Problem, problem, shardList } from "./problem.ts";
 
 const settleWithinMs = 15_000;
 
-/** A cutover or rollback that has committed on the giver, while the taker is still closed. */
+/** A cutover or rollback that has committed on the source, while the target is still closed. */
 export function checkHandover(picture: Picture, move: Case): Problem | undefined {
   const { id, keyspace = "", shards, nextAttempt: attempt } = move;
   const tops = shards.flatMap((shard) => picture.rowsOf(keyspace, shard)[0] ?? []);
   const [top] = tops;
   if (!top || tops.length < shards.length || tops.some(({ owned }) => owned)) return;
-  const taker = sightingOn(move, top.owner);
-  const giver = move.sightings.find((sighting) => sighting !== taker && hasCopy(sighting));
+  const target = sightingOn(move, top.owner);
+  const source = move.sightings.find((sighting) => sighting !== target && hasCopy(sighting));
   const behind = ({ shard, epoch }: typeof top) =>
-    picture.rowsOf(keyspace, shard).some((row) => row.site === taker?.site && row.epoch === epoch - 1);
-  if (!giver || !taker || !hasCopy(taker) || !tops.every(behind)) return;
+    picture.rowsOf(keyspace, shard).some((row) => row.site === target?.site && row.epoch === epoch - 1);
+  if (!source || !target || !hasCopy(target) || !tops.every(behind)) return;
   // A target that lacks the way back has not come as far as the cutover, so it has lost commits.
-  if (!giver.opened && taker.publications.length === 0) return;
+  if (!source.opened && target.publications.length === 0) return;
 
-  const [from, to] = [giver.site.node, taker.site.node];
+  const [from, to] = [source.site.node, target.site.node];
   // Counted from the epoch before, a rollback's handover is the same as a cutover's.
   const identity = {
     id,

@@ -15,7 +15,7 @@ import { atLength } from "../on-node.ts";
  * before a promoted server's address is published. Returns how many shards there were.
  */
 export async function fenceOutdated(control: Control, node: NodeAddress): Promise<number> {
-  // Maps first: a giver lets go before the map says so, so a claim that is read later is truly outdated.
+  // Maps first: a source lets go before the map says so, so a claim that is read later is truly outdated.
   const maps = await control.keyspaces.maps();
   return atLength(node, async (client) => {
     const [ownership, memberships] = [await readOwnership(client), await readMemberships(client)];

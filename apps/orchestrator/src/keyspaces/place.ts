@@ -97,7 +97,7 @@ function followRows(name: string, recorded: Sighting[]): Verdict {
   const latest = recorded.filter(({ row }) => row?.epoch === epoch);
   const [owner, ...rivals] = latest.filter(({ row }) => row?.owned);
   if (owner) return rivals.length ? ambiguous(name, [owner, ...rivals]) : { node: owner.node, epoch };
-  // Opening a taker here would skip the sequences that a handover carries, so that is refused too.
+  // Opening a target here would skip the sequences that a handover carries, so that is refused too.
   const heir = latest[0]?.row?.owner;
   return {
     code: "owner-missing",

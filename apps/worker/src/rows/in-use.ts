@@ -1,9 +1,9 @@
 import { findHolders, isLockTimeout, literal, sqlState } from "@reshard/postgres";
 import type pg from "pg";
 import { hush } from "../receiver.ts";
-import type { Leg } from "../runtime/leg.ts";
 import { waitOut } from "../runtime/locks.ts";
 import { backendOf } from "../runtime/node-link.ts";
+import type { Stream } from "../runtime/stream.ts";
 import { sleep } from "../runtime/time.ts";
 import type { MovingTable } from "../table.ts";
 import { columnsOf } from "./matching.ts";
@@ -20,7 +20,7 @@ const BLOATED_BYTES = 256 * 1024;
  * The temporary tables in which a change to a table that is in use is gathered: `olds` has the ctids of
  * the rows that go, and `news` the rows that come.
  */
-export function stagingOf({ oid, stored, onTaker }: MovingTable) {
+export function stagingOf({ oid, stored, onTarget }: MovingTable) {
   const [olds, news] = [`pg_temp.olds_${oid}`, `pg_temp.news_${oid}`];
   const empty = `begin if pg_table_size('${olds}') + pg_table_size('${news}') > ${BLOATED_BYTES}
     then truncate ${olds}, ${news}; else delete from ${olds}; delete from ${news}; end if; end`;
@@ -28,7 +28,7 @@ export function stagingOf({ oid, stored, onTaker }: MovingTable) {
     olds,
     news,
     createSql: `create table ${olds} (place tid);
-      create table ${news} as select ${columnsOf("t", stored)} from only ${onTaker.name} t limit 0;`,
+      create table ${news} as select ${columnsOf("t", stored)} from only ${onTarget.name} t limit 0;`,
     emptySql: `do ${literal(empty)};`,
     dropSql: `drop table ${olds}, ${news};`,
   };
@@ -39,7 +39,7 @@ export function stagingOf({ oid, stored, onTaker }: MovingTable) {
  * Nearly all need only their rows' locks; `reshard.replace_rows` says which need their table's.
  */
 export async function applyStaged(
-  leg: Leg,
+  stream: Stream,
   client: pg.Client,
   tables: MovingTable[],
   explain: (error: unknown, table: MovingTable) => unknown,
@@ -50,7 +50,7 @@ export async function applyStaged(
   for (;;) {
     let current: MovingTable | undefined;
     try {
-      for (current of locked) await lockTable(leg, client, current, timeoutMs);
+      for (current of locked) await lockTable(stream, client, current, timeoutMs);
       for (current of tables) await client.query(replaceSql(current, locked.includes(current)));
       await client.query("release staged");
       return;
@@ -63,9 +63,11 @@ export async function applyStaged(
       // that hold the table. None is made to queue again for a transaction that has outlasted one try.
       if (sqlState(error) !== NEEDS_TABLE_LOCK) {
         if (isLockTimeout(error)) timeoutMs = Math.min(2 * timeoutMs, LAST_LOCK_TIMEOUT_MS);
-        const holders = `locktype = 'relation' and relation = ${literal(table.onTaker.name)}::regclass
+        const holders = `locktype = 'relation' and relation = ${literal(table.onTarget.name)}::regclass
           and mode <> 'AccessShareLock' and pid is distinct from ${backendOf(client)}`;
-        await waitOut(leg.attempt, leg.taker, `change ${table.label}`, (own) => findHolders(own, holders));
+        await waitOut(stream.attempt, stream.target, `change ${table.label}`, (own) =>
+          findHolders(own, holders),
+        );
       }
       // This finds the order in which the application takes the tables.
       locked = [table, ...locked.filter((other) => other !== table)];
@@ -79,17 +81,24 @@ const BREAK_DEADLOCK = `
     select unnest(pg_blocking_pids($1)) union select unnest(pg_blocking_pids(pid)) from blockers)
   select pg_cancel_backend(pid) from blockers where pid = $1`;
 
-async function lockTable(leg: Leg, client: pg.Client, table: MovingTable, timeoutMs: number): Promise<void> {
-  await leg.taker.use(async (watcher) => {
+async function lockTable(
+  stream: Stream,
+  client: pg.Client,
+  table: MovingTable,
+  timeoutMs: number,
+): Promise<void> {
+  await stream.target.use(async (watcher) => {
     let waiting = true;
     const watch = async () => {
       while (waiting) {
         await watcher.query(BREAK_DEADLOCK, [backendOf(client)]);
-        await sleep(DEADLOCK_POLL_MS, leg.signal);
+        await sleep(DEADLOCK_POLL_MS, stream.signal);
       }
     };
     const locking = client
-      .query(`set local lock_timeout = ${timeoutMs}; lock table only ${table.onTaker.name} in exclusive mode`)
+      .query(
+        `set local lock_timeout = ${timeoutMs}; lock table only ${table.onTarget.name} in exclusive mode`,
+      )
       .finally(() => {
         waiting = false;
       });
@@ -101,6 +110,6 @@ async function lockTable(leg: Leg, client: pg.Client, table: MovingTable, timeou
 function replaceSql(table: MovingTable, locked: boolean): string {
   const { olds, news, emptySql } = stagingOf(table);
   const { before, after } = hush(table);
-  return `${before} select reshard.replace_rows(${literal(table.onTaker.name)}, array(select place from ${olds}), '${news}', ${locked});
+  return `${before} select reshard.replace_rows(${literal(table.onTarget.name)}, array(select place from ${olds}), '${news}', ${locked});
     ${after} ${emptySql}`;
 }

@@ -7,19 +7,19 @@ import { copyOut } from "./copy-out.ts";
 import { namingTable } from "./failure.ts";
 import { columnList, columnsOf } from "./matching.ts";
 
-/** Pipes the moving rows `t` that meet `condition` into the taker's table, and returns how many there were. */
+/** Pipes the moving rows `t` that meet `condition` into the target's table, and returns how many there were. */
 export async function pipeRows(
-  giver: pg.Client,
-  taker: pg.Client,
+  source: pg.Client,
+  target: pg.Client,
   table: MovingTable,
   condition: string,
 ): Promise<number> {
   const format = `(format ${table.binary ? "binary" : "text"})`;
-  const select = `select ${columnsOf("t", table.stored)} from only ${table.onGiver.name} t where ${table.onGiver.moving(condition)}`;
-  const sink = taker.query(
-    copyFrom(`copy ${table.onTaker.name} ${columnList(table.stored)} from stdin ${format}`),
+  const select = `select ${columnsOf("t", table.stored)} from only ${table.onSource.name} t where ${table.onSource.moving(condition)}`;
+  const sink = target.query(
+    copyFrom(`copy ${table.onTarget.name} ${columnList(table.stored)} from stdin ${format}`),
   );
-  await pipeline(copyOut(giver, `copy (${select}) to stdout ${format}`), sink).catch((error) =>
+  await pipeline(copyOut(source, `copy (${select}) to stdout ${format}`), sink).catch((error) =>
     Promise.reject(asCollision(table, error) ?? namingTable(error, table)),
   );
   return sink.rowCount;

@@ -15,9 +15,9 @@ const BLOCK_BYTES = 8192;
  * It leaves a table alone that has been replaced or attached anew meanwhile.
  */
 export async function removeRows(attempt: Attempt, node: NodeLink, tables: MovingTable[]): Promise<void> {
-  for (const { onTaker, label } of parentsFirst(tables).reverse()) {
+  for (const { onTarget, label } of parentsFirst(tables).reverse()) {
     const readFile = async () => {
-      const name = literal(onTaker.name);
+      const name = literal(onTarget.name);
       const [file] = await node.rows<{ filenode: number; blocks: number }>(
         `select pg_relation_filenode(${name}) as filenode,
                 (pg_relation_size(${name}) / current_setting('block_size')::integer)::float8 as blocks`,
@@ -33,11 +33,11 @@ export async function removeRows(attempt: Attempt, node: NodeLink, tables: Movin
     ) {
       for (let first = 0, end: number | null = 0; end !== null; first = end ?? 0) {
         const wanted = Math.min(BLOCKS_PER_BATCH, file.blocks - first) * BLOCK_BYTES;
-        const bytes = await attempt.brakes.admit({ taker: node, bytes: wanted, frees: true });
+        const bytes = await attempt.brakes.admit({ target: node, bytes: wanted, frees: true });
         end = first + Math.ceil((bytes ?? wanted) / BLOCK_BYTES);
         if (end >= file.blocks) end = null;
-        const remove = `delete from only ${onTaker.name} t where ${onTaker.moving(inRange({ first, end }))}
-          and ${isKnownSql(attempt.move.id, onTaker.name)}`;
+        const remove = `delete from only ${onTarget.name} t where ${onTarget.moving(inRange({ first, end }))}
+          and ${isKnownSql(attempt.move.id, onTarget.name)}`;
         const started = performance.now();
         await node.write((client) => client.query(`${dismantlingGuard(attempt, node)}; ${remove}`));
         if (end !== null) await sleep(performance.now() - started, attempt.signal);

@@ -15,9 +15,9 @@ import type { Layout } from "../layout/layout.ts";
 import { Brakes } from "./brakes.ts";
 import { RequestedRestart } from "./faults.ts";
 import type { History } from "./history.ts";
-import { Leg, type LegKind } from "./leg.ts";
 import { NodeLink } from "./node-link.ts";
 import { Progress } from "./progress.ts";
+import { Stream, type StreamKind } from "./stream.ts";
 
 /** How long past the pause budget a cutover may run on after its attempt was told to end. */
 const SHIELD_GRACE_MS = 5000;
@@ -45,8 +45,8 @@ export class Attempt {
   readonly consent: Setting["consent"];
   readonly history: History;
   readonly names: MoveNames;
-  readonly source: NodeLink;
-  readonly target: NodeLink;
+  readonly from: NodeLink;
+  readonly to: NodeLink;
   readonly progress: Progress;
   readonly #ending = new AbortController();
   /** When a wait for a table's lock is given up with `LockUnavailable`. Only cleanup sets it. */
@@ -70,8 +70,8 @@ export class Attempt {
       whileRunning,
     );
     lease.lost.addEventListener("abort", () => this.interrupt(lease.lost.reason), whileRunning);
-    this.source = new NodeLink(setting.source, this);
-    this.target = new NodeLink(setting.target, this);
+    this.from = new NodeLink(setting.source, this);
+    this.to = new NodeLink(setting.target, this);
     this.progress = new Progress(lease, setting.progress, this.signal);
     this.brakes = new Brakes(this);
     if (lease.lost.aborted) this.interrupt(lease.lost.reason);
@@ -84,12 +84,12 @@ export class Attempt {
 
   /** The node that the application is using. */
   get owner(): NodeLink {
-    return this.move.switchedAt && !this.move.rolledBackAt ? this.target : this.source;
+    return this.move.switchedAt && !this.move.rolledBackAt ? this.to : this.from;
   }
 
   /** Which servers and timelines the nodes are. Known once both are claimed. */
   get lineages(): string {
-    return `${this.source.lineage} ${this.target.lineage}`;
+    return `${this.from.lineage} ${this.to.lineage}`;
   }
 
   get signal(): AbortSignal {
@@ -145,11 +145,11 @@ export class Attempt {
   }
 
   /** Runs the steps with the nodes in the roles of `kind`. Their background work ends with them. */
-  async leg(kind: LegKind, ...steps: ((leg: Leg) => Promise<void>)[]): Promise<void> {
+  async stream(kind: StreamKind, ...steps: ((stream: Stream) => Promise<void>)[]): Promise<void> {
     this.history.begin(kind);
-    using leg = new Leg(this, kind);
+    using stream = new Stream(this, kind);
     try {
-      for (const step of steps) await step(leg);
+      for (const step of steps) await step(stream);
     } catch (error) {
       throw this.end(error);
     }
@@ -157,7 +157,7 @@ export class Attempt {
 
   /** A server notices a cut connection only when it next writes to it, which an index build does not. */
   async endSessions(): Promise<void> {
-    await Promise.allSettled([this.source.endSessions(), this.target.endSessions()]);
+    await Promise.allSettled([this.from.endSessions(), this.to.endSessions()]);
   }
 }
 

@@ -14,8 +14,8 @@ type Throttle = NonNullable<Progress["throttled"]>;
 
 export interface Step {
   /** The node that it writes to, and the one that it reads, if any. */
-  taker: NodeLink;
-  giver?: NodeLink;
+  target: NodeLink;
+  source?: NodeLink;
   /** How much it would like to do. */
   bytes?: number;
   /** It deletes, so a lack of space is no reason to hold it. */
@@ -27,7 +27,7 @@ export interface Step {
 }
 
 /**
- * Holds bulk work back between its steps, never inside one, so a held move has no transaction open on the taker.
+ * Holds bulk work back between its steps, never inside one, so a held move has no transaction open on the target.
  * The stream is never held: it writes no faster than the application, and it is what releases the slot's WAL.
  */
 export class Brakes {
@@ -89,15 +89,17 @@ export class Brakes {
     return granted;
   }
 
-  async #strain({ taker, giver, frees, pinsSlot }: Step): Promise<Throttle | undefined> {
+  async #strain({ target, source, frees, pinsSlot }: Step): Promise<Throttle | undefined> {
     const [space, ...followers] = await Promise.all([
-      frees ? undefined : this.#space(taker),
-      this.#lag(taker),
-      giver && this.#lag(giver),
-      this.#retention(taker),
+      frees ? undefined : this.#space(target),
+      this.#lag(target),
+      source && this.#lag(source),
+      this.#retention(target),
     ]);
     const behind = followers.find(Boolean);
-    return space ?? (behind && pinsSlot && giver && (await this.#slotIsFilling(giver)) ? undefined : behind);
+    return (
+      space ?? (behind && pinsSlot && source && (await this.#slotIsFilling(source)) ? undefined : behind)
+    );
   }
 
   async #space(node: NodeLink): Promise<Throttle | undefined> {
@@ -136,9 +138,9 @@ export class Brakes {
     };
   }
 
-  async #slotIsFilling(giver: NodeLink): Promise<boolean> {
+  async #slotIsFilling(source: NodeLink): Promise<boolean> {
     const { names } = this.#attempt;
-    const own = (await this.#on(giver).slots()).find(({ name }) => name.startsWith(names.prefix));
-    return own !== undefined && own.bytes > Number(giver.walBound) / 2;
+    const own = (await this.#on(source).slots()).find(({ name }) => name.startsWith(names.prefix));
+    return own !== undefined && own.bytes > Number(source.walBound) / 2;
   }
 }

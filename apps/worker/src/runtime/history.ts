@@ -11,7 +11,7 @@ const FORGET_AFTER = { attemptsMs: 60_000, strikesMs: 60 * 60_000 };
 const WHATEVER_THE_SCHEMA = ["wal-bound", "slot-lost"];
 
 const NONE: Failures = {
-  leg: "forward",
+  stream: "forward",
   strikes: {},
   fingerprint: "",
   attempts: 0,
@@ -46,8 +46,8 @@ export class History {
   }
 
   /** Each direction has counts of its own. */
-  begin(leg: string): void {
-    if (leg !== this.#failures.leg) this.#failures = { ...structuredClone(NONE), leg };
+  begin(stream: string): void {
+    if (stream !== this.#failures.stream) this.#failures = { ...structuredClone(NONE), stream };
     this.#phase = "check";
     this.#currentSince = undefined;
   }

@@ -1,18 +1,18 @@
-import type { Leg } from "./leg.ts";
+import type { Stream } from "./stream.ts";
 import { Bell } from "./time.ts";
 
 /** Runs tasks side by side, as many as the move's `connections` are at each moment. */
 export class Lanes {
-  readonly #leg: Leg;
+  readonly #stream: Stream;
   readonly #bell: Bell;
   readonly #unsubscribe: () => void;
   #running = 0;
   #fault: { error: unknown } | undefined;
 
-  constructor(leg: Leg) {
-    this.#leg = leg;
-    this.#bell = new Bell(leg.signal);
-    this.#unsubscribe = leg.lease.onChange(() => this.#bell.ring());
+  constructor(stream: Stream) {
+    this.#stream = stream;
+    this.#bell = new Bell(stream.signal);
+    this.#unsubscribe = stream.lease.onChange(() => this.#bell.ring());
   }
 
   get hasFailed(): boolean {
@@ -32,7 +32,7 @@ export class Lanes {
   }
 
   vacancy(): Promise<void> {
-    return this.#until(() => this.#running < this.#leg.move.options.connections);
+    return this.#until(() => this.#running < this.#stream.move.options.connections);
   }
 
   finish(): Promise<void> {

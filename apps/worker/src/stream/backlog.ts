@@ -6,7 +6,7 @@ import { nextWindow, type SlotState } from "./window.ts";
 
 /** temp_file_limit, and a full disk. Both come before the first row. */
 const NO_ROOM_TO_SPOOL = ["53400", "53100"];
-/** The messages that the taker is given to work on while the server decodes the rest of a window. */
+/** The messages that the target is given to work on while the server decodes the rest of a window. */
 const HEAD_START = 240_000;
 /** This many show that the transactions are small enough for a second peek to repeat little. */
 const MANY_COMMITS = 1000;
@@ -22,10 +22,10 @@ export async function readBacklog(inflow: Inflow, from: Lsn): Promise<Lsn> {
     const window = state && nextWindow(state, cursor.position);
     if (!window) return cursor.position;
 
-    // A peek starts where the slot stands, and the slot may pass only what is durable on the taker.
+    // A peek starts where the slot stands, and the slot may pass only what is durable on the target.
     await inflow.until(() => inflow.acknowledged() >= cursor.position);
     if (window.start > state.confirmed)
-      await inflow.giver.rows("select pg_replication_slot_advance($1, $2)", [
+      await inflow.source.rows("select pg_replication_slot_advance($1, $2)", [
         inflow.slot,
         formatLsn(window.start),
       ]);
@@ -41,8 +41,8 @@ export async function readBacklog(inflow: Inflow, from: Lsn): Promise<Lsn> {
 }
 
 /** Null for a slot that is gone or lost, which is for the WAL sender to report. */
-async function readSlot({ giver, slot }: Inflow): Promise<SlotState | null> {
-  const [row] = await giver.rows<Record<keyof SlotState, string>>(
+async function readSlot({ source, slot }: Inflow): Promise<SlotState | null> {
+  const [row] = await source.rows<Record<keyof SlotState, string>>(
     `select current_setting('server_version_num') as version, pg_current_wal_flush_lsn() as head,
             confirmed_flush_lsn as confirmed, restart_lsn as restart
      from pg_replication_slots where slot_name = ${literal(slot)} and restart_lsn is not null`,

@@ -24,12 +24,12 @@ export class LiveStream {
   #socket: Socket | undefined;
 
   constructor(inflow: Inflow, from: Lsn) {
-    const { giver, slot, signal, fail } = inflow;
+    const { source, slot, signal, fail } = inflow;
     signal.throwIfAborted();
     this.#inflow = inflow;
     // The library's own timer would acknowledge what has only been received.
     const service = new LogicalReplicationService(
-      clientConfig(giver.address, giver.applicationName("stream")),
+      clientConfig(source.address, source.applicationName("stream")),
       {
         acknowledge: { auto: false, timeoutSeconds: 0 },
       },
@@ -45,8 +45,8 @@ export class LiveStream {
       const socket = client.connection.stream as Socket;
       const pid = backendOf(client);
       this.#socket = socket;
-      giver.pulses.set(pid, () => (socket.isPaused() ? null : socket.bytesRead));
-      signal.addEventListener("abort", () => giver.pulses.delete(pid));
+      source.pulses.set(pid, () => (socket.isPaused() ? null : socket.bytesRead));
+      signal.addEventListener("abort", () => source.pulses.delete(pid));
       await client.query(SESSION_SETUP);
       const options = inflow.options.map(([name, value]) => `${name} ${literal(value)}`);
       await client.query(`START_REPLICATION SLOT ${ident(slot)} LOGICAL ${formatLsn(from)} (${options})`);
@@ -62,7 +62,7 @@ export class LiveStream {
     };
     service
       .subscribe({ name: "pgoutput", options: {}, start, parse }, slot, formatLsn(from))
-      .then(() => fail(connectionLost(`Node ${giver.name} ended the stream.`)), fail);
+      .then(() => fail(connectionLost(`Node ${source.name} ended the stream.`)), fail);
 
     // Asking for an answer keeps bytes flowing on a quiet stream, which is how a half-open one shows.
     const timer = setInterval(() => this.acknowledge(true), ACKNOWLEDGE_EVERY_MS);

@@ -20,11 +20,11 @@ export class Peek {
   #isReading = false;
 
   constructor(inflow: Inflow, client: pg.Client, end: Lsn, limit: number | null) {
-    const { giver, slot, options } = inflow;
+    const { source, slot, options } = inflow;
     this.#inflow = inflow;
     this.#client = client;
-    const pulse = giver.pulses.get(backendOf(client));
-    giver.pulses.set(backendOf(client), () => (this.#isReading ? (pulse?.() ?? null) : null));
+    const pulse = source.pulses.get(backendOf(client));
+    source.pulses.set(backendOf(client), () => (this.#isReading ? (pulse?.() ?? null) : null));
     const given = [literal(slot), literal(formatLsn(end)), String(limit), ...options.flat().map(literal)];
     // The application's own logical messages can be large, and a chunk lives as long as any row in it.
     this.#output = copyOut(
@@ -38,7 +38,7 @@ export class Peek {
 
   /** With a `limit`, it ends with the transaction that brings the messages to that many. */
   static async start(inflow: Inflow, end: Lsn, limit: number | null = null): Promise<Peek> {
-    return new Peek(inflow, await inflow.giver.open("backlog"), end, limit);
+    return new Peek(inflow, await inflow.source.open("backlog"), end, limit);
   }
 
   /** A run of messages at a time. Those that mean nothing to reshard are null. */
@@ -67,6 +67,6 @@ export class Peek {
   async [Symbol.asyncDispose](): Promise<void> {
     // A server reports an error before it lets go of the slot.
     if (sqlState(this.#output.errored)) await this.#client.query("select").catch(() => {});
-    this.#inflow.giver.close(this.#client);
+    this.#inflow.source.close(this.#client);
   }
 }

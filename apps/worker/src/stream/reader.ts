@@ -1,6 +1,6 @@
 import { ident, type Lsn } from "@reshard/postgres";
-import type { Leg } from "../runtime/leg.ts";
 import type { NodeLink } from "../runtime/node-link.ts";
+import type { Stream } from "../runtime/stream.ts";
 import { Bell } from "../runtime/time.ts";
 import { readBacklog } from "./backlog.ts";
 import { LiveStream } from "./live.ts";
@@ -12,7 +12,7 @@ export type Event = Message | { kind: "keepalive"; lsn: Lsn };
 
 /** What a source of events needs of the reader. */
 export interface Inflow {
-  giver: NodeLink;
+  source: NodeLink;
   slot: string;
   /** For pgoutput. */
   options: [name: string, value: string][];
@@ -28,7 +28,7 @@ export interface Inflow {
 /** How much memory may wait to be taken before the source is paused. */
 const MAX_QUEUED = 4 * 1024 * 1024;
 
-/** The giver's stream from a position on, read ahead within a bound on memory. */
+/** The source's stream from a position on, read ahead within a bound on memory. */
 export class StreamReader {
   readonly #stop = new AbortController();
   readonly #bell: Bell;
@@ -38,17 +38,17 @@ export class StreamReader {
   #live: LiveStream | undefined;
 
   /** Only a consumer that `acknowledges` as it goes can be given a backlog in windows. */
-  constructor(leg: Leg, from: Lsn, binary: boolean, { acknowledges = false } = {}) {
-    const signal = AbortSignal.any([leg.signal, this.#stop.signal]);
+  constructor(stream: Stream, from: Lsn, binary: boolean, { acknowledges = false } = {}) {
+    const signal = AbortSignal.any([stream.signal, this.#stop.signal]);
     signal.throwIfAborted();
     this.#acknowledged = from;
     this.#bell = new Bell(signal);
     const inflow: Inflow = {
-      giver: leg.giver,
-      slot: leg.stream,
+      source: stream.source,
+      slot: stream.slot,
       options: Object.entries({
         proto_version: "1",
-        publication_names: ident(leg.stream),
+        publication_names: ident(stream.slot),
         binary: String(binary),
         messages: "true",
       }),
@@ -69,7 +69,7 @@ export class StreamReader {
     start().catch(inflow.fail);
   }
 
-  /** What the giver may forget. The consumer raises it, and only to what is durable on the taker. */
+  /** What the source may forget. The consumer raises it, and only to what is durable on the target. */
   get acknowledged(): Lsn {
     return this.#acknowledged;
   }

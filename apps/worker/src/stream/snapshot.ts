@@ -2,8 +2,8 @@ import { randomBytes } from "node:crypto";
 import { isLockTimeout, type Lsn, literal, one, parseLsn, sqlState } from "@reshard/postgres";
 import type pg from "pg";
 import { Setback } from "../runtime/faults.ts";
-import type { Leg } from "../runtime/leg.ts";
 import type { NodeLink } from "../runtime/node-link.ts";
+import type { Stream } from "../runtime/stream.ts";
 
 const QUERY_CANCELED = "57014";
 
@@ -93,31 +93,36 @@ export async function areIntact(client: pg.Client, tables: string[], first = "")
 }
 
 /** The server ends the holder's session at the age limit, even if this worker has frozen. */
-const expireSql = ({ move }: Leg) =>
+const expireSql = ({ move }: Stream) =>
   `set idle_in_transaction_session_timeout = ${move.options.maxSnapshotAgeMs}`;
 
-/** A snapshot of the giver that holds exactly the transactions whose commits start before `position`. It is taken after `first`. */
-export async function snapshotGiver(
-  leg: Leg,
+/** A snapshot of the source that holds exactly the transactions whose commits start before `position`. It is taken after `first`. */
+export async function snapshotSource(
+  stream: Stream,
   first?: Promise<unknown>,
 ): Promise<Snapshot & { position: Lsn }> {
   const [holder] = await Promise.all([
-    leg.giver.open("snapshot", { replication: true, setup: expireSql(leg) }),
+    stream.source.open("snapshot", { replication: true, setup: expireSql(stream) }),
     first,
   ]);
   const slot = await one<{ consistent_point: string; snapshot_name: string }>(
     holder,
-    `CREATE_REPLICATION_SLOT ${leg.names.prefix}_${randomBytes(4).toString("hex")} TEMPORARY LOGICAL pgoutput (SNAPSHOT 'export')`,
+    `CREATE_REPLICATION_SLOT ${stream.names.prefix}_${randomBytes(4).toString("hex")} TEMPORARY LOGICAL pgoutput (SNAPSHOT 'export')`,
   );
-  const snapshot = new Snapshot(leg.giver, holder, slot.snapshot_name, leg.move.options.maxSnapshotAgeMs);
+  const snapshot = new Snapshot(
+    stream.source,
+    holder,
+    slot.snapshot_name,
+    stream.move.options.maxSnapshotAgeMs,
+  );
   return Object.assign(snapshot, { position: parseLsn(slot.consistent_point) });
 }
 
-/** Exports what `holder`, a session of its own on the taker, sees now. */
-export async function snapshotTaker(leg: Leg, holder: pg.Client): Promise<Snapshot> {
-  const exported = `${expireSql(leg)}; begin isolation level repeatable read; select pg_export_snapshot() as name`;
+/** Exports what `holder`, a session of its own on the target, sees now. */
+export async function snapshotTarget(stream: Stream, holder: pg.Client): Promise<Snapshot> {
+  const exported = `${expireSql(stream)}; begin isolation level repeatable read; select pg_export_snapshot() as name`;
   const { name } = await one<{ name: string }>(holder, exported);
-  return new Snapshot(leg.taker, holder, name, leg.move.options.maxSnapshotAgeMs);
+  return new Snapshot(stream.target, holder, name, stream.move.options.maxSnapshotAgeMs);
 }
 
 export function snapshotTooShort(work: string): Setback {

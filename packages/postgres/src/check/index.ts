@@ -79,19 +79,19 @@ export async function surveyMove(exam: Examination): Promise<Survey> {
     ];
     return { schemas: [], tables: [], findings, warnings: [], builds: null, share: 0 };
   }
-  const [giver, taker] = await Promise.all([readServer(source), readServer(target)]);
+  const [ours, theirs] = await Promise.all([readServer(source), readServer(target)]);
   const [roles, unowned] = [
-    await Promise.all([checkRole(request.source, source, giver), checkRole(request.target, target, taker)]),
+    await Promise.all([checkRole(request.source, source, ours), checkRole(request.target, target, theirs)]),
     await findUnowned(source, request.keyspace, request.shards),
   ];
   const survey = await (layout.kind === "rows" ? surveyRows(exam, layout) : surveySchemas(exam, layout));
   const { schemas, tables, builds } = survey;
   const followers = await checkFollowers(exam, survey);
   const findings = [
-    ...checkSettings(from, giver),
-    ...checkSettings(to, taker),
-    ...checkEncodings(giver, taker, to),
-    ...(builds ? await checkPgDump(Math.max(giver.version, taker.version)) : []),
+    ...checkSettings(from, ours),
+    ...checkSettings(to, theirs),
+    ...checkEncodings(ours, theirs, to),
+    ...(builds ? await checkPgDump(Math.max(ours.version, theirs.version)) : []),
     ...roles.flat(),
     ...unowned.map((shard) => notOwned(from, shard)),
     ...survey.findings,

@@ -81,15 +81,15 @@ async function checkExistingTables(
 }
 
 export async function compareTables(
-  giver: Queryable,
-  taker: Queryable,
+  source: Queryable,
+  target: Queryable,
   ours: Sharding,
   theirs: Sharding,
   name: string,
 ) {
   return checkSameTables(
-    { sharding: ours, outline: await readOutline(giver, ours.schemas, "original") },
-    { sharding: theirs, outline: await readOutline(taker, ours.schemas, "original"), name },
+    { sharding: ours, outline: await readOutline(source, ours.schemas, "original") },
+    { sharding: theirs, outline: await readOutline(target, ours.schemas, "original"), name },
   );
 }
 

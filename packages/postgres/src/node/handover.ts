@@ -27,9 +27,9 @@ export function exhaustSequences(client: Queryable, move: MoveIdentity, guard: s
 }
 
 /** As much work for the opening as a cutover brings, with the copy's sequences staying exhausted. */
-export function readRehearsalLoad(taker: Queryable, move: MoveIdentity): Promise<Carried> {
+export function readRehearsalLoad(target: Queryable, move: MoveIdentity): Promise<Carried> {
   return one(
-    taker,
+    target,
     `select reshard.read_enums($1)::text as enums, coalesce(jsonb_agg(
        jsonb_build_object('shard', shard, 'name', name, 'value', bound, 'called', true)), '[]')::text as sequences
      from reshard.sequences($1)`,
@@ -37,28 +37,28 @@ export function readRehearsalLoad(taker: Queryable, move: MoveIdentity): Promise
   );
 }
 
-/** The commit point: ends the giver's open cutover transaction, unless the statement `lastCheck` fails. */
+/** The commit point: ends the source's open cutover transaction, unless the statement `lastCheck` fails. */
 export async function giveShards(
-  giver: Queryable,
+  source: Queryable,
   move: MoveIdentity,
   direction: Direction,
-  taker: { name: string; lineage: string },
+  target: { name: string; lineage: string },
   { marker, sequences, lastCheck }: { marker: Lsn; sequences: Carried["sequences"]; lastCheck: string },
 ): Promise<void> {
-  const change = [move.keyspace, epochsAfter(move, direction), taker.name].map(literal).join(", ");
-  await giver.query(`select reshard.change_owner(${change}, false);
-    update reshard.streams set given_at = ${literal(formatLsn(marker))}, given_to = ${literal(taker.lineage)},
+  const change = [move.keyspace, epochsAfter(move, direction), target.name].map(literal).join(", ");
+  await source.query(`select reshard.change_owner(${change}, false);
+    update reshard.streams set given_at = ${literal(formatLsn(marker))}, given_to = ${literal(target.lineage)},
       sequences = ${literal(sequences)} where move = ${literal(move.id)}; ${lastCheck}; commit`);
 }
 
-/** The statement that makes the taker the owner, unless it already is, and gives the position at which it became so. */
+/** The statement that makes the target the owner, unless it already is, and gives the position at which it became so. */
 export function openShardsSql(
   move: MoveIdentity,
   direction: Direction,
-  takerName: string,
+  targetName: string,
   { sequences, enums }: Carried,
 ): string {
   const carried = `{"sequences": ${sequences}, "enums": ${enums}}`;
-  const values = [move.id, move.attempt, move.keyspace, epochsAfter(move, direction), takerName, carried];
+  const values = [move.id, move.attempt, move.keyspace, epochsAfter(move, direction), targetName, carried];
   return `select reshard.open_shards(${values.map(literal).join(", ")}) as opened`;
 }

@@ -33,12 +33,12 @@ function readListings(client: Queryable, tables: number[]): Promise<Listing[]> {
   );
 }
 
-/** Where the giver's tables are published now, and where the taker's are to be: there too, and in those `named`. */
-export async function planListings(giver: Queryable, tables: number[], named: string[] = []) {
-  const present = await readListings(giver, tables);
+/** Where the source's tables are published now, and where the target's are to be: there too, and in those `named`. */
+export async function planListings(source: Queryable, tables: number[], named: string[] = []) {
+  const present = await readListings(source, tables);
   if (named.length === 0) return { present, wanted: present };
   const asked = await rows<Listing>(
-    giver,
+    source,
     `select publication, oid::regclass::text as table, '' as clause, false as removable, true as updates, true as deletes
      from unnest($2::text[]) publication, pg_class where oid = any($1::oid[]) and not relispartition`,
     [tables, named],
@@ -62,11 +62,11 @@ export async function findUnlisted(client: Queryable, wanted: Listing[]): Promis
 }
 
 /** A column list or a row filter that was never tried on updates or deletes could make the application's fail. */
-export async function checkClauses(taker: Queryable, node: string, wanted: Listing[]): Promise<Finding[]> {
+export async function checkClauses(target: Queryable, node: string, wanted: Listing[]): Promise<Finding[]> {
   const doubtful = wanted.filter(({ clause, updates, deletes }) => clause !== "" && !(updates && deletes));
   if (doubtful.length === 0) return [];
   const found = await rows<{ publication: string; table: string }>(
-    taker,
+    target,
     `select publication, min("table") as table
      from jsonb_to_recordset($1) w (publication text, "table" text, updates boolean, deletes boolean)
      join pg_publication p on pubname = publication

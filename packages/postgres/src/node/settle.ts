@@ -57,53 +57,53 @@ async function question(client: Queryable, move: MoveIdentity, direction: Direct
 }
 
 /**
- * Finds out whether a cutover has passed its commit point, and if so opens the taker. Null if it has not.
- * With the attempt raised on the giver, no COMMIT can still be in flight.
+ * Finds out whether a cutover has passed its commit point, and if so opens the target. Null if it has not.
+ * With the attempt raised on the source, no COMMIT can still be in flight.
  */
 export async function finishHandover(
   move: Unsettled,
-  giver: End,
-  taker: End,
+  source: End,
+  target: End,
   direction: Direction,
 ): Promise<Settlement | null> {
-  const given = await giver.use((client) => question(client, move, direction));
+  const given = await source.use((client) => question(client, move, direction));
   if (!given.passed) {
-    // A promoted standby may never have got the commit point, and then only the taker knows of it.
+    // A promoted standby may never have got the commit point, and then only the target knows of it.
     const mayHaveLostIt = move.inDoubt && !given.lineages?.split(" ").includes(given.lineage);
-    return mayHaveLostIt && (await taker.use((client) => hasPassed(client, move, direction)))
+    return mayHaveLostIt && (await target.use((client) => hasPassed(client, move, direction)))
       ? { positions: null }
       : null;
   }
-  const taken = await taker.use((client) => question(client, move, direction));
-  // The reverse stream starts only after the opening. A taker that has forgotten that was restored, on whatever timeline.
+  const taken = await target.use((client) => question(client, move, direction));
+  // The reverse stream starts only after the opening. A target that has forgotten that was restored, on whatever timeline.
   const isSameServer = given.givenTo === taken.lineage && !given.reverseAt;
   const isWhole = given.givenAt && (isSameServer || given.givenAt === taken.sealedAt);
   if (!taken.passed && !isWhole) {
     throw new ReshardError(
       "copy-incomplete",
-      `Node ${taker.name} was replaced by a server that may lack rows which ${giver.name} handed over, so it is not opened.`,
-      `Point ${taker.name} at a server that has the cutover, or give the shards back with \`reshard node claim ${giver.name}\`.`,
+      `Node ${target.name} was replaced by a server that may lack rows which ${source.name} handed over, so it is not opened.`,
+      `Point ${target.name} at a server that has the cutover, or give the shards back with \`reshard node claim ${source.name}\`.`,
     );
   }
-  const carried = await giver.use(async (client) => {
+  const carried = await source.use(async (client) => {
     if (taken.passed) return NOTHING_CARRIED;
     const { maxPauseMs = 500, ignoreStandbys } = move.options ?? {};
     await awaitStandbysUntil(client, ignoreStandbys, performance.now() + maxPauseMs);
     return exhaustSequences(client, move, checkAttempt(move));
   });
-  const { opened } = await taker.use((client) =>
-    one<{ opened: string | null }>(client, openShardsSql(move, direction, taker.name, carried)),
+  const { opened } = await target.use((client) =>
+    one<{ opened: string | null }>(client, openShardsSql(move, direction, target.name, carried)),
   );
   if (!given.givenAt || !opened) return { positions: null };
-  const from = { node: giver.name, timeline: given.timeline, lsn: given.givenAt };
-  return { positions: { from, to: { node: taker.name, timeline: taken.timeline, lsn: opened } } };
+  const from = { node: source.name, timeline: given.timeline, lsn: given.givenAt };
+  return { positions: { from, to: { node: target.name, timeline: taken.timeline, lsn: opened } } };
 }
 
 /** `finishHandover` for a process that has no sessions on the nodes. */
 export function settleCutover(
   move: Unsettled,
-  giver: NodeAddress,
-  taker: NodeAddress,
+  source: NodeAddress,
+  target: NodeAddress,
   direction: Direction,
   signal: AbortSignal,
 ): Promise<Settlement | null> {
@@ -121,5 +121,5 @@ export function settleCutover(
         options,
       ),
   });
-  return finishHandover(move, end(giver), end(taker), direction);
+  return finishHandover(move, end(source), end(target), direction);
 }

@@ -5,20 +5,20 @@ import { areApart, areDisjoint, carve } from "./blocks.ts";
 import { readSequenceStates } from "./sequences.ts";
 import type { Sharding } from "./sharding.ts";
 
-/** The blocks that the taker must be given. `theirs` is undefined unless it has tables of its own. */
+/** The blocks that the target must be given. `theirs` is undefined unless it has tables of its own. */
 export async function planBlocks(
-  giver: Queryable,
-  taker: Queryable,
+  source: Queryable,
+  target: Queryable,
   ours: Sharding,
   theirs: Sharding | undefined,
   moving: number,
 ) {
   const { name } = ours.keyspace;
-  const sequences = await readSequenceStates(giver, ours);
+  const sequences = await readSequenceStates(source, ours);
   const twins = new Map(
-    (theirs ? await readSequenceStates(taker, theirs) : []).map((twin) => [twin.name, twin]),
+    (theirs ? await readSequenceStates(target, theirs) : []).map((twin) => [twin.name, twin]),
   );
-  const [owned, serving] = [await countOwned(giver, name), (await countOwned(taker, name)) > 0];
+  const [owned, serving] = [await countOwned(source, name), (await countOwned(target, name)) > 0];
   // On a node that has served nothing, a sequence is out of step by chance, and has yet to pass the values in use.
   const isSafe = serving ? areDisjoint : areApart;
   const outcomes = sequences.flatMap((sequence) => {

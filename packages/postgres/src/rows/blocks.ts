@@ -61,7 +61,7 @@ function blockOf(sequence: Sequence, first: bigint, last?: bigint): Block {
   return increment > 0n ? { min: start, max: end ?? max, start } : { min: end ?? min, max: start, start };
 }
 
-/** Takes the far end of the giver's values for another node, in proportion to the shards, but at most half. */
+/** Takes the far end of the source's values for another node, in proportion to the shards, but at most half. */
 export function carve(
   sequence: Sequence,
   moving: number,

@@ -56,11 +56,11 @@ const MAX_NAMED = 10;
 
 /** Rows can pass between two nodes' existing tables only if these have the same columns, partitions and keys. */
 export function checkSameTables(
-  giver: { sharding: Sharding; outline: OutlinePart[] },
-  taker: { sharding: Sharding; outline: OutlinePart[]; name: string },
+  source: { sharding: Sharding; outline: OutlinePart[] },
+  target: { sharding: Sharding; outline: OutlinePart[]; name: string },
 ): Finding[] {
-  const travelling = new Set(giver.sharding.tables.filter(isTravelling).map(labelOf));
-  const partsOf = ({ sharding, outline }: typeof giver) =>
+  const travelling = new Set(source.sharding.tables.filter(isTravelling).map(labelOf));
+  const partsOf = ({ sharding, outline }: typeof source) =>
     new Set([
       ...outline
         .filter(
@@ -75,15 +75,15 @@ export function checkSameTables(
             `table ${labelOf(table)} with key (${table.key?.map(({ name }) => name).join(", ") ?? ""})`,
         ),
     ]);
-  const [ours, theirs] = [partsOf(giver), partsOf(taker)];
+  const [ours, theirs] = [partsOf(source), partsOf(target)];
   const faults = [
     ...[...ours.difference(theirs)].map((part) => `lacks ${part}`),
     ...[...theirs.difference(ours)].map((part) => `has an extra ${part}`),
   ];
   return faults.slice(0, MAX_NAMED).map((fault) => ({
     code: "tables-differ",
-    object: taker.name,
-    message: `Node ${taker.name} ${fault}.`,
+    object: target.name,
+    message: `Node ${target.name} ${fault}.`,
     hint: "Apply the same migrations to both nodes.",
   }));
 }

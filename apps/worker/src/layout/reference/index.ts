@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from "node:util";
 import { checkShape, literal, type RowsKeyspace, referenceFenceSql, tableKey } from "@reshard/postgres";
 import { refuse } from "@reshard/shardmap";
 import { Restart } from "../../runtime/faults.ts";
-import type { Leg } from "../../runtime/leg.ts";
 import { waitUntil } from "../../runtime/locks.ts";
+import type { Stream } from "../../runtime/stream.ts";
 import { every } from "../../runtime/time.ts";
 import { publish } from "../../stream/publication.ts";
 import { wholeTable } from "../../table.ts";
@@ -20,16 +20,16 @@ export function referenceLayout(keyspace: RowsKeyspace): Layout {
   const noCutover = () => Promise.reject(new Error("reference tables have no cutover"));
   return {
     sharesTables: true,
-    enlist: (leg) => enlist(leg, keyspace),
-    async survey(leg) {
-      const { attempt, giver, stream } = leg;
-      const whole = await readTablesOn(giver, keyspace, stream);
+    enlist: (stream) => enlist(stream, keyspace),
+    async survey(stream) {
+      const { attempt, source, slot } = stream;
+      const whole = await readTablesOn(source, keyspace, slot);
       // What is wrong with the other tables must not hold these up.
       const allTables = whole.tables.filter((table) => table.class.kind === "reference");
-      const twins = byKey(await readTwins(leg, { ...whole, tables: allTables }));
+      const twins = byKey(await readTwins(stream, { ...whole, tables: allTables }));
       refuse(checkShape(allTables, []));
       return {
-        subject: { schemas: whole.schemas, publication: stream, blocks: true },
+        subject: { schemas: whole.schemas, publication: slot, blocks: true },
         allTables,
         tables: allTables
           .filter((table) => table.leaf)
@@ -40,13 +40,13 @@ export function referenceLayout(keyspace: RowsKeyspace): Layout {
             return {
               ...wholeTable({ ...table, version: versionOf(table, twins) }),
               inUse: true,
-              fenceSql: isNew ? referenceFenceSql(keyspace, leg.taker.name, twin) : "",
+              fenceSql: isNew ? referenceFenceSql(keyspace, stream.target.name, twin) : "",
             };
           }),
         isArmed: allTables.every(isPublished),
-        arm: () => publish(attempt, giver, stream, allTables, widenIdentitySql),
+        arm: () => publish(attempt, source, slot, allTables, widenIdentitySql),
         builder: null,
-        fenceTaker: noCutover,
+        fenceTarget: noCutover,
         readyCutover: noCutover,
       };
     },
@@ -54,28 +54,28 @@ export function referenceLayout(keyspace: RowsKeyspace): Layout {
   };
 }
 
-async function enlist(leg: Leg, keyspace: RowsKeyspace): Promise<void> {
-  const { attempt, giver, taker, names, id } = leg;
+async function enlist(stream: Stream, keyspace: RowsKeyspace): Promise<void> {
+  const { attempt, source, target, names, id } = stream;
   const name = literal(keyspace.name);
   // A former home's rows would undo what has been written since.
-  await waitUntil(attempt, `${giver.name} to be the home`, async () => {
-    return (await readMember(giver, keyspace.name))?.keyspace.layout.home === giver.name;
+  await waitUntil(attempt, `${source.name} to be the home`, async () => {
+    return (await readMember(source, keyspace.name))?.keyspace.layout.home === source.name;
   });
   await Promise.all([
-    leg.record(giver, { identity: names.prefix }),
-    leg.record(taker, { copy: names.prefix }),
+    stream.record(source, { identity: names.prefix }),
+    stream.record(target, { copy: names.prefix }),
   ]);
-  await waitUntil(attempt, `a move to finish setting up ${taker.name}`, async () => {
-    const earlier = await taker.rows(`select from reshard.streams where feeds = ${name} and move <> ${id}`);
-    return earlier.length === 0 && (await readMember(taker, keyspace.name))?.founder === null;
+  await waitUntil(attempt, `a move to finish setting up ${target.name}`, async () => {
+    const earlier = await target.rows(`select from reshard.streams where feeds = ${name} and move <> ${id}`);
+    return earlier.length === 0 && (await readMember(target, keyspace.name))?.founder === null;
   });
-  await taker.change(
+  await target.change(
     `insert into reshard.streams (move, feeds) values (${id}, ${name}) on conflict do nothing`,
   );
   // A table can become a reference table with no DDL on its home.
-  leg.background(
-    every(LOOK_EVERY_MS, leg.signal, async () => {
-      const now = await readMember(giver, keyspace.name);
+  stream.background(
+    every(LOOK_EVERY_MS, stream.signal, async () => {
+      const now = await readMember(source, keyspace.name);
       if (!isDeepStrictEqual(now?.keyspace.layout.reference, keyspace.layout.reference))
         throw new Restart("the layout changed");
     }),

@@ -21,81 +21,81 @@ import {
   withInstalled,
 } from "@reshard/postgres";
 import { ReshardError, refuse } from "@reshard/shardmap";
-import type { Leg } from "../../runtime/leg.ts";
 import { waitOut, waitUntil } from "../../runtime/locks.ts";
+import type { Stream } from "../../runtime/stream.ts";
 import { readFitting, readMember } from "./member.ts";
 
-export async function enlist(leg: Leg, keyspace: RowsKeyspace): Promise<void> {
-  const { attempt, giver, taker, names } = leg;
+export async function enlist(stream: Stream, keyspace: RowsKeyspace): Promise<void> {
+  const { attempt, source, target, names } = stream;
   const own = { copy: names.prefix, identity: names.prefix };
-  await Promise.all([leg.record(giver, own), leg.record(taker, own)]);
-  if (leg.kind !== "forward") return;
-  // A promoted standby may lack these though the taker has its own.
-  await giver.change(copiesSql(leg));
-  const enlisted = await taker.rows(`select from reshard.copies where move = ${leg.id} limit 1`);
+  await Promise.all([stream.record(source, own), stream.record(target, own)]);
+  if (stream.kind !== "forward") return;
+  // A promoted standby may lack these though the target has its own.
+  await source.change(copiesSql(stream));
+  const enlisted = await target.rows(`select from reshard.copies where move = ${stream.id} limit 1`);
   if (enlisted.length > 0) return;
 
-  const generation = await agreeOnRule(leg, keyspace);
+  const generation = await agreeOnRule(stream, keyspace);
   // Whoever may still take the shards for settled must be gone before the gate can be relied on.
-  await waitOut(attempt, giver, "arm the gate", findTransactions);
+  await waitOut(attempt, source, "arm the gate", findTransactions);
 
-  const sharding = await readFitting(giver, { ...keyspace, ...(generation > 1 && { generation }) });
-  await waitUntil(attempt, `another move to finish setting up ${taker.name}`, () => join(leg, sharding));
-  const member = await readMember(taker, keyspace.name);
-  const leaves = await taker.use((client) => readLeaves(client, sharding.schemas, leg.move.id));
+  const sharding = await readFitting(source, { ...keyspace, ...(generation > 1 && { generation }) });
+  await waitUntil(attempt, `another move to finish setting up ${target.name}`, () => join(stream, sharding));
+  const member = await readMember(target, keyspace.name);
+  const leaves = await target.use((client) => readLeaves(client, sharding.schemas, stream.move.id));
   if (!member?.founder || !member.makesTables) {
-    const theirs = await readFitting(taker, keyspace);
-    const shards = member?.founder ? "any" : leg.shards.map(({ id }) => id);
-    await taker.use(async (client) => {
-      if (member?.founder) await armTables(client, theirs, taker.name);
-      else refuse(await checkUnfencedTables(client, taker.name, theirs));
-      refuse(await checkNoRows(client, taker.name, theirs, shards));
+    const theirs = await readFitting(target, keyspace);
+    const shards = member?.founder ? "any" : stream.shards.map(({ id }) => id);
+    await target.use(async (client) => {
+      if (member?.founder) await armTables(client, theirs, target.name);
+      else refuse(await checkUnfencedTables(client, target.name, theirs));
+      refuse(await checkNoRows(client, target.name, theirs, shards));
     });
   }
-  // From here on, whatever rows of these shards the taker has are the move's.
-  await taker.use((client) =>
+  // From here on, whatever rows of these shards the target has are the move's.
+  await target.use((client) =>
     withInstalled(client, async () => {
       await client.query(
-        `${taker.guard}; ${copiesSql(leg)}; insert into reshard.streams (move) values (${leg.id});
-         ${recordKnownSql(leg.move.id, leaves)}`,
+        `${target.guard}; ${copiesSql(stream)}; insert into reshard.streams (move) values (${stream.id});
+         ${recordKnownSql(stream.move.id, leaves)}`,
       );
-      await recordOwner(client, keyspace.name, leg.shards, { owner: giver.name, owned: false });
+      await recordOwner(client, keyspace.name, stream.shards, { owner: source.name, owned: false });
     }),
   );
 }
 
-/** The rule's generation. A taker that had no shards may have been out of reach when the rule changed. */
-async function agreeOnRule({ giver, taker }: Leg, { name, routing }: RowsKeyspace): Promise<number> {
-  const [ours, theirs] = await Promise.all([readMember(giver, name), readMember(taker, name)]);
+/** The rule's generation. A target that had no shards may have been out of reach when the rule changed. */
+async function agreeOnRule({ source, target }: Stream, { name, routing }: RowsKeyspace): Promise<number> {
+  const [ours, theirs] = await Promise.all([readMember(source, name), readMember(target, name)]);
   const generation = ours?.keyspace.generation ?? 1;
   const behind = theirs ? generation - (theirs.keyspace.generation ?? 1) : 0;
   if (behind < 0 || !isDeepStrictEqual(ours?.keyspace.routing, routing)) {
-    const message = `Node ${giver.name} does not have the latest routing of keyspace ${name}, or the map does not.`;
+    const message = `Node ${source.name} does not have the latest routing of keyspace ${name}, or the map does not.`;
     throw new ReshardError("ownership-mismatch", message, "Run reshard doctor.");
   }
   if (behind > 0) {
-    const after = (await giver.use(readOwnership))
+    const after = (await source.use(readOwnership))
       .filter((row) => row.keyspace === name)
       .map(({ shard, owner, epoch }) => ({ id: shard, node: owner, epoch }));
-    await taker.use((client) =>
-      adoptRule(client, taker.name, { keyspace: name, routing, generation, before: [], after }),
+    await target.use((client) =>
+      adoptRule(client, target.name, { keyspace: name, routing, generation, before: [], after }),
     );
   }
   return generation;
 }
 
-function copiesSql({ move, names, id }: Leg): string {
+function copiesSql({ move, names, id }: Stream): string {
   return `insert into reshard.copies (keyspace, shard, move, gate)
     select ${literal(move.keyspace)}, unnest('{${move.shards.map((shard) => shard.id)}}'::integer[]), ${id}, ${names.gate}
     on conflict do nothing`;
 }
 
-/** Makes the taker a member of the keyspace, with this move as its founder, unless it is one. False if it must wait. */
-async function join(leg: Leg, sharding: Sharding): Promise<boolean> {
-  const { giver, taker, move } = leg;
-  const known = (await giver.use(readOwnership)).filter((row) => row.keyspace === move.keyspace);
+/** Makes the target a member of the keyspace, with this move as its founder, unless it is one. False if it must wait. */
+async function join(stream: Stream, sharding: Sharding): Promise<boolean> {
+  const { source, target, move } = stream;
+  const known = (await source.use(readOwnership)).filter((row) => row.keyspace === move.keyspace);
   const found = async (client: Queryable) => {
-    await client.query(taker.guard);
+    await client.query(target.guard);
     const member = await readMembership(client, move.keyspace);
     if (member) return member.founder === null || member.founder === move.id;
     const makesTables = (await readTables(client, sharding.schemas)).length === 0;
@@ -109,5 +109,5 @@ async function join(leg: Leg, sharding: Sharding): Promise<boolean> {
     }
     return true;
   };
-  return taker.use((client) => withInstalled(client, () => found(client)));
+  return target.use((client) => withInstalled(client, () => found(client)));
 }

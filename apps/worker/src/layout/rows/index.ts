@@ -17,9 +17,9 @@ import {
   type Sharding,
 } from "@reshard/postgres";
 import { refuse } from "@reshard/shardmap";
-import type { Leg } from "../../runtime/leg.ts";
 import { changeTables, waitOut } from "../../runtime/locks.ts";
 import type { NodeLink } from "../../runtime/node-link.ts";
+import type { Stream } from "../../runtime/stream.ts";
 import { publish } from "../../stream/publication.ts";
 import type { Builder, Layout, Survey } from "../layout.ts";
 import { enlist } from "./enlist.ts";
@@ -35,11 +35,11 @@ import { confirmOnlyCopies, recordOldCopy, watchForUnfencedRows } from "./unfenc
 export function rowsLayout(keyspace: RowsKeyspace): Layout {
   return {
     sharesTables: true,
-    async enlist(leg) {
-      await enlist(leg, keyspace);
-      watchForUnfencedRows(leg);
+    async enlist(stream) {
+      await enlist(stream, keyspace);
+      watchForUnfencedRows(stream);
     },
-    survey: (leg) => survey(leg, keyspace),
+    survey: (stream) => survey(stream, keyspace),
     undo: {
       identity: restoreIdentities,
       sequence: returnBlocks,
@@ -48,56 +48,56 @@ export function rowsLayout(keyspace: RowsKeyspace): Layout {
   };
 }
 
-async function survey(leg: Leg, keyspace: RowsKeyspace): Promise<Survey> {
-  const { attempt, giver, taker, stream } = leg;
+async function survey(stream: Stream, keyspace: RowsKeyspace): Promise<Survey> {
+  const { attempt, source, target, slot } = stream;
   const [sharding, member] = await Promise.all([
-    readFitting(giver, keyspace, stream),
-    readMember(taker, keyspace.name),
+    readFitting(source, keyspace, slot),
+    readMember(target, keyspace.name),
   ]);
-  const shared = member?.founder !== leg.move.id;
-  const twins = shared || !member.makesTables ? await readTwins(leg, sharding) : undefined;
+  const shared = member?.founder !== stream.move.id;
+  const twins = shared || !member.makesTables ? await readTwins(stream, sharding) : undefined;
   if (twins) refuse(checkSharding(twins));
-  await confirmOnlyCopies(attempt, taker);
+  await confirmOnlyCopies(attempt, target);
   const allTables = travelling(sharding, shared);
   refuse(checkShape(allTables, []));
-  const travel = { shards: leg.shards.map(({ id }) => id), shared, twins };
-  const subject = { schemas: sharding.schemas, publication: stream, blocks: true };
+  const travel = { shards: stream.shards.map(({ id }) => id), shared, twins };
+  const subject = { schemas: sharding.schemas, publication: slot, blocks: true };
   let older = new Set<string>();
 
   return {
     subject,
     allTables,
     tables: movingTables(sharding, travel),
-    isArmed: allTables.every((table) => isFenced(keyspace, giver.name, table) && isPublished(table)),
+    isArmed: allTables.every((table) => isFenced(keyspace, source.name, table) && isPublished(table)),
     async arm() {
       // Once a table is fenced, nothing shows that it may have rows which came before.
-      refuse(await giver.use((client) => checkUnfencedTables(client, giver.name, sharding)));
-      await mendFence(leg, giver, sharding);
-      await publish(attempt, giver, stream, allTables, widenIdentitySql);
+      refuse(await source.use((client) => checkUnfencedTables(client, source.name, sharding)));
+      await mendFence(stream, source, sharding);
+      await publish(attempt, source, slot, allTables, widenIdentitySql);
     },
-    builder: twins ? null : await builderFor(leg, sharding),
-    fenceTaker: async (first) => mendFence(leg, taker, await readTablesOn(taker, keyspace), first),
+    builder: twins ? null : await builderFor(stream, sharding),
+    fenceTarget: async (first) => mendFence(stream, target, await readTablesOn(target, keyspace), first),
     // A snapshot from before the copy's may show a parent in a shard that it has left, and its writer would take no gate.
     async copied() {
       if (!allTables.some((table) => table.class.kind === "via")) return;
-      older = new Set((await giver.use(findTransactions)).map(({ id }) => id));
+      older = new Set((await source.use(findTransactions)).map(({ id }) => id));
     },
     async readyCutover() {
-      await waitOut(attempt, giver, "pause writes", async (client) =>
+      await waitOut(attempt, source, "pause writes", async (client) =>
         (await findTransactions(client)).filter(({ id }) => older.has(id)),
       );
-      await recordOldCopy(leg, sharding.schemas);
-      return readyCutover(leg, sharding, travel, subject);
+      await recordOldCopy(stream, sharding.schemas);
+      return readyCutover(stream, sharding, travel, subject);
     },
   };
 }
 
-/** The taker's own tables, which must be like the giver's. */
-export async function readTwins({ giver, taker }: Leg, sharding: Sharding): Promise<Sharding> {
-  const twins = await readTablesOn(taker, sharding.keyspace);
+/** The target's own tables, which must be like the source's. */
+export async function readTwins({ source, target }: Stream, sharding: Sharding): Promise<Sharding> {
+  const twins = await readTablesOn(target, sharding.keyspace);
   refuse(
-    await giver.use((ours) =>
-      taker.use((theirs) => compareTables(ours, theirs, sharding, twins, taker.name)),
+    await source.use((ours) =>
+      target.use((theirs) => compareTables(ours, theirs, sharding, twins, target.name)),
     ),
   );
   return twins;
@@ -105,7 +105,7 @@ export async function readTwins({ giver, taker }: Leg, sharding: Sharding): Prom
 
 /** Arms what lacks its triggers, such as a new partition. */
 async function mendFence(
-  { attempt }: Leg,
+  { attempt }: Stream,
   node: NodeLink,
   { keyspace, tables }: Sharding,
   first?: () => Promise<void>,
@@ -120,16 +120,16 @@ async function mendFence(
 
 const SEQUENCE_BOUNDS = /^ {4}(START WITH|MINVALUE|MAXVALUE) -?\d+\n|^ {4}NO (MINVALUE|MAXVALUE)\n/gm;
 
-async function builderFor({ giver, taker, id, move }: Leg, sharding: Sharding): Promise<Builder> {
-  const { extensions } = await giver.use((client) => readDependencies(client, sharding.schemas));
-  const identities = await readIdentities(giver);
+async function builderFor({ source, target, id, move }: Stream, sharding: Sharding): Promise<Builder> {
+  const { extensions } = await source.use((client) => readDependencies(client, sharding.schemas));
+  const identities = await readIdentities(source);
   const tables = byKey(sharding);
   // The layout may have gained tables since the node joined.
-  await taker.change(joinSql(sharding));
+  await target.change(joinSql(sharding));
   return {
     extensions,
     adapt(object: SchemaObject) {
-      // The taker gets a block of its own at the cutover.
+      // The target gets a block of its own at the cutover.
       if (object.type === "SEQUENCE")
         return { ...object, create: object.create.replace(SEQUENCE_BOUNDS, "") };
       return object;
@@ -141,13 +141,13 @@ async function builderFor({ giver, taker, id, move }: Leg, sharding: Sharding): 
       const table = tables.get(key);
       if (!table) return "";
       return (
-        rowsFenceSql(sharding.keyspace, taker.name, { ...table, ownTriggers: {} }) +
+        rowsFenceSql(sharding.keyspace, target.name, { ...table, ownTriggers: {} }) +
         (identities.get(key) ?? "") +
         recordMadeSql(move.id, table)
       );
     },
     // Only recorded objects are dropped, one by one.
     confirmDisposable: async () => {},
-    clear: () => dropBuilt(taker, id),
+    clear: () => dropBuilt(target, id),
   };
 }

@@ -12,8 +12,8 @@ import { prepareWayBack } from "../../phases/cutover/way-back.ts";
 import { asRecord } from "../../phases/prepare/reuse.ts";
 import type { Attempt } from "../../runtime/attempt.ts";
 import { Restart } from "../../runtime/faults.ts";
-import type { Leg } from "../../runtime/leg.ts";
 import type { NodeLink } from "../../runtime/node-link.ts";
+import type { Stream } from "../../runtime/stream.ts";
 import { publish } from "../../stream/publication.ts";
 import type { Retirement } from "../layout.ts";
 import { widenIdentitySql } from "./identities.ts";
@@ -25,33 +25,35 @@ import { byKey, movingTables, type Travel, travelling } from "./tables.ts";
 
 const PARTING_REST = 5;
 
-/** The commit point changes only the ownership rows: the giver's tables stay, and its fence refuses the shards. */
+/** The commit point changes only the ownership rows: the source's tables stay, and its fence refuses the shards. */
 export async function readyCutover(
-  leg: Leg,
+  stream: Stream,
   ours: Sharding,
   travel: Travel,
   subject: Fingerprinted,
 ): Promise<Retirement> {
-  const { attempt, giver, taker } = leg;
+  const { attempt, source, target } = stream;
   const { keyspace } = ours;
-  if (travel.shared) await awaitReferences(leg, ours);
-  if (!travel.twins) await finishSchemas(leg, ours.schemas);
-  const theirs = await readTablesOn(taker, keyspace);
-  await shareSequences(leg, ours, travel);
-  if (leg.kind === "forward") {
-    await prepareWayBack(leg, subject, {
+  if (travel.shared) await awaitReferences(stream, ours);
+  if (!travel.twins) await finishSchemas(stream, ours.schemas);
+  const theirs = await readTablesOn(target, keyspace);
+  await shareSequences(stream, ours, travel);
+  if (stream.kind === "forward") {
+    await prepareWayBack(stream, subject, {
       publish: async (name) =>
         publish(
           attempt,
-          taker,
+          target,
           name,
-          travelling(await readTablesOn(taker, keyspace, name), true),
+          travelling(await readTablesOn(target, keyspace, name), true),
           widenIdentitySql,
         ),
       describe: async (name) =>
-        movingTables(await readTablesOn(taker, keyspace, name), { ...travel, shared: true, twins: ours }).map(
-          asRecord,
-        ),
+        movingTables(await readTablesOn(target, keyspace, name), {
+          ...travel,
+          shared: true,
+          twins: ours,
+        }).map(asRecord),
     });
   }
 
@@ -64,17 +66,17 @@ export async function readyCutover(
     subject,
     viewSchemas: travel.twins ? [] : ours.schemas,
     async confirm() {
-      await confirmSameMigrations(leg, ours.schemas);
+      await confirmSameMigrations(stream, ours.schemas);
       if (performance.now() > partingTrustedUntil) {
         const started = performance.now();
-        await confirmUnparted(attempt, giver, ours);
+        await confirmUnparted(attempt, source, ours);
         // A slow check cannot be run before every try, as the gap that was found would be over.
         partingTrustedUntil = performance.now() + (performance.now() - started) * PARTING_REST;
       }
-      const now = byKey(await readTablesOn(taker, keyspace));
+      const now = byKey(await readTablesOn(target, keyspace));
       const keys = travelling(ours, travel.shared).map(tableKey);
       if (keys.some((key) => now.get(key)?.stamp !== stamps.get(key)?.stamp)) {
-        throw new Restart(`the tables on ${taker.name} changed`);
+        throw new Restart(`the tables on ${target.name} changed`);
       }
     },
     beforeTry: async () => async () => {},
@@ -95,8 +97,10 @@ export function confirmUnparted({ move }: Attempt, node: NodeLink, sharding: Sha
   });
 }
 
-async function finishSchemas(leg: Leg, schemas: string[]): Promise<void> {
+async function finishSchemas(stream: Stream, schemas: string[]): Promise<void> {
   const read = (node: NodeLink) => node.use((client) => readAccess(client, schemas));
-  const [wanted, current] = await Promise.all([read(leg.giver), read(leg.taker)]);
-  await leg.taker.change(current.map((access, i) => matchAccessSql(access, wanted[i] ?? access)).join(""));
+  const [wanted, current] = await Promise.all([read(stream.source), read(stream.target)]);
+  await stream.target.change(
+    current.map((access, i) => matchAccessSql(access, wanted[i] ?? access)).join(""),
+  );
 }

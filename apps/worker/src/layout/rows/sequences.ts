@@ -9,14 +9,14 @@ import {
 import { refuse } from "@reshard/shardmap";
 import type { Attempt } from "../../runtime/attempt.ts";
 import { Restart } from "../../runtime/faults.ts";
-import type { Leg } from "../../runtime/leg.ts";
 import { changeTables } from "../../runtime/locks.ts";
 import type { NodeLink } from "../../runtime/node-link.ts";
+import type { Stream } from "../../runtime/stream.ts";
 import type { Travel } from "./tables.ts";
 
 type Bounds = Pick<Block, "min" | "max">;
 
-/** What the giver records with each block that it parts with, as statements. */
+/** What the source records with each block that it parts with, as statements. */
 interface Parting {
   take: string;
   /** Null if others may come to rely on the block, so that it cannot be given back. */
@@ -34,21 +34,21 @@ function reboundSql({ name }: Sequence, from: Bounds, to: Bounds, also = ""): st
   exception when undefined_table then null; end`)};`;
 }
 
-/** Gives the taker a block of each sequence for which it has none, from the far end of the giver's. */
-export async function shareSequences(leg: Leg, ours: Sharding, travel: Travel): Promise<void> {
-  const { attempt, giver, taker, id } = leg;
-  const { sequences, findings, blocks } = await giver.use((source) =>
-    taker.use((target) => planBlocks(source, target, ours, travel.twins, travel.shards.length)),
+/** Gives the target a block of each sequence for which it has none, from the far end of the source's. */
+export async function shareSequences(stream: Stream, ours: Sharding, travel: Travel): Promise<void> {
+  const { attempt, source, target, id } = stream;
+  const { sequences, findings, blocks } = await source.use((from) =>
+    target.use((to) => planBlocks(from, to, ours, travel.twins, travel.shards.length)),
   );
   const readParted = async () => {
-    const found = await giver.rows<{ sequence: string; block: Parting }>(
+    const found = await source.rows<{ sequence: string; block: Parting }>(
       `select sequence, block from reshard.blocks where move = ${id}`,
     );
     return new Map(found.map(({ sequence, block }) => [sequence, block.take]));
   };
   const earlier = await readParted();
   refuse(findings.filter(({ object }) => !earlier.has(object)));
-  if (blocks.length > 0) await leg.record(giver, { sequence: leg.names.prefix });
+  if (blocks.length > 0) await stream.record(source, { sequence: stream.names.prefix });
   for (const { sequence, kept, given } of blocks.filter((block) => !earlier.has(block.sequence.name))) {
     const parting: Parting = {
       take: takeBlockSql(sequence.name, given),
@@ -57,7 +57,7 @@ export async function shareSequences(leg: Leg, ours: Sharding, travel: Travel): 
     const record = `insert into reshard.blocks values (${id}, ${literal(sequence.name)}, ${literal(JSON.stringify(parting))});`;
     await changeTables(
       attempt,
-      giver,
+      source,
       `divide ${sequence.name}`,
       [sequence.oid],
       reboundSql(sequence, sequence, kept, record),
@@ -69,7 +69,7 @@ export async function shareSequences(leg: Leg, ours: Sharding, travel: Travel): 
   if (needy.some((name) => !parted.has(name))) throw new Restart("another move has divided a sequence");
   // The sequences of reference and local tables need no block, but were made without their bounds.
   const unshared = travel.twins ? [] : sequences.filter((sequence) => !sequence.shared);
-  await taker.change(
+  await target.change(
     [
       ...needy.map((name) => parted.get(name)),
       ...unshared.map((sequence) => takeBlockSql(sequence.name, { ...sequence, start: sequence.reached })),
@@ -78,7 +78,7 @@ export async function shareSequences(leg: Leg, ours: Sharding, travel: Travel): 
   );
 }
 
-/** After a cancel, the giver gets back the blocks that nobody has drawn from. */
+/** After a cancel, the source gets back the blocks that nobody has drawn from. */
 export async function returnBlocks(attempt: Attempt, node: NodeLink): Promise<void> {
   const own = `reshard.blocks where move = ${literal(attempt.move.id)}`;
   const parted = await node.rows<{ oid: number | null; block: Parting }>(

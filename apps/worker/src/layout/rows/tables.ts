@@ -14,9 +14,9 @@ import { type MovingTable, wholeTable } from "../../table.ts";
 
 export interface Travel {
   shards: number[];
-  /** The taker has other rows in these tables. If it has none, the reference tables travel too. */
+  /** The target has other rows in these tables. If it has none, the reference tables travel too. */
   shared: boolean;
-  /** The taker's own tables, if the move does not make them. */
+  /** The target's own tables, if the move does not make them. */
   twins: Sharding | undefined;
 }
 
@@ -65,8 +65,8 @@ export function movingTables(sharding: Sharding, { shards, shared, twins }: Trav
       const belongs = (text: string) => textInShards(routing, shards, text);
       const result: MovingTable = {
         ...whole,
-        onGiver: { ...whole.onGiver, moving },
-        onTaker: shared ? { ...whole.onTaker, moving } : whole.onTaker,
+        onSource: { ...whole.onSource, moving },
+        onTarget: shared ? { ...whole.onTarget, moving } : whole.onTarget,
         scope: {
           depth: table.depth,
           parents: (table.class.kind === "via" && leavesOf.get(table.class.parent.oid)) || [],

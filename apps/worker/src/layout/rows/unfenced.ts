@@ -1,8 +1,8 @@
 import { checkNewTables, readLeaves, recordKnownSql } from "@reshard/postgres";
 import { refuse } from "@reshard/shardmap";
 import type { Attempt } from "../../runtime/attempt.ts";
-import type { Leg } from "../../runtime/leg.ts";
 import type { NodeLink } from "../../runtime/node-link.ts";
+import type { Stream } from "../../runtime/stream.ts";
 import { every } from "../../runtime/time.ts";
 
 const POLL_MS = 1000;
@@ -13,13 +13,13 @@ export async function confirmOnlyCopies({ move }: Attempt, node: NodeLink): Prom
 }
 
 /** DDL on the target alone changes nothing that the stream would notice. */
-export function watchForUnfencedRows(leg: Leg): void {
-  leg.background(every(POLL_MS, leg.signal, () => confirmOnlyCopies(leg.attempt, leg.taker)));
+export function watchForUnfencedRows(stream: Stream): void {
+  stream.background(every(POLL_MS, stream.signal, () => confirmOnlyCopies(stream.attempt, stream.target)));
 }
 
 /** The source's tables as the cutover finds them become the old copy. Later DDL there calls that cutover off. */
-export async function recordOldCopy({ giver, move }: Leg, schemas: string[]): Promise<void> {
-  await giver.change(
-    recordKnownSql(move.id, await giver.use((client) => readLeaves(client, schemas, move.id))),
+export async function recordOldCopy({ source, move }: Stream, schemas: string[]): Promise<void> {
+  await source.change(
+    recordKnownSql(move.id, await source.use((client) => readLeaves(client, schemas, move.id))),
   );
 }

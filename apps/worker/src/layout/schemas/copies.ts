@@ -17,8 +17,8 @@ import {
 } from "@reshard/postgres";
 import { type Finding, refuse } from "@reshard/shardmap";
 import type { Attempt } from "../../runtime/attempt.ts";
-import type { Leg } from "../../runtime/leg.ts";
 import type { NodeLink } from "../../runtime/node-link.ts";
+import type { Stream } from "../../runtime/stream.ts";
 import { shardsOf } from "./shards.ts";
 
 /** Records that the shards' schemas on a node are the move's copies there. Routers take the gate from then on. */
@@ -42,16 +42,16 @@ export async function readCopies({ move }: Attempt, client: Queryable): Promise<
 }
 
 /** Makes the empty schemas on the target. A tombstone or an empty schema that has the name steps aside. */
-export async function foundCopies({ attempt, taker, giver, move, names, id }: Leg): Promise<void> {
+export async function foundCopies({ attempt, target, source, move, names, id }: Stream): Promise<void> {
   const shards = shardsOf(attempt);
-  const count = await giver.use((client) => readShardCount(client, move.keyspace));
-  await taker.use((client) =>
+  const count = await source.use((client) => readShardCount(client, move.keyspace));
+  await target.use((client) =>
     transaction(
       client,
       async () => {
         if ((await readCopies(attempt, client)).size > 0) return;
-        refuse(await checkVacancy(client, taker.name, move.keyspace, shards));
-        await recordOwner(client, move.keyspace, shards, { owner: giver.name, owned: false });
+        refuse(await checkVacancy(client, target.name, move.keyspace, shards));
+        await recordOwner(client, move.keyspace, shards, { owner: source.name, owned: false });
         if (count) await recordShardCount(client, move.keyspace, count);
         const schemas = shards.map(
           (
@@ -63,7 +63,7 @@ export async function foundCopies({ attempt, taker, giver, move, names, id }: Le
           `${schemas.join("")} ${enlistSql(attempt)}; insert into reshard.streams values (${id})`,
         );
       },
-      { begin: `begin; ${taker.guard}` },
+      { begin: `begin; ${target.guard}` },
     ),
   );
 }

@@ -12,8 +12,8 @@ import {
   unacknowledged,
 } from "@reshard/postgres";
 import { refuse } from "@reshard/shardmap";
-import type { Leg } from "../../runtime/leg.ts";
 import { waitOut } from "../../runtime/locks.ts";
+import type { Stream } from "../../runtime/stream.ts";
 import { publish } from "../../stream/publication.ts";
 import { wholeTable } from "../../table.ts";
 import type { Layout, Survey } from "../layout.ts";
@@ -26,23 +26,26 @@ import { readyCutover } from "./retirement.ts";
 import { readShardTables, schemasOf, shardsOf } from "./shards.ts";
 import { dropCopies, forgetShards } from "./undo.ts";
 
-/** A shard is a schema. The taker's copy is made by the move, and is all the move's own. */
+/** A shard is a schema. The target's copy is made by the move, and is all the move's own. */
 export const schemasLayout: Layout = {
   sharesTables: false,
-  async enlist(leg) {
-    const { attempt, giver, taker, names, move } = leg;
+  async enlist(stream) {
+    const { attempt, source, target, names, move } = stream;
     const own = { copy: names.prefix, aside: names.prefix, fence: names.fence };
-    await Promise.all([leg.record(giver, own), leg.record(taker, { ...own, ownership: move.keyspace })]);
-    await Promise.all([giver.change(enlistSql(attempt)), leg.kind === "forward" && foundCopies(leg)]);
-    if (leg.direction === "backward") await watchForLateDdl(leg);
-    if (leg.kind === "rollback") {
-      await outwaitDumps(attempt, taker);
-      await taker.rows(`${taker.receiverGuard}; ${placeCopiesSql(attempt, "shown")}`);
+    await Promise.all([
+      stream.record(source, own),
+      stream.record(target, { ...own, ownership: move.keyspace }),
+    ]);
+    await Promise.all([source.change(enlistSql(attempt)), stream.kind === "forward" && foundCopies(stream)]);
+    if (stream.direction === "backward") await watchForLateDdl(stream);
+    if (stream.kind === "rollback") {
+      await outwaitDumps(attempt, target);
+      await target.rows(`${target.receiverGuard}; ${placeCopiesSql(attempt, "shown")}`);
     }
-    if (leg.kind !== "forward") return;
+    if (stream.kind !== "forward") return;
     // The fence would refuse a transaction that cannot see the ownership rows.
-    const ids = leg.shards.map(({ id }) => id);
-    await waitOut(attempt, giver, "arm the fence", (client) =>
+    const ids = stream.shards.map(({ id }) => id);
+    await waitOut(attempt, source, "arm the fence", (client) =>
       findOlderSnapshots(client, move.keyspace, ids),
     );
   },
@@ -70,69 +73,69 @@ export const schemasLayout: Layout = {
   },
 };
 
-async function survey(leg: Leg): Promise<Survey> {
-  const { attempt, giver, taker, stream } = leg;
+async function survey(stream: Stream): Promise<Survey> {
+  const { attempt, source, target, slot } = stream;
   const schemas = schemasOf(attempt);
-  const allTables = await readShardTables(attempt, giver, stream);
-  const extensions = await confirmMovable(leg, allTables);
+  const allTables = await readShardTables(attempt, source, slot);
+  const extensions = await confirmMovable(stream, allTables);
   const byKey = new Map(allTables.map((table) => [tableKey(table), table]));
   // While the old copy is only retained, a tombstone has the shard's name.
-  const hidden = new Map(shardsOf(attempt).map(({ id, schema }) => [schema, leg.names.retired(id)]));
-  const takerSchemaOf = (schema: string) => (leg.kind === "retained" && hidden.get(schema)) || schema;
-  const subject = { schemas, publication: stream, blocks: false };
+  const hidden = new Map(shardsOf(attempt).map(({ id, schema }) => [schema, stream.names.retired(id)]));
+  const targetSchemaOf = (schema: string) => (stream.kind === "retained" && hidden.get(schema)) || schema;
+  const subject = { schemas, publication: slot, blocks: false };
 
   return {
     subject,
     allTables,
-    tables: allTables.filter((table) => table.leaf).map((table) => wholeTable(table, takerSchemaOf)),
+    tables: allTables.filter((table) => table.leaf).map((table) => wholeTable(table, targetSchemaOf)),
     isArmed: allTables.every((table) => isArmed(table) && table.published === table.leaf),
     async arm() {
-      await arm(attempt, giver, allTables);
-      await publish(attempt, giver, stream, allTables);
-      await disarm(attempt, giver, schemas);
+      await arm(attempt, source, allTables);
+      await publish(attempt, source, slot, allTables);
+      await disarm(attempt, source, schemas);
     },
     builder: {
       extensions,
       adapt: (object) => object,
       fenceSql({ key, type, schema, name }) {
         // A claim of the old copy needs its sequences' states, which `defined` records.
-        if (type === "SEQUENCE" && leg.kind === "forward")
+        if (type === "SEQUENCE" && stream.kind === "forward")
           return `select reshard.exhaust_new_sequence(${literal(ident(schema, name))});`;
         const table = byKey.get(key);
         return table ? fenceSql(attempt, table) : "";
       },
       async defined() {
-        if (leg.direction === "backward") await carryLateDdl(attempt, taker);
-        await taker.use((client) => exhaustSequences(client, leg.move, taker.receiverGuard));
+        if (stream.direction === "backward") await carryLateDdl(attempt, target);
+        await target.use((client) => exhaustSequences(client, stream.move, target.receiverGuard));
       },
-      confirmDisposable: () => taker.use((client) => confirmDisposable(attempt, taker, client)),
+      confirmDisposable: () => target.use((client) => confirmDisposable(attempt, target, client)),
       async clear() {
-        await taker.change(forgetAnnotationsSql(attempt));
-        for (const schema of schemas.map(takerSchemaOf)) {
-          await taker.use((client) => dropSchema(client, schema, taker.receiverGuard));
-          await taker.change(createSchemaSql(schema));
+        await target.change(forgetAnnotationsSql(attempt));
+        for (const schema of schemas.map(targetSchemaOf)) {
+          await target.use((client) => dropSchema(client, schema, target.receiverGuard));
+          await target.change(createSchemaSql(schema));
         }
       },
     },
-    async fenceTaker(first) {
-      const tables = await readShardTables(attempt, taker);
+    async fenceTarget(first) {
+      const tables = await readShardTables(attempt, target);
       if (!tables.every(isArmed)) await first();
-      await arm(attempt, taker, tables);
+      await arm(attempt, target, tables);
     },
     readyCutover: async () => ({
-      ...(await readyCutover(leg, subject)),
-      confirm: () => confirmMovable(leg, allTables).then(() => {}),
+      ...(await readyCutover(stream, subject)),
+      confirm: () => confirmMovable(stream, allTables).then(() => {}),
     }),
   };
 }
 
 /** Refuses what DDL since `check` has made impossible. Returns the extensions that the shards need. */
-async function confirmMovable(leg: Leg, tables: Table[]) {
-  const { crossings, extensions } = await leg.giver.use((client) =>
-    readDependencies(client, schemasOf(leg.attempt)),
+async function confirmMovable(stream: Stream, tables: Table[]) {
+  const { crossings, extensions } = await stream.source.use((client) =>
+    readDependencies(client, schemasOf(stream.attempt)),
   );
   // What surrounds the shards matters only to a cutover.
-  const findings = checkShape(tables, leg.kind === "retained" ? [] : crossings);
-  refuse(unacknowledged(findings, leg.move.options.acknowledge));
+  const findings = checkShape(tables, stream.kind === "retained" ? [] : crossings);
+  refuse(unacknowledged(findings, stream.move.options.acknowledge));
   return extensions;
 }

@@ -1,7 +1,7 @@
 import { findTransactions, ident, literal, messageOf, outlast, sqlState } from "@reshard/postgres";
 import type { Attempt } from "../../runtime/attempt.ts";
-import type { Leg } from "../../runtime/leg.ts";
 import type { NodeLink } from "../../runtime/node-link.ts";
+import type { Stream } from "../../runtime/stream.ts";
 import { shardsOf } from "./shards.ts";
 
 // A GRANT, COMMENT or setval that found its object before the commit point can still change the old copy after it.
@@ -83,22 +83,22 @@ async function repeatOnOwner(attempt: Attempt, { statements, sequences }: Change
 }
 
 /** Looks now, and again whenever one of the transactions that are open on the old owner has ended. */
-export async function watchForLateDdl(leg: Leg): Promise<void> {
-  const { attempt, taker, signal, id } = leg;
-  const recorded = await taker.rows(
+export async function watchForLateDdl(stream: Stream): Promise<void> {
+  const { attempt, target, signal, id } = stream;
+  const recorded = await target.rows(
     `select from reshard.streams where move = ${id} and annotations is not null`,
   );
   if (recorded.length === 0) return;
-  let open = await taker.use(findTransactions);
-  await carryLateDdl(attempt, taker);
+  let open = await target.use(findTransactions);
+  await carryLateDdl(attempt, target);
   const stillOpen = async () => {
-    const present = new Set((await taker.use(findTransactions)).map(({ id }) => id));
+    const present = new Set((await target.use(findTransactions)).map(({ id }) => id));
     const left = open.filter(({ id }) => present.has(id));
-    if (left.length < open.length) await carryLateDdl(attempt, taker);
+    if (left.length < open.length) await carryLateDdl(attempt, target);
     open = left;
     return left;
   };
-  leg.background(
-    outlast(stillOpen, signal, () => {}).then(() => taker.change(forgetAnnotationsSql(attempt))),
+  stream.background(
+    outlast(stillOpen, signal, () => {}).then(() => target.change(forgetAnnotationsSql(attempt))),
   );
 }

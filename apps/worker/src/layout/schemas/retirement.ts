@@ -12,7 +12,7 @@ import { recordObjectsSql } from "../../build.ts";
 import { prepareWayBack } from "../../phases/cutover/way-back.ts";
 import { withVersions } from "../../phases/prepare/define.ts";
 import { forgetObjectsSql, readRecorded } from "../../receiver.ts";
-import type { Leg } from "../../runtime/leg.ts";
+import type { Stream } from "../../runtime/stream.ts";
 import { publish } from "../../stream/publication.ts";
 import type { Retirement } from "../layout.ts";
 import { placeCopiesSql } from "./copies.ts";
@@ -23,22 +23,25 @@ import { readShardTables, shardsOf } from "./shards.ts";
 import { buildTombstones } from "./tombstone.ts";
 
 /** The commit point renames the shards' schemas away, and puts tombstones in their place. */
-export async function readyCutover(leg: Leg, subject: Fingerprinted): Promise<Omit<Retirement, "confirm">> {
-  const { attempt, giver } = leg;
+export async function readyCutover(
+  stream: Stream,
+  subject: Fingerprinted,
+): Promise<Omit<Retirement, "confirm">> {
+  const { attempt, source } = stream;
   // pg_dump locks the tables under the tombstones too, so those of an earlier attempt could not be dropped.
-  await outwaitDumps(attempt, giver);
+  await outwaitDumps(attempt, source);
   const [[found]] = await Promise.all([
-    giver.rows<Record<"lockables" | "sequences" | "unlocked", number[]>>(
+    source.rows<Record<"lockables" | "sequences" | "unlocked", number[]>>(
       `select ${NAMESPACES} || array(select objid from (${MEMBERS}) m where classid <> 'pg_class'::regclass) as lockables,
               array(select oid from (${RELATIONS}) c where relkind = 'S') as sequences,
               array(select oid from (${RELATIONS}) c where relkind not in ('r', 'p', 'S') union all
                     select indexrelid from (${RELATIONS}) c join pg_index on indrelid = c.oid) as unlocked`,
       [subject.schemas],
     ),
-    buildTombstones(leg),
-    readyTaker(leg, subject),
+    buildTombstones(stream),
+    readyTarget(stream, subject),
   ]);
-  const retired = leg.shards.map(({ id }) => leg.names.retired(id));
+  const retired = stream.shards.map(({ id }) => stream.names.retired(id));
   let accessBeforeTry: SchemaAccess[] = [];
   return {
     // The pause locks the sequences.
@@ -52,14 +55,14 @@ export async function readyCutover(leg: Leg, subject: Fingerprinted): Promise<Om
     subject: { ...subject, schemas: retired },
     viewSchemas: subject.schemas,
     async beforeTry() {
-      accessBeforeTry = await giver.use((client) => readAccess(client, subject.schemas));
-      const withheld = await withholdCreate(leg);
-      return () => restoreCreate(attempt, giver, withheld);
+      accessBeforeTry = await source.use((client) => readAccess(client, subject.schemas));
+      const withheld = await withholdCreate(stream);
+      return () => restoreCreate(attempt, source, withheld);
     },
     // The schemas' own owners, grants and comments are in no fingerprint. Renaming them now holds their rows.
     async isUnchanged(client) {
       const retiredNames = new Map(
-        shardsOf(attempt).map(({ id, schema }) => [schema, leg.names.retired(id)]),
+        shardsOf(attempt).map(({ id, schema }) => [schema, stream.names.retired(id)]),
       );
       const expected = accessBeforeTry.map((access) => ({
         ...access,
@@ -73,15 +76,15 @@ export async function readyCutover(leg: Leg, subject: Fingerprinted): Promise<Om
   };
 }
 
-async function readyTaker(leg: Leg, subject: Fingerprinted): Promise<void> {
-  const { attempt, giver, taker } = leg;
-  const objects = await readRecorded(taker, leg.id);
-  if (leg.kind === "rollback") {
-    // Cleanup drops only what is on record, and DDL since the cutover may have added to the giver's shards.
-    return giver.change(`${forgetObjectsSql(leg, "all")}; ${recordObjectsSql(leg, objects)}`);
+async function readyTarget(stream: Stream, subject: Fingerprinted): Promise<void> {
+  const { attempt, source, target } = stream;
+  const objects = await readRecorded(target, stream.id);
+  if (stream.kind === "rollback") {
+    // Cleanup drops only what is on record, and DDL since the cutover may have added to the source's shards.
+    return source.change(`${forgetObjectsSql(stream, "all")}; ${recordObjectsSql(stream, objects)}`);
   }
-  await prepareWayBack(leg, subject, {
-    publish: async (name) => publish(attempt, taker, name, await readShardTables(attempt, taker, name)),
-    describe: async (name) => withVersions(objects, await readShardTables(attempt, taker, name)),
+  await prepareWayBack(stream, subject, {
+    publish: async (name) => publish(attempt, target, name, await readShardTables(attempt, target, name)),
+    describe: async (name) => withVersions(objects, await readShardTables(attempt, target, name)),
   });
 }

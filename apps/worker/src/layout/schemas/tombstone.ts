@@ -9,7 +9,7 @@ import {
   type SchemaShard,
   TOMBSTONE_COMMENT,
 } from "@reshard/postgres";
-import type { Leg } from "../../runtime/leg.ts";
+import type { Stream } from "../../runtime/stream.ts";
 import { dropAsides } from "./copies.ts";
 import { schemasOf, shardsOf } from "./shards.ts";
 
@@ -31,12 +31,15 @@ const STAND_INS_PER_TRANSACTION = 200;
  * Builds, aside, the schemas that take the shards' names at the commit point. Without them a client's
  * search_path would fall through to a namesake in `public`.
  */
-export async function buildTombstones(leg: Leg): Promise<void> {
-  const { attempt, giver, names } = leg;
-  await dropAsides(attempt, giver);
-  const access = await giver.use((client) => readAccess(client, schemasOf(attempt)));
+export async function buildTombstones(stream: Stream): Promise<void> {
+  const { attempt, source, names } = stream;
+  await dropAsides(attempt, source);
+  const access = await source.use((client) => readAccess(client, schemasOf(attempt)));
   const accessOf = new Map(access.map((each) => [each.schema, each]));
-  const originals = Map.groupBy(await giver.rows<Original>(ORIGINALS, [schemasOf(attempt)]), (o) => o.schema);
+  const originals = Map.groupBy(
+    await source.rows<Original>(ORIGINALS, [schemasOf(attempt)]),
+    (o) => o.schema,
+  );
   const statements = shardsOf(attempt).flatMap((shard) => {
     // Overloads that differ only in the shard's own types have one stand-in between them.
     const distinct = new Map(
@@ -44,13 +47,13 @@ export async function buildTombstones(leg: Leg): Promise<void> {
     );
     return [
       schemaSql(names.aside(shard.id), accessOf.get(shard.schema)),
-      ...[...distinct.values()].map((original, i) => standInSql(leg, shard, original, i)),
+      ...[...distinct.values()].map((original, i) => standInSql(stream, shard, original, i)),
       dependentSql(names.aside(shard.id), [...distinct.values()]),
     ];
   });
   while (statements.length > 0) {
     const batch = statements.splice(0, STAND_INS_PER_TRANSACTION);
-    await giver.change(`set local synchronous_commit = off; ${batch.join("\n")}`);
+    await source.change(`set local synchronous_commit = off; ${batch.join("\n")}`);
   }
 }
 
@@ -60,7 +63,7 @@ function schemaSql(name: string, access: SchemaAccess | undefined): string {
     ${grantSql(name, usage)}`;
 }
 
-function standInSql({ move, names }: Leg, shard: SchemaShard, original: Original, number: number): string {
+function standInSql({ move, names }: Stream, shard: SchemaShard, original: Original, number: number): string {
   const { kind, parts, signature, result } = original;
   const name = ident(names.aside(shard.id), original.name);
   const gone = `reshard.gone(${literal(move.keyspace)}, ${shard.id})`;

@@ -1,5 +1,5 @@
 import { emitMarker, type Lsn } from "@reshard/postgres";
-import type { Leg } from "../../runtime/leg.ts";
+import type { Stream } from "../../runtime/stream.ts";
 import { Bell } from "../../runtime/time.ts";
 import type { StreamReader } from "../../stream/reader.ts";
 import { Relations } from "../../stream/relations.ts";
@@ -11,13 +11,13 @@ import type { ApplySession } from "./session.ts";
 const LINGER_MS = 40;
 const LEAST_BATCH = 4000;
 
-/** Applies the giver's transactions to the taker, whole, in order, and many at a time. */
+/** Applies the source's transactions to the target, whole, in order, and many at a time. */
 export class Applier {
-  /** The taker durably holds every transaction whose commit starts before this. */
+  /** The target durably holds every transaction whose commit starts before this. */
   position: Lsn;
   /** Apply each change as it comes, so that a pause finds no backlog. */
   eager = false;
-  readonly #leg: Leg;
+  readonly #stream: Stream;
   readonly #reader: StreamReader;
   readonly #session: ApplySession;
   readonly #relations: Relations;
@@ -28,17 +28,17 @@ export class Applier {
   #awaited: Lsn = 0n;
   #limit: Lsn | null = null;
   #fault: { error: unknown } | undefined;
-  /** The batch that the taker is working on, while the next is gathered. */
+  /** The batch that the target is working on, while the next is gathered. */
   #writing: Promise<void> = Promise.resolve();
   #isWriting = false;
 
-  constructor(leg: Leg, tables: MovingTable[], reader: StreamReader, session: ApplySession) {
+  constructor(stream: Stream, tables: MovingTable[], reader: StreamReader, session: ApplySession) {
     this.position = this.#reached = reader.acknowledged;
-    this.#leg = leg;
+    this.#stream = stream;
     this.#reader = reader;
     this.#session = session;
     this.#relations = new Relations(tables);
-    this.#bell = new Bell(leg.signal);
+    this.#bell = new Bell(stream.signal);
   }
 
   /** Starts no transaction whose commit lies at or past `limit`. Null lifts the limit. */
@@ -61,14 +61,14 @@ export class Applier {
     throw error;
   }
 
-  /** Waits for all that the giver has committed so far, and returns how many milliseconds that took. */
+  /** Waits for all that the source has committed so far, and returns how many milliseconds that took. */
   async drain(): Promise<number> {
     const started = performance.now();
-    await this.reach(await this.#leg.giver.use(emitMarker));
+    await this.reach(await this.#stream.source.use(emitMarker));
     return performance.now() - started;
   }
 
-  /** Runs until the leg ends or something fails. */
+  /** Runs until the stream ends or something fails. */
   async run(): Promise<never> {
     for (let inTransaction = false; ; ) {
       const events = await this.#reader.take();
@@ -113,7 +113,7 @@ export class Applier {
     }
   }
 
-  /** An idle taker gets a small batch at once, and the next grows meanwhile. */
+  /** An idle target gets a small batch at once, and the next grows meanwhile. */
   get #isDue(): boolean {
     return (
       this.#session.isOpen ||
@@ -144,7 +144,7 @@ export class Applier {
     this.#isWriting = true;
     this.#writing = Promise.resolve(send?.()).then(() => {
       this.#isWriting = false;
-      this.#leg.progress.addApplied(changes);
+      this.#stream.progress.addApplied(changes);
       if (position !== null) this.position = this.#reader.acknowledged = position;
       this.#bell.ring();
     });

@@ -7,11 +7,11 @@ import type { MovingTable } from "../../table.ts";
 export interface KeyChange {
   /** A tuple that has the key. */
   named: Tuple;
-  /** The taker has a row with this key before the batch. */
+  /** The target has a row with this key before the batch. */
   existed: boolean;
   /** The row after the batch, or null if there is none. */
   row: Tuple | null;
-  /** The entry of the key under which the taker has this row's unchanged values before the batch. */
+  /** The entry of the key under which the target has this row's unchanged values before the batch. */
   origin: KeyChange | null;
 }
 

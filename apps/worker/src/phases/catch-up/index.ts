@@ -3,7 +3,7 @@ import { ReshardError } from "@reshard/shardmap";
 import { demandRefresh, distrust, readReceiver } from "../../receiver.ts";
 import { Collision } from "../../rows/collision.ts";
 import { Restart, Setback } from "../../runtime/faults.ts";
-import type { Leg } from "../../runtime/leg.ts";
+import type { Stream } from "../../runtime/stream.ts";
 import { every } from "../../runtime/time.ts";
 import { confirmShape, type Shape } from "../../shape.ts";
 import { StreamReader } from "../../stream/reader.ts";
@@ -17,35 +17,35 @@ import { ApplySession, Divergence, NeedsRefresh } from "./session.ts";
 const CAUGHT_UP_MS = 1000;
 const LAG_EVERY_MS = 500;
 
-/** Starts the stream, and returns once the taker is nearly current. The applier runs on until the leg ends. */
-export async function catchUp(leg: Leg, shape: Shape): Promise<Applier> {
-  const { taker, giver, progress, signal } = leg;
+/** Starts the stream, and returns once the target is nearly current. The applier runs on until the stream ends. */
+export async function catchUp(stream: Stream, shape: Shape): Promise<Applier> {
+  const { target, source, progress, signal } = stream;
   const binary = streamsInBinary(shape.tables);
   // A shard without tables has had no snapshot, and position 0 means wherever the slot is.
   const [reader, client] = await Promise.all([
-    Promise.all([readReceiver(leg), leg.enter("catch-up")]).then(
-      ([{ position }]) => new StreamReader(leg, position ?? 0n, binary, { acknowledges: true }),
+    Promise.all([readReceiver(stream), stream.enter("catch-up")]).then(
+      ([{ position }]) => new StreamReader(stream, position ?? 0n, binary, { acknowledges: true }),
     ),
-    taker.open("apply", { pipeline: true }),
+    target.open("apply", { pipeline: true }),
     shape.copied?.(),
   ]);
-  signal.addEventListener("abort", () => taker.close(client));
-  const applier = new Applier(leg, shape.tables, reader, new ApplySession(leg, client, binary));
+  signal.addEventListener("abort", () => target.close(client));
+  const applier = new Applier(stream, shape.tables, reader, new ApplySession(stream, client, binary));
   const giveWay = async (error: unknown) => {
     if (signal.aborted) throw error;
     // Its transaction may hold locks that what follows needs.
-    taker.close(client);
-    if (error instanceof Divergence) return startDivergedTableOver(leg, shape, error);
-    if (!(error instanceof NeedsRefresh || error instanceof Collision)) return startTableOver(leg, error);
+    target.close(client);
+    if (error instanceof Divergence) return startDivergedTableOver(stream, shape, error);
+    if (!(error instanceof NeedsRefresh || error instanceof Collision)) return startTableOver(stream, error);
     // The stream would meet a colliding row again before it got to the row's correction.
-    await demandRefresh(leg);
+    await demandRefresh(stream);
     if (error instanceof Collision) throw error;
-    if (!leg.attempt.history.strikesOut({ code: "refreshing" })) throw new Restart(error.message);
+    if (!stream.attempt.history.strikesOut({ code: "refreshing" })) throw new Restart(error.message);
     const hint =
       "The move goes on by itself, and can cut over once a few seconds pass without such a change.";
     throw new ReshardError("refreshing", `The copy keeps having to be refreshed: ${error.message}.`, hint);
   };
-  leg.background(
+  stream.background(
     applier
       .run()
       .catch(giveWay)
@@ -53,25 +53,29 @@ export async function catchUp(leg: Leg, shape: Shape): Promise<Applier> {
   );
 
   const measureLag = async () => {
-    const [head] = await giver.rows<{ lsn: string }>("select pg_current_wal_lsn() as lsn");
+    const [head] = await source.rows<{ lsn: string }>("select pg_current_wal_lsn() as lsn");
     const lagBytes = Math.max(0, Number(parseLsn(head?.lsn ?? "0/0") - applier.position));
     if (!signal.aborted) progress.stream = { lagBytes, position: Number(applier.position) };
   };
-  leg.background(every(LAG_EVERY_MS, signal, measureLag));
+  stream.background(every(LAG_EVERY_MS, signal, measureLag));
   while ((await applier.drain()) > CAUGHT_UP_MS) progress.waitFor("stream", "the stream to catch up");
   progress.waitFor("stream", null);
-  await Promise.all([measureLag(), leg.move.error && leg.lease.setError(null)]);
+  await Promise.all([measureLag(), stream.move.error && stream.lease.setError(null)]);
   return applier;
 }
 
-async function startDivergedTableOver(leg: Leg, shape: Shape, { table, keys }: Divergence): Promise<never> {
-  await confirmShape(leg, shape);
-  await reportMismatches(leg, [{ table: table.label, rows: keys.length, keys }]);
-  await distrust(leg, [table.id]);
-  const message = `The stream met rows of ${table.label} on ${leg.taker.name} that differ from ${leg.giver.name}'s, so the table is copied again.`;
+async function startDivergedTableOver(
+  stream: Stream,
+  shape: Shape,
+  { table, keys }: Divergence,
+): Promise<never> {
+  await confirmShape(stream, shape);
+  await reportMismatches(stream, [{ table: table.label, rows: keys.length, keys }]);
+  await distrust(stream, [table.id]);
+  const message = `The stream met rows of ${table.label} on ${stream.target.name} that differ from ${stream.source.name}'s, so the table is copied again.`;
   throw new Setback(
     "copy-diverged",
     message,
-    `Find out what writes to the copy on ${leg.taker.name}, then resume.`,
+    `Find out what writes to the copy on ${stream.target.name}, then resume.`,
   );
 }

@@ -14,21 +14,21 @@ import { demandHits, type TableWriter } from "./writer.ts";
  * The changes to a table that is in use are only staged.
  */
 export function keyedWriter(table: MovingTable, binary: boolean): TableWriter {
-  const { onTaker, stored, oid, scope } = table;
+  const { onTarget, stored, oid, scope } = table;
   const places = identityPlaces(table);
   const [rowType, keyType] = [`pg_temp.row_${oid}`, `pg_temp.key_${oid}`];
-  const row = staging(stored, "c", onTaker, binary);
-  const key = staging(identityColumns(table), "k", onTaker, binary);
+  const row = staging(stored, "c", onTarget, binary);
+  const key = staging(identityColumns(table), "k", onTarget, binary);
   const values = row.values("s");
   const is = (alias: string, named: string[]) =>
-    `${sameRow(table, onTaker, alias, named)} and ${scope?.guard(alias) ?? "true"}`;
+    `${sameRow(table, onTarget, alias, named)} and ${scope?.guard(alias) ?? "true"}`;
   const unlessKept = (i: number, kept: string) =>
     `case when get_byte(s.kept, ${i}) = 1 then ${kept} else ${values[i]} end`;
 
   const ownKey = places.map((place) => values[place] as string);
   // A statement's snapshot still shows the rows that it deletes, which is where unchanged values come from.
   const origin = (what: string) =>
-    `(select ${what} from only ${onTaker.name} o where ${is("o", key.values("s"))})`;
+    `(select ${what} from only ${onTarget.name} o where ${is("o", key.values("s"))})`;
   const final = stored.map(({ name }, i) => unlessKept(i, origin(`o.${ident(name)}`)));
   const moves = scope?.admits(byName(stored, final)) ?? "true";
   const insert = `${columnList(stored)} overriding system value`;
@@ -36,17 +36,17 @@ export function keyedWriter(table: MovingTable, binary: boolean): TableWriter {
   // Counting the deleted rows first makes sure that they are gone before any row is inserted.
   const replace = `
     with hit as (
-      delete from only ${onTaker.name} t using unnest($1::${keyType}[]) with ordinality s
+      delete from only ${onTarget.name} t using unnest($1::${keyType}[]) with ordinality s
       where ${is("t", key.values("s"))} returning s.ordinality),
     added as (
-      insert into ${onTaker.name} ${insert} select ${final} from unnest($3::${rowType}[]) s
+      insert into ${onTarget.name} ${insert} select ${final} from unnest($3::${rowType}[]) s
       where (select count(*) from hit) ${scope ? ">= 0" : "= $2"} and ${moves})
     ${demandHits(table, `$1::${keyType}[]`, key.values("s"), "$2")}`;
 
   const { olds, news } = stagingOf(table);
   const stage = `
     with hit as (
-      select t.ctid as place, s.ordinality from only ${onTaker.name} t, unnest($1::${keyType}[]) with ordinality s
+      select t.ctid as place, s.ordinality from only ${onTarget.name} t, unnest($1::${keyType}[]) with ordinality s
       where ${is("t", key.values("s"))}),
     going as (insert into ${olds} select place from hit),
     coming as (insert into ${news} select ${final} from unnest($3::${rowType}[]) s)
@@ -62,14 +62,14 @@ export function keyedWriter(table: MovingTable, binary: boolean): TableWriter {
   const assignments = others.map(({ name, i }) => `${ident(name)} = ${unlessKept(i, `t.${ident(name)}`)}`);
   // An update can take a row out of the shards or bring one in.
   const merge = `
-    merge into only ${onTaker.name} t using (select s.*, ${moves} as moves from unnest($1::${rowType}[]) s) s
+    merge into only ${onTarget.name} t using (select s.*, ${moves} as moves from unnest($1::${rowType}[]) s) s
     on ${is("t", ownKey)}
     when matched and s.moves then update set ${assignments}
     when matched then delete
     when not matched and s.moves then insert ${insert} values (${values})`;
   const update = `
     with hit as (
-      update only ${onTaker.name} t set ${assignments}
+      update only ${onTarget.name} t set ${assignments}
       from unnest($1::${rowType}[]) with ordinality s where ${is("t", ownKey)} returning s.ordinality)
     ${demandHits(table, `$1::${rowType}[]`, ownKey, "$2")}`;
 
@@ -83,7 +83,7 @@ export function keyedWriter(table: MovingTable, binary: boolean): TableWriter {
   );
   const rehomed = demandRefresh(
     "changed shards, and other rows follow it",
-    `(${moves}) <> ((select true from only ${onTaker.name} o where ${is("o", ownKey)}) is not null)`,
+    `(${moves}) <> ((select true from only ${onTarget.name} o where ${is("o", ownKey)}) is not null)`,
   );
 
   let descending = false;

@@ -9,9 +9,9 @@ import { demandHits, type TableWriter } from "./writer.ts";
 
 /** Applies a batch to a table without a key, which is a bag of rows: each loses or gains a number of copies. */
 export function keylessWriter(table: MovingTable, binary: boolean): TableWriter {
-  const { onTaker, stored, oid, scope } = table;
+  const { onTarget, stored, oid, scope } = table;
   const type = `pg_temp.row_${oid}`;
-  const row = staging(stored, "c", onTaker, binary);
+  const row = staging(stored, "c", onTarget, binary);
   const values = row.values("s");
   const copies = "coalesce(s.copies, 1)";
 
@@ -19,10 +19,10 @@ export function keylessWriter(table: MovingTable, binary: boolean): TableWriter 
   const { olds, news } = stagingOf(table);
   const removeFound = table.inUse
     ? `insert into ${olds} select place from found`
-    : `delete from only ${onTaker.name} where ctid = any(array(select place from found))`;
+    : `delete from only ${onTarget.name} where ctid = any(array(select place from found))`;
 
   const insert = `
-    insert into ${table.inUse ? news : onTaker.name} ${columnList(stored)} overriding system value
+    insert into ${table.inUse ? news : onTarget.name} ${columnList(stored)} overriding system value
     select ${values} from unnest($1::${type}[]) s, generate_series(1, ${copies})
     where ${scope?.admits(byName(stored, values)) ?? "true"}`;
   const remove = (neverNull: number[]) => `
@@ -30,7 +30,7 @@ export function keylessWriter(table: MovingTable, binary: boolean): TableWriter 
       select * from (
         select t.ctid as place, s.ordinality, ${copies} as copies, row_number() over (partition by s.ordinality) as copy
         from unnest($1::${type}[]) with ordinality s
-        join only ${onTaker.name} t on ${sameRow(table, onTaker, "t", values, neverNull)} and ${scope?.guard("t") ?? "true"}
+        join only ${onTarget.name} t on ${sameRow(table, onTarget, "t", values, neverNull)} and ${scope?.guard("t") ?? "true"}
       ) equal where copy <= copies),
     deleted as (${removeFound}),
     hit as (select ordinality from found where copy = copies)

@@ -4,14 +4,14 @@ import { beginReceiving, hush, setPositionSql } from "../../receiver.ts";
 import { asCollision } from "../../rows/collision.ts";
 import { namingTable } from "../../rows/failure.ts";
 import { applyStaged, stagingOf } from "../../rows/in-use.ts";
-import type { Leg } from "../../runtime/leg.ts";
+import type { Stream } from "../../runtime/stream.ts";
 import { depthOf, type MovingTable } from "../../table.ts";
 import type { Batch } from "./batch.ts";
 import { keyedWriter } from "./keyed.ts";
 import { keylessWriter } from "./keyless.ts";
 import { PLANNING, type TableWriter } from "./writer.ts";
 
-/** The stream met rows on the taker that are not as they were on the giver. */
+/** The stream met rows on the target that are not as they were on the source. */
 export class Divergence extends Error {
   readonly table: MovingTable;
   readonly keys: string[];
@@ -23,7 +23,7 @@ export class Divergence extends Error {
   }
 }
 
-/** The stream does not carry all that the taker needs. */
+/** The stream does not carry all that the target needs. */
 export class NeedsRefresh extends Error {}
 
 /** A batch's records would otherwise be spooled to a file. */
@@ -33,24 +33,24 @@ const NEEDS_REFRESH = "RS005";
 const ROWS_MISSING = "RS004";
 const UNIQUE_VIOLATION = "23505";
 
-/** Writes batches to the taker. All of a batch's statements go out at once, so it costs one round trip. */
+/** Writes batches to the target. All of a batch's statements go out at once, so it costs one round trip. */
 export class ApplySession {
-  /** A transaction is open, as one on the giver was too big for a single batch. */
+  /** A transaction is open, as one on the source was too big for a single batch. */
   isOpen = false;
-  readonly #leg: Leg;
+  readonly #stream: Stream;
   readonly #client: pg.Client;
   readonly #binary: boolean;
   readonly #writers = new Map<MovingTable, TableWriter>();
 
-  constructor(leg: Leg, client: pg.Client, binary: boolean) {
-    this.#leg = leg;
+  constructor(stream: Stream, client: pg.Client, binary: boolean) {
+    this.#stream = stream;
     this.#client = client;
     this.#binary = binary;
   }
 
   /**
    * Encodes a batch, and returns the way to send it once the one before has succeeded. With a position,
-   * which must lie between two of the giver's transactions, it also commits.
+   * which must lie between two of the source's transactions, it also commits.
    */
   prepare(batch: Batch, position: Lsn | null): () => Promise<unknown> {
     // In the middle of a transaction a row may have come and its parent not yet.
@@ -68,7 +68,7 @@ export class ApplySession {
     };
     // The rest of a huge transaction may be a long time coming.
     if (!this.isOpen)
-      send(`${beginReceiving(this.#leg)}; set local idle_in_transaction_session_timeout = 0; ${ROOM}`);
+      send(`${beginReceiving(this.#stream)}; set local idle_in_transaction_session_timeout = 0; ${ROOM}`);
     let planning: string | undefined;
     for (const [table, changes] of [...batch.tables].sort(([a], [b]) => depthOf(a) - depthOf(b))) {
       let writer = this.#writers.get(table);
@@ -86,7 +86,7 @@ export class ApplySession {
       for (const statement of writer.statements(changes)) send(statement, table);
       send(after, table);
     }
-    const commit = position === null ? "" : `${setPositionSql(this.#leg, position)}; commit`;
+    const commit = position === null ? "" : `${setPositionSql(this.#stream, position)}; commit`;
     // After an error the server refuses this too, and nothing commits.
     if (inUse.length === 0) send(commit);
     this.isOpen = position === null;
@@ -98,7 +98,7 @@ export class ApplySession {
       );
       if (inUse.length === 0) return;
       await applyStaged(
-        this.#leg,
+        this.#stream,
         this.#client,
         inUse.map(({ table }) => table),
         explain,
@@ -110,7 +110,7 @@ export class ApplySession {
 
 /** TRUNCATE would empty the table for the snapshot that verify may be reading, too. */
 function emptySql(table: MovingTable): string {
-  const { name } = table.onTaker;
+  const { name } = table.onTarget;
   if (table.inUse) return `insert into ${stagingOf(table).olds} select ctid from only ${name}`;
   return `delete from only ${name} t where ${table.scope?.guard("t") ?? "true"}`;
 }

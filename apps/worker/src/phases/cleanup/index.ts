@@ -19,7 +19,7 @@ const TARGET_RETRIES = 16;
  * what it cannot undo stays in the ledger, and is harmless or on a node that does not own the shards.
  */
 export async function cleanup(attempt: Attempt): Promise<FinishedState> {
-  const { lease, owner, source, target, move } = attempt;
+  const { lease, owner, from: source, to: target, move } = attempt;
   const other = owner === source ? target : source;
   const outage = await probeTarget(attempt);
   // The first attempt has waited for the locks already, and the retries of an outage are to be short.
@@ -91,7 +91,7 @@ async function undoEntry(
 }
 
 /** For a cancel that has failed before: why the target cannot be used now, if it cannot. */
-async function probeTarget({ move, target, signal }: Attempt): Promise<unknown> {
+async function probeTarget({ move, to: target, signal }: Attempt): Promise<unknown> {
   if (move.goal !== "cancel" || move.kind !== "shards" || move.retries === 0) return undefined;
   try {
     const { standby } = await withClient(target.address, identifyNode, { signal });

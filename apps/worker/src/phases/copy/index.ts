@@ -3,9 +3,9 @@ import { sum } from "@reshard/units";
 import { bundles, goesAlone } from "../../bundles.ts";
 import { readReceiver } from "../../receiver.ts";
 import { Lanes } from "../../runtime/lanes.ts";
-import type { Leg } from "../../runtime/leg.ts";
+import type { Stream } from "../../runtime/stream.ts";
 import { type Shape, schemaChanged } from "../../shape.ts";
-import { OUT_OF_TIME, type Snapshot, snapshotGiver, snapshotTooShort } from "../../stream/snapshot.ts";
+import { OUT_OF_TIME, type Snapshot, snapshotSource, snapshotTooShort } from "../../stream/snapshot.ts";
 import { depthOf, parentsFirst } from "../../table.ts";
 import { copyPieces } from "./pieces.ts";
 import {
@@ -22,33 +22,33 @@ import { refresh } from "./refresh.ts";
 import { holdsMuchWal, releaseWal } from "./wal.ts";
 
 /**
- * Copies the chunks that the taker lacks. Each round has a snapshot of its own, and first brings the
+ * Copies the chunks that the target lacks. Each round has a snapshot of its own, and first brings the
  * finished chunks up to it, so the copy is always a part of one snapshot.
  */
-export async function copy(leg: Leg, shape: Shape): Promise<void> {
+export async function copy(stream: Stream, shape: Shape): Promise<void> {
   for (let round = 0; ; round++) {
-    const [done, { needsRefresh }] = await Promise.all([readChunks(leg), readReceiver(leg)]);
+    const [done, { needsRefresh }] = await Promise.all([readChunks(stream), readReceiver(stream)]);
     if (!needsRefresh && shape.tables.every((table) => gaps(done.get(table.id) ?? []).length === 0)) {
-      if (leg.kind === "forward" && !leg.progress.tables) showProgress(leg, shape, done, []);
+      if (stream.kind === "forward" && !stream.progress.tables) showProgress(stream, shape, done, []);
       return;
     }
-    if (round === 0) await leg.enter("copy");
-    if (round === 0 && leg.move.state === "ready") await leg.lease.setState("running");
-    await copyRound(leg, shape, done);
+    if (round === 0) await stream.enter("copy");
+    if (round === 0 && stream.move.state === "ready") await stream.lease.setState("running");
+    await copyRound(stream, shape, done);
   }
 }
 
-async function copyRound(leg: Leg, shape: Shape, before: Map<string, DoneChunk[]>): Promise<void> {
-  using snapshot = await snapshotGiver(leg);
+async function copyRound(stream: Stream, shape: Shape, before: Map<string, DoneChunk[]>): Promise<void> {
+  using snapshot = await snapshotSource(stream);
   const sizes = await snapshot.read(async (client) => {
     if ((await readFingerprint(client, shape.subject)) !== shape.fingerprint) throw schemaChanged();
     return readSizes(client, shape.tables);
   });
   if (sizes === OUT_OF_TIME) throw snapshotTooShort("Reading the tables' sizes");
-  const done = await refresh(leg, shape, snapshot, before, sizes);
-  await releaseWal(leg, snapshot.position);
+  const done = await refresh(stream, shape, snapshot, before, sizes);
+  await releaseWal(stream, snapshot.position);
 
-  const targetBytes = chunkBytes([...sizes.values()], leg.move.options.connections);
+  const targetBytes = chunkBytes([...sizes.values()], stream.move.options.connections);
   const work = parentsFirst(shape.tables).flatMap((table) => {
     const size = sizes.get(table.oid);
     if (!size) return [];
@@ -58,11 +58,11 @@ async function copyRound(leg: Leg, shape: Shape, before: Map<string, DoneChunk[]
       chunk,
     }));
   });
-  showProgress(leg, shape, done, work);
-  // A row is copied only after its parent, as nothing else on the taker tells whose it is.
+  showProgress(stream, shape, done, work);
+  // A row is copied only after its parent, as nothing else on the target tells whose it is.
   const outcomes: unknown[] = [];
   for (const level of Map.groupBy(work, ({ table }) => depthOf(table)).values()) {
-    const whole = await copyLevel(leg, snapshot, level, outcomes);
+    const whole = await copyLevel(stream, snapshot, level, outcomes);
     if (outcomes.length > 0 && outcomes.every((outcome) => outcome === OUT_OF_TIME))
       throw snapshotTooShort("Copying one chunk");
     if (!whole || outcomes.some((outcome) => outcome !== undefined)) return;
@@ -71,15 +71,15 @@ async function copyRound(leg: Leg, shape: Shape, before: Map<string, DoneChunk[]
 
 /** False if the round ended before every chunk had its turn. Unless a brake holds it, a round's first always has. */
 async function copyLevel(
-  leg: Leg,
+  stream: Stream,
   snapshot: Snapshot & { position: Lsn },
   level: Piece[],
   outcomes: unknown[],
 ): Promise<boolean> {
-  const { giver, taker, attempt } = leg;
-  using lanes = new Lanes(leg);
+  const { source, target, attempt } = stream;
+  using lanes = new Lanes(stream);
   const isOver = () =>
-    snapshot.isAging || holdsMuchWal(leg, attempt.brakes.headOf(giver) - snapshot.position);
+    snapshot.isAging || holdsMuchWal(stream, attempt.brakes.headOf(source) - snapshot.position);
   const giveUp = () => isOver() || lanes.hasFailed;
   let begun = outcomes.length > 0;
 
@@ -88,11 +88,11 @@ async function copyLevel(
       await lanes.vacancy();
       const wanted = sum(rest, ({ chunk }) => chunk.bytes);
       const bytes =
-        begun && isOver() ? null : await attempt.brakes.admit({ giver, taker, bytes: wanted, giveUp });
+        begun && isOver() ? null : await attempt.brakes.admit({ source, target, bytes: wanted, giveUp });
       if (bytes === null) return lanes.finish().then(() => false);
       const [now, later] = takeBytes(rest, bytes);
-      if (later[0] && now.length + later.length > rest.length) leg.progress.addChunk(later[0].chunk.key);
-      lanes.add(copyPieces(leg, snapshot, now).then((ends) => outcomes.push(...ends)));
+      if (later[0] && now.length + later.length > rest.length) stream.progress.addChunk(later[0].chunk.key);
+      lanes.add(copyPieces(stream, snapshot, now).then((ends) => outcomes.push(...ends)));
       rest = later;
     }
   }
@@ -100,9 +100,9 @@ async function copyLevel(
   return true;
 }
 
-function showProgress(leg: Leg, shape: Shape, done: Map<string, DoneChunk[]>, work: Piece[]): void {
+function showProgress(stream: Stream, shape: Shape, done: Map<string, DoneChunk[]>, work: Piece[]): void {
   const left = Map.groupBy(work, ({ chunk }) => chunk.key);
-  leg.progress.tables = new Map(
+  stream.progress.tables = new Map(
     shape.tables.map(({ id, label }) => {
       const [finished, coming] = [done.get(id) ?? [], left.get(id) ?? []];
       const bytes = sum(finished, (chunk) => chunk.bytes);

@@ -1,12 +1,12 @@
 import { type Queryable, rows } from "@reshard/postgres";
 import { sum } from "@reshard/units";
-import type { Leg } from "../../runtime/leg.ts";
+import type { Stream } from "../../runtime/stream.ts";
 import type { MovingTable } from "../../table.ts";
 import { cut, gaps, type Range } from "./ranges.ts";
 
 export interface Chunk extends Range {
   key: string;
-  /** The table's file on the giver. Block numbers mean nothing in another. */
+  /** The table's file on the source. Block numbers mean nothing in another. */
   filenode: number;
   bytes: number;
 }
@@ -34,8 +34,8 @@ const MB = 1024 * 1024;
 const CHUNK_BYTES = { least: 2 * MB, most: 64 * MB };
 const CHUNKS_PER_CONNECTION = 16;
 
-export async function readChunks({ taker, id }: Leg): Promise<Map<string, DoneChunk[]>> {
-  const done = await taker.rows<DoneChunk>(
+export async function readChunks({ target, id }: Stream): Promise<Map<string, DoneChunk[]>> {
+  const done = await target.rows<DoneChunk>(
     `select key, first_block::float8 as first, end_block::float8 as end, filenode,
             row_count::float8 as rows, byte_count::float8 as bytes
      from reshard.chunks where move = ${id}`,

@@ -7,7 +7,7 @@ import { Relations } from "../../stream/relations.ts";
 import { type Image, OVERHEAD, type Tuple } from "../../stream/tuple.ts";
 import type { MovingTable, Placed } from "../../table.ts";
 
-type Side = "onGiver" | "onTaker";
+type Side = "onSource" | "onTarget";
 
 const MAX_HELD = 16 * 1024 * 1024;
 
@@ -15,12 +15,12 @@ const MAX_HELD = 16 * 1024 * 1024;
 export class TouchedKeys {
   readonly tables = new Set<MovingTable>();
   readonly truncated = new Set<MovingTable>();
-  readonly #sessions: { giver: pg.Client; taker: pg.Client };
+  readonly #sessions: { source: pg.Client; target: pg.Client };
   readonly #binary: boolean;
   readonly #held = new Map<MovingTable, Map<Image, Tuple>>();
   #weight = 0;
 
-  constructor(sessions: { giver: pg.Client; taker: pg.Client }, binary: boolean) {
+  constructor(sessions: { source: pg.Client; target: pg.Client }, binary: boolean) {
     this.#sessions = sessions;
     this.#binary = binary;
   }
@@ -94,8 +94,8 @@ export class TouchedKeys {
         await client.query(`insert into ${name} select * from unnest($1::${name}[])`, [records]);
       };
       await Promise.all([
-        store(this.#sessions.giver, table.onGiver),
-        store(this.#sessions.taker, table.onTaker),
+        store(this.#sessions.source, table.onSource),
+        store(this.#sessions.target, table.onTarget),
       ]);
     }
     this.#held.clear();

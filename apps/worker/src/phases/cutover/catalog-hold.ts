@@ -1,6 +1,6 @@
 import { type Carried, checkAttempt, literal, messageOf, one, sqlState } from "@reshard/postgres";
 import type pg from "pg";
-import type { Leg } from "../../runtime/leg.ts";
+import type { Stream } from "../../runtime/stream.ts";
 
 /** The notice that has the sequences' states. */
 const STATES = "RS007";
@@ -16,18 +16,18 @@ export const isCatalogConflict = (error: unknown): boolean =>
  * would go on with the old copy. So this is a second transaction on the source, which ends just after that one.
  */
 export class CatalogHold {
-  readonly #leg: Leg;
+  readonly #stream: Stream;
   readonly #session: pg.Client;
   #ending: Promise<Pick<Carried, "enums">> | undefined;
 
-  constructor(leg: Leg, session: pg.Client) {
-    this.#leg = leg;
+  constructor(stream: Stream, session: pg.Client) {
+    this.#stream = stream;
     this.#session = session;
   }
 
   /** Before the pause. `settings` bound its waits. Returns the transaction's id. */
   async holdCatalogRows(settings: string): Promise<string> {
-    const { move, id } = this.#leg;
+    const { move, id } = this.#stream;
     this.#ending = undefined;
     const { xid } = await one<{ xid: string }>(
       this.#session,
@@ -39,7 +39,7 @@ export class CatalogHold {
 
   /** Once the cutover has the gate. Returns the sequences' final states. */
   async holdSequences(budgetMs: number): Promise<Carried["sequences"]> {
-    const { id, names } = this.#leg;
+    const { id, names } = this.#stream;
     const states = Promise.withResolvers<string>();
     const listen = ({ code, message = "" }: { code?: string; message?: string }) =>
       code === STATES && states.resolve(message);

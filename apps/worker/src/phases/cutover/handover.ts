@@ -16,8 +16,8 @@ import {
 import type pg from "pg";
 import type { Retirement } from "../../layout/layout.ts";
 import { connectionLost } from "../../runtime/faults.ts";
-import type { Leg } from "../../runtime/leg.ts";
 import { backendOf } from "../../runtime/node-link.ts";
+import type { Stream } from "../../runtime/stream.ts";
 import { within } from "../../runtime/time.ts";
 import { type Shape, schemaChanged } from "../../shape.ts";
 import type { Applier } from "../catch-up/applier.ts";
@@ -30,7 +30,7 @@ import type { MaterializedViews } from "./views.ts";
 /** Shares of the pause budget. The worker gives up first; the database ends the pause if it does not. */
 const WORKER_SHARE = 0.75;
 const DATABASE_SHARE = 0.9;
-/** Past the commit point nobody can write until the taker opens, so a silent connection is soon given up for a new one. */
+/** Past the commit point nobody can write until the target opens, so a silent connection is soon given up for a new one. */
 const HANDOVER_GRACE_MS = 1500;
 /** Catalog lookups go by index whatever the statistics say, and the plans of the rehearsal are kept. */
 const FIXED_PLANS = "set local plan_cache_mode = force_generic_plan; set local enable_seqscan = off";
@@ -42,15 +42,15 @@ class NotNow extends Error {}
 export type AroundPause = (pause: () => Promise<void>, deadline: number) => Promise<boolean>;
 
 interface Sessions {
-  /** On the giver: the one transaction whose COMMIT is the commit point. */
+  /** On the source: the one transaction whose COMMIT is the commit point. */
   main: pg.Client;
-  /** On the giver: ends that transaction at the budget. */
+  /** On the source: ends that transaction at the budget. */
   timekeeper: pg.Client;
-  /** On the giver: emits the marker. */
+  /** On the source: emits the marker. */
   side: pg.Client;
-  /** On the taker. */
+  /** On the target. */
   opener: pg.Client;
-  /** On the giver, if whole schemas move: the `CatalogHold`. */
+  /** On the source, if whole schemas move: the `CatalogHold`. */
   holder: pg.Client | undefined;
 }
 
@@ -63,7 +63,7 @@ interface Parts {
 
 /** The pause itself, on sessions that are opened and warmed beforehand. */
 export class Handover {
-  readonly #leg: Leg;
+  readonly #stream: Stream;
   readonly #shape: Shape;
   readonly #applier: Applier;
   readonly #retirement: Retirement;
@@ -79,58 +79,58 @@ export class Handover {
   #marker: Lsn = 0n;
   #sequences = NOTHING_CARRIED.sequences;
 
-  constructor(leg: Leg, { shape, applier, retirement, views }: Parts, sessions: Sessions) {
-    this.#leg = leg;
+  constructor(stream: Stream, { shape, applier, retirement, views }: Parts, sessions: Sessions) {
+    this.#stream = stream;
     this.#shape = shape;
     this.#applier = applier;
     this.#retirement = retirement;
     this.#views = views;
     this.#sessions = sessions;
-    this.#standbys = new StandbyGuard(leg);
-    this.#hold = sessions.holder && new CatalogHold(leg, sessions.holder);
+    this.#standbys = new StandbyGuard(stream);
+    this.#hold = sessions.holder && new CatalogHold(stream, sessions.holder);
     this.#ddl = new DdlCheck(sessions.main, sessions.holder, retirement, shape.fingerprint);
   }
 
-  static async open(leg: Leg, parts: Parts): Promise<Handover> {
-    const { giver, taker, attempt } = leg;
+  static async open(stream: Stream, parts: Parts): Promise<Handover> {
+    const { source, target, attempt } = stream;
     const [main, timekeeper, side, opener, holder] = await Promise.all([
-      giver.borrow(),
-      giver.borrow(),
-      giver.borrow(),
-      taker.borrow(),
-      attempt.layout.sharesTables ? undefined : giver.borrow(),
+      source.borrow(),
+      source.borrow(),
+      source.borrow(),
+      target.borrow(),
+      attempt.layout.sharesTables ? undefined : source.borrow(),
     ]);
-    return new Handover(leg, parts, { main, timekeeper, side, opener, holder });
+    return new Handover(stream, parts, { main, timekeeper, side, opener, holder });
   }
 
   /**
-   * Opens the taker and rolls that back. There is no way back after the commit point, so it must be known to work, and
+   * Opens the target and rolls that back. There is no way back after the commit point, so it must be known to work, and
    * in time. Returns the least pause budget that would do, in milliseconds.
    */
   async rehearse(): Promise<number> {
-    const { giver, move } = this.#leg;
+    const { source, move } = this.#stream;
     const { main, opener } = this.#sessions;
     const { subject, fingerprint } = this.#shape;
     await this.#standbys.catchUp();
     const [leave, load] = await Promise.all([
-      readyPublications(this.#leg, this.#shape),
+      readyPublications(this.#stream, this.#shape),
       this.#hold ? readRehearsalLoad(opener, move) : NOTHING_CARRIED,
       opener.query("set plan_cache_mode = force_generic_plan"),
-      main.query(`begin; ${giver.guard}; ${FIXED_PLANS}`),
+      main.query(`begin; ${source.guard}; ${FIXED_PLANS}`),
     ]);
     this.#leavePublications = leave;
     const [openingMs, lookingMs] = await Promise.all([
       timed(opener.query(`begin; ${this.#openSql(load)}; rollback`)),
       timed(compareFingerprint(main, subject, fingerprint)).finally(() => main.query("rollback")),
     ]);
-    // The giver's commit changes as many rows as the opening does.
+    // The source's commit changes as many rows as the opening does.
     this.#committingMs = 2 * openingMs;
     return (lookingMs + this.#committingMs) / WORKER_SHARE;
   }
 
-  /** Returns the length of the pause, or null if the giver is surely still the owner. On an error that is unknown. */
+  /** Returns the length of the pause, or null if the source is surely still the owner. On an error that is unknown. */
   async try(patienceMs: number, around?: AroundPause): Promise<number | null> {
-    const { attempt, move, direction, giver, taker, lease } = this.#leg;
+    const { attempt, move, direction, source, target, lease } = this.#stream;
     const { main, opener } = this.#sessions;
     await using timekeeping = new AsyncDisposableStack();
     let pausedAt: number;
@@ -148,16 +148,16 @@ export class Handover {
       if (error instanceof NotNow || isLockTimeout(error)) return null;
       throw error;
     }
-    // Other shards' changes go on arriving, which the opened taker would refuse. And what watches
-    // the giver would take the commit point for DDL. Closing their sessions can wait until after the pause.
+    // Other shards' changes go on arriving, which the opened target would refuse. And what watches
+    // the source would take the commit point for DDL. Closing their sessions can wait until after the pause.
     this.#applier.holdAt(0n);
-    this.#leg.ignoreBackground();
+    this.#stream.ignoreBackground();
     const silence = () => attempt.end(connectionLost("A node did not answer during the handover."));
     using _overdue = setTimeout(silence, move.options.maxPauseMs + HANDOVER_GRACE_MS);
-    // Shared tables stay on the giver, so DDL on them is no more lost now than a moment later.
+    // Shared tables stay on the source, so DDL on them is no more lost now than a moment later.
     const lastCheck = this.#hold ? this.#ddl.recheckSql(this.#holdXid) : "";
     const gift = { marker: this.#marker, sequences: this.#sequences, lastCheck };
-    await giveShards(main, move, direction, taker, gift).catch(async (error) => {
+    await giveShards(main, move, direction, target, gift).catch(async (error) => {
       if (!isLockTimeout(error)) throw error;
       await main.query("rollback");
       throw schemaChanged();
@@ -174,21 +174,21 @@ export class Handover {
     const pauseMs = performance.now() - pausedAt;
     await emitMarker(opener);
     lease.noteHandover(direction, {
-      from: { node: giver.name, timeline: giver.timeline, lsn: formatLsn(this.#marker) },
-      to: { node: taker.name, timeline: taker.timeline, lsn: opened },
+      from: { node: source.name, timeline: source.timeline, lsn: formatLsn(this.#marker) },
+      to: { node: target.name, timeline: target.timeline, lsn: opened },
     });
     return pauseMs;
   }
 
   [Symbol.dispose](): void {
-    const { opener, ...onGiver } = this.#sessions;
-    for (const client of Object.values(onGiver)) if (client) this.#leg.giver.close(client);
-    this.#leg.taker.close(opener);
+    const { opener, ...onSource } = this.#sessions;
+    for (const client of Object.values(onSource)) if (client) this.#stream.source.close(client);
+    this.#stream.target.close(opener);
   }
 
-  /** Shuts out DDL and retires the giver's copy, none of which a writer can feel yet. Returns the transaction's start. */
+  /** Shuts out DDL and retires the source's copy, none of which a writer can feel yet. Returns the transaction's start. */
   async #begin(patienceMs: number): Promise<string> {
-    const { giver, move } = this.#leg;
+    const { source, move } = this.#stream;
     const { main } = this.#sessions;
     const tables = this.#shape.allTables.map(({ schema, name }) => `only ${ident(schema, name)}`);
     const timeouts = `set local lock_timeout = ${patienceMs};
@@ -196,7 +196,7 @@ export class Handover {
     const [{ started }, holdXid] = await Promise.all([
       one<{ started: string }>(
         main,
-        `begin; ${giver.guard}; ${timeouts}; ${FIXED_PLANS};
+        `begin; ${source.guard}; ${timeouts}; ${FIXED_PLANS};
          ${tables.length > 0 ? `lock table ${tables} in share update exclusive mode` : ""};
          ${this.#leavePublications};
          ${this.#retirement.sql};
@@ -218,7 +218,7 @@ export class Handover {
   async #boundPause(started: string): Promise<() => Promise<void>> {
     const { main, timekeeper, side } = this.#sessions;
     const counting = once(timekeeper, "notice");
-    const budget = this.#leg.move.options.maxPauseMs * DATABASE_SHARE;
+    const budget = this.#stream.move.options.maxPauseMs * DATABASE_SHARE;
     const ended = timekeeper.query("select reshard.bound_pause($1, $2, $3)", [
       backendOf(main),
       started,
@@ -231,10 +231,10 @@ export class Handover {
     };
   }
 
-  /** Takes the gate, and waits until the taker and its standbys durably have every write. */
+  /** Takes the gate, and waits until the target and its standbys durably have every write. */
   async #pause(deadline: number): Promise<void> {
     const { main, side, opener } = this.#sessions;
-    await main.query(`select pg_advisory_xact_lock(reshard.gate_class(), ${this.#leg.names.gate})`);
+    await main.query(`select pg_advisory_xact_lock(reshard.gate_class(), ${this.#stream.names.gate})`);
     const applied = emitMarker(side).then(async (marker) => {
       await this.#applier.reach(marker);
       // A try that was given up must not use the sessions of the next.
@@ -256,8 +256,8 @@ export class Handover {
   }
 
   #openSql(carried: Carried): string {
-    const { move, direction, taker } = this.#leg;
-    return openShardsSql(move, direction, taker.name, carried);
+    const { move, direction, target } = this.#stream;
+    return openShardsSql(move, direction, target.name, carried);
   }
 }
 

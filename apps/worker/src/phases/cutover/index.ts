@@ -1,7 +1,7 @@
 import { onRelations } from "@reshard/postgres";
 import { Restart } from "../../runtime/faults.ts";
-import type { Leg } from "../../runtime/leg.ts";
 import { contend } from "../../runtime/locks.ts";
+import type { Stream } from "../../runtime/stream.ts";
 import { sleep } from "../../runtime/time.ts";
 import type { Shape } from "../../shape.ts";
 import type { Applier } from "../catch-up/applier.ts";
@@ -16,21 +16,21 @@ const DRAINED_MS = 10;
 const REHEARSE_EVERY_MS = 1000;
 
 /** Does all that needs no pause, then tries the handover, briefly and often, until it commits. */
-export async function cutover(leg: Leg, shape: Shape, applier: Applier): Promise<void> {
-  const { attempt, giver, lease, direction } = leg;
-  await leg.enter("cutover");
-  await outlastHolds(leg);
+export async function cutover(stream: Stream, shape: Shape, applier: Applier): Promise<void> {
+  const { attempt, source, lease, direction } = stream;
+  await stream.enter("cutover");
+  await outlastHolds(stream);
   const retirement = await shape.readyCutover();
-  const views = new MaterializedViews(leg, applier, retirement.viewSchemas);
+  const views = new MaterializedViews(stream, applier, retirement.viewSchemas);
   await views.refresh();
-  using handover = await Handover.open(leg, { shape, applier, retirement, views });
-  const sidecars = new SidecarPauses(leg);
+  using handover = await Handover.open(stream, { shape, applier, retirement, views });
+  const sidecars = new SidecarPauses(stream);
   applier.eager = true;
 
   const tables = shape.allTables.map((table) => table.oid);
   // Writers, and DDL that is under way.
   const holders = [
-    `(locktype = 'advisory' and classid = reshard.gate_class()::oid and objid = ${leg.names.gate} and objsubid = 2)`,
+    `(locktype = 'advisory' and classid = reshard.gate_class()::oid and objid = ${stream.names.gate} and objsubid = 2)`,
     `(${onRelations(tables)} and mode not in ('AccessShareLock', 'RowShareLock', 'RowExclusiveLock'))`,
     retirement.obstacles,
     retirement.creators,
@@ -42,14 +42,14 @@ export async function cutover(leg: Leg, shape: Shape, applier: Applier): Promise
     patienceMs: FIRST_PATIENCE_MS,
     lookFirst: true,
   };
-  await contend(attempt, giver, contention, async (patienceMs) => {
-    if ((await outlastHolds(leg)) || (await sidecars.outlastTrouble())) return false;
+  await contend(attempt, source, contention, async (patienceMs) => {
+    if ((await outlastHolds(stream)) || (await sidecars.outlastTrouble())) return false;
     await Promise.all([retirement.confirm(), views.refresh()]);
-    if (!(await drain(leg, applier)) || (await outlastSlowRehearsal(leg, handover))) return false;
+    if (!(await drain(stream, applier)) || (await outlastSlowRehearsal(stream, handover))) return false;
     return attempt.shielded(async () => {
-      // A try changes the giver only while the move is in doubt, as such a move is taken up even if paused or failed.
+      // A try changes the source only while the move is in doubt, as such a move is taken up even if paused or failed.
       if (!(await lease.beginCutover(direction))) throw new Restart("the operator has changed the plan");
-      if (await isHeld(leg)) return lease.endCutover().then(() => false);
+      if (await isHeld(stream)) return lease.endCutover().then(() => false);
       const afterTry = await retirement.beforeTry();
       const pauseMs = await handover.try(patienceMs, await sidecars.around());
       if (pauseMs !== null) await lease.publishSwitch(direction, pauseMs);
@@ -62,7 +62,7 @@ export async function cutover(leg: Leg, shape: Shape, applier: Applier): Promise
 }
 
 /** Follows the stream until a marker's round trip stops shrinking, and says whether it is well under the budget. */
-async function drain({ move, progress }: Leg, applier: Applier): Promise<boolean> {
+async function drain({ move, progress }: Stream, applier: Applier): Promise<boolean> {
   let [last, took] = [Number.POSITIVE_INFINITY, await applier.drain()];
   while (took > DRAINED_MS && took < last * 0.8) [last, took] = [took, await applier.drain()];
   const drained = took < move.options.maxPauseMs / 3;
@@ -74,16 +74,16 @@ async function drain({ move, progress }: Leg, applier: Applier): Promise<boolean
 }
 
 /** Waits until a rehearsal keeps to the pause budget, and says whether it had to. The first is slow for cold caches. */
-async function outlastSlowRehearsal(leg: Leg, handover: Handover): Promise<boolean> {
+async function outlastSlowRehearsal(stream: Stream, handover: Handover): Promise<boolean> {
   for (let rehearsals = 1; ; rehearsals++) {
     const neededMs = await handover.rehearse();
-    if (neededMs <= leg.move.options.maxPauseMs) {
-      leg.progress.waitFor("budget", null);
+    if (neededMs <= stream.move.options.maxPauseMs) {
+      stream.progress.waitFor("budget", null);
       return rehearsals > 2;
     }
     if (rehearsals === 1) continue;
     const advice = `a rehearsal of the cutover needs a maxPauseMs of at least ${Math.ceil(neededMs)}`;
-    leg.progress.waitFor("budget", `a higher pause budget: ${advice}. Raise it with \`reshard move set\``);
-    await sleep(REHEARSE_EVERY_MS, leg.signal);
+    stream.progress.waitFor("budget", `a higher pause budget: ${advice}. Raise it with \`reshard move set\``);
+    await sleep(REHEARSE_EVERY_MS, stream.signal);
   }
 }

@@ -3,11 +3,11 @@ import type { Attempt } from "../../runtime/attempt.ts";
 
 /** Finds out whether an earlier attempt passed a commit point without finishing the handover, and if so rolls forward. */
 export async function recover(attempt: Attempt): Promise<void> {
-  const { lease, move, source, target } = attempt;
+  const { lease, move, from, to } = attempt;
   if (move.phase === "check") return;
   const rollForward = async (direction: Direction) => {
-    const [giver, taker] = direction === "forward" ? [source, target] : [target, source];
-    const settled = await finishHandover(move, giver, taker, direction);
+    const [source, target] = direction === "forward" ? [from, to] : [to, from];
+    const settled = await finishHandover(move, source, target, direction);
     if (!settled) return;
     lease.noteHandover(direction, settled.positions);
     await lease.publishSwitch(direction, null);
@@ -18,7 +18,7 @@ export async function recover(attempt: Attempt): Promise<void> {
   if (!move.rolledBackAt) await rollForward(move.switchedAt ? "backward" : "forward");
   for (const entry of await lease.ledger.list()) {
     if (entry.kind !== "access") continue;
-    const node = entry.node === source.name ? source : target;
+    const node = entry.node === from.name ? from : to;
     // On a node that has given the shards up, it can wait until that node is needed.
     if (node === attempt.owner || !["cleanup", "cancel"].includes(attempt.move.goal))
       await attempt.layout.undo.access?.(attempt, node, entry);

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Sidecar, Sidecars } from "@reshard/control";
-import type { Leg } from "../../runtime/leg.ts";
+import type { Stream } from "../../runtime/stream.ts";
 import { sleep, within } from "../../runtime/time.ts";
 import type { AroundPause } from "./handover.ts";
 
@@ -13,21 +13,21 @@ const MAX_REST_MS = 15_000;
 
 /** Has the keyspace's sidecars hold PgBouncer's clients across each try, as those would not retry a refusal. */
 export class SidecarPauses {
-  readonly #leg: Leg;
+  readonly #stream: Stream;
   readonly #sidecars: Sidecars;
   #open: { id: string; at: number } | undefined;
   #holdout: Sidecar | undefined;
   #failures = 0;
   #restMs = 0;
 
-  constructor(leg: Leg) {
-    this.#leg = leg;
-    this.#sidecars = leg.attempt.consent.sidecars;
+  constructor(stream: Stream) {
+    this.#stream = stream;
+    this.#sidecars = stream.attempt.consent.sidecars;
   }
 
   /** Waits until a try is worth making clients wait for, and says whether it had to. */
   async outlastTrouble(): Promise<boolean> {
-    const { progress, signal } = this.#leg;
+    const { progress, signal } = this.#stream;
     for (let waited = false; ; waited = true) {
       const unwell = (await this.#awaited()).find(({ silent, problem }) => silent || problem !== null);
       const what = unwell
@@ -63,12 +63,12 @@ export class SidecarPauses {
     if (!this.#open) return;
     const { id, at } = this.#open;
     this.#open = undefined;
-    await this.#sidecars.pauses.end(this.#leg.move, id).catch(() => {});
+    await this.#sidecars.pauses.end(this.#stream.move, id).catch(() => {});
     this.#restMs = Math.min((performance.now() - at) * REST_FACTOR * ++this.#failures, MAX_REST_MS);
   }
 
   async #holdClients(id: string): Promise<boolean> {
-    const { move, signal } = this.#leg;
+    const { move, signal } = this.#stream;
     const deadline = performance.now() + move.options.maxPauseMs * ANSWER_SHARE;
     await this.#sidecars.pauses.begin(move, id, move.options.maxPauseMs * EXPIRY_SHARE);
     do {
@@ -79,6 +79,6 @@ export class SidecarPauses {
   }
 
   #awaited(): Promise<Sidecar[]> {
-    return this.#sidecars.awaited(this.#leg.move.keyspace);
+    return this.#sidecars.awaited(this.#stream.move.keyspace);
   }
 }

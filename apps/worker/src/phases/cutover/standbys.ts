@@ -8,22 +8,22 @@ import {
   readStandbys,
 } from "@reshard/postgres";
 import type pg from "pg";
-import type { Leg } from "../../runtime/leg.ts";
 import type { NodeLink } from "../../runtime/node-link.ts";
 import { outwaitStandbys } from "../../runtime/standbys.ts";
+import type { Stream } from "../../runtime/stream.ts";
 
 /** Makes a cutover survive the promotion of a standby. On a node that has none, the pause sends nothing for it. */
 export class StandbyGuard {
-  readonly #leg: Leg;
+  readonly #stream: Stream;
   readonly #followed = new Set<NodeLink>();
 
-  constructor(leg: Leg) {
-    this.#leg = leg;
+  constructor(stream: Stream) {
+    this.#stream = stream;
   }
 
   /** Before a try: waits until the standbys answer so quickly that the pause has time for them. */
   async catchUp(): Promise<void> {
-    const { attempt, giver, taker } = this.#leg;
+    const { attempt, source, target } = this.#stream;
     const follow = async (node: NodeLink) => {
       const { standbys } = await node.use((client) => readStandbys(client, this.#ignored));
       if (standbys.length === 0) return void this.#followed.delete(node);
@@ -36,44 +36,44 @@ export class StandbyGuard {
         tookMs = performance.now() - started;
       }
     };
-    await Promise.all([follow(giver), follow(taker)]);
+    await Promise.all([follow(source), follow(target)]);
   }
 
-  /** In the pause, once the taker has applied `marker`: whether the standbys have got all that by the deadline. */
+  /** In the pause, once the target has applied `marker`: whether the standbys have got all that by the deadline. */
   async secure(
-    giverSession: pg.Client,
-    takerSession: pg.Client,
+    sourceSession: pg.Client,
+    targetSession: pg.Client,
     marker: Lsn,
     deadline: number,
   ): Promise<boolean> {
-    const { giver, taker, id } = this.#leg;
+    const { source, target, id } = this.#stream;
     const wait = (session: pg.Client) => awaitStandbysUntil(session, this.#ignored, deadline);
-    const seal = `${taker.guard}; update reshard.streams set sealed_at = ${literal(formatLsn(marker))} where move = ${id}`;
+    const seal = `${target.guard}; update reshard.streams set sealed_at = ${literal(formatLsn(marker))} where move = ${id}`;
     const behind = await Promise.all([
-      this.#followed.has(giver) && wait(giverSession),
-      this.#followed.has(taker) && takerSession.query(seal).then(() => wait(takerSession)),
+      this.#followed.has(source) && wait(sourceSession),
+      this.#followed.has(target) && targetSession.query(seal).then(() => wait(targetSession)),
     ]);
     return !behind.some(Boolean);
   }
 
   /**
-   * Before the taker opens: a standby of the giver that lacks the commit point would be a second owner once
+   * Before the target opens: a standby of the source that lacks the commit point would be a second owner once
    * promoted. Nobody can write meanwhile, so the wait is bounded, and beyond it the higher epoch has to decide.
    */
-  async spreadCommitPoint(giverSession: pg.Client): Promise<void> {
-    const { giver, move, lease } = this.#leg;
-    if (!this.#followed.has(giver)) return;
+  async spreadCommitPoint(sourceSession: pg.Client): Promise<void> {
+    const { source, move, lease } = this.#stream;
+    if (!this.#followed.has(source)) return;
     const behind = await awaitStandbysUntil(
-      giverSession,
+      sourceSession,
       this.#ignored,
       performance.now() + move.options.maxPauseMs,
     );
     if (!behind) return;
-    const message = `The shards were opened without ${describeStandby(behind, giver.name)}. It lacked the commit point.`;
+    const message = `The shards were opened without ${describeStandby(behind, source.name)}. It lacked the commit point.`;
     lease.event("standby-behind", message).catch(() => {});
   }
 
   get #ignored(): string[] | undefined {
-    return this.#leg.move.options.ignoreStandbys;
+    return this.#stream.move.options.ignoreStandbys;
   }
 }

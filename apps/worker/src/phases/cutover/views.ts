@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Queryable, RELATIONS, rows, sqlState } from "@reshard/postgres";
-import type { Leg } from "../../runtime/leg.ts";
+import type { Stream } from "../../runtime/stream.ts";
 import type { Applier } from "../catch-up/applier.ts";
 
 const NOT_POPULATED = "55000";
@@ -16,14 +16,14 @@ interface View {
 
 /** A materialized view can be neither written to nor streamed, so the target computes each after the source has. */
 export class MaterializedViews {
-  readonly #leg: Leg;
+  readonly #stream: Stream;
   readonly #applier: Applier;
   readonly #schemas: string[];
   /** By OID on the source, the versions that the target is at least as new as. */
   #refreshed = new Map<number, string>();
 
-  constructor(leg: Leg, applier: Applier, schemas: string[]) {
-    this.#leg = leg;
+  constructor(stream: Stream, applier: Applier, schemas: string[]) {
+    this.#stream = stream;
     this.#applier = applier;
     this.#schemas = schemas;
   }
@@ -31,8 +31,8 @@ export class MaterializedViews {
   /** Refreshes on the target those that the source has refreshed since the last call. At first that is all. */
   async refresh(): Promise<void> {
     if (this.#schemas.length === 0) return;
-    const { giver, taker } = this.#leg;
-    const views = await giver.rows<View>(
+    const { source, target } = this.#stream;
+    const views = await source.rows<View>(
       `select oid, oid::regclass::text as name, relispopulated as populated, xmin::text as version
        from pg_class where oid = any(array(select oid from (${RELATIONS}) c where relkind = 'm')) order by oid`,
       [this.#schemas],
@@ -44,8 +44,8 @@ export class MaterializedViews {
       const [view, ...rest] = waiting;
       const refresh = `refresh materialized view ${view.name} ${view.populated ? `; analyze ${view.name}` : "with no data"}`;
       const mayPostpone = postponed < rest.length;
-      const isEarly = await taker
-        .rows<{ name: string }>(`${taker.receiverGuard}; ${refresh}; ${LOCKED_RELATIONS}`)
+      const isEarly = await target
+        .rows<{ name: string }>(`${target.receiverGuard}; ${refresh}; ${LOCKED_RELATIONS}`)
         .then(
           (read) => read.some(({ name }) => rest.some((later) => later.name === name)),
           (error) => (sqlState(error) === NOT_POPULATED && mayPostpone) || Promise.reject(error),

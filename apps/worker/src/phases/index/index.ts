@@ -6,7 +6,7 @@ import { build, orStartOver } from "../../build.ts";
 import { bundles, goesAlone } from "../../bundles.ts";
 import { demandRefresh, readReceiver } from "../../receiver.ts";
 import { Setback } from "../../runtime/faults.ts";
-import type { Leg } from "../../runtime/leg.ts";
+import type { Stream } from "../../runtime/stream.ts";
 import type { Shape } from "../../shape.ts";
 import { type DoneChunk, readChunks } from "../copy/plan.ts";
 
@@ -16,12 +16,12 @@ const FOREIGN_KEY_VIOLATION = "23503";
 const SMALL_TABLE_BYTES = 1024 * 1024;
 
 /** Builds keys and indexes, several tables at a time, then the constraints and triggers, and takes statistics. */
-export async function index(leg: Leg, shape: Shape): Promise<void> {
-  if ((await readReceiver(leg)).builtFor === shape.fingerprint) return;
-  await leg.enter("index");
+export async function index(stream: Stream, shape: Shape): Promise<void> {
+  if ((await readReceiver(stream)).builtFor === shape.fingerprint) return;
+  await stream.enter("index");
   // A hidden copy takes its own name for each transaction, which only one can do at a time.
-  const concurrency = leg.kind === "retained" ? 1 : leg.move.options.connections;
-  const chunks = await readChunks(leg);
+  const concurrency = stream.kind === "retained" ? 1 : stream.move.options.connections;
+  const chunks = await readChunks(stream);
   const bytesOf = (key: string) => sum(chunks.get(key) ?? [], (chunk) => chunk.bytes);
   const leaves = new Set(shape.tables.map((table) => table.id));
   const tableOf = ({ type, needs }: SchemaObject) =>
@@ -30,9 +30,9 @@ export async function index(leg: Leg, shape: Shape): Promise<void> {
   const rest = byTable.get("") ?? [];
   const biggestFirst = shape.tables.toSorted((a, b) => bytesOf(b.id) - bytesOf(a.id));
 
-  await orStartOver(leg, shape.partlyBuilt, async () => {
+  await orStartOver(stream, shape.partlyBuilt, async () => {
     const indexTable = async ({ id }: { id: string }) => {
-      for (const object of byTable.get(id) ?? []) await build(leg, [object]);
+      for (const object of byTable.get(id) ?? []) await build(stream, [object]);
     };
     const { big = [], small = [] } = Object.groupBy(biggestFirst, ({ id }) =>
       bytesOf(id) < SMALL_TABLE_BYTES ? "small" : "big",
@@ -42,44 +42,44 @@ export async function index(leg: Leg, shape: Shape): Promise<void> {
     await Promise.all(
       shares.map((tables) =>
         build(
-          leg,
+          stream,
           tables.flatMap(({ id }) => byTable.get(id) ?? []),
         ),
       ),
     );
-    await build(leg, rest).catch(async (error) => {
+    await build(stream, rest).catch(async (error) => {
       if (!(error instanceof pg.DatabaseError && error.code === FOREIGN_KEY_VIOLATION)) throw error;
-      // Once the row has been corrected on the giver, only a newer snapshot can bring that here.
-      await demandRefresh(leg);
+      // Once the row has been corrected on the source, only a newer snapshot can bring that here.
+      await demandRefresh(stream);
       const hint =
         "Correct the row, move the shards of both rows together, or drop the foreign key. Then resume.";
       throw new Setback("foreign-key-crosses", `${error.message}: ${error.detail}`, hint);
     });
   });
-  await analyze(leg, shape, chunks);
-  await leg.taker.change(
-    `update reshard.streams set built_for = ${literal(shape.fingerprint)} where move = ${leg.id}`,
+  await analyze(stream, shape, chunks);
+  await stream.target.change(
+    `update reshard.streams set built_for = ${literal(shape.fingerprint)} where move = ${stream.id}`,
   );
 }
 
 /** The new owner must not meet its first queries without statistics. */
-async function analyze(leg: Leg, shape: Shape, chunks: Map<string, DoneChunk[]>): Promise<void> {
+async function analyze(stream: Stream, shape: Shape, chunks: Map<string, DoneChunk[]>): Promise<void> {
   const copied = shape.tables.map(({ id }) => sum(chunks.get(id) ?? [], (chunk) => chunk.rows));
   // Analyzing a partitioned table analyzes its partitions too.
-  const fresh = await leg.taker.rows<{ name: string; bytes: number }>(
+  const fresh = await stream.target.rows<{ name: string; bytes: number }>(
     `select case when relispartition and pg_stat_get_last_analyze_time(pg_partition_root(oid)) is null
               then pg_partition_root(oid) else oid::regclass end::text as name,
             sum(pg_relation_size(oid))::float8 as bytes
      from unnest($1::text[], $2::float8[]) t (name, copied) join pg_class on oid = name::regclass
      where pg_stat_get_last_analyze_time(oid) is null or reltuples < copied / 2
      group by 1 order by sum(copied) desc`,
-    [shape.tables.map((table) => table.onTaker.name), copied],
+    [shape.tables.map((table) => table.onTarget.name), copied],
   );
   const isAlone = shape.tables.some(goesAlone);
   await pMap(
     bundles(fresh, ({ bytes }) => (isAlone ? Infinity : bytes)),
     (tables) =>
-      leg.taker.change(`set local synchronous_commit = off; analyze ${tables.map(({ name }) => name)}`),
-    { concurrency: leg.move.options.connections },
+      stream.target.change(`set local synchronous_commit = off; analyze ${tables.map(({ name }) => name)}`),
+    { concurrency: stream.move.options.connections },
   );
 }

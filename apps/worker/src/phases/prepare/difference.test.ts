@@ -8,7 +8,7 @@ const sketch = fc.record({
   fate: fc.constantFrom("same", "same", "same", "same", "same", "redefined", "rewritten", "gone"),
 });
 
-/** What a taker has, where each object needs only earlier ones, and what the giver's DDL made of that. */
+/** What a target has, where each object needs only earlier ones, and what the source's DDL made of that. */
 const definitions = fc.array(sketch, { maxLength: 12 }).map((sketches) => {
   const have = sketches.map(({ type, needs }, i) => ({
     ...{

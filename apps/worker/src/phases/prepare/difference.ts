@@ -1,12 +1,12 @@
 import type { SchemaObject } from "@reshard/postgres";
 
-/** An object as the taker has it or should have it. A table's version says where its rows came from. */
+/** An object as the target has it or should have it. A table's version says where its rows came from. */
 export interface Versioned extends SchemaObject {
   version: string | null;
 }
 
 export interface Difference {
-  /** What changed or went on the giver, or no longer has trusted rows. */
+  /** What changed or went on the source, or no longer has trusted rows. */
   changed: Versioned[];
   /** Those and all that depends on them, in the order in which they were made. Null if only a new start will do. */
   doomed: Versioned[] | null;
@@ -17,7 +17,7 @@ function canRestate(have: Versioned, want: Versioned): boolean {
   return have.type === "COMMENT" || (have.type === "ACL" && want.create.startsWith(have.create));
 }
 
-/** What must go from the taker so that making the missing objects gives it the wanted definition. */
+/** What must go from the target so that making the missing objects gives it the wanted definition. */
 export function difference(have: Versioned[], want: Versioned[]): Difference {
   const wanted = new Map(want.map((object) => [object.key, object]));
   const held = new Map(have.map((object) => [object.key, object]));
@@ -94,7 +94,7 @@ function list(verb: string, objects: SchemaObject[]): string[] {
 export function describe(have: Versioned[], want: Versioned[], { changed, doomed }: Difference): string {
   const wanted = new Set(want.map((object) => object.key));
   const held = new Set(have.map((object) => object.key));
-  // While the first build is unfinished, the taker lacks objects that are not new.
+  // While the first build is unfinished, the target lacks objects that are not new.
   const built = have.some((object) => object.afterData);
   return [
     ...list(

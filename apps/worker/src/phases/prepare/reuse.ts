@@ -1,7 +1,7 @@
 import { recordObjectsSql } from "../../build.ts";
 import { distrust, forgetObjectsSql, readRecorded } from "../../receiver.ts";
 import { removeRows } from "../../rows/remove.ts";
-import type { Leg } from "../../runtime/leg.ts";
+import type { Stream } from "../../runtime/stream.ts";
 import { confirmShape, type Shape } from "../../shape.ts";
 import { type MovingTable, withFollowers } from "../../table.ts";
 import type { Versioned } from "./difference.ts";
@@ -22,13 +22,13 @@ export function asRecord({ id, schema, name, owner, version }: MovingTable): Ver
   };
 }
 
-/** For a taker with tables of its own: takes the move's rows out of those that have changed since they were copied. */
+/** For a target with tables of its own: takes the move's rows out of those that have changed since they were copied. */
 export async function reuse(
-  leg: Leg,
+  stream: Stream,
   original: Pick<Shape, "tables" | "subject" | "fingerprint">,
 ): Promise<Pick<Shape, "unbuilt" | "partlyBuilt">> {
-  const { attempt, taker, id } = leg;
-  const [recorded] = await Promise.all([readRecorded(taker, id), confirmShape(leg, original)]);
+  const { attempt, target, id } = stream;
+  const [recorded] = await Promise.all([readRecorded(target, id), confirmShape(stream, original)]);
   const versions = new Map(recorded.map(({ key, version }) => [key, version]));
   const present = new Set(original.tables.map((table) => table.id));
   const gone = recorded.filter(({ key }) => !present.has(key)).map(({ key }) => key);
@@ -37,8 +37,8 @@ export async function reuse(
   const keys = outdated.map((table) => table.id);
 
   if (recorded.length > 0 && outdated.length > 0) {
-    await distrust(leg, keys);
-    await leg.lease.event(
+    await distrust(stream, keys);
+    await stream.lease.event(
       "schema-changed",
       `To copy again: ${outdated
         .slice(0, 12)
@@ -47,13 +47,13 @@ export async function reuse(
     );
     await removeRows(
       attempt,
-      taker,
+      target,
       outdated.filter((table) => !table.inUse),
     );
   }
   if (keys.length + gone.length > 0) {
-    await taker.change(
-      `${forgetObjectsSql(leg, [...keys, ...gone])}; ${recordObjectsSql(leg, outdated.map(asRecord))}`,
+    await target.change(
+      `${forgetObjectsSql(stream, [...keys, ...gone])}; ${recordObjectsSql(stream, outdated.map(asRecord))}`,
     );
   }
   return { unbuilt: [], partlyBuilt: true };

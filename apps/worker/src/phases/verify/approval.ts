@@ -1,9 +1,9 @@
 import { needsApproval } from "@reshard/control";
-import type { Leg } from "../../runtime/leg.ts";
+import type { Stream } from "../../runtime/stream.ts";
 import { Bell } from "../../runtime/time.ts";
 
 /** Waits in `ready` if the cutover is manual or the copy needed repair, and says whether it did. */
-export async function awaitApproval({ kind, lease, progress, signal }: Leg): Promise<boolean> {
+export async function awaitApproval({ kind, lease, progress, signal }: Stream): Promise<boolean> {
   const { repaired } = lease.move;
   const mustWait = kind === "forward" && needsApproval(lease.move);
   if (mustWait) {

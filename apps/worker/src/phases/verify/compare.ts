@@ -10,8 +10,8 @@ import type { Part } from "./parts.ts";
 
 /** Views of both nodes at the same point of the stream. */
 export interface Views {
-  giver: Snapshot;
-  taker: Snapshot;
+  source: Snapshot;
+  target: Snapshot;
   sameEncoding: boolean;
 }
 
@@ -37,11 +37,11 @@ const MAX_ROWS_LISTED = 100_000;
 export async function compare(views: Views, part: Part): Promise<Comparison> {
   const whole = await tallyBoth(views, [part], null);
   if (typeof whole === "symbol") return whole;
-  const count = Number(whole.giver[0]?.count);
+  const count = Number(whole.source[0]?.count);
   if (differing(whole).length === 0) return { rows: count };
 
   const identity = identityColumns(part.table);
-  const size = Math.max(count, Number(whole.taker[0]?.count));
+  const size = Math.max(count, Number(whole.target[0]?.count));
   const bucketCount = Math.min(Math.ceil(size / ROWS_PER_BUCKET), MAX_BUCKETS);
   const bucket = `(${hashOf(identity, views.sameEncoding)} & 4294967295) % ${bucketCount}`;
   const buckets = await tallyBoth(views, [part], bucket);
@@ -68,13 +68,13 @@ export async function findAgreeing(views: Views, parts: Part[]): Promise<Map<Par
   const tallies = await tallyBoth(views, parts, null);
   if (typeof tallies === "symbol") return new Map();
   const bad = new Set(differing(tallies));
-  const good = tallies.giver.filter(({ label }) => !bad.has(label));
+  const good = tallies.source.filter(({ label }) => !bad.has(label));
   return new Map(good.map(({ label, count }) => [parts[Number(label)] as Part, Number(count)]));
 }
 
 /** Without a `group`, each part has one tally, labelled with its place. */
 async function tallyBoth(views: Views, parts: Part[], group: string | null) {
-  const tally = (view: Snapshot, side: "onGiver" | "onTaker") => {
+  const tally = (view: Snapshot, side: "onSource" | "onTarget") => {
     const selects = parts.map(
       ({ table, condition }, place) =>
         `select ${group ?? `'${place}'`} as label, count(*), sum(${hashOf(table.columns, views.sameEncoding)})
@@ -83,16 +83,19 @@ async function tallyBoth(views: Views, parts: Part[], group: string | null) {
     const names = parts.map(({ table }) => table[side].name);
     return view.readTables(names, (client) => rows<Tally>(client, selects.join(" union all ")));
   };
-  const [giver, taker] = await Promise.all([tally(views.giver, "onGiver"), tally(views.taker, "onTaker")]);
-  if (giver === REWRITTEN || taker === REWRITTEN) return REWRITTEN;
-  return giver === OUT_OF_TIME || taker === OUT_OF_TIME ? OUT_OF_TIME : { giver, taker };
+  const [source, target] = await Promise.all([
+    tally(views.source, "onSource"),
+    tally(views.target, "onTarget"),
+  ]);
+  if (source === REWRITTEN || target === REWRITTEN) return REWRITTEN;
+  return source === OUT_OF_TIME || target === OUT_OF_TIME ? OUT_OF_TIME : { source, target };
 }
 
 /** The labels whose tallies are not the same on both nodes. */
-function differing({ giver, taker }: { giver: Tally[]; taker: Tally[] }): string[] {
+function differing({ source, target }: { source: Tally[]; target: Tally[] }): string[] {
   const index = (tallies: Tally[]) =>
     new Map(tallies.map(({ label, count, sum }) => [label, `${count} ${sum}`]));
-  const [ours, theirs] = [index(giver), index(taker)];
+  const [ours, theirs] = [index(source), index(target)];
   return [...new Set([...ours.keys(), ...theirs.keys()])].filter(
     (label) => ours.get(label) !== theirs.get(label),
   );

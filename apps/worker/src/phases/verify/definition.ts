@@ -1,32 +1,32 @@
 import { type OutlinePart, readOutline } from "@reshard/postgres";
 import { condemn } from "../../receiver.ts";
 import { Setback } from "../../runtime/faults.ts";
-import type { Leg } from "../../runtime/leg.ts";
+import type { Stream } from "../../runtime/stream.ts";
 import { confirmShape, type Shape } from "../../shape.ts";
 import { MAX_NAMED_ROWS } from "../catch-up/writer.ts";
 import { reportMismatches } from "./report.ts";
 
 /** Equal rows are not enough: the copy must also have the same columns, indexes, constraints and triggers. */
 export async function compareDefinitions(
-  leg: Leg,
+  stream: Stream,
   shape: Pick<Shape, "fingerprint" | "subject">,
 ): Promise<void> {
   const [original, copy] = await Promise.all([
-    leg.giver.use((client) => readOutline(client, shape.subject.schemas, "original")),
-    leg.taker.use((client) => readOutline(client, shape.subject.schemas, "copy")),
+    stream.source.use((client) => readOutline(client, shape.subject.schemas, "original")),
+    stream.target.use((client) => readOutline(client, shape.subject.schemas, "copy")),
   ]);
   const differences = [...absent(original, copy, "lacks"), ...absent(copy, original, "has an extra")];
   if (differences.length === 0) return;
-  await confirmShape(leg, shape);
+  await confirmShape(stream, shape);
   const mismatches = [...Map.groupBy(differences, ({ table }) => table)].map(([table, found]) => ({
     table,
     rows: 0,
     keys: found.slice(0, MAX_NAMED_ROWS).map(({ fault }) => fault),
   }));
-  await reportMismatches(leg, mismatches);
-  await condemn(leg);
+  await reportMismatches(stream, mismatches);
+  await condemn(stream);
   const { table, fault } = differences[0] ?? {};
-  const hint = `Make sure that nothing runs DDL on the copy on ${leg.taker.name}, then resume.`;
+  const hint = `Make sure that nothing runs DDL on the copy on ${stream.target.name}, then resume.`;
   throw new Setback("definition-differs", `The copy of ${table} ${fault}, so the copy is made anew.`, hint);
 }
 

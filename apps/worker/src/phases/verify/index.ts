@@ -4,13 +4,13 @@ import { bundles, goesAlone } from "../../bundles.ts";
 import { beginReceiving } from "../../receiver.ts";
 import { copyRows, deleteRows } from "../../rows/replace.ts";
 import { Setback } from "../../runtime/faults.ts";
-import type { Leg } from "../../runtime/leg.ts";
+import type { Stream } from "../../runtime/stream.ts";
 import { confirmShape, type Shape } from "../../shape.ts";
 import {
   OUT_OF_TIME,
   REWRITTEN,
-  snapshotGiver,
-  snapshotTaker,
+  snapshotSource,
+  snapshotTarget,
   snapshotTooShort,
 } from "../../stream/snapshot.ts";
 import { depthOf } from "../../table.ts";
@@ -32,44 +32,44 @@ interface Task extends Part {
 }
 
 /** Proves that the copies are equal, table by table, in as many rounds as the snapshots' age limit needs. */
-export async function verify(leg: Leg, shape: Shape, applier: Applier): Promise<void> {
+export async function verify(stream: Stream, shape: Shape, applier: Applier): Promise<void> {
   const [proofs, sameEncoding] = await Promise.all([
-    Proofs.open(leg, shape),
-    haveSameEncoding(leg),
-    leg.enter("verify"),
+    Proofs.open(stream, shape),
+    haveSameEncoding(stream),
+    stream.enter("verify"),
   ]);
   let tasks: Task[] = proofs.unproved.map((table) => ({ table, condition: "true", depth: 0, repairs: 0 }));
   while (tasks.length > 0) {
-    tasks = await verifyRound(leg, shape, applier, tasks, proofs, sameEncoding);
+    tasks = await verifyRound(stream, shape, applier, tasks, proofs, sameEncoding);
     await proofs.recordAllBut(new Set(tasks.map((task) => task.table)));
   }
-  if (shape.builder) await compareDefinitions(leg, shape);
-  await reportAgreement(leg, applier.position);
+  if (shape.builder) await compareDefinitions(stream, shape);
+  await reportAgreement(stream, applier.position);
 }
 
 /** Returns what is left for the next round. */
 async function verifyRound(
-  leg: Leg,
+  stream: Stream,
   shape: Shape,
   applier: Applier,
   tasks: Task[],
   proofs: Proofs,
   sameEncoding: boolean,
 ) {
-  const { connections } = leg.move.options;
+  const { connections } = stream.move.options;
   const held = applier.drain().then(() => applier.holdAt(0n));
   const [snapshot, holder, sizes] = await Promise.all([
-    snapshotGiver(leg, held),
-    leg.taker.open("snapshot"),
-    leg.giver.use((client) => readSizes(client, shape.tables)),
+    snapshotSource(stream, held),
+    stream.target.open("snapshot"),
+    stream.source.use((client) => readSizes(client, shape.tables)),
   ]);
-  using giver = snapshot;
-  await stopAt(leg, applier, giver.position);
+  using ours = snapshot;
+  await stopAt(stream, applier, ours.position);
   for (const { table, flaw } of tasks.toSorted((a, b) => depthOf(a.table) - depthOf(b.table))) {
     if (!flaw) continue;
-    const repaired = await giver.read((source) =>
-      leg.taker.write(async (target) => {
-        await target.query(beginReceiving(leg));
+    const repaired = await ours.read((source) =>
+      stream.target.write(async (target) => {
+        await target.query(beginReceiving(stream));
         await deleteRows(target, table, [`${flaw.condition} and ${table.scope?.guard("t") ?? "true"}`]);
         await copyRows(source, target, table, [flaw.condition]);
         await target.query("commit");
@@ -77,18 +77,18 @@ async function verifyRound(
     );
     if (repaired === OUT_OF_TIME) throw snapshotTooShort(`Repairing ${table.label}`);
   }
-  using taker = await snapshotTaker(leg, holder);
+  using theirs = await snapshotTarget(stream, holder);
   applier.holdAt(null);
 
-  const views = { giver, taker, sameEncoding };
+  const views = { source: ours, target: theirs, sameEncoding };
   const settle = async ({ flaw: _, ...task }: Task, turn: number): Promise<Task[]> => {
-    if (turn >= connections && giver.isAging) return [task];
+    if (turn >= connections && ours.isAging) return [task];
     const started = performance.now();
     const outcome = await compare(views, task);
     if (outcome === REWRITTEN) return [task];
     if (outcome === OUT_OF_TIME) {
       if (task.depth === MAX_HALVINGS) throw snapshotTooShort(`Verifying a part of ${task.table.label}`);
-      const halves = await leg.giver.use((client) => halve(client, task, sameEncoding));
+      const halves = await stream.source.use((client) => halve(client, task, sameEncoding));
       return halves.map((half) => ({ ...task, ...half }));
     }
     if (outcome.flaw) return [{ ...task, flaw: outcome.flaw, repairs: task.repairs + 1 }];
@@ -98,7 +98,7 @@ async function verifyRound(
   const settleBundle = async (bundle: Task[], turn: number): Promise<Task[]> => {
     const started = performance.now();
     const agreeing =
-      bundle.length > 1 && !giver.isAging ? await findAgreeing(views, bundle) : new Map<Part, number>();
+      bundle.length > 1 && !ours.isAging ? await findAgreeing(views, bundle) : new Map<Part, number>();
     for (const [{ table }, rows] of agreeing)
       proofs.add(table, rows, (performance.now() - started) / bundle.length);
     const doubtful = bundle.filter((task) => !agreeing.has(task));
@@ -108,34 +108,34 @@ async function verifyRound(
     goesAlone(table) ? Infinity : (sizes.get(table.oid)?.bytes ?? 0),
   );
   const left = (await pMap(work, settleBundle, { concurrency: connections })).flat();
-  await reportFlaws(leg, shape, left);
+  await reportFlaws(stream, shape, left);
   return left;
 }
 
-async function stopAt(leg: Leg, applier: Applier, position: Lsn): Promise<void> {
+async function stopAt(stream: Stream, applier: Applier, position: Lsn): Promise<void> {
   applier.holdAt(position);
   // On a quiet server nothing else would tell the stream that it has passed the position.
-  await Promise.all([leg.giver.use(emitMarker), applier.reach(position)]);
+  await Promise.all([stream.source.use(emitMarker), applier.reach(position)]);
 }
 
-async function reportFlaws(leg: Leg, shape: Shape, tasks: Task[]): Promise<void> {
+async function reportFlaws(stream: Stream, shape: Shape, tasks: Task[]): Promise<void> {
   const mismatches = tasks.flatMap((task) => task.flaw?.mismatch ?? []);
   if (mismatches.length === 0) return;
-  await confirmShape(leg, shape);
-  await reportMismatches(leg, mismatches);
+  await confirmShape(stream, shape);
+  await reportMismatches(stream, mismatches);
   const stubborn = tasks.find((task) => task.repairs > MAX_REPAIRS);
   if (!stubborn) return;
-  const message = `${stubborn.table.label} still differs on ${leg.taker.name} after ${MAX_REPAIRS} repairs.`;
+  const message = `${stubborn.table.label} still differs on ${stream.target.name} after ${MAX_REPAIRS} repairs.`;
   const hint =
     "Look at the rows in verification.mismatches. A generated column may compute differently there.";
   throw new Setback("verify-failed", message, hint);
 }
 
-async function haveSameEncoding({ giver, taker }: Leg): Promise<boolean> {
+async function haveSameEncoding({ source, target }: Stream): Promise<boolean> {
   const show = "select current_setting('server_encoding') as name";
   const [[one], [other]] = await Promise.all([
-    giver.rows<{ name: string }>(show),
-    taker.rows<{ name: string }>(show),
+    source.rows<{ name: string }>(show),
+    target.rows<{ name: string }>(show),
   ]);
   return one?.name === other?.name;
 }

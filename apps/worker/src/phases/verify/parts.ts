@@ -18,14 +18,14 @@ const SAMPLED_BLOCKS = 500;
 
 /** Halves a part at its key's median, so that the index finds each half, or failing that by a bit of the key's hash. */
 export async function halve(
-  giver: Queryable,
+  source: Queryable,
   { table, condition, depth }: Part,
   sameEncoding: boolean,
 ): Promise<Part[]> {
   const identity = identityColumns(table);
   const unordered = identity.findIndex((column) => !isBuiltIn(column, ORDERED));
   const leading = table.key ? columnsOf("t", unordered < 0 ? identity : identity.slice(0, unordered)) : [];
-  const median = leading.length > 0 && (await findMedian(giver, table, condition, leading));
+  const median = leading.length > 0 && (await findMedian(source, table, condition, leading));
   const lower = median
     ? `(${leading}) < (${median.map(literal)})`
     : `(${hashOf(identity, sameEncoding)} >> ${32 + depth}) & 1 = 0`;
@@ -36,11 +36,11 @@ export async function halve(
   }));
 }
 
-async function findMedian(giver: Queryable, table: MovingTable, condition: string, key: string[]) {
-  const { name } = table.onGiver;
+async function findMedian(source: Queryable, table: MovingTable, condition: string, key: string[]) {
+  const { name } = table.onSource;
   const percent = `least(100, 100.0 * ${SAMPLED_BLOCKS} * 8192 / (pg_relation_size(${literal(name)}) + 1))`;
   const sample = await rows<{ values: string[] }>(
-    giver,
+    source,
     `select array[${key.map((column) => `${column}::text`)}] as values
      from only ${name} t tablesample system (${percent}) where ${condition} order by ${key}`,
   );

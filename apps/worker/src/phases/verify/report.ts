@@ -1,13 +1,13 @@
 import type { Verification } from "@reshard/control";
 import { formatLsn, type Lsn } from "@reshard/postgres";
-import type { Leg } from "../../runtime/leg.ts";
+import type { Stream } from "../../runtime/stream.ts";
 
 type Mismatch = Verification["mismatches"][number];
 
 const MAX_MISMATCHES = 100;
 
 /** Recorded before anything is repaired, so that no crash can lead to an automatic cutover after it. */
-export async function reportMismatches({ lease, move, taker }: Leg, found: Mismatch[]): Promise<void> {
+export async function reportMismatches({ lease, move, target }: Stream, found: Mismatch[]): Promise<void> {
   const mismatches = [...(move.verification?.mismatches ?? []), ...found].slice(-MAX_MISMATCHES);
   const at = new Date().toISOString();
   await lease.recordVerification(
@@ -15,12 +15,12 @@ export async function reportMismatches({ lease, move, taker }: Leg, found: Misma
     true,
   );
   for (const { table, keys } of found.slice(0, MAX_MISMATCHES)) {
-    await lease.event("mismatch", `${table} differs on ${taker.name}: ${keys.join(", ")}`);
+    await lease.event("mismatch", `${table} differs on ${target.name}: ${keys.join(", ")}`);
   }
 }
 
-export async function reportAgreement({ lease, move, taker, id }: Leg, lsn: Lsn): Promise<void> {
-  const [proved] = await taker.rows<{ tables: number; rows: string }>(
+export async function reportAgreement({ lease, move, target, id }: Stream, lsn: Lsn): Promise<void> {
+  const [proved] = await target.rows<{ tables: number; rows: string }>(
     `select count(*)::integer as tables, coalesce(sum(row_count), 0)::text as rows from reshard.proofs where move = ${id}`,
   );
   const mismatches = move.verification?.mismatches ?? [];

@@ -7,39 +7,39 @@ import type { NodeLink } from "./node-link.ts";
 import type { Progress } from "./progress.ts";
 
 /** `retained` streams back to a hidden old copy. `rollback` does the same on the way to a cutover. */
-export type LegKind = "forward" | "retained" | "rollback";
+export type StreamKind = "forward" | "retained" | "rollback";
 
-/** A stretch of an attempt in which one node, the giver, owns the shards, and the other, the taker, follows it. */
-export class Leg {
+/** A stretch of an attempt in which one node, the source, owns the shards, and the other, the target, follows it. */
+export class Stream {
   readonly attempt: Attempt;
-  readonly kind: LegKind;
+  readonly kind: StreamKind;
   readonly direction: Direction;
-  readonly giver: NodeLink;
-  readonly taker: NodeLink;
+  readonly source: NodeLink;
+  readonly target: NodeLink;
   readonly lease: Lease;
   readonly names: MoveNames;
   readonly progress: Progress;
-  /** With the epochs that they have on the giver. */
+  /** With the epochs that they have on the source. */
   readonly shards: MovingShard[];
   /** The name of the publication and of the slot. */
-  readonly stream: string;
+  readonly slot: string;
   /** The move's id as a SQL literal. */
   readonly id: string;
   readonly signal: AbortSignal;
   readonly #over = new AbortController();
   #heedless = false;
 
-  constructor(attempt: Attempt, kind: LegKind) {
-    const { source, target, move } = attempt;
+  constructor(attempt: Attempt, kind: StreamKind) {
+    const { from, to, move } = attempt;
     this.attempt = attempt;
     this.kind = kind;
     this.direction = kind === "forward" ? "forward" : "backward";
-    [this.giver, this.taker] = kind === "forward" ? [source, target] : [target, source];
+    [this.source, this.target] = kind === "forward" ? [from, to] : [to, from];
     this.lease = attempt.lease;
     this.names = attempt.names;
     this.progress = attempt.progress;
     this.shards = beforeCutover(move.shards, this.direction);
-    this.stream = this.names.stream(this.direction);
+    this.slot = this.names.stream(this.direction);
     this.id = literal(move.id);
     this.signal = AbortSignal.any([attempt.signal, this.#over.signal]);
     setMaxListeners(0, this.signal);
@@ -65,7 +65,7 @@ export class Leg {
     return this.lease.ledger.add(entries);
   }
 
-  /** Lets work run beside the phases. If it fails before the leg is over, the attempt ends. */
+  /** Lets work run beside the phases. If it fails before the stream is over, the attempt ends. */
   background(work: Promise<unknown>): void {
     work.catch((error) => this.#heedless || this.signal.aborted || this.attempt.interrupt(error));
   }
@@ -76,9 +76,9 @@ export class Leg {
   }
 
   [Symbol.dispose](): void {
-    this.#over.abort(new Restart("the leg is over"));
+    this.#over.abort(new Restart("the stream is over"));
     this.progress.endStream();
-    this.giver.closeIdle();
-    this.taker.closeIdle();
+    this.source.closeIdle();
+    this.target.closeIdle();
   }
 }
