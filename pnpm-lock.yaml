@@ -126,9 +126,15 @@ importers:
 
   apps/cli:
     dependencies:
+      '@reshard/contract':
+        specifier: workspace:*
+        version: link:../../packages/contract
       '@reshard/control':
         specifier: workspace:*
         version: link:../../packages/control
+      '@reshard/layouts':
+        specifier: workspace:*
+        version: link:../../packages/layouts
       '@reshard/orchestrator':
         specifier: workspace:*
         version: link:../orchestrator
@@ -168,6 +174,9 @@ importers:
 
   apps/dashboard:
     dependencies:
+      '@reshard/contract':
+        specifier: workspace:*
+        version: link:../../packages/contract
       '@reshard/units':
         specifier: workspace:*
         version: link:../../packages/units
@@ -202,9 +211,18 @@ importers:
       '@fastify/swagger-ui':
         specifier: ^6.1.5
         version: 6.1.5
+      '@reshard/contract':
+        specifier: workspace:*
+        version: link:../../packages/contract
       '@reshard/control':
         specifier: workspace:*
         version: link:../../packages/control
+      '@reshard/layouts':
+        specifier: workspace:*
+        version: link:../../packages/layouts
+      '@reshard/node':
+        specifier: workspace:*
+        version: link:../../packages/node
       '@reshard/postgres':
         specifier: workspace:*
         version: link:../../packages/postgres
@@ -214,6 +232,9 @@ importers:
       '@reshard/units':
         specifier: workspace:*
         version: link:../../packages/units
+      '@reshard/worker':
+        specifier: workspace:*
+        version: link:../worker
       esbuild:
         specifier: ^0.28.2
         version: 0.28.2
@@ -238,9 +259,18 @@ importers:
 
   apps/worker:
     dependencies:
+      '@reshard/contract':
+        specifier: workspace:*
+        version: link:../../packages/contract
       '@reshard/control':
         specifier: workspace:*
         version: link:../../packages/control
+      '@reshard/layouts':
+        specifier: workspace:*
+        version: link:../../packages/layouts
+      '@reshard/node':
+        specifier: workspace:*
+        version: link:../../packages/node
       '@reshard/postgres':
         specifier: workspace:*
         version: link:../../packages/postgres
@@ -268,6 +298,9 @@ importers:
       prom-client:
         specifier: ^15.1.3
         version: 15.1.3
+      zod:
+        specifier: 'catalog:'
+        version: 4.6.7
     devDependencies:
       '@reshard/testkit':
         specifier: workspace:*
@@ -324,6 +357,18 @@ importers:
         specifier: 'catalog:'
         version: 4.6.7
 
+  packages/contract:
+    dependencies:
+      '@reshard/control':
+        specifier: workspace:*
+        version: link:../control
+      '@reshard/shardmap':
+        specifier: workspace:*
+        version: link:../shardmap
+      zod:
+        specifier: 'catalog:'
+        version: 4.6.7
+
   packages/control:
     dependencies:
       '@reshard/dial':
@@ -367,6 +412,27 @@ importers:
         specifier: ^2.14.1
         version: 2.14.1
 
+  packages/layouts:
+    dependencies:
+      '@reshard/node':
+        specifier: workspace:*
+        version: link:../node
+      '@reshard/postgres':
+        specifier: workspace:*
+        version: link:../postgres
+      '@reshard/shardmap':
+        specifier: workspace:*
+        version: link:../shardmap
+
+  packages/node:
+    dependencies:
+      '@reshard/postgres':
+        specifier: workspace:*
+        version: link:../postgres
+      '@reshard/shardmap':
+        specifier: workspace:*
+        version: link:../shardmap
+
   packages/postgres:
     dependencies:
       '@reshard/dial':
@@ -400,6 +466,9 @@ importers:
         specifier: 'catalog:'
         version: 4.6.7
     devDependencies:
+      '@reshard/node':
+        specifier: workspace:*
+        version: link:../node
       '@reshard/postgres':
         specifier: workspace:*
         version: link:../postgres
@@ -441,6 +510,12 @@ importers:
       '@reshard/control':
         specifier: workspace:*
         version: link:../packages/control
+      '@reshard/layouts':
+        specifier: workspace:*
+        version: link:../packages/layouts
+      '@reshard/node':
+        specifier: workspace:*
+        version: link:../packages/node
       '@reshard/orchestrator':
         specifier: workspace:*
         version: link:../apps/orchestrator

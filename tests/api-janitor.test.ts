@@ -1,5 +1,6 @@
 import { openControl } from "@reshard/control";
-import { installNode, moveNames, withClient } from "@reshard/postgres";
+import { installNode, moveNames } from "@reshard/node";
+import { withClient } from "@reshard/postgres";
 import { startFleet, until } from "@reshard/testkit";
 import { afterAll, expect, test } from "vitest";
 

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { moveNames } from "@reshard/postgres";
+import { moveNames } from "@reshard/node";
 import { createRouter } from "@reshard/router";
 import {
   audit,

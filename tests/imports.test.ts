@@ -9,7 +9,10 @@ const read = (file) => readFileSync(join(root, file), "utf8");
 const LAYERS = [
   ["shardmap", "dial", "units"],
   ["router", "control", "postgres"],
-  ["orchestrator", "worker", "testkit"],
+  ["node", "contract"],
+  ["layouts"],
+  ["worker", "testkit"],
+  ["orchestrator"],
   ["cli", "dashboard"],
 ];
 const layerOf = (name) => LAYERS.findIndex((layer) => layer.includes(name));
@@ -46,7 +49,7 @@ test.each(parts)("no relative import leaves the source of $name", ({ folder, imp
 });
 
 test("the worker reaches a layout only through the Layout interface", () => {
-  const layouts = "apps/worker/src/layout/";
+  const layouts = "apps/worker/src/move/layout/";
   const crossings = parts
     .flatMap(({ imports }) => imports)
     .filter(({ file, target }) => target.startsWith(layouts) && !file.startsWith(layouts));

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { moveOffers } from "../../apps/dashboard/src/moves/offers.ts";
 import { planOffers } from "../../apps/dashboard/src/plans/offers.ts";
-import { firstOrders, ordersAfter } from "../../apps/orchestrator/src/plans/orders.ts";
+import { firstOrders, ordersAfter } from "../../apps/worker/src/plans/orders.ts";
 import { applyVerb } from "../../packages/control/src/state-machine.ts";
 
 const at = new Date();

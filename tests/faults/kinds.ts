@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { dropSlot } from "@reshard/postgres";
+import { dropSlot } from "@reshard/node";
 import { type Bank, type Child, until, withSession } from "@reshard/testkit";
 import { pileUp, streamStart } from "./backlog.ts";
 import type { Dice } from "./dice.ts";

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { installNode } from "@reshard/postgres";
+import { installNode } from "@reshard/node";
 import { createDatabase, withSession } from "@reshard/testkit";
 import { describe, expect, test } from "vitest";
 

@@ -1,4 +1,5 @@
-import { adoptShards, checkMove } from "@reshard/postgres";
+import { checkMove } from "@reshard/layouts";
+import { adoptShards } from "@reshard/node";
 import { createDatabase, until, withSession } from "@reshard/testkit";
 import { expect, test } from "vitest";
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { dropSlot } from "@reshard/postgres";
+import { dropSlot } from "@reshard/node";
 import { createDatabase, until, withSession } from "@reshard/testkit";
 import pg from "pg";
 import { afterAll, describe, expect, test } from "vitest";

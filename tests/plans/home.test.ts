@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { refuseAtHomeSql } from "@reshard/postgres";
+import { refuseAtHomeSql } from "@reshard/layouts";
 import { type Fleet, leftovers, until } from "@reshard/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { open } from "../router/open.ts";

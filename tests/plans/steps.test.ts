@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { afterAll, expect, test } from "vitest";
-import { withdraw } from "../../apps/orchestrator/src/balancer/look.ts";
-import { reshape } from "../../apps/orchestrator/src/keyspaces/reshape/index.ts";
-import { advance } from "../../apps/orchestrator/src/plans/advance.ts";
-import { chooseLaunches } from "../../apps/orchestrator/src/plans/launch.ts";
-import { firstOrders } from "../../apps/orchestrator/src/plans/orders.ts";
+import { withdraw } from "../../apps/worker/src/balancer/look.ts";
+import { reshape } from "../../apps/worker/src/keyspaces/reshape/index.ts";
+import { advance } from "../../apps/worker/src/plans/advance.ts";
+import { chooseLaunches } from "../../apps/worker/src/plans/launch.ts";
+import { firstOrders } from "../../apps/worker/src/plans/orders.ts";
 import { openFixture } from "../../packages/control/test/fixture.ts";
 
 const fixture = await openFixture();

@@ -1,4 +1,4 @@
-import { depose, readOwnership } from "@reshard/postgres";
+import { depose, readOwnership } from "@reshard/node";
 import { Lookup, lookupTablesSql, Outbox, outboxTablesSql } from "@reshard/router";
 import { type Fleet, startFleet, until, withSession } from "@reshard/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";

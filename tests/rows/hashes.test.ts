@@ -1,4 +1,5 @@
-import { installNode, keyText, readSharding, rowAt, shardOfText } from "@reshard/postgres";
+import { keyText, readSharding, rowAt, shardOfText } from "@reshard/layouts";
+import { installNode } from "@reshard/node";
 import { hashes, shardOf } from "@reshard/shardmap";
 import { createDatabase, sharedNodes } from "@reshard/testkit";
 import * as fc from "fast-check";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
-import { dropSlot } from "@reshard/postgres";
+import { dropSlot } from "@reshard/node";
 import { QUIET, startFleet, startPostgres, until, withSession } from "@reshard/testkit";
 import { afterAll, expect, test } from "vitest";
 import { outcomeOf } from "../support/judge.ts";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { dropSlot } from "@reshard/postgres";
+import { dropSlot } from "@reshard/node";
 import { startFleet, withSession } from "@reshard/testkit";
 import { expect, test } from "vitest";
 import { outcomeOf } from "../support/judge.ts";

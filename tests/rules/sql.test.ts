@@ -1,4 +1,5 @@
-import { installNode, keyText, readSharding, rowAt, ruleSql, shardOfText } from "@reshard/postgres";
+import { keyText, readSharding, rowAt, ruleSql, shardOfText } from "@reshard/layouts";
+import { installNode } from "@reshard/node";
 import { routingSchema, shardCount, shardOf, validateRouting } from "@reshard/shardmap";
 import { createDatabase, sharedNodes } from "@reshard/testkit";
 import { expect, test } from "vitest";

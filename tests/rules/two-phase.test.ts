@@ -1,4 +1,5 @@
-import { endOverlap, installNode } from "@reshard/postgres";
+import { endOverlap } from "@reshard/layouts";
+import { installNode } from "@reshard/node";
 import { createDatabase, QUIET, startPostgres, until } from "@reshard/testkit";
 import { expect, test } from "vitest";
 

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { moveNames } from "@reshard/postgres";
+import { moveNames } from "@reshard/node";
 import { type Database, type Fleet, type MoveCondition, until, withSession } from "@reshard/testkit";
 import { quote } from "./judge.ts";
 

@@ -1,5 +1,6 @@
+import type { ReferenceView, Rehearsal } from "@reshard/contract";
 import type { Keyspace, Placement } from "@reshard/control";
-import type { Creation, ReferenceView, Rehearsal } from "@reshard/orchestrator";
+import type { Creation } from "@reshard/orchestrator";
 import { describeRouting, type Layout, type ShardMap, shardCount } from "@reshard/shardmap";
 import { count, counted, ranges, size } from "@reshard/units";
 import { findingLines, table, tableIfAny, warningLines } from "./print.ts";

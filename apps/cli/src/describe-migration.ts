@@ -1,4 +1,4 @@
-import type { Drift, MigrationPreview, MigrationRun, Places } from "@reshard/orchestrator";
+import type { Drift, MigrationPreview, MigrationRun, Places } from "@reshard/contract";
 import { errorLines, table, tableIfAny } from "./print.ts";
 
 const places = ({ count, names }: Places) =>

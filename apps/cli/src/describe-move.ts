@@ -1,4 +1,4 @@
-import type { MoveView } from "@reshard/orchestrator";
+import type { MoveView } from "@reshard/contract";
 import { counted, duration, ranges, size } from "@reshard/units";
 import { errorLines, table } from "./print.ts";
 import { tableBars } from "./watch/tables.ts";

@@ -1,5 +1,6 @@
 import { nodeUrlSchema } from "@reshard/control";
-import { type Inspection, inspect, messageOf, sqlState, withClient } from "@reshard/postgres";
+import { type Inspection, inspect } from "@reshard/layouts";
+import { messageOf, sqlState, withClient } from "@reshard/postgres";
 import { inspectionSchema, ReshardError } from "@reshard/shardmap";
 import type { z } from "zod";
 

@@ -1,4 +1,4 @@
-import { adoptShards } from "@reshard/postgres";
+import { adoptShards } from "@reshard/node";
 import { createDatabase, sharedNodes, startProxy, withSession } from "@reshard/testkit";
 import pg from "pg";
 import { afterAll, beforeAll, beforeEach, onTestFinished } from "vitest";

@@ -1,5 +1,5 @@
+import type { NodeView } from "@reshard/contract";
 import type { Keyspace } from "@reshard/control";
-import type { NodeView } from "@reshard/orchestrator";
 import type { Finding } from "@reshard/shardmap";
 import type { Change, Step } from "./change.ts";
 import type { Cluster } from "./cluster-file.ts";

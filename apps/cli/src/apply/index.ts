@@ -1,5 +1,5 @@
+import type { NodeView, Rehearsal } from "@reshard/contract";
 import type { Keyspace } from "@reshard/control";
-import type { NodeView, Rehearsal } from "@reshard/orchestrator";
 import { ReshardError, refuse } from "@reshard/shardmap";
 import type { Command } from "commander";
 import { type ApiClient, clientFromEnvironment, path } from "../client.ts";

@@ -1,5 +1,5 @@
+import type { NodeView } from "@reshard/contract";
 import { addressOf } from "@reshard/control/node-url";
-import type { NodeView } from "@reshard/orchestrator";
 import { differences, type Step } from "./change.ts";
 import { type DeclaredNode, secretUrl, shownUrl } from "./cluster-file.ts";
 

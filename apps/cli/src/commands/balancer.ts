@@ -1,4 +1,4 @@
-import type { BalancerView } from "@reshard/orchestrator";
+import type { BalancerView } from "@reshard/contract";
 import { describeWindow } from "@reshard/shardmap";
 import type { Command } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";

@@ -1,4 +1,4 @@
-import type { Drift, MigrationPreview, MigrationRun } from "@reshard/orchestrator";
+import type { Drift, MigrationPreview, MigrationRun } from "@reshard/contract";
 import { ReshardError } from "@reshard/shardmap/error";
 import type { Command } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";

@@ -1,5 +1,5 @@
+import type { DryRun, MoveEvent, MoveView } from "@reshard/contract";
 import type { LedgerEntry, Verb } from "@reshard/control";
-import type { DryRun, MoveEvent, MoveView } from "@reshard/orchestrator";
 import { counted, duration, ranges, size } from "@reshard/units";
 import { type Command, Option } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";

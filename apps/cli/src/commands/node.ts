@@ -1,4 +1,5 @@
-import type { Claimed, NodeView as Node } from "@reshard/orchestrator";
+import type { NodeView as Node } from "@reshard/contract";
+import type { Claimed } from "@reshard/orchestrator";
 import { ReshardError } from "@reshard/shardmap/error";
 import { ranges, size } from "@reshard/units";
 import type { Command } from "commander";

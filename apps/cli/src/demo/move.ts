@@ -1,4 +1,4 @@
-import type { MoveView } from "@reshard/orchestrator";
+import type { MoveView } from "@reshard/contract";
 import { ReshardError } from "@reshard/shardmap/error";
 import type { Bank } from "@reshard/testkit";
 import { ApiClient } from "../client.ts";

@@ -1,4 +1,4 @@
-import type { MigrationRun } from "@reshard/orchestrator";
+import type { MigrationRun } from "@reshard/contract";
 import { type ApiClient, path } from "../client.ts";
 import { runLine } from "../describe-migration.ts";
 import { errorLines } from "../print.ts";

@@ -1,4 +1,4 @@
-import type { MoveView } from "@reshard/orchestrator";
+import type { MoveView } from "@reshard/contract";
 import { type ApiClient, path } from "../client.ts";
 import { headline, nextSteps, outcome, progressLine, status } from "../describe-move.ts";
 import type { Watched } from "./index.ts";

@@ -1,5 +1,5 @@
+import type { MoveView } from "@reshard/contract";
 import type { Phase } from "@reshard/control";
-import type { MoveView } from "@reshard/orchestrator";
 import { copiedShare } from "@reshard/units";
 import { figures, obstacles } from "../describe-move.ts";
 import { bar, busyBar, emptyBar } from "./bar.ts";

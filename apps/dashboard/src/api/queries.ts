@@ -1,8 +1,7 @@
+import type { MoveEvent, MoveView } from "@reshard/contract";
 import type { Keyspace } from "@reshard/control";
 import type {
-  MoveEvent,
   MoveOutline,
-  MoveView,
   PlanSummary,
   PlanView,
   Sample,

@@ -1,5 +1,5 @@
+import type { MoveEvent, MoveView } from "@reshard/contract";
 import type { Progress, Verification } from "@reshard/control";
-import type { MoveEvent, MoveView } from "@reshard/orchestrator";
 import { copiedShare, count, duration, size } from "@reshard/units";
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";

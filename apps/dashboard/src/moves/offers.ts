@@ -1,4 +1,4 @@
-import type { MoveView } from "@reshard/orchestrator";
+import type { MoveView } from "@reshard/contract";
 import { type Offer, offerIf } from "../parts/offer.ts";
 import { shardsText } from "../parts/text.ts";
 

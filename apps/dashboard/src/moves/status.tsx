@@ -1,4 +1,4 @@
-import type { MoveView } from "@reshard/orchestrator";
+import type { MoveView } from "@reshard/contract";
 import { count, counted, duration, size } from "@reshard/units";
 import { Figure } from "../parts/basics.tsx";
 import { Problem, Waiting } from "../parts/notices.tsx";

@@ -1,5 +1,5 @@
+import type { MoveEvent, MoveView } from "@reshard/contract";
 import type { Phase } from "@reshard/control";
-import type { MoveEvent, MoveView } from "@reshard/orchestrator";
 import { spanText } from "../parts/text.ts";
 
 const PHASES: Record<Phase, string> = {

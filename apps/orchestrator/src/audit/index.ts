@@ -1,8 +1,8 @@
+import { textSchema } from "@reshard/contract";
 import { repeat } from "@reshard/control";
 import { z } from "zod";
 import type { Feature } from "../feature.ts";
 import { pageSchema } from "../http/paging.ts";
-import { textSchema } from "../http/shapes.ts";
 
 const auditEntrySchema = z.object({
   id: z.string(),

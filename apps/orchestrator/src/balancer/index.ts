@@ -1,11 +1,10 @@
-import { type Balancer, driverError, repeat } from "@reshard/control";
-import { Tasks, together } from "../background.ts";
+import { settingsIn } from "@reshard/contract";
+import { type Balancer, driverError, repeat, Tasks } from "@reshard/control";
+import { look, together } from "@reshard/worker";
 import type { Feature } from "../feature.ts";
-import { look } from "./look.ts";
 import { balancerRoutes } from "./routes.ts";
-import { settingsIn } from "./settings.ts";
 
-export type { BalancerView } from "./settings.ts";
+export type { BalancerView } from "@reshard/contract";
 
 export const balancer: Feature = {
   routes: balancerRoutes,

@@ -1,11 +1,10 @@
+import { balancerRequest, balancerSchema, named, showBalancer } from "@reshard/contract";
 import type { Balancer, Control } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
+import { withdraw } from "@reshard/worker";
 import { z } from "zod";
 import type { Api } from "../http/api.ts";
 import { pageOf, pageSchema } from "../http/paging.ts";
-import { named } from "../http/shapes.ts";
-import { withdraw } from "./look.ts";
-import { balancerRequest, balancerSchema, showBalancer } from "./settings.ts";
 
 export function balancerRoutes(api: Api, control: Control): void {
   const { balancers } = control;

@@ -1,9 +1,8 @@
+import { moveViewSchema, named, showMove } from "@reshard/contract";
 import type { Control } from "@reshard/control";
 import { z } from "zod";
 import type { Api } from "../http/api.ts";
 import { pageOf, pageSchema } from "../http/paging.ts";
-import { named } from "../http/shapes.ts";
-import { moveViewSchema, showMove } from "../moves/answers.ts";
 import { sampleSchema } from "./history.ts";
 import type { Recorder } from "./recorder.ts";
 

@@ -1,9 +1,8 @@
 import type { Control } from "@reshard/control";
+import { diagnose, mend, reportSchema } from "@reshard/worker";
 import type { Api } from "../http/api.ts";
-import { mend } from "./mend.ts";
-import { diagnose, reportSchema } from "./report.ts";
 
-export type { Diagnosis, DoctorReport } from "./report.ts";
+export type { Diagnosis, DoctorReport } from "@reshard/worker";
 
 const described = (description: string) => ({ schema: { description, response: { 200: reportSchema } } });
 

@@ -1,9 +1,8 @@
+import { distinct, named, nameSchema } from "@reshard/contract";
 import { MAX_SHARDS } from "@reshard/shardmap";
+import { claim, watchNodes } from "@reshard/worker";
 import { z } from "zod";
 import type { Feature } from "../feature.ts";
-import { distinct, named, nameSchema } from "../http/shapes.ts";
-import { claim } from "./claim.ts";
-import { watchNodes } from "./watch.ts";
 
 const claimRequest = z.strictObject({ keyspace: nameSchema, shards: distinct(z.int().min(0), MAX_SHARDS) });
 

@@ -1,9 +1,9 @@
+import { nameSchema, textSchema } from "@reshard/contract";
 import type { Hold } from "@reshard/control";
 import { z } from "zod";
 import type { Feature } from "../feature.ts";
 import { resourceId } from "../http/idempotency.ts";
 import { pageOf, pageSchema } from "../http/paging.ts";
-import { nameSchema, textSchema } from "../http/shapes.ts";
 
 const idSchema = textSchema(255).min(1);
 const params = z.strictObject({ id: idSchema });

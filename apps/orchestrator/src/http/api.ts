@@ -1,9 +1,9 @@
+import { noBody, nothing } from "@reshard/contract";
 import Fastify, { type FastifyBaseLogger } from "fastify";
 import { validatorCompiler, type ZodTypeProvider } from "fastify-type-provider-zod";
 import { maxBodyBytes, readJsonBodies } from "./body.ts";
 import { answerBadHttp, answerError, unknownRoute } from "./errors.ts";
 import { limitRates } from "./rate.ts";
-import { noBody, nothing } from "./shapes.ts";
 import { identifyCallers, onlyReads, requireTokens, type Tokens } from "./tokens.ts";
 
 export type Api = ReturnType<typeof createServer>;

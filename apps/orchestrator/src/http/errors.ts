@@ -1,12 +1,11 @@
 import { STATUS_CODES } from "node:http";
 import type { Socket } from "node:net";
+import { maxFindings } from "@reshard/contract";
 import { driverError, isConnectionError, type MoveError } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
 import type { FastifyBaseLogger, FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import { maxBodyBytes } from "./body.ts";
 import { describeInvalid } from "./invalid.ts";
-
-export const maxFindings = 1000;
 
 /** Any other code is 422: the request was understood, and cannot be done. */
 const statuses: [number, RegExp][] = [

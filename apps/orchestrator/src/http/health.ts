@@ -1,8 +1,8 @@
 import type { Control } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
+import { sharing } from "@reshard/worker";
 import { z } from "zod";
 import type { Api } from "./api.ts";
-import { sharing } from "./sharing.ts";
 
 const ok = { status: "ok" } as const;
 

@@ -1,7 +1,7 @@
+import { countSchema } from "@reshard/contract";
 import type { Page } from "@reshard/control";
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
-import { countSchema } from "./shapes.ts";
 
 /** The query of every list. */
 export const pageSchema = (usual = 100, max = 1000) =>

@@ -1,10 +1,10 @@
+import { resumeChanges } from "@reshard/worker";
 import type { Feature } from "../feature.ts";
 import { homeRoutes } from "./home/routes.ts";
 import { routingRoutes } from "./reshape/routes.ts";
-import { resumeChanges } from "./resume.ts";
 import { keyspaceRoutes } from "./routes.ts";
 
-export type { ReferenceView, Rehearsal } from "./answers.ts";
+export type { ReferenceView, Rehearsal } from "@reshard/contract";
 export type { HomeAnswer } from "./home/routes.ts";
 export type { RoutingAnswer } from "./reshape/routes.ts";
 

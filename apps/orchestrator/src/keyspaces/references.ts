@@ -1,5 +1,5 @@
+import type { ReferenceView } from "@reshard/contract";
 import type { Control } from "@reshard/control";
-import type { ReferenceView } from "./answers.ts";
 
 /** How each node's copy of the reference tables stands. */
 export async function showReferences(control: Control, keyspace: string): Promise<ReferenceView[]> {

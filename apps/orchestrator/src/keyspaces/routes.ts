@@ -1,21 +1,21 @@
+import {
+  countSchema,
+  keyRouteSchema,
+  keyspaceChange,
+  keyspaceRequest,
+  keyspaceSchema,
+  mapVersionSchema,
+  named,
+  referenceSchema,
+  rehearsalSchema,
+} from "@reshard/contract";
 import type { Control } from "@reshard/control";
 import { shardMapSchema } from "@reshard/shardmap";
+import { changeLayout, register, rehearse, unregister } from "@reshard/worker";
 import { z } from "zod";
 import type { Api } from "../http/api.ts";
 import { pageOf, pageSchema } from "../http/paging.ts";
-import { countSchema, named } from "../http/shapes.ts";
-import {
-  keyRouteSchema,
-  keyspaceSchema,
-  mapVersionSchema,
-  referenceSchema,
-  rehearsalSchema,
-} from "./answers.ts";
 import { showReferences } from "./references.ts";
-import { register, rehearse } from "./register.ts";
-import { keyspaceChange, keyspaceRequest } from "./request.ts";
-import { changeLayout } from "./rows/change.ts";
-import { unregister } from "./unregister.ts";
 
 const longPollMs = 25_000;
 

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { textOf } from "@reshard/contract";
 import { driverError } from "@reshard/control";
+import { sharing } from "@reshard/worker";
 import type { Logger } from "pino";
 import { Counter, collectDefaultMetrics, Registry, register } from "prom-client";
 import type { Api } from "../http/api.ts";
-import { textOf } from "../http/shapes.ts";
-import { sharing } from "../http/sharing.ts";
 import { Gauges } from "./gauges.ts";
 
 /** Under Prometheus's default timeout, so that a control database that hangs is reported as down. */

@@ -1,5 +1,6 @@
 import type { Control } from "@reshard/control";
-import { type NodeAddress, one, readOwnership, withClient } from "@reshard/postgres";
+import { readOwnership } from "@reshard/node";
+import { type NodeAddress, one, withClient } from "@reshard/postgres";
 import pMap from "p-map";
 import { showStats } from "../stats/view.ts";
 import { Gauges } from "./gauges.ts";

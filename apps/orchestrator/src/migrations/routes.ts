@@ -1,11 +1,3 @@
-import type { Control } from "@reshard/control";
-import { z } from "zod";
-import type { Api } from "../http/api.ts";
-import { resourceId } from "../http/idempotency.ts";
-import { pageSchema } from "../http/paging.ts";
-import { named, nameSchema } from "../http/shapes.ts";
-import { reportDrift } from "./drift.ts";
-import { prepare } from "./migrate.ts";
 import {
   driftSchema,
   type MigrationPreview,
@@ -13,8 +5,16 @@ import {
   migrationPreviewSchema,
   migrationRequest,
   migrationRunSchema,
+  named,
+  nameSchema,
   somePlaces,
-} from "./shapes.ts";
+} from "@reshard/contract";
+import type { Control } from "@reshard/control";
+import { prepare, reportDrift } from "@reshard/worker";
+import { z } from "zod";
+import type { Api } from "../http/api.ts";
+import { resourceId } from "../http/idempotency.ts";
+import { pageSchema } from "../http/paging.ts";
 
 const page = pageSchema();
 const identified = z.strictObject({ id: z.uuid() });

@@ -1,4 +1,17 @@
 import {
+  changesOf,
+  type DryRun,
+  dryRunSchema,
+  type MoveEvent,
+  type MoveRequest,
+  moveEventSchema,
+  moveRequest,
+  moveViewSchema,
+  nameSchema,
+  optionsRequest,
+  showMove,
+} from "@reshard/contract";
+import {
   type Control,
   type LedgerEntry,
   ledgerEntrySchema,
@@ -8,23 +21,11 @@ import {
   verbs,
 } from "@reshard/control";
 import { refuse } from "@reshard/shardmap";
+import { createMove, propose, refuseUnjoinable } from "@reshard/worker";
 import { z } from "zod";
 import type { Api } from "../http/api.ts";
 import { resourceId } from "../http/idempotency.ts";
 import { pageSchema } from "../http/paging.ts";
-import { nameSchema } from "../http/shapes.ts";
-import {
-  type DryRun,
-  dryRunSchema,
-  type MoveEvent,
-  moveEventSchema,
-  moveViewSchema,
-  showMove,
-} from "./answers.ts";
-import { createMove } from "./create.ts";
-import { propose } from "./propose.ts";
-import { refuseUnjoinable } from "./publications.ts";
-import { changesOf, type MoveRequest, moveRequest, optionsRequest } from "./request.ts";
 
 const params = z.strictObject({ id: z.string() });
 const page = pageSchema(1000, 10_000);

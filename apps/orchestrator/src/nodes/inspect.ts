@@ -1,9 +1,10 @@
+import { named } from "@reshard/contract";
 import type { Control } from "@reshard/control";
-import { inspect, withClient } from "@reshard/postgres";
+import { inspect } from "@reshard/layouts";
+import { withClient } from "@reshard/postgres";
 import { inspectedSchema, inspectionSchema } from "@reshard/shardmap";
+import { blame } from "@reshard/worker";
 import type { Api } from "../http/api.ts";
-import { named } from "../http/shapes.ts";
-import { blame } from "../on-node.ts";
 
 export function inspectRoute(api: Api, control: Control): void {
   const schema = {

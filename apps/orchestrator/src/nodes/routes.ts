@@ -1,12 +1,9 @@
+import { named, nameSchema, nodeFields, nodeViewSchema, showNode } from "@reshard/contract";
 import type { Control } from "@reshard/control";
+import { addNode, changeNode, removeNode } from "@reshard/worker";
 import { z } from "zod";
 import type { Api } from "../http/api.ts";
 import { pageOf, pageSchema } from "../http/paging.ts";
-import { named, nameSchema } from "../http/shapes.ts";
-import { nodeViewSchema, showNode } from "./answers.ts";
-import { removeNode } from "./release.ts";
-import { nodeFields } from "./request.ts";
-import { addNode, changeNode } from "./save.ts";
 
 const changes = nodeFields
   .partial()

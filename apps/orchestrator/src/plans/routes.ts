@@ -1,3 +1,4 @@
+import { named, nameSchema, optionsRequest, planRequest } from "@reshard/contract";
 import {
   type Control,
   type Plan,
@@ -7,15 +8,11 @@ import {
   verbs,
 } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
+import { commandPlan, proposePlan, setOptions, startPlan } from "@reshard/worker";
 import { z } from "zod";
 import type { Api } from "../http/api.ts";
 import { resourceId } from "../http/idempotency.ts";
 import { pageSchema } from "../http/paging.ts";
-import { named, nameSchema } from "../http/shapes.ts";
-import { optionsRequest } from "../moves/request.ts";
-import { commandPlan, setOptions, startPlan } from "./commands.ts";
-import { proposePlan } from "./draft.ts";
-import { planRequest } from "./request.ts";
 import { planSchema, planSummarySchema, type ReservationView, reservationSchema, showPlan } from "./view.ts";
 
 const params = z.strictObject({ id: z.string() });

@@ -1,3 +1,4 @@
+import { optionsOf } from "@reshard/contract";
 import {
   blueprintSchema,
   moveErrorSchema,
@@ -13,11 +14,8 @@ import {
 } from "@reshard/control";
 import { findingSchema } from "@reshard/shardmap";
 import { sum } from "@reshard/units";
+import { optionsIn, secondsFor, whole } from "@reshard/worker";
 import { z } from "zod";
-import { optionsOf } from "../moves/request.ts";
-import { whole } from "../stats/figures.ts";
-import { optionsIn } from "./commands.ts";
-import { secondsFor } from "./forecast.ts";
 
 const errorSchema = moveErrorSchema.nullable();
 

@@ -1,11 +1,11 @@
 import { STATUS_CODES } from "node:http";
 import swagger from "@fastify/swagger";
+import { noBody } from "@reshard/contract";
 import { moveErrorSchema } from "@reshard/control";
 import Fastify, { type RouteOptions } from "fastify";
 import { jsonSchemaTransform, serializerCompiler, validatorCompiler } from "fastify-type-provider-zod";
 import { z } from "zod";
 import manifest from "../../package.json" with { type: "json" };
-import { noBody } from "../http/shapes.ts";
 import { onlyReads } from "../http/tokens.ts";
 
 const description = `Moves logical shards between live PostgreSQL servers.

@@ -1,8 +1,8 @@
+import { nameSchema, textSchema } from "@reshard/contract";
 import { repeat, type Sidecar } from "@reshard/control";
 import { z } from "zod";
 import type { Feature } from "../feature.ts";
 import { pageSchema } from "../http/paging.ts";
-import { nameSchema, textSchema } from "../http/shapes.ts";
 
 const longPollMs = 1000;
 /** No notification tells that a pause has run out. */

@@ -1,7 +1,6 @@
-import { driverError, repeat } from "@reshard/control";
-import { Tasks, together } from "../background.ts";
+import { driverError, repeat, Tasks } from "@reshard/control";
+import { measure, together } from "@reshard/worker";
 import type { Feature } from "../feature.ts";
-import { measure } from "./measure.ts";
 import { statsRoutes } from "./routes.ts";
 
 export type { ShardStats, StatsView } from "./view.ts";

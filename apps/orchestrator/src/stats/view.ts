@@ -1,7 +1,7 @@
 import type { Figures, Node, ShardFigures, StoredStats, TenantFigures } from "@reshard/control";
 import { skewOf } from "@reshard/shardmap";
+import { loadOf, rounded, sumOf, whole } from "@reshard/worker";
 import { z } from "zod";
-import { loadOf, rounded, sumOf, whole } from "./figures.ts";
 
 const figuresSchema = z.object({
   bytes: z.string(),

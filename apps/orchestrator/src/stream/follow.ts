@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { showMove } from "@reshard/contract";
 import { type Control, isFinished } from "@reshard/control";
-import { sharing } from "../http/sharing.ts";
-import { showMove } from "../moves/answers.ts";
+import { sharing } from "@reshard/worker";
 
 const tickMs = 250;
 const quietMs = 15_000;

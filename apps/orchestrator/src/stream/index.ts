@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import { PassThrough } from "node:stream";
+import { textOf } from "@reshard/contract";
 import { ReshardError } from "@reshard/shardmap";
 import { z } from "zod";
 import type { Feature } from "../feature.ts";
 import { clientOf } from "../http/rate.ts";
-import { textOf } from "../http/shapes.ts";
 import { endId, follower } from "./follow.ts";
 
 const maxStreams = 512;

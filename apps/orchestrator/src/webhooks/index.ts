@@ -1,5 +1,5 @@
+import { startCourier } from "@reshard/worker";
 import type { Feature } from "../feature.ts";
-import { startCourier } from "./courier.ts";
 import { webhookRoutes } from "./routes.ts";
 
 export type { DeliveryView, WebhookView } from "./shapes.ts";

@@ -1,9 +1,9 @@
+import { named } from "@reshard/contract";
 import type { Control } from "@reshard/control";
 import { z } from "zod";
 import type { Api } from "../http/api.ts";
 import { resourceId } from "../http/idempotency.ts";
 import { pageOf, pageSchema } from "../http/paging.ts";
-import { named } from "../http/shapes.ts";
 import {
   deliveryViewSchema,
   showDelivery,

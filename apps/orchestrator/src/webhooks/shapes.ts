@@ -1,7 +1,7 @@
+import { distinct, nameSchema, textSchema } from "@reshard/contract";
 import { type Delivery, type Webhook, webhookEvents } from "@reshard/control";
+import { secretPrefix } from "@reshard/worker";
 import { z } from "zod";
-import { distinct, nameSchema, textSchema } from "../http/shapes.ts";
-import { secretPrefix } from "./send.ts";
 
 function isReceiverUrl(text: string): boolean {
   const url = URL.parse(text);

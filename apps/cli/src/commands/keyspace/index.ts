@@ -1,5 +1,5 @@
+import type { ReferenceView } from "@reshard/contract";
 import type { Keyspace } from "@reshard/control";
-import type { ReferenceView } from "@reshard/orchestrator";
 import type { ShardMap } from "@reshard/shardmap";
 import type { Command } from "commander";
 import { clientFromEnvironment as api, path } from "../../client.ts";

@@ -1,5 +1,6 @@
+import type { Rehearsal } from "@reshard/contract";
 import type { Keyspace } from "@reshard/control";
-import type { Creation, Rehearsal } from "@reshard/orchestrator";
+import type { Creation } from "@reshard/orchestrator";
 import { ReshardError } from "@reshard/shardmap/error";
 import { type Command, Option } from "commander";
 import { clientFromEnvironment as api } from "../../client.ts";

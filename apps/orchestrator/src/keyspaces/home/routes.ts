@@ -1,10 +1,9 @@
+import { named } from "@reshard/contract";
 import type { Control } from "@reshard/control";
 import { findingSchema, nameSchema } from "@reshard/shardmap";
+import { handOver, warnOfLocalTables } from "@reshard/worker";
 import { z } from "zod";
 import type { Api } from "../../http/api.ts";
-import { named } from "../../http/shapes.ts";
-import { handOver } from "./index.ts";
-import { warnOfLocalTables } from "./ready.ts";
 
 const homeRequestSchema = z.strictObject({
   node: nameSchema.describe("The new home. It must have a shard of the keyspace"),

@@ -1,3 +1,4 @@
+import { countSchema, named } from "@reshard/contract";
 import type { Control } from "@reshard/control";
 import {
   applyChange,
@@ -6,11 +7,10 @@ import {
   shardMapSchema,
   siblingsOf,
 } from "@reshard/shardmap";
+import { reshape, resolveChange } from "@reshard/worker";
 import { z } from "zod";
 import type { Api } from "../../http/api.ts";
 import { resourceId } from "../../http/idempotency.ts";
-import { countSchema, named } from "../../http/shapes.ts";
-import { reshape, resolveChange } from "./index.ts";
 
 const changeQuery = z.strictObject({
   /** Refuse unless the rule is still at this generation. */

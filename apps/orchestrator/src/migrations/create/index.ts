@@ -1,16 +1,19 @@
+import { filesSchema, keyspaceRequest } from "@reshard/contract";
 import { type Control, isConnectionError, runOptionsSchema } from "@reshard/control";
-import { applyMigrations, type NodeAddress, readMigrations } from "@reshard/postgres";
+import { type NodeAddress, readMigrations } from "@reshard/postgres";
 import { ReshardError, refuse, validateLayout } from "@reshard/shardmap";
+import {
+  applyMigrations,
+  canaryFirst,
+  findPending,
+  inStages,
+  placeInTurn,
+  register,
+  rowsLots,
+  schemaLots,
+} from "@reshard/worker";
 import { z } from "zod";
 import type { Api } from "../../http/api.ts";
-import { register } from "../../keyspaces/register.ts";
-import { keyspaceRequest } from "../../keyspaces/request.ts";
-import { findPending } from "../pending.ts";
-import { filesSchema } from "../shapes.ts";
-import { canaryFirst, inStages } from "../stages.ts";
-import { placeInTurn } from "./place-shards.ts";
-import { rowsLots } from "./rows.ts";
-import { schemaLots } from "./schemas.ts";
 
 const creationRequest = keyspaceRequest.safeExtend({ files: filesSchema, role: runOptionsSchema.shape.role });
 

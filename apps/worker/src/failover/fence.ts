@@ -1,0 +1,68 @@
+import type { Control } from "@reshard/control";
+import { adoptHome, type RowsKeyspace, readMemberships } from "@reshard/layouts";
+import { depose, readOwnership } from "@reshard/node";
+import type { NodeAddress } from "@reshard/postgres";
+import { findLaterHome } from "../keyspaces/home/records.ts";
+import { atLength } from "../on-node.ts";
+
+/**
+ * Fences the shards and reference tables that a node claims and that another has at a later epoch. It can run
+ * before a promoted server's address is published. Returns how many shards there were.
+ */
+export async function fenceOutdated(control: Control, node: NodeAddress): Promise<number> {
+  // Maps first: a source lets go before the map says so, so a claim that is read later is truly outdated.
+  const maps = await control.keyspaces.maps();
+  return atLength(node, async (client) => {
+    const [ownership, memberships] = [await readOwnership(client), await readMemberships(client)];
+    let fenced = 0;
+    for (const { keyspace, shards, generation = 1 } of maps) {
+      const member = memberships.find((each) => each.keyspace.name === keyspace);
+      // Under another rule, a shard's number means other keys.
+      if (member && (member.keyspace.generation ?? 1) !== generation) continue;
+      for (const row of ownership.filter((each) => each.keyspace === keyspace && each.owned)) {
+        const placed = shards[row.shard];
+        if (!placed || placed.epoch <= row.epoch || placed.node === node.name) continue;
+        await depose(client, row, placed.node, placed.epoch);
+        fenced++;
+      }
+    }
+    // After the shards, which need no other node to answer.
+    for (const { keyspace: own } of memberships) {
+      const map = maps.find(({ keyspace }) => keyspace === own.name);
+      const later = map && (await findLaterHome(control, map, node.name, own));
+      if (later) await adoptHome(client, later, node.name);
+    }
+    return fenced;
+  });
+}
+
+/** What an abandoned server has on record as the home in place of its own name. No node can be called so. */
+const elsewhere = (node: string) => `${node} (at its new URL)`;
+
+/** Makes a server that a node has left, and that still takes writes, refuse all its shards and reference tables. */
+export function fenceAll(former: NodeAddress): Promise<void> {
+  return atLength(former, async (client) => {
+    for (const row of await readOwnership(client))
+      if (row.owned) await depose(client, row, former.name, row.epoch + 1);
+    for (const { keyspace } of await readMemberships(client)) {
+      if (keyspace.layout.home === former.name)
+        await adoptHome(client, withHome(keyspace, elsewhere(former.name)), former.name);
+    }
+  });
+}
+
+/** Gives a server that `fenceAll` took the home from, and that its node now returns to, the map's home. */
+export async function restoreHomes(control: Control, node: NodeAddress): Promise<void> {
+  const maps = await control.keyspaces.maps();
+  await atLength(node, async (client) => {
+    for (const { keyspace } of await readMemberships(client)) {
+      const layout = maps.find((map) => map.keyspace === keyspace.name)?.layout;
+      if (keyspace.layout.home === elsewhere(node.name) && layout?.kind === "rows" && layout.home)
+        await adoptHome(client, withHome(keyspace, layout.home), node.name);
+    }
+  });
+}
+
+function withHome(keyspace: RowsKeyspace, home: string): RowsKeyspace {
+  return { ...keyspace, layout: { ...keyspace.layout, home } };
+}

@@ -1,0 +1,38 @@
+import type { Control } from "@reshard/control";
+import { findMedian, readSharding } from "@reshard/layouts";
+import {
+  type ChangeRequest,
+  ReshardError,
+  type RuleChange,
+  type ShardMap,
+  siblingsOf,
+} from "@reshard/shardmap";
+import { atLength } from "../../on-node.ts";
+
+/** The exact change that a request asks for, or why the rule cannot take it. Changes nothing. */
+export async function resolveChange(
+  control: Control,
+  keyspace: string,
+  request: ChangeRequest,
+): Promise<RuleChange> {
+  const map = await control.keyspaces.map(keyspace);
+  const change =
+    request.kind === "split"
+      ? { ...request, at: request.at ?? (await medianOf(control, map, request.shard)) }
+      : request;
+  siblingsOf(map, change);
+  return change;
+}
+
+async function medianOf(control: Control, map: ShardMap, shard: number): Promise<string> {
+  const { keyspace: name, layout, routing } = map;
+  const owner = map.shards[shard];
+  // No bound could make such a split right, and the rule's own check says why.
+  if (layout.kind !== "rows" || routing.kind !== "range" || !routing.ranges[shard] || !owner) return "";
+  const median = await atLength(await control.nodeAddress(owner.node), async (client) =>
+    findMedian(client, await readSharding(client, { name, layout, routing }), routing, shard),
+  );
+  if (median !== undefined) return median;
+  const message = `Shard ${shard} of ${name} has rows of fewer than two keys, so it has no median`;
+  throw new ReshardError("no-median", message, 'Say where to split it with "at".');
+}

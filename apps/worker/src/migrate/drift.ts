@@ -1,0 +1,83 @@
+import { type Drift, somePlaces } from "@reshard/contract";
+import type { Control, Page } from "@reshard/control";
+import { byName } from "@reshard/postgres";
+import { atLength } from "../on-node.ts";
+import { readDefinitions } from "./node/definitions.ts";
+import { inStages } from "./stages.ts";
+import { survey, type Target } from "./survey.ts";
+
+const NODES_AT_ONCE = 8;
+const MAX_VARIANTS = 20;
+
+/** How the shards differ from each other: in what they have recorded, and in what they are. */
+export async function reportDrift(
+  control: Control,
+  keyspace: string,
+  { limit, offset }: Page,
+): Promise<Drift> {
+  const targets = await survey(control, await control.keyspaces.map(keyspace));
+  const migrations = compareRecords(targets);
+  const differing = await compareDefinitions(targets);
+  const level = migrations.every(
+    (one) => one.lacking.count + one.unfinished.count + one.otherText.count === 0,
+  );
+  return {
+    places: targets.length,
+    inStep: level && differing.length === 0,
+    migrations,
+    differing: differing.length,
+    objects: differing.slice(offset, offset + limit).map(({ object, variants }) => {
+      const present = new Set([...variants.values()].flat());
+      const missing = targets.filter((target) => !present.has(target));
+      return {
+        object,
+        variants: [...variants, ...(missing.length > 0 ? [[null, missing] as const] : [])]
+          .sort(commonestFirst)
+          .slice(0, MAX_VARIANTS)
+          .map(([definition, on]) => ({ definition, on: named(on) })),
+      };
+    }),
+  };
+}
+
+const commonestFirst = (a: readonly [unknown, Target[]], b: readonly [unknown, Target[]]) =>
+  b[1].length - a[1].length;
+const named = (targets: Target[]) => somePlaces(targets.toSorted(byName).map(({ name }) => name));
+
+function compareRecords(targets: Target[]): Drift["migrations"] {
+  const entries = targets.flatMap((target) => target.record.map((entry) => ({ ...entry, target })));
+  const found = [...Map.groupBy(entries, ({ name }) => name)].map(([name, own]) => {
+    const begun = new Set(own.map(({ target }) => target));
+    const finished = own.filter(({ steps }) => steps === undefined);
+    const [, ...rarer] = [...Map.groupBy(finished, ({ checksum }) => checksum).values()].sort(
+      (a, b) => b.length - a.length,
+    );
+    return {
+      name,
+      lacking: named(targets.filter((target) => !begun.has(target))),
+      unfinished: named(own.filter(({ steps }) => steps !== undefined).map(({ target }) => target)),
+      otherText: named(rarer.flat().map(({ target }) => target)),
+    };
+  });
+  return found.sort(byName);
+}
+
+async function compareDefinitions(targets: Target[]) {
+  const objects = new Map<string, Map<string, Target[]>>();
+  await inStages([[...Map.groupBy(targets, ({ node }) => node)]], NODES_AT_ONCE, ([node, own]) =>
+    atLength(node, async (client) => {
+      for (const target of own) {
+        for (const [object, definition] of await readDefinitions(client, target.schemas)) {
+          const variants = objects.get(object) ?? new Map<string, Target[]>();
+          const alike = variants.get(definition) ?? [];
+          alike.push(target);
+          objects.set(object, variants.set(definition, alike));
+        }
+      }
+    }),
+  );
+  return [...objects]
+    .filter(([, variants]) => [...variants.values()][0]?.length !== targets.length)
+    .map(([object, variants]) => ({ object, name: object, variants }))
+    .sort(byName);
+}

@@ -1,0 +1,74 @@
+import type { RunOptions } from "@reshard/control";
+import type { Migration } from "@reshard/postgres";
+import { type Finding, type Layout, refuse } from "@reshard/shardmap";
+import { standingOf } from "./node/record.ts";
+import type { Target } from "./survey.ts";
+
+export type Pending<T = Target> = T & { lacks: Migration[] };
+type Recorded = Pick<Target, "name" | "record">;
+
+/** What each target lacks. Refuses files that are not the ones that were applied. */
+export function findPending<T extends Recorded>(
+  targets: T[],
+  migrations: Migration[],
+  { acceptChanged, markApplied, only }: Partial<RunOptions> = {},
+): Pending<T>[] {
+  const findings = new Map<string, Finding>();
+  const given = new Set(migrations.map(({ name }) => name));
+  const chosen = only && new Set(only);
+  const pending = targets
+    .filter(({ name }) => chosen?.has(name) ?? true)
+    .map((target) => {
+      const entries = new Map(target.record.map((entry) => [entry.name, entry]));
+      const formerNames = new Map(
+        target.record.filter(({ name }) => !given.has(name)).map(({ checksum, name }) => [checksum, name]),
+      );
+      const lacks = migrations.filter((migration) => {
+        const { name, checksum } = migration;
+        const standing = standingOf(migration, entries.get(name));
+        const former = !entries.has(name) && !markApplied && formerNames.get(checksum);
+        if (former) findings.set(name, renamed(name, former, target.name));
+        if (standing === "changed" && !acceptChanged) findings.set(name, changed(name, target.name));
+        if (migration.refusal && standing !== "applied" && !markApplied)
+          findings.set(name, migration.refusal);
+        return standing !== "applied";
+      });
+      return { ...target, lacks };
+    });
+  refuse([...findings.values()]);
+  return pending;
+}
+
+const changed = (file: string, place: string): Finding => ({
+  code: "migration-changed",
+  object: file,
+  message: `${file} has changed since it was applied to ${place}.`,
+  hint: "Restore the file, and put the change in a new one. If both texts have the same effect, give --accept-changed.",
+});
+
+const renamed = (file: string, former: string, place: string): Finding => ({
+  code: "migration-renamed",
+  object: file,
+  message: `${file} has the text that was applied to ${place} as ${former}.`,
+  hint: "Give it its name back, or record it with --mark-applied. To run it a second time, give both files.",
+});
+
+export function checkOptions(targets: Target[], layout: Layout, options: RunOptions): void {
+  const names = new Set(targets.map(({ name }) => name));
+  const noun = layout.kind === "rows" ? "a node that has the keyspace's tables" : "a schema of the keyspace";
+  const invalid = (object: string, fault: string, hint: string): Finding => ({
+    code: "invalid-request",
+    object,
+    message: `${object} ${fault}.`,
+    hint,
+  });
+  refuse([
+    ...[options.canary ?? [], options.only ?? []]
+      .flat()
+      .filter((name) => !names.has(name))
+      .map((name) => invalid(name, `is not ${noun}`, "Check the name.")),
+    ...(options.layout && layout.kind !== "rows"
+      ? [invalid("layout", "is only for a keyspace of the rows layout", "Leave it out.")]
+      : []),
+  ]);
+}

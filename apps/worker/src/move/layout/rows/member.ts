@@ -1,0 +1,29 @@
+import {
+  checkSharding,
+  type Membership,
+  type RowsKeyspace,
+  readMembership,
+  readSharding,
+  type Sharding,
+} from "@reshard/layouts";
+import { refuse } from "@reshard/shardmap";
+import type { NodeLink } from "../../runtime/node-link.ts";
+
+export function readMember(node: NodeLink, keyspace: string): Promise<Membership | undefined> {
+  return node.use((client) => readMembership(client, keyspace));
+}
+
+export function readTablesOn(node: NodeLink, keyspace: RowsKeyspace, publication = ""): Promise<Sharding> {
+  return node.use((client) => readSharding(client, keyspace, { publication }));
+}
+
+/** Refuses unless every table on the node has a class that fits it. */
+export async function readFitting(
+  node: NodeLink,
+  keyspace: RowsKeyspace,
+  publication = "",
+): Promise<Sharding> {
+  const sharding = await readTablesOn(node, keyspace, publication);
+  refuse(checkSharding(sharding));
+  return sharding;
+}

@@ -1,0 +1,19 @@
+import { type SchemaShard, schemaShards } from "@reshard/node";
+import { readTables, type Table } from "@reshard/postgres";
+import type { Attempt } from "../../runtime/attempt.ts";
+import type { NodeLink } from "../../runtime/node-link.ts";
+
+/** The move's shards with their schemas' own names. */
+export function shardsOf({ keyspace, move }: Attempt): SchemaShard[] {
+  return keyspace.layout.kind === "schemas" ? schemaShards(keyspace.layout, move.shards) : [];
+}
+
+export function schemasOf(attempt: Attempt): string[] {
+  return shardsOf(attempt).map((shard) => shard.schema);
+}
+
+export function readShardTables(attempt: Attempt, node: NodeLink, publication = ""): Promise<Table[]> {
+  return node.use((client) =>
+    readTables(client, schemasOf(attempt), { publication, fence: attempt.names.fence }),
+  );
+}

@@ -1,0 +1,81 @@
+import { type MoveRequest, optionsOf } from "@reshard/contract";
+import type { Control, NewMove, Node } from "@reshard/control";
+import { checkMove } from "@reshard/layouts";
+import { readUsedBytes } from "@reshard/node";
+import type { NodeAddress } from "@reshard/postgres";
+import { type Finding, ReshardError } from "@reshard/shardmap";
+import { size } from "@reshard/units";
+import { checkHomeRecords } from "../../keyspaces/home/records.ts";
+import { shardNumbered } from "../../keyspaces/shards.ts";
+import { blame, onNode } from "../../on-node.ts";
+import { refuseOutsideRegion } from "./regions.ts";
+
+/** The move that a request asks for, with what `check` says of it. Changes nothing. */
+export async function propose(control: Control, request: MoveRequest) {
+  const { keyspace, to } = request;
+  const map = await control.keyspaces.map(keyspace);
+  const target = await control.nodeAddress(to);
+  const placed = request.shards
+    .toSorted((a, b) => a - b)
+    .map((id) => shardNumbered(keyspace, map.shards, id));
+  await control.moves.refuseMoving(keyspace, request.shards);
+
+  const there = placed.find((shard) => shard.node === to);
+  if (there)
+    throw new ReshardError(
+      "already-owner",
+      `Node ${to} already owns shard ${there.id} of ${keyspace}`,
+      "Leave that shard out, or choose another node.",
+    );
+  const node = await control.nodes.get(to);
+  refuseOutsideRegion({ name: keyspace, routing: map.routing }, request.shards, node);
+  const owners = [...new Set(placed.map((shard) => shard.node))];
+  const [from] = owners;
+  if (!from || owners.length > 1) {
+    throw new ReshardError(
+      "several-sources",
+      `The shards are on different nodes: ${owners.join(", ")}`,
+      "Start one move for each of those nodes.",
+    );
+  }
+
+  const shards = placed.map(({ id, epoch }) => ({ id, epoch }));
+  const move: Omit<NewMove, "id"> = { keyspace, from, to, shards, options: optionsOf(request) };
+  const source = await control.nodeAddress(from);
+  const check = await checkMove({
+    source,
+    target,
+    keyspace,
+    layout: map.layout,
+    routing: map.routing,
+    shards,
+    acknowledge: request.acknowledge,
+    publications: request.publications,
+    ignoreStandbys: request.ignoreStandbys,
+    maxBytesPerSecond: request.maxBytesPerSecond,
+  }).catch(blame(`${from} or ${to}`));
+  const cramped = await checkRoom(
+    node,
+    target,
+    Number(check.estimate.bytes) + Number(request.minFreeSpace ?? 0),
+  );
+  const astray = check.findings.length > 0 ? [] : await checkHomeRecords(map, [source, target]);
+  // The nodes are ahead of the map while the home is passing, which is no fault.
+  if (astray.length > 0) await control.keyspaces.refuseChanging(keyspace);
+  return { move, ...check, findings: [...check.findings, ...astray, ...cramped] };
+}
+
+async function checkRoom({ name, capacity }: Node, address: NodeAddress, needed: number): Promise<Finding[]> {
+  if (capacity === null) return [];
+  const free = Number(capacity) - (await onNode(address, readUsedBytes));
+  if (free >= needed) return [];
+  const message = `Node ${name} has ${size(Math.max(0, free))} of its capacity free, and the shards and minFreeSpace need about ${size(needed)}.`;
+  return [
+    {
+      code: "no-room",
+      object: name,
+      message,
+      hint: "Free some space, correct the node's capacity, or choose another node.",
+    },
+  ];
+}

@@ -1,0 +1,49 @@
+import { isKnownSql } from "@reshard/layouts";
+import { literal } from "@reshard/postgres";
+import { inRange } from "../phases/copy/ranges.ts";
+import { dismantlingGuard } from "../receiver.ts";
+import type { Attempt } from "../runtime/attempt.ts";
+import type { NodeLink } from "../runtime/node-link.ts";
+import { sleep } from "../runtime/time.ts";
+import { type MovingTable, parentsFirst } from "../table.ts";
+
+const BLOCKS_PER_BATCH = 1024;
+const BLOCK_BYTES = 8192;
+
+/**
+ * Deletes the move's rows from a node that does not own them, and fires no trigger or cascade. It rests
+ * as long as each batch took. Followers go first, as they are found through their parents.
+ * It leaves a table alone that has been replaced or attached anew meanwhile.
+ */
+export async function removeRows(attempt: Attempt, node: NodeLink, tables: MovingTable[]): Promise<void> {
+  for (const { onTarget, label } of parentsFirst(tables).reverse()) {
+    const readFile = async () => {
+      const name = literal(onTarget.name);
+      const [file] = await node.rows<{ filenode: number; blocks: number }>(
+        `select pg_relation_filenode(${name}) as filenode,
+                (pg_relation_size(${name}) / current_setting('block_size')::integer)::float8 as blocks`,
+      );
+      return file ?? { filenode: 0, blocks: 0 };
+    };
+    attempt.progress.waitFor("removal", `the shards' rows to be deleted from ${label} on ${node.name}`);
+    // A rewrite meanwhile may have put rows into ranges that were done.
+    for (
+      let file = await readFile(), done = 0;
+      file.filenode !== done;
+      [done, file] = [file.filenode, await readFile()]
+    ) {
+      for (let first = 0, end: number | null = 0; end !== null; first = end ?? 0) {
+        const wanted = Math.min(BLOCKS_PER_BATCH, file.blocks - first) * BLOCK_BYTES;
+        const bytes = await attempt.brakes.admit({ target: node, bytes: wanted, frees: true });
+        end = first + Math.ceil((bytes ?? wanted) / BLOCK_BYTES);
+        if (end >= file.blocks) end = null;
+        const remove = `delete from only ${onTarget.name} t where ${onTarget.moving(inRange({ first, end }))}
+          and ${isKnownSql(attempt.move.id, onTarget.name)}`;
+        const started = performance.now();
+        await node.write((client) => client.query(`${dismantlingGuard(attempt, node)}; ${remove}`));
+        if (end !== null) await sleep(performance.now() - started, attempt.signal);
+      }
+    }
+  }
+  attempt.progress.waitFor("removal", null);
+}

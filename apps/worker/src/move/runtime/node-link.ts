@@ -1,0 +1,227 @@
+import { refuseAtHomeSql } from "@reshard/layouts";
+import {
+  checkAttempt,
+  checkReceiver,
+  identifyNode,
+  installNode,
+  lineageOf,
+  type NodeIdentity,
+  raiseAttempt,
+  readSlotWalLimit,
+} from "@reshard/node";
+import {
+  BECOME_MOVER,
+  type ConnectOptions,
+  connect,
+  disconnect,
+  isIdle,
+  literal,
+  type NodeAddress,
+  rows,
+  withClient,
+} from "@reshard/postgres";
+import { ReshardError } from "@reshard/shardmap";
+import type pg from "pg";
+import type { Attempt } from "./attempt.ts";
+import { connectionLost } from "./faults.ts";
+import { type Pulse, watchNode } from "./node-watch.ts";
+import { Origins } from "./origins.ts";
+
+const SWEEP_TIMEOUT_MS = 2000;
+/** The server's lease on a session that its worker has left idle inside a transaction. */
+const IDLE_IN_TRANSACTION = "set idle_in_transaction_session_timeout = '60s'";
+
+export type SessionOptions = Pick<ConnectOptions, "replication" | "pipeline" | "setup">;
+
+/** An attempt's sessions on one node. None is handed out before the attempt has been raised there. */
+export class NodeLink {
+  readonly address: NodeAddress;
+  readonly name: string;
+  /** The first statement of a transaction that changes this node. */
+  readonly guard: string;
+  /** The same for one that changes its copy of the shards. */
+  readonly receiverGuard: string;
+  /** By backend, a sign of life from each open session. */
+  readonly pulses = new Map<number, Pulse>();
+  /** The backends that are in a try for a lock, behind which the application may queue for as long as the try allows. */
+  readonly contending = new Set<number>();
+  /** The server's max_slot_wal_keep_size in bytes, as last read. */
+  slotWalLimit: bigint | null = null;
+  readonly #attempt: Attempt;
+  readonly #idle: pg.Client[] = [];
+  readonly #closed = new WeakSet<pg.Client>();
+  readonly #origins: Origins;
+  #lendable = 0;
+  #claimed: Promise<void> | undefined;
+  #identity: NodeIdentity | undefined;
+
+  constructor(address: NodeAddress, attempt: Attempt) {
+    this.address = address;
+    this.name = address.name;
+    this.guard = checkAttempt(attempt.move);
+    const { kind, keyspace } = attempt.move;
+    const notAtHome = kind === "reference" ? `; ${refuseAtHomeSql(keyspace, address.name)}` : "";
+    this.receiverGuard = checkReceiver(attempt.move) + notAtHome;
+    this.#attempt = attempt;
+    this.#origins = new Origins(this, attempt);
+  }
+
+  /** The server and timeline that every session of this link is on. Known once it is claimed. */
+  get lineage(): string {
+    return this.#identity ? lineageOf(this.#identity) : "";
+  }
+
+  get timeline(): number {
+    return this.#identity?.timeline ?? 0;
+  }
+
+  /** The most WAL that the move's slot here may hold: maxRetainedWal, or the server's own limit if that is lower. */
+  get walBound(): bigint {
+    const own = BigInt(this.#attempt.move.options.maxRetainedWal);
+    return this.slotWalLimit !== null && this.slotWalLimit < own ? this.slotWalLimit : own;
+  }
+
+  applicationName(purpose: string): string {
+    return this.#attempt.names.session(this.#attempt.move.attempt, purpose);
+  }
+
+  claim(): Promise<void> {
+    this.#claimed ??= this.#claim();
+    return this.#claimed;
+  }
+
+  /** A session that the caller keeps, and gives back with `release` or `close`. */
+  async open(purpose: string, options: SessionOptions = {}): Promise<pg.Client> {
+    await this.claim();
+    const client = await this.#connect(purpose, options);
+    if (purpose === "apply") await this.#origins.keep(client);
+    return client;
+  }
+
+  async borrow(): Promise<pg.Client> {
+    await this.claim();
+    return this.#idle.pop() ?? this.#connectLendable();
+  }
+
+  /** Opens sessions, one at a time, until it has `count` to lend, so that no later step waits for one. */
+  async warm(count: number): Promise<void> {
+    await this.claim();
+    // Those that have worked have their caches filled, so they are lent first.
+    while (this.#lendable < count) this.#idle.unshift(await this.#connectLendable());
+  }
+
+  release(client: pg.Client): void {
+    this.#idle.push(client);
+  }
+
+  close(client: pg.Client): void {
+    this.#closed.add(client);
+    disconnect(client);
+  }
+
+  closeIdle(): void {
+    for (const client of this.#idle.splice(0)) this.close(client);
+  }
+
+  async use<T>(work: (client: pg.Client) => Promise<T>): Promise<T> {
+    const client = await this.borrow();
+    try {
+      const result = await work(client);
+      this.release(client);
+      return result;
+    } catch (error) {
+      this.close(client);
+      throw error;
+    }
+  }
+
+  /** Like `use`, for work that changes the application's tables, which change feeds must be able to tell apart. */
+  write<T>(work: (client: pg.Client) => Promise<T>): Promise<T> {
+    return this.use((client) => this.#origins.during(client, () => work(client)));
+  }
+
+  rows<Row>(text: string, values?: unknown[]): Promise<Row[]> {
+    return this.use((client) => rows<Row>(client, text, values));
+  }
+
+  /** Runs statements as one transaction in one message, so a worker that freezes cannot be holding their locks. */
+  async change(statements: string): Promise<void> {
+    await this.rows(`${this.guard}; ${statements}`);
+  }
+
+  async endSessions(): Promise<void> {
+    if (!this.#claimed) return;
+    const { names, move } = this.#attempt;
+    const sweep = "select reshard.end_earlier_sessions($1, $2)";
+    await withClient(this.address, (client) => client.query(sweep, [names.prefix, move.attempt + 1]), {
+      signal: AbortSignal.timeout(SWEEP_TIMEOUT_MS),
+    });
+  }
+
+  async #claim(): Promise<void> {
+    const { lease, move } = this.#attempt;
+    watchNode(this, this.#attempt, () => this.#connect("watch"));
+    const [client, known] = await Promise.all([this.#connectLendable(), this.#attempt.nodeOf(this.name)]);
+    if (known.identity === this.#identity?.identity && this.timeline < known.timeline) {
+      throw new ReshardError(
+        "stale-primary",
+        `The URL of node ${this.name} leads to timeline ${this.timeline}, and the node has been on timeline ${known.timeline}.`,
+        "Stop the old primary, or point the node at the promoted server with `reshard node set`.",
+      );
+    }
+    const record = () =>
+      lease.ledger.add([{ node: this.name, kind: "attempt", name: move.id, detail: null }]);
+    await Promise.all([record(), installNode(client)]);
+    await raiseAttempt(client, move);
+    // Cleanup removes the attempt row. A worker that froze above and woke after that must not act on its own row.
+    await record().catch(async (error) => {
+      const row = `move = ${literal(move.id)} and attempt = ${move.attempt}`;
+      const forget = (own: pg.Client) => own.query(`delete from reshard.attempts where ${row}`);
+      await withClient(this.address, forget, { signal: AbortSignal.timeout(SWEEP_TIMEOUT_MS) }).catch(
+        () => {},
+      );
+      throw error;
+    });
+    this.slotWalLimit = await readSlotWalLimit(client);
+    this.release(client);
+  }
+
+  async #connectLendable(): Promise<pg.Client> {
+    this.#lendable++;
+    return (await this.#connect("work")).once("end", () => this.#lendable--);
+  }
+
+  async #connect(purpose: string, options: SessionOptions = {}): Promise<pg.Client> {
+    const { signal } = this.#attempt;
+    const applicationName = this.applicationName(purpose);
+    const setup = `${IDLE_IN_TRANSACTION}; ${BECOME_MOVER}; ${options.setup ?? ""}`;
+    const client = await connect(this.address, { ...options, applicationName, setup, signal });
+    const pid = backendOf(client);
+    const socket = client.connection.stream as import("node:net").Socket;
+    this.pulses.set(pid, () => (isIdle(client) ? null : socket.bytesRead + socket.bytesWritten));
+    client.once("end", () => {
+      this.pulses.delete(pid);
+      // The server may have crashed and lost work that this attempt takes for done.
+      if (!this.#closed.has(client))
+        this.#attempt.interrupt(connectionLost(`Node ${this.name} closed a connection.`));
+    });
+    this.#recognize(await identifyNode(client));
+    return client;
+  }
+
+  /** A failover can change the server behind a URL between one connection and the next. */
+  #recognize(found: NodeIdentity): void {
+    if (found.standby) throw isStandby(this.name);
+    this.#identity ??= found;
+    if (lineageOf(found) !== this.lineage) throw connectionLost(`Node ${this.name} has failed over.`);
+  }
+}
+
+export function isStandby(node: string): ReshardError {
+  const hint = "Promote it, or point the node at the primary. The move then goes on by itself.";
+  return new ReshardError("node-is-standby", `Node ${node} is a standby.`, hint);
+}
+
+export function backendOf(client: pg.Client): number {
+  return (client as pg.Client & { processID: number }).processID;
+}

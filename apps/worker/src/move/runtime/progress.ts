@@ -1,0 +1,132 @@
+import type { Lease, Progress as Report } from "@reshard/control";
+import { metrics } from "../../metrics.ts";
+import { every } from "./time.ts";
+
+const REPORT_EVERY_MS = 250;
+const RATE_WINDOW_MS = 5000;
+
+export interface TableProgress {
+  table: string;
+  rows: number;
+  bytes: number;
+  totalBytes: number;
+  chunksLeft: number;
+}
+
+/** How fast a growing count has grown of late. */
+class Rate {
+  readonly #samples: { at: number; count: number }[] = [];
+
+  perSecond(count: number): number {
+    const at = performance.now();
+    this.#samples.push({ at, count });
+    while (this.#samples.length > 2 && at - (this.#samples[0]?.at ?? at) > RATE_WINDOW_MS)
+      this.#samples.shift();
+    const first = this.#samples[0] ?? { at, count };
+    return at > first.at ? Math.max(0, ((count - first.count) * 1000) / (at - first.at)) : 0;
+  }
+}
+
+/** What the operator sees of an attempt. The phases write to it, and it reports a few times a second. */
+export class Progress {
+  /** Undefined until the copy phase has looked at the tables. Till then the last attempt's report stands. */
+  tables: Map<string, TableProgress> | undefined;
+  /** While a stream runs: how far it is behind, and how much of the log it has passed. */
+  stream: { lagBytes: number; position: number } | undefined;
+  throttled: Report["throttled"] = null;
+  readonly #waits = new Map<string, string>();
+  readonly #rates = { copy: new Rate(), stream: new Rate() };
+  readonly #lease: Lease;
+  readonly #earlier: Report | null;
+  #copiedBytes = 0;
+  #changesApplied = 0;
+  #reported = "";
+
+  constructor(lease: Lease, earlier: Report | null, signal: AbortSignal) {
+    this.#lease = lease;
+    this.#earlier = earlier;
+    // A report that fails is made up for by the next, and a lost lease ends the attempt by itself.
+    void every(REPORT_EVERY_MS, signal, () => this.report().catch(() => {}));
+  }
+
+  /** By all attempts, of what the copy still has. */
+  get bytesInCopy(): number {
+    return [...(this.tables?.values() ?? [])].reduce((sum, table) => sum + table.bytes, 0);
+  }
+
+  addCopied(key: string, rows: number, bytes: number): void {
+    const table = this.tables?.get(key);
+    if (!table) return;
+    table.rows += rows;
+    table.bytes += bytes;
+    table.chunksLeft--;
+    this.#copiedBytes += bytes;
+    metrics.copiedRows.inc(rows);
+    metrics.copiedBytes.inc(bytes);
+  }
+
+  addApplied(changes: number): void {
+    this.#changesApplied += changes;
+    metrics.appliedChanges.inc(changes);
+  }
+
+  /** The next stream's positions are in another node's log. */
+  endStream(): void {
+    this.stream = undefined;
+    this.#rates.stream = new Rate();
+  }
+
+  /** A chunk has been cut in two. */
+  addChunk(key: string): void {
+    const table = this.tables?.get(key);
+    if (table) table.chunksLeft++;
+  }
+
+  /** Says what `who` is waiting for, or with null that it no longer is. */
+  waitFor(who: string, what: string | null): void {
+    if (what === null) this.#waits.delete(who);
+    else this.#waits.set(who, what);
+  }
+
+  async report(): Promise<void> {
+    const report = this.#compose();
+    const text = JSON.stringify(report);
+    if (text === this.#reported) return;
+    await this.#lease.report(report);
+    this.#reported = text;
+  }
+
+  #compose(): Report {
+    const tables = this.tables ? [...this.tables.values()].map(inWords) : (this.#earlier?.tables ?? []);
+    const sum = (field: "rows" | "bytes" | "totalBytes") =>
+      tables.reduce((n, table) => n + Number(table[field]), 0);
+    const { stream } = this;
+    const rate = stream
+      ? this.#rates.stream.perSecond(stream.position)
+      : this.#rates.copy.perSecond(this.#copiedBytes);
+    const left = stream ? stream.lagBytes : sum("totalBytes") - sum("bytes");
+    const foreseeable = rate > 0 && ["copy", "catch-up"].includes(this.#lease.move.phase);
+    return {
+      tables,
+      rows: String(sum("rows")),
+      bytes: String(sum("bytes")),
+      totalBytes: String(sum("totalBytes")),
+      bytesPerSecond: Math.round(rate),
+      changesApplied: String(Number(this.#earlier?.changesApplied ?? 0) + this.#changesApplied),
+      lagBytes: stream ? String(stream.lagBytes) : null,
+      secondsLeft: foreseeable ? Math.ceil(left / rate) : null,
+      waitingFor: [...this.#waits.values()].at(-1) ?? null,
+      throttled: this.throttled,
+    };
+  }
+}
+
+function inWords({ table, rows, bytes, totalBytes, chunksLeft }: TableProgress): Report["tables"][number] {
+  return {
+    table,
+    rows: String(rows),
+    bytes: String(bytes),
+    totalBytes: String(totalBytes),
+    done: chunksLeft === 0,
+  };
+}

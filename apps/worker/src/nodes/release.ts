@@ -1,0 +1,47 @@
+import type { Control, Feed, Node } from "@reshard/control";
+import { forgetKeyspace } from "@reshard/layouts";
+import { readOwnership } from "@reshard/node";
+import { changeKeyspace } from "../keyspaces/changing.ts";
+import { endFeeds } from "../keyspaces/end-feeds.ts";
+import { atLength, cannotConnect, onNode } from "../on-node.ts";
+import { readUse, refuseInUse } from "./use.ts";
+
+const purpose = "a node's removal";
+
+export async function removeNode(control: Control, name: string): Promise<Node> {
+  const confirmUnused = async () => {
+    const node = await control.nodes.get(name);
+    refuseInUse(name, await readUse(control, name));
+    return node;
+  };
+  await confirmUnused();
+  return control.locks.hold({ on: `node ${name}`, purpose }, async (lost) => {
+    await release(control, name, confirmUnused);
+    // A move to it may have started meanwhile.
+    return control.exclusively(async () => {
+      const node = await confirmUnused();
+      lost.throwIfAborted();
+      await control.nodes.remove(name);
+      return node;
+    });
+  });
+}
+
+/** Takes reshard's objects off a node that owns no shard. One that cannot be reached is left as it is. */
+async function release(control: Control, name: string, confirmUnused: () => Promise<unknown>): Promise<void> {
+  const node = await control.nodeAddress(name);
+  const ownership = await onNode(node, readOwnership).catch((error) =>
+    cannotConnect(error) ? null : Promise.reject(error),
+  );
+  const touches = (feed: Feed) => feed.to === name || feed.from === name;
+  const feeds = (await control.feeds.list()).filter(touches);
+  for (const { name: keyspace } of await control.keyspaces.list()) {
+    const isRecorded = ownership?.some((row) => row.keyspace === keyspace);
+    if (!isRecorded && !feeds.some((feed) => feed.keyspace === keyspace)) continue;
+    await changeKeyspace(control, keyspace, purpose, async () => {
+      await confirmUnused();
+      await endFeeds(control, (feed) => feed.keyspace === keyspace && touches(feed), ownership === null);
+      if (isRecorded) await atLength(node, (client) => forgetKeyspace(client, keyspace));
+    });
+  }
+}

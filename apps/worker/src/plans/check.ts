@@ -1,0 +1,50 @@
+import type { PlanMoveOptions } from "@reshard/contract";
+import type { Control, PlannedMove } from "@reshard/control";
+import { type Finding, ReshardError } from "@reshard/shardmap";
+import pMap from "p-map";
+import { propose } from "../move/proposal/propose.ts";
+
+const TARGETS_AT_ONCE = 4;
+const MAX_FINDINGS = 200;
+
+/** A plan waits for slots, where a single move is refused. */
+export const isShortOfSlots = ({ code }: Finding): boolean => code === "no-free-slots";
+
+export function distinctFindings(findings: Finding[]): Finding[] {
+  const byText = new Map(findings.map((finding) => [`${finding.code} ${finding.message}`, finding]));
+  return [...byText.values()].slice(0, MAX_FINDINGS);
+}
+
+const asFinding = ({ code, message, hint }: ReshardError, object: string): Finding => ({
+  code,
+  object,
+  message,
+  hint,
+});
+
+/** Checks every move as if it started now. */
+export async function checkMoves(
+  control: Control,
+  keyspace: string,
+  moves: Omit<PlannedMove, "estimate">[],
+  options: PlanMoveOptions,
+) {
+  const findings: Finding[] = [];
+  const warnings: Finding[] = [];
+  const seconds = new Map<string, number>();
+  async function check({ id, shards, checkedAs = shards, from, to }: (typeof moves)[number]) {
+    try {
+      const verdict = await propose(control, { ...options, keyspace, shards: checkedAs, to, dryRun: true });
+      findings.push(...verdict.findings.filter((finding) => !isShortOfSlots(finding)));
+      warnings.push(...verdict.findings.filter(isShortOfSlots), ...verdict.warnings);
+      seconds.set(id, verdict.estimate.seconds);
+    } catch (error) {
+      if (!(error instanceof ReshardError)) throw error;
+      findings.push(asFinding(error, `${from} -> ${to}`));
+    }
+  }
+  // Two rehearsals on one node would wait for each other's uncommitted tables.
+  const byTarget = Map.groupBy(moves, ({ to }) => to).values();
+  await pMap(byTarget, (group) => pMap(group, check, { concurrency: 1 }), { concurrency: TARGETS_AT_ONCE });
+  return { findings: distinctFindings(findings), warnings, seconds };
+}

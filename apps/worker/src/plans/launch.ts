@@ -1,0 +1,127 @@
+import type { Control, Move, Plan, PlannedMove } from "@reshard/control";
+import { describeWindow, isWithin, ReshardError, refuse, type ShardMap } from "@reshard/shardmap";
+import { recordMove, whileSteady } from "../move/proposal/create.ts";
+import { propose } from "../move/proposal/propose.ts";
+import { isShortOfSlots } from "./check.ts";
+import { optionsIn, reservedError, reservedSince } from "./commands.ts";
+import { Traffic } from "./decide.ts";
+import { readRooms, setAside, take } from "./slots.ts";
+
+/** Runs `use` unless the plan has been written since it was read. The operator's verbs take the same lock. */
+export function ifUnchanged(control: Control, plan: Plan, use: () => Promise<unknown>): Promise<unknown> {
+  return control.exclusively(
+    async () => (await control.plans.find(plan.id))?.revision === plan.revision && use(),
+  );
+}
+
+const hasFailedMove = ({ blueprint }: Plan, unfinished: Move[]) =>
+  unfinished.some(({ id, state }) => state === "failed" && blueprint.moves.some((move) => move.id === id));
+
+/** The moves that may start now, and what the first of the others lacks. */
+export async function chooseLaunches(control: Control, plan: Plan, waiting: PlannedMove[]) {
+  const { window, movesPerNode } = plan.blueprint;
+  if (window && !isWithin(window, new Date()))
+    return { chosen: [], lack: `its window, ${describeWindow(window)}` };
+  const unfinished = await control.moves.unfinished();
+  // A move may have failed since the plan's moves were read, and no longer counts against its nodes.
+  if (hasFailedMove(plan, unfinished)) return { chosen: [], lack: null };
+  const traffic = new Traffic(unfinished, movesPerNode);
+  const candidates = waiting.filter((move) => traffic.admits(move));
+  if (candidates.length === 0)
+    return { chosen: [], lack: `a node with fewer than ${movesPerNode} moves at work` };
+
+  const [map, feeds] = [await control.keyspaces.map(plan.keyspace), await control.feeds.list()];
+  const owners = new Set(map.shards.map(({ node }) => node));
+  const rising = unfinished.filter((move) => !move.switchedAt && move.goal === "move");
+  // In `rows` the first move to a node makes its tables, and any other would only sit there until that one switches.
+  const founding = new Set(rising.filter((move) => move.keyspace === plan.keyspace).map(({ to }) => to));
+  const isBeingFounded = (node: string) =>
+    map.layout.kind === "rows" && !owners.has(node) && founding.has(node);
+  const routesOf = (move: PlannedMove) => [move, ...feedFor(map, move.to, feeds)];
+  const coming = [...rising, ...feeds.filter(({ phase }) => phase !== "catch-up")];
+  const rooms = await readRooms(
+    control,
+    [...candidates.flatMap(routesOf), ...coming].flatMap(({ from, to }) => [from, to]),
+  );
+  for (const move of coming) setAside(rooms, move);
+
+  const chosen: PlannedMove[] = [];
+  let lack: string | null = null;
+  for (const move of candidates) {
+    // Two rehearsals on one node would wait for each other.
+    if (!traffic.admits(move) || chosen.some(({ to }) => to === move.to)) continue;
+    if (isBeingFounded(move.to)) {
+      lack ??= `the first move to ${move.to} to switch`;
+      continue;
+    }
+    const short = take(rooms, routesOf(move));
+    if (short) {
+      const room = rooms.get(short.node);
+      const holders = unfinished.filter(
+        (other) => other.state === "switched" && rooms.get(other.to) === room,
+      ).length;
+      const remedy = `. ${holders} switched move(s) hold one each until cleanup: \`reshard plan cleanup ${plan.id}\` frees this plan's`;
+      lack ??= short.lack + (holders > 0 && typeof room === "object" ? remedy : "");
+      continue;
+    }
+    traffic.add(move);
+    chosen.push(move);
+  }
+  return { chosen, lack };
+}
+
+/** The stream of reference tables that a first move to `to` brings with it. */
+function feedFor({ keyspace, layout }: ShardMap, to: string, feeds: Move[]) {
+  if (layout.kind !== "rows" || !layout.home || !layout.reference?.length || layout.home === to) return [];
+  return feeds.some((feed) => feed.keyspace === keyspace && feed.to === to)
+    ? []
+    : [{ from: layout.home, to }];
+}
+
+/** Checks a move once more and starts it. Its id is in the plan, so it starts once however many try. */
+export async function launch(
+  control: Control,
+  plan: Plan,
+  { id, shards, from, to }: PlannedMove,
+): Promise<void> {
+  const { keyspace, blueprint } = plan;
+  const expected = blueprint.generation + (plan.change === "made" ? 1 : 0);
+  const refuseOtherMap = async () => {
+    const { generation = 1, shards: placed } = await control.keyspaces.map(keyspace);
+    if (generation === expected && shards.every((shard) => placed[shard]?.node === from)) return;
+    const what =
+      generation === expected
+        ? `Some of the shards to move from ${from} have left it`
+        : "The rule has changed";
+    throw new ReshardError(
+      "map-changed",
+      `${what} since the plan was made`,
+      "Cancel the plan, and make a new one.",
+    );
+  };
+  await refuseOtherMap();
+  const { move, findings } = await propose(control, {
+    ...optionsIn(plan),
+    keyspace,
+    shards,
+    to,
+    dryRun: false,
+  });
+  refuse(findings.filter((finding) => !isShortOfSlots(finding)));
+  if (findings.length > 0) return;
+  const start = async () => {
+    if (await control.moves.find(id)) return;
+    const unfinished = await control.moves.unfinished();
+    if (hasFailedMove(plan, unfinished) || !new Traffic(unfinished, blueprint.movesPerNode).admits(move))
+      return;
+    await refuseOtherMap();
+    const taken = (await reservedSince(control, plan)).find(({ node }) => node === to);
+    if (taken)
+      throw reservedError(
+        taken,
+        "Cancel the plan, or give the node back with `reshard plan release` and resume.",
+      );
+    await recordMove(control, { id, ...move });
+  };
+  await whileSteady(control, keyspace, () => ifUnchanged(control, plan, start));
+}

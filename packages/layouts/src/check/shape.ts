@@ -1,0 +1,64 @@
+import type { Crossing, Table } from "@reshard/postgres";
+import { ident } from "@reshard/postgres";
+import type { Finding } from "@reshard/shardmap";
+
+/** The findings that an operator may accept by listing their codes in a move's `acknowledge`. */
+const ACKNOWLEDGEABLE = ["foreign-publication", "outside-reference", "large-objects", "deferrable-unique"];
+
+export function unacknowledged(findings: Finding[], acknowledge: string[]): Finding[] {
+  return findings.filter(({ code }) => !(ACKNOWLEDGEABLE.includes(code) && acknowledge.includes(code)));
+}
+
+/** What makes a shard impossible to move, judged by its definition alone. DDL can bring it on at any time. */
+export function checkShape(tables: Table[], crossings: Crossing[]): Finding[] {
+  return [...tables.flatMap(checkTable), ...crossings.map(checkCrossing)];
+}
+
+function checkTable(table: Table): Finding[] {
+  const object = ident(table.schema, table.name);
+  if (table.leaf && table.unlogged) {
+    const message = `Table ${object} is unlogged, so its changes cannot be streamed.`;
+    return [
+      { code: "unlogged-table", object, message, hint: `ALTER TABLE ${object} SET LOGGED, or drop it.` },
+    ];
+  }
+  if (table.leaf && table.hasVirtualColumn && !table.keyIsIdentity) {
+    const message = `Table ${object} has a virtual column and no key as its replica identity, so publishing it would make its updates fail.`;
+    const hint = "Give it a primary key with REPLICA IDENTITY DEFAULT, or make the column STORED.";
+    return [{ code: "keyless-virtual-column", object, message, hint }];
+  }
+  return [];
+}
+
+function checkCrossing({ kind, object, needs }: Crossing): Finding {
+  switch (kind) {
+    case "dependent":
+      return {
+        code: "outside-dependent",
+        object,
+        message: `${object} is outside the moving shards and depends on ${needs}.`,
+        hint: "Drop it, put it in the shard's schema, or move its shard in the same move.",
+      };
+    case "parent":
+      return {
+        code: "outside-parent",
+        object,
+        message: `${object} is a partition or child of ${needs}, which is outside the moving shards.`,
+        hint: "Detach it, or put the parent in the shard's schema.",
+      };
+    case "sequence":
+      return {
+        code: "outside-reference",
+        object,
+        message: `${object} draws from ${needs}, which stays behind, so both nodes could hand out the same values.`,
+        hint: 'Put the sequence in the shard\'s schema. Or give the target its own range, and acknowledge "outside-reference".',
+      };
+    case "relation":
+      return {
+        code: "outside-reference",
+        object,
+        message: `${object} refers to ${needs}, which stays behind.`,
+        hint: 'Keep that relation and its rows on the target too, and acknowledge "outside-reference".',
+      };
+  }
+}

@@ -1,0 +1,3 @@
+export * from "./counters.ts";
+export * from "./sample.ts";
+export * from "./sizes.ts";

@@ -1,0 +1,63 @@
+import { formatLsn, type Lsn, literal, one, type Queryable } from "@reshard/postgres";
+import { afterCutover, type Direction, type MoveIdentity } from "./names.ts";
+
+/**
+ * What the new owner gets beside the stream: the sequences' states and the enums' labels. Each is a JSON array that
+ * stays text here, as a sequence's value may not fit a double.
+ */
+export interface Carried {
+  sequences: string;
+  enums: string;
+}
+
+export const NOTHING_CARRIED: Carried = { sequences: "[]", enums: "[]" };
+
+function epochsAfter(move: MoveIdentity, direction: Direction): string {
+  return JSON.stringify(afterCutover(move.shards, direction).map(({ id, epoch }) => ({ id, epoch })));
+}
+
+/** Leaves the sequences of a node's copy with no value to give. Returns them as they were before, with its enums. */
+export function exhaustSequences(client: Queryable, move: MoveIdentity, guard: string): Promise<Carried> {
+  const id = literal(move.id);
+  return one(
+    client,
+    `${guard}; select reshard.exhaust_sequences(${id})::text as sequences, reshard.read_enums(${id})::text as enums`,
+  );
+}
+
+/** As much work for the opening as a cutover brings, with the copy's sequences staying exhausted. */
+export function readRehearsalLoad(target: Queryable, move: MoveIdentity): Promise<Carried> {
+  return one(
+    target,
+    `select reshard.read_enums($1)::text as enums, coalesce(jsonb_agg(
+       jsonb_build_object('shard', shard, 'name', name, 'value', bound, 'called', true)), '[]')::text as sequences
+     from reshard.sequences($1)`,
+    [move.id],
+  );
+}
+
+/** The commit point: ends the source's open cutover transaction, unless the statement `lastCheck` fails. */
+export async function giveShards(
+  source: Queryable,
+  move: MoveIdentity,
+  direction: Direction,
+  target: { name: string; lineage: string },
+  { marker, sequences, lastCheck }: { marker: Lsn; sequences: Carried["sequences"]; lastCheck: string },
+): Promise<void> {
+  const change = [move.keyspace, epochsAfter(move, direction), target.name].map(literal).join(", ");
+  await source.query(`select reshard.change_owner(${change}, false);
+    update reshard.streams set given_at = ${literal(formatLsn(marker))}, given_to = ${literal(target.lineage)},
+      sequences = ${literal(sequences)} where move = ${literal(move.id)}; ${lastCheck}; commit`);
+}
+
+/** The statement that makes the target the owner, unless it already is, and gives the position at which it became so. */
+export function openShardsSql(
+  move: MoveIdentity,
+  direction: Direction,
+  targetName: string,
+  { sequences, enums }: Carried,
+): string {
+  const carried = `{"sequences": ${sequences}, "enums": ${enums}}`;
+  const values = [move.id, move.attempt, move.keyspace, epochsAfter(move, direction), targetName, carried];
+  return `select reshard.open_shards(${values.map(literal).join(", ")}) as opened`;
+}

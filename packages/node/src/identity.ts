@@ -1,0 +1,40 @@
+import { randomBytes } from "node:crypto";
+import { one, type Queryable } from "@reshard/postgres";
+
+export interface NodeIdentity {
+  /** Equal for one database under two names, but also for its physical clones. */
+  identity: string;
+  /** The server's major version. */
+  version: number;
+  standby: boolean;
+  /** Rises when a standby is promoted or a backup is recovered. 0 on a standby. */
+  timeline: number;
+}
+
+/** A position in the log means something only for as long as this stays the same. */
+export const lineageOf = ({ identity, timeline }: Pick<NodeIdentity, "identity" | "timeline">): string =>
+  `${identity}/${timeline}`;
+
+// The control file learns of a new timeline only at the next checkpoint, so it is read from a log file's name.
+export function identifyNode(client: Queryable): Promise<NodeIdentity> {
+  return one(
+    client,
+    `select (select system_identifier from pg_control_system()) || '/' || oid as identity,
+            current_setting('server_version_num')::integer / 10000 as version,
+            pg_is_in_recovery() as standby,
+            case when pg_is_in_recovery() then 0
+              else ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::integer end as timeline
+     from pg_database where datname = current_database()`,
+  );
+}
+
+/** Advisory locks belong to one database of one running server, so a clone does not see them. */
+export async function isSameDatabase(a: Queryable, b: Queryable): Promise<boolean> {
+  const key = randomBytes(8).readBigInt64BE().toString();
+  await a.query("select pg_advisory_lock($1::bigint)", [key]);
+  const { free } = await one<{ free: boolean }>(b, "select pg_try_advisory_xact_lock($1::bigint) as free", [
+    key,
+  ]);
+  await a.query("select pg_advisory_unlock($1::bigint)", [key]);
+  return !free;
+}

@@ -1,0 +1,115 @@
+import { findSchemas, ident, type Queryable, rows } from "@reshard/postgres";
+import { ReshardError } from "@reshard/shardmap";
+import { isInstalled, withInstalled } from "./install.ts";
+import type { MovingShard, SchemaShard } from "./names.ts";
+
+export interface Ownership {
+  keyspace: string;
+  shard: number;
+  /** Null in the `rows` layout. */
+  schema: string | null;
+  owned: boolean;
+  owner: string;
+  epoch: number;
+}
+
+export async function readOwnership(client: Queryable): Promise<Ownership[]> {
+  if (!(await isInstalled(client))) return [];
+  return rows(
+    client,
+    `select keyspace, shard, schema_name as schema, owned, owner, epoch
+     from reshard.ownership order by keyspace, shard`,
+  );
+}
+
+export async function countOwned(client: Queryable, keyspace: string): Promise<number> {
+  return (await readOwnership(client)).filter((row) => row.keyspace === keyspace && row.owned).length;
+}
+
+/** The shards that the node does not own at exactly the given epoch. */
+export async function findUnowned(
+  client: Queryable,
+  keyspace: string,
+  shards: MovingShard[],
+): Promise<MovingShard[]> {
+  const owned = (await readOwnership(client)).filter((row) => row.keyspace === keyspace && row.owned);
+  const epochs = new Map(owned.map((row) => [row.shard, row.epoch]));
+  return shards.filter((shard) => epochs.get(shard.id) !== shard.epoch);
+}
+
+/** Records who owns the shards. A row that already says so, or knows a later epoch, stays untouched. */
+export async function recordOwner(
+  client: Queryable,
+  keyspace: string,
+  shards: MovingShard[],
+  { owner, owned }: { owner: string; owned: boolean },
+): Promise<void> {
+  await client.query(
+    `insert into reshard.ownership as o
+     select $1, id, schema, $4, $3, epoch from jsonb_to_recordset($2) s(id integer, schema text, epoch integer)
+     on conflict (keyspace, shard) do update
+       set owned = excluded.owned, owner = excluded.owner, epoch = excluded.epoch
+       where o.epoch < excluded.epoch`,
+    [keyspace, JSON.stringify(shards), owner, owned],
+  );
+}
+
+/** How many shards a `schemas` keyspace has, if it has gained any since it was registered. */
+export async function readShardCount(client: Queryable, keyspace: string): Promise<number | undefined> {
+  const sql = "select shards from reshard.counts where keyspace = $1";
+  return (await rows<{ shards: number }>(client, sql, [keyspace]))[0]?.shards;
+}
+
+export async function recordShardCount(client: Queryable, keyspace: string, shards: number): Promise<void> {
+  await client.query(
+    `insert into reshard.counts as c values ($1, $2)
+     on conflict (keyspace) do update set shards = greatest(c.shards, excluded.shards)`,
+    [keyspace, shards],
+  );
+}
+
+/** The first shard whose schema the node already knows as another shard. */
+export function findClash(known: Ownership[], keyspace: string, shards: SchemaShard[]) {
+  const ids = new Map(shards.map((shard) => [shard.schema, shard.id]));
+  return known.find(
+    (row): row is Ownership & { schema: string } =>
+      row.schema !== null &&
+      ids.has(row.schema) &&
+      (row.keyspace !== keyspace || row.shard !== ids.get(row.schema)),
+  );
+}
+
+export function adoptShards(
+  client: Queryable,
+  keyspace: string,
+  node: string,
+  shards: SchemaShard[],
+): Promise<void> {
+  return withInstalled(client, async () => {
+    const clash = findClash(await readOwnership(client), keyspace, shards);
+    if (clash) {
+      throw new ReshardError(
+        "schema-taken",
+        `Schema ${ident(clash.schema)} on node ${node} is shard ${clash.shard} of keyspace ${clash.keyspace}.`,
+        "A schema can be only one shard. Choose other schemas, or remove that keyspace first.",
+      );
+    }
+    const wanted = shards.map((shard) => shard.schema);
+    const [sharing] = await rows<{ keyspace: string; schema: string }>(
+      client,
+      "select keyspace, schema from reshard.members, unnest(schemas) schema where keyspace <> $1 and schema = any($2)",
+      [keyspace, wanted],
+    );
+    if (sharing) {
+      throw new ReshardError(
+        "schema-taken",
+        `Schema ${ident(sharing.schema)} on node ${node} holds tables of keyspace ${sharing.keyspace}.`,
+        "A schema can be in only one keyspace. Choose other schemas, or remove that keyspace first.",
+      );
+    }
+    const present = new Set((await findSchemas(client, wanted)).map((schema) => schema.name));
+    const missing = wanted.filter((name) => !present.has(name));
+    await client.query(missing.map((name) => `create schema ${ident(name)};`).join(""));
+    await recordOwner(client, keyspace, shards, { owner: node, owned: true });
+  });
+}

@@ -1,4 +1,0 @@
-export * from "./counters.ts";
-export * from "./sample.ts";
-export * from "./sizes.ts";
-export * from "./slots.ts";
