@@ -54,7 +54,6 @@ export * from "./move/proposal/publications.ts";
 export * from "./nodes/release.ts";
 export * from "./nodes/save.ts";
 export * from "./nodes/upgrade.ts";
-export * from "./on-node.ts";
 export * from "./plans/commands.ts";
 export * from "./plans/draft.ts";
 export * from "./plans/forecast.ts";

@@ -8,6 +8,7 @@ export * from "./identity.ts";
 export * from "./install.ts";
 export * from "./names.ts";
 export * from "./object-names.ts";
+export * from "./on-node.ts";
 export * from "./origins.ts";
 export * from "./ownership.ts";
 export * from "./protections.ts";

@@ -1,9 +1,9 @@
 import { named } from "@reshard/contract";
 import type { Control } from "@reshard/control";
 import { inspect } from "@reshard/layouts";
+import { blame } from "@reshard/node";
 import { withClient } from "@reshard/postgres";
 import { inspectedSchema, inspectionSchema } from "@reshard/shardmap";
-import { blame } from "@reshard/worker";
 import type { Api } from "../http/api.ts";
 
 export function inspectRoute(api: Api, control: Control): void {

@@ -1,8 +1,7 @@
 import { moveRequest, optionsOf } from "@reshard/contract";
 import type { Control, LedgerEntry, MoveRecord } from "@reshard/control";
-import { moveNames, shutOut, sweep, WITHHELD } from "@reshard/node";
+import { blame, moveNames, onNode, shutOut, sweep, WITHHELD } from "@reshard/node";
 import { publish } from "../keyspaces/changing.ts";
-import { blame, onNode } from "../on-node.ts";
 import { type Case, ledgerOf } from "./case.ts";
 import { handoversSince, inferCourse } from "./course.ts";
 import { ownerOf, type Picture } from "./picture.ts";

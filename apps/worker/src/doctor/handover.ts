@@ -1,5 +1,4 @@
-import { settleCutover } from "@reshard/node";
-import { blame } from "../on-node.ts";
+import { blame, settleCutover } from "@reshard/node";
 import { type Case, hasCopy, sightingOn } from "./case.ts";
 import type { Picture } from "./picture.ts";
 import { type Problem, problem, shardList } from "./problem.ts";

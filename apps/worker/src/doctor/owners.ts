@@ -1,5 +1,4 @@
-import { depose } from "@reshard/node";
-import { atLength } from "../on-node.ts";
+import { atLength, depose } from "@reshard/node";
 import { ownerOf, type Picture, type Row } from "./picture.ts";
 import { type Problem, problem, shardList } from "./problem.ts";
 

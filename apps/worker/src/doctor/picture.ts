@@ -1,9 +1,16 @@
 import type { Control, MoveRecord } from "@reshard/control";
 import { type Membership, type RowsKeyspace, readMemberships } from "@reshard/layouts";
-import { type Ownership, readOwnership, readTraces, type Trace, upgradeNode } from "@reshard/node";
+import {
+  blame,
+  type Client,
+  type Ownership,
+  readOwnership,
+  readTraces,
+  type Trace,
+  upgradeNode,
+} from "@reshard/node";
 import { findSchemas, type NodeAddress, transaction, withClient } from "@reshard/postgres";
 import { type Finding, ReshardError } from "@reshard/shardmap";
-import { blame, type Client } from "../on-node.ts";
 
 const surveyWithinMs = 10_000;
 

@@ -1,8 +1,8 @@
 import type { Control, Placement } from "@reshard/control";
 import { adoptRule, type RowsKeyspace, readTransition } from "@reshard/layouts";
+import { onNode } from "@reshard/node";
 import { ReshardError, type ShardMap, shardCount } from "@reshard/shardmap";
 import { publish } from "../keyspaces/changing.ts";
-import { onNode } from "../on-node.ts";
 import { ownerOf, type Picture, type Site } from "./picture.ts";
 import { type Problem, problem } from "./problem.ts";
 

@@ -1,7 +1,7 @@
 import { checkUnfencedTables, readSharding } from "@reshard/layouts";
+import { cannotConnect, onNode } from "@reshard/node";
 import { messageOf, sqlState, transaction } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
-import { cannotConnect, onNode } from "../on-node.ts";
 import type { Picture, Site } from "./picture.ts";
 import type { Problem } from "./problem.ts";
 

@@ -1,12 +1,11 @@
 import type { Control, Placement } from "@reshard/control";
 import { type ClaimedShard, claimShards, concedeShards } from "@reshard/layouts";
-import { depose } from "@reshard/node";
+import { atLength, depose } from "@reshard/node";
 import { ReshardError, refuse, type ShardMap, schemaOf } from "@reshard/shardmap";
 import { ownerOf, type Picture, takePicture } from "../doctor/picture.ts";
 import { changeKeyspace, publish } from "../keyspaces/changing.ts";
 import { shardNumbered } from "../keyspaces/shards.ts";
 import { refuseOutsideRegion } from "../move/proposal/regions.ts";
-import { atLength } from "../on-node.ts";
 
 const hasOwner = (shard: string, node: string) =>
   new ReshardError(

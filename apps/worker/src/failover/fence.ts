@@ -1,9 +1,8 @@
 import type { Control } from "@reshard/control";
 import { adoptHome, type RowsKeyspace, readMemberships } from "@reshard/layouts";
-import { depose, readOwnership } from "@reshard/node";
+import { atLength, depose, readOwnership } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
 import { findLaterHome } from "../keyspaces/home/records.ts";
-import { atLength } from "../on-node.ts";
 
 /**
  * Fences the shards and reference tables that a node claims and that another has at a later epoch. It can run

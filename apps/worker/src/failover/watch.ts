@@ -1,9 +1,8 @@
 import { type Closable, type Control, driverError, repeat, Tasks } from "@reshard/control";
-import { identifyNode, type NodeIdentity } from "@reshard/node";
+import { cannotConnect, identifyNode, type NodeIdentity } from "@reshard/node";
 import { withClient } from "@reshard/postgres";
 import type { Logger } from "pino";
 import { rest, together } from "../background.ts";
-import { cannotConnect } from "../on-node.ts";
 import { settleNode } from "./settle.ts";
 
 const LOOK_EVERY_MS = 1000;

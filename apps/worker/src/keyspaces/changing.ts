@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Control, Node } from "@reshard/control";
-import { lineageOf } from "@reshard/node";
+import { lineageOf, withConnectionScope } from "@reshard/node";
 import { ReshardError } from "@reshard/shardmap";
 
 type Purpose = Parameters<Control["locks"]["hold"]>[0]["purpose"];
@@ -64,7 +64,11 @@ export function changeKeyspace<T>(
         await poll().catch(() => {});
     };
     void watch();
-    return current.run(change, work).finally(() => over.abort());
+    const scope = {
+      signalFor: (node: string) => AbortSignal.any([change.stopped, visitsTo(change, node).replaced.signal]),
+      connected: (node: string, lineage: string) => visitsTo(change, node).lineages.add(lineage),
+    };
+    return current.run(change, () => withConnectionScope(scope, work)).finally(() => over.abort());
   };
   // The innermost call takes the last lock.
   const locked = [...new Set(nodes)].sort().reduceRight(
@@ -89,16 +93,10 @@ export function throwIfInterrupted(): void {
   current.getStore()?.stopped.throwIfAborted();
 }
 
-/** If the caller is inside `changeKeyspace`: what cuts its connections to the node, and where to note their servers. */
-export function visitsTo(node: string): { interruption: AbortSignal; lineages: Set<string> } | undefined {
-  const change = current.getStore();
-  if (!change) return undefined;
+function visitsTo(change: Change, node: string): Visits {
   const visits = change.visits.get(node) ?? { lineages: new Set(), replaced: new AbortController() };
   change.visits.set(node, visits);
-  return {
-    interruption: AbortSignal.any([change.stopped, visits.replaced.signal]),
-    lineages: visits.lineages,
-  };
+  return visits;
 }
 
 async function noticeFailovers(control: Control, { known, visits }: Change): Promise<void> {

@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Control, Feed } from "@reshard/control";
-import { removeFeed } from "@reshard/node";
+import { cannotConnect, removeFeed } from "@reshard/node";
 import { ReshardError } from "@reshard/shardmap";
-import { cannotConnect } from "../on-node.ts";
 import { throwIfInterrupted } from "./changing.ts";
 
 const patienceMs = { polite: 20_000, forced: 3000 };

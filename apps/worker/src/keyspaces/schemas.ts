@@ -1,10 +1,9 @@
 import type { KeyspaceRequest } from "@reshard/contract";
 import type { Placement } from "@reshard/control";
 import { forgetKeyspace, readMemberships } from "@reshard/layouts";
-import { adoptShards, readOwnership, schemaShards } from "@reshard/node";
+import { adoptShards, onNode, readOwnership, schemaShards } from "@reshard/node";
 import { findSchemas, type NodeAddress } from "@reshard/postgres";
 import { refuse, type SchemasLayout, schemaOf, shardCount, validateLayout } from "@reshard/shardmap";
-import { onNode } from "../on-node.ts";
 import type { Adoption } from "./adoption.ts";
 import { placeShards, type Survey } from "./place.ts";
 import type { Eligible } from "./regions.ts";

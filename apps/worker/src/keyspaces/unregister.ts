@@ -1,8 +1,7 @@
 import type { Control, Keyspace } from "@reshard/control";
 import { confirmUnneeded, forgetKeyspace } from "@reshard/layouts";
-import { readOwnership } from "@reshard/node";
+import { atLength, cannotConnect, onNode, readOwnership } from "@reshard/node";
 import { ReshardError } from "@reshard/shardmap";
-import { atLength, cannotConnect, onNode } from "../on-node.ts";
 import { changeKeyspace, publish } from "./changing.ts";
 import { endFeeds } from "./end-feeds.ts";
 

@@ -1,7 +1,7 @@
 import { type Drift, somePlaces } from "@reshard/contract";
 import type { Control, Page } from "@reshard/control";
+import { atLength } from "@reshard/node";
 import { byName } from "@reshard/postgres";
-import { atLength } from "../on-node.ts";
 import { readDefinitions } from "./node/definitions.ts";
 import { inStages } from "./stages.ts";
 import { survey, type Target } from "./survey.ts";

@@ -1,6 +1,6 @@
 import type { Control } from "@reshard/control";
 import { readMembership } from "@reshard/layouts";
-import { readOwnership } from "@reshard/node";
+import { cannotConnect, onNode, readOwnership } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
 import {
   ReshardError,
@@ -9,7 +9,6 @@ import {
   type ShardMap,
   schemaOf,
 } from "@reshard/shardmap";
-import { cannotConnect, onNode } from "../on-node.ts";
 import { findCopies } from "./node/copies.ts";
 import { type Entry, findLayoutSchemas, readRecord, readRecords } from "./node/record.ts";
 

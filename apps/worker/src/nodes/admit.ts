@@ -1,8 +1,7 @@
 import type { Control, Node } from "@reshard/control";
-import { identifyNode, isSameDatabase } from "@reshard/node";
+import { type Client, cannotConnect, identifyNode, isSameDatabase, withoutUpgrade } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
-import { type Client, cannotConnect, withoutUpgrade } from "../on-node.ts";
 
 /** Judges whether a database can be this node, and returns its identity and timeline. */
 export async function admit(

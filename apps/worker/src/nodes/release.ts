@@ -1,9 +1,8 @@
 import type { Control, Feed, Node } from "@reshard/control";
 import { forgetKeyspace } from "@reshard/layouts";
-import { readOwnership } from "@reshard/node";
+import { atLength, cannotConnect, onNode, readOwnership } from "@reshard/node";
 import { changeKeyspace } from "../keyspaces/changing.ts";
 import { endFeeds } from "../keyspaces/end-feeds.ts";
-import { atLength, cannotConnect, onNode } from "../on-node.ts";
 import { readUse, refuseInUse } from "./use.ts";
 
 const purpose = "a node's removal";

@@ -1,9 +1,8 @@
 import { addressOf, type Control, type Node } from "@reshard/control";
-import { identifyNode, isSameDatabase } from "@reshard/node";
+import { cannotConnect, identifyNode, isSameDatabase, withoutUpgrade } from "@reshard/node";
 import { type NodeAddress, sqlState } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import { fenceAll, fenceOutdated, restoreHomes } from "../failover/fence.ts";
-import { cannotConnect, withoutUpgrade } from "../on-node.ts";
 import { admit } from "./admit.ts";
 import { refuseStranger, type Use } from "./use.ts";
 

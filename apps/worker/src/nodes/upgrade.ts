@@ -1,9 +1,8 @@
 import { type Closable, type Control, driverError, repeat, Tasks } from "@reshard/control";
-import { upgradeNode } from "@reshard/node";
+import { cannotConnect, upgradeNode } from "@reshard/node";
 import { withClient } from "@reshard/postgres";
 import type { Logger } from "pino";
 import { together } from "../background.ts";
-import { cannotConnect } from "../on-node.ts";
 
 /** Upgrades the `reshard` schema on nodes that no move or request touches: at the start, and after one was down or restored. */
 export function upgradeNodes(control: Control, log: Logger): Closable {

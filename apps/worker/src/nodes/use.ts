@@ -1,8 +1,7 @@
 import type { Control, Move, Placement } from "@reshard/control";
-import { readOwnership } from "@reshard/node";
+import { readOwnership, withoutUpgrade } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
-import { withoutUpgrade } from "../on-node.ts";
 
 export interface Use {
   shards: (Placement & { keyspace: string })[];

@@ -1,6 +1,7 @@
 import type { Placing } from "@reshard/contract";
 import type { Control, Measurement, Node, Reservation } from "@reshard/control";
 import { readDatabaseBytes } from "@reshard/layouts";
+import { onNode } from "@reshard/node";
 import {
   type Measure,
   type PlanningNode,
@@ -10,7 +11,6 @@ import {
 } from "@reshard/shardmap";
 import { sum } from "@reshard/units";
 import pMap from "p-map";
-import { onNode } from "../on-node.ts";
 import { loadOf, noFigures } from "../stats/figures.ts";
 import { measure, recentStats } from "../stats/measure.ts";
 

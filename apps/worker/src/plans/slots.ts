@@ -1,9 +1,8 @@
 import type { Control, Move, PlannedMove } from "@reshard/control";
-import { moveNames, readSlotRoom, type SlotRoom } from "@reshard/node";
+import { moveNames, onNode, readSlotRoom, type SlotRoom } from "@reshard/node";
 import { messageOf } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
 import pMap from "p-map";
-import { onNode } from "../on-node.ts";
 
 /** The source needs a slot for the stream and one for a snapshot, and the target one for the way back. */
 const NEEDS = { from: 2, to: 1 };

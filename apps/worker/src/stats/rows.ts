@@ -7,9 +7,9 @@ import {
   readSizes,
   sampleTable,
 } from "@reshard/layouts";
+import type { Client } from "@reshard/node";
 import { ReshardError, type Routing, shardOf } from "@reshard/shardmap";
 import { sum } from "@reshard/units";
-import type { Client } from "../on-node.ts";
 import { attribute, spread, type TableReading } from "./attribute.ts";
 import { loadOf, noFigures, ratesBetween, tally } from "./figures.ts";
 import type { Probe } from "./probe.ts";

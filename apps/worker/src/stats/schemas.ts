@@ -1,8 +1,8 @@
 import type { Baseline } from "@reshard/control";
 import { type Counters, readCounters, readSizes } from "@reshard/layouts";
+import type { Client } from "@reshard/node";
 import { type SchemasLayout, schemaOf } from "@reshard/shardmap";
 import { sum } from "@reshard/units";
-import type { Client } from "../on-node.ts";
 import { ratesBetween } from "./figures.ts";
 import type { Probe } from "./probe.ts";
 

@@ -7,9 +7,8 @@ import {
   readSharding,
   referenceTables,
 } from "@reshard/layouts";
-import { awaitStandbysUntil } from "@reshard/node";
+import { awaitStandbysUntil, blame, cannotConnect, onNode } from "@reshard/node";
 import { type NodeAddress, withClient } from "@reshard/postgres";
-import { blame, cannotConnect, onNode } from "../../on-node.ts";
 import { publish } from "../changing.ts";
 import { readRecord } from "./records.ts";
 

@@ -6,10 +6,9 @@ import {
   recordHomeSql,
   stopDrawingSql,
 } from "@reshard/layouts";
-import { awaitStandbysUntil, describeStandby, moveNames } from "@reshard/node";
+import { atLength, awaitStandbysUntil, describeStandby, moveNames } from "@reshard/node";
 import { readFingerprint } from "@reshard/postgres";
 import { ReshardError, refuse } from "@reshard/shardmap";
-import { atLength } from "../../on-node.ts";
 import { changeKeyspace } from "../changing.ts";
 import { checkDefinitions } from "../rows/check.ts";
 import { surveySite } from "../rows/site.ts";

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { referenceTables, type Sharding, stopWritersSql } from "@reshard/layouts";
+import type { Client } from "@reshard/node";
 import { emitMarker, hasConfirmed } from "@reshard/node";
 import { evictAutovacuum, literal, type NodeAddress, sqlState, withClient } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
-import type { Client } from "../../on-node.ts";
 
 export interface End {
   node: NodeAddress;

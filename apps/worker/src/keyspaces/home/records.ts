@@ -1,8 +1,8 @@
 import type { Control } from "@reshard/control";
 import { type RowsKeyspace, readMembership } from "@reshard/layouts";
+import { type Client, onNode } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
 import type { Finding, ShardMap } from "@reshard/shardmap";
-import { type Client, onNode } from "../../on-node.ts";
 
 /** The keyspace as the node has it on record. */
 export async function readRecord(client: Client, name: string): Promise<RowsKeyspace | undefined> {

@@ -1,5 +1,6 @@
 import type { Control } from "@reshard/control";
 import { findMedian, readSharding } from "@reshard/layouts";
+import { atLength } from "@reshard/node";
 import {
   type ChangeRequest,
   ReshardError,
@@ -7,7 +8,6 @@ import {
   type ShardMap,
   siblingsOf,
 } from "@reshard/shardmap";
-import { atLength } from "../../on-node.ts";
 
 /** The exact change that a request asks for, or why the rule cannot take it. Changes nothing. */
 export async function resolveChange(

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import type { Control } from "@reshard/control";
 import { adoptRule, endOverlap, readMembership, readMemberships, type Transition } from "@reshard/layouts";
+import { cannotConnect, onNode } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
 import { applyChange, ReshardError, type RuleChange, type ShardMap } from "@reshard/shardmap";
-import { cannotConnect, onNode } from "../../on-node.ts";
 import { publish } from "../changing.ts";
 import { abandonedKeys, findStranded, keyInUse, restoring } from "./stranded.ts";
 

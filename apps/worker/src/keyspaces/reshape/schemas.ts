@@ -1,7 +1,6 @@
 import type { Control } from "@reshard/control";
-import { adoptShards, recordShardCount, schemaShards } from "@reshard/node";
+import { adoptShards, onNode, recordShardCount, schemaShards } from "@reshard/node";
 import { refuse, type ShardMap, schemaOf } from "@reshard/shardmap";
-import { onNode } from "../../on-node.ts";
 import { sharedTables } from "../place.ts";
 import { survey } from "../schemas.ts";
 

@@ -1,5 +1,6 @@
 import type { Control } from "@reshard/control";
 import { findUsedKeys, readSharding } from "@reshard/layouts";
+import { atLength } from "@reshard/node";
 import {
   canonicalText,
   directoryEntries,
@@ -11,7 +12,6 @@ import {
   shardOf,
   subKeys,
 } from "@reshard/shardmap";
-import { atLength } from "../../on-node.ts";
 
 /** The keys whose rows a client finds only because the rule lists them. */
 function listedKeys({ routing }: ShardMap): { own: string[]; salted: string[] } {

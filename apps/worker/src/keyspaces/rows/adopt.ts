@@ -1,9 +1,8 @@
 import type { Placement } from "@reshard/control";
 import { armTables, type ClassedTable, forgetKeyspace, joinSql, readMemberships } from "@reshard/layouts";
-import { readOwnership, recordOwner, withInstalled } from "@reshard/node";
+import { atLength, type Client, readOwnership, recordOwner, withInstalled } from "@reshard/node";
 import { findOlderSnapshots, messageOf, outlast } from "@reshard/postgres";
 import { ReshardError, refuse } from "@reshard/shardmap";
-import { atLength, type Client } from "../../on-node.ts";
 import type { Adoption } from "../adoption.ts";
 import { checkNeighbours, findWarnings } from "./check.ts";
 import { checkRows } from "./data.ts";

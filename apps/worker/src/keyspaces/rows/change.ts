@@ -1,7 +1,7 @@
 import type { Control } from "@reshard/control";
 import { checkUnfencedTables, isTravelling, labelOf, type RowsKeyspace } from "@reshard/layouts";
+import { atLength, cannotConnect } from "@reshard/node";
 import { type Finding, ReshardError, type RowsLayout, refuse, validateLayout } from "@reshard/shardmap";
-import { atLength, cannotConnect } from "../../on-node.ts";
 import { changeKeyspace, publish } from "../changing.ts";
 import { checkHomeRecords } from "../home/records.ts";
 import { planAdoption } from "./adopt.ts";

@@ -5,9 +5,9 @@ import {
   describeLooseUnique,
   findLooseUniques,
 } from "@reshard/layouts";
+import { onNode } from "@reshard/node";
 import { readOutline } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
-import { onNode } from "../../on-node.ts";
 import { schemaTaken, sharedTables } from "../place.ts";
 import type { Site } from "./site.ts";
 

@@ -10,9 +10,8 @@ import {
   sumRows,
   withRule,
 } from "@reshard/layouts";
-import { readOwnership } from "@reshard/node";
+import { atLength, type Client, onNode, readOwnership } from "@reshard/node";
 import type { Finding } from "@reshard/shardmap";
-import { atLength, type Client, onNode } from "../../on-node.ts";
 import { type Site, unguarded } from "./site.ts";
 
 export function holdsShardedRows({ node, sharding }: Site): Promise<boolean> {

@@ -6,9 +6,9 @@ import {
   type Sequence,
   takeBlockSql,
 } from "@reshard/layouts";
+import { onNode } from "@reshard/node";
 import { literal, lockBriefly, type NodeAddress } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
-import { onNode } from "../../on-node.ts";
 import type { Site } from "./site.ts";
 
 export interface Allotment {

@@ -9,9 +9,8 @@ import {
   readSharding,
   type Sharding,
 } from "@reshard/layouts";
-import { type Ownership, readOwnership } from "@reshard/node";
+import { type Ownership, onNode, readOwnership } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
-import { onNode } from "../../on-node.ts";
 
 /** One node, as a layout finds it. */
 export interface Site {

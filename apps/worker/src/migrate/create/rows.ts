@@ -12,6 +12,7 @@ import {
   type Sharding,
   sumRows,
 } from "@reshard/layouts";
+import { onNode } from "@reshard/node";
 import {
   BECOME_MOVER,
   type Migration,
@@ -20,7 +21,6 @@ import {
   readTables,
 } from "@reshard/postgres";
 import { ReshardError, refuse } from "@reshard/shardmap";
-import { onNode } from "../../on-node.ts";
 import { findLayoutSchemas, readRecords } from "../node/record.ts";
 import { mustSplit } from "../rows/references.ts";
 import { isOfFiles, type Lot, occupied } from "./lot.ts";

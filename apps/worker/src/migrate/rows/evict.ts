@@ -1,8 +1,7 @@
 import type { Control } from "@reshard/control";
-import { raiseAttempt, readOwnership } from "@reshard/node";
+import { onNode, raiseAttempt, readOwnership } from "@reshard/node";
 import type { Queryable } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
-import { onNode } from "../../on-node.ts";
 import { evictCopy, findCopies } from "../node/copies.ts";
 
 /**

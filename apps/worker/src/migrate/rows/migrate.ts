@@ -1,8 +1,8 @@
 import type { Control, RunOptions } from "@reshard/control";
 import { type RowsKeyspace, readSharding, referenceTables } from "@reshard/layouts";
+import { onNode } from "@reshard/node";
 import type { Migration } from "@reshard/postgres";
 import { changeLayout } from "../../keyspaces/rows/change.ts";
-import { onNode } from "../../on-node.ts";
 import { type ApplyOptions, applyMigrations } from "../node/apply.ts";
 import type { Pending } from "../pending.ts";
 import { canaryFirst, inStages } from "../stages.ts";

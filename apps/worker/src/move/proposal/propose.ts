@@ -1,13 +1,12 @@
 import { type MoveRequest, optionsOf } from "@reshard/contract";
 import type { Control, NewMove, Node } from "@reshard/control";
 import { checkMove } from "@reshard/layouts";
-import { readUsedBytes } from "@reshard/node";
+import { blame, onNode, readUsedBytes } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
 import { type Finding, ReshardError } from "@reshard/shardmap";
 import { size } from "@reshard/units";
 import { checkHomeRecords } from "../../keyspaces/home/records.ts";
 import { shardNumbered } from "../../keyspaces/shards.ts";
-import { blame, onNode } from "../../on-node.ts";
 import { refuseOutsideRegion } from "./regions.ts";
 
 /** The move that a request asks for, with what `check` says of it. Changes nothing. */

@@ -1,7 +1,7 @@
 import type { Control } from "@reshard/control";
+import { onNode } from "@reshard/node";
 import { ident, rows } from "@reshard/postgres";
 import { refuse } from "@reshard/shardmap";
-import { onNode } from "../../on-node.ts";
 
 /** Refuses publications on a move's target that its tables could not join at the cutover. */
 export async function refuseUnjoinable(

@@ -1,0 +1,88 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import { type NodeAddress, withClient } from "@reshard/postgres";
+import { ReshardError } from "@reshard/shardmap";
+import { identifyNode, lineageOf } from "./identity.ts";
+import { upgradeNode } from "./install.ts";
+
+export type Client = Parameters<Parameters<typeof withClient>[1]>[0];
+
+/** Decides when the connections that an operation opens through this file must end. */
+export interface ConnectionScope {
+  /** Cuts the operation's connections to the node. Its reason is what the work on them fails with. */
+  signalFor(node: string): AbortSignal;
+  /** Told which server and timeline each new connection has led to. */
+  connected?(node: string, lineage: string): void;
+}
+
+const scopes = new AsyncLocalStorage<ConnectionScope[]>();
+
+/** Runs `work` so that the scope applies to every connection in it, however deep. Enclosing scopes still apply. */
+export function withConnectionScope<T>(scope: ConnectionScope, work: () => Promise<T>): Promise<T> {
+  return scopes.run([...(scopes.getStore() ?? []), scope], work);
+}
+
+/** Rethrows an error as `node-error`, so that it is not taken for a fault of the control database or of reshard. */
+export function blame(nodes: string): (error: unknown) => never {
+  return (error) => {
+    if (error instanceof ReshardError || !(error instanceof Error) || error instanceof TypeError) throw error;
+    throw new ReshardError(
+      "node-error",
+      `A statement on node ${nodes} failed: ${error.message}`,
+      "Check that the node is healthy, and that its role has the privileges that reshard needs.",
+    );
+  };
+}
+
+const SHORT_WORK_MS = 120_000;
+const LONG_WORK_MS = 3_600_000;
+
+async function visit<T>(node: NodeAddress, timeoutMs: number, use: (client: Client) => Promise<T>) {
+  const active = scopes.getStore() ?? [];
+  const interrupted = AbortSignal.any(active.map((scope) => scope.signalFor(node.name)));
+  const timeout = new AbortController();
+  using _timer = setTimeout(
+    () => timeout.abort(new Error(`no answer within ${timeoutMs / 1000} s`)),
+    timeoutMs,
+  );
+  const work = async (client: Client) => {
+    for (const { connected } of active) connected?.(node.name, lineageOf(await identifyNode(client)));
+    return use(client);
+  };
+  try {
+    return await withClient(node, work, { signal: AbortSignal.any([timeout.signal, interrupted]) });
+  } catch (error) {
+    interrupted.throwIfAborted();
+    return blame(node.name)(timeout.signal.reason ?? error);
+  }
+}
+
+const upgraded =
+  <T>(use: (client: Client) => Promise<T>) =>
+  (client: Client) =>
+    upgradeNode(client).then(() => use(client));
+
+/** Runs up to two minutes of work on a connection of its own, with the node's `reshard` schema up to date. */
+export function onNode<T>(node: NodeAddress, use: (client: Client) => Promise<T>): Promise<T> {
+  return visit(node, SHORT_WORK_MS, upgraded(use));
+}
+
+/** Like `onNode`, with an hour's time, for work that reads or locks every table. */
+export function atLength<T>(node: NodeAddress, use: (client: Client) => Promise<T>): Promise<T> {
+  return visit(node, LONG_WORK_MS, upgraded(use));
+}
+
+/** Leaves the `reshard` schema in the format that it has: for a database that may be no node, and for urgent work. */
+export function withoutUpgrade<T>(node: NodeAddress, use: (client: Client) => Promise<T>): Promise<T> {
+  return visit(node, SHORT_WORK_MS, use);
+}
+
+export const cannotConnect = (error: unknown): boolean =>
+  error instanceof ReshardError && (error.code === "node-unreachable" || error.code === "node-login-refused");
+
+/** For `catch`: a node that cannot be reached gives `fallback`, and any other error stands. */
+export const ifUnreachable =
+  <T>(fallback: T) =>
+  (error: unknown): T => {
+    if (cannotConnect(error)) return fallback;
+    throw error;
+  };
