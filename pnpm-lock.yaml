@@ -432,6 +432,12 @@ importers:
       '@reshard/shardmap':
         specifier: workspace:*
         version: link:../shardmap
+      p-map:
+        specifier: ^7
+        version: 7.1.2
+      pg:
+        specifier: 'catalog:'
+        version: 8.23.1
 
   packages/postgres:
     dependencies:

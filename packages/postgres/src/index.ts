@@ -12,6 +12,7 @@ export * from "./definition/pg-dump.ts";
 export * from "./locks.ts";
 export * from "./lsn.ts";
 export * from "./migrate/migration.ts";
+export * from "./migrate/record.ts";
 export * from "./migrate/standalone.ts";
 export * from "./migrate/statement.ts";
 export * from "./migrate/undo-names.ts";

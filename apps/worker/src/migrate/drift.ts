@@ -1,9 +1,8 @@
 import { type Drift, somePlaces } from "@reshard/contract";
 import type { Control, Page } from "@reshard/control";
-import { atLength } from "@reshard/node";
+import { atLength, inStages } from "@reshard/node";
 import { byName } from "@reshard/postgres";
-import { readDefinitions } from "./node/definitions.ts";
-import { inStages } from "./stages.ts";
+import { readDefinitions } from "./definitions.ts";
 import { survey, type Target } from "./survey.ts";
 
 const NODES_AT_ONCE = 8;

@@ -1,12 +1,11 @@
 import { type Control, isConnectionError, type RunOptions, type RunProgress } from "@reshard/control";
+import { applyMigrations, canaryFirst, findPending, inStages } from "@reshard/node";
 import { type MigrationFile, readMigrations } from "@reshard/postgres";
+import { type Finding, type Layout, refuse } from "@reshard/shardmap";
 import { sum } from "@reshard/units";
-import { applyMigrations } from "./node/apply.ts";
-import { checkOptions, findPending } from "./pending.ts";
 import { migrateRows } from "./rows/migrate.ts";
 import { schemaPlace } from "./schema-place.ts";
-import { canaryFirst, inStages } from "./stages.ts";
-import { survey } from "./survey.ts";
+import { survey, type Target } from "./survey.ts";
 
 interface Request {
   keyspace: string;
@@ -46,4 +45,24 @@ export async function migrate(
   await inStages(canaryFirst(lacking, options.canary), options.concurrency, (target) =>
     applyMigrations(schemaPlace(keyspace, target), target.lacks, options),
   );
+}
+
+function checkOptions(targets: Target[], layout: Layout, options: RunOptions): void {
+  const names = new Set(targets.map(({ name }) => name));
+  const noun = layout.kind === "rows" ? "a node that has the keyspace's tables" : "a schema of the keyspace";
+  const invalid = (object: string, fault: string, hint: string): Finding => ({
+    code: "invalid-request",
+    object,
+    message: `${object} ${fault}.`,
+    hint,
+  });
+  refuse([
+    ...[options.canary ?? [], options.only ?? []]
+      .flat()
+      .filter((name) => !names.has(name))
+      .map((name) => invalid(name, `is not ${noun}`, "Check the name.")),
+    ...(options.layout && layout.kind !== "rows"
+      ? [invalid("layout", "is only for a keyspace of the rows layout", "Leave it out.")]
+      : []),
+  ]);
 }

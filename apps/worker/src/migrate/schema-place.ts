@@ -1,6 +1,6 @@
+import type { Place } from "@reshard/node";
 import { ident, one, type Queryable, RELATIONS, rows } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
-import type { Place } from "./node/apply.ts";
 import { notOwner, type Target } from "./survey.ts";
 
 /** A shard's schema. One that has no shard number is being made, and has no owner yet. */

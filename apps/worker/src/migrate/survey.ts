@@ -2,6 +2,7 @@ import type { Control } from "@reshard/control";
 import { readMembership } from "@reshard/layouts";
 import { cannotConnect, onNode, readOwnership } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
+import { type Entry, readRecord, readRecords } from "@reshard/postgres";
 import {
   ReshardError,
   type RowsLayout,
@@ -10,7 +11,7 @@ import {
   schemaOf,
 } from "@reshard/shardmap";
 import { findCopies } from "./node/copies.ts";
-import { type Entry, findLayoutSchemas, readRecord, readRecords } from "./node/record.ts";
+import { findLayoutSchemas } from "./rows/schemas.ts";
 
 /** A shard's schema on its owner, or a node that has a keyspace's shared tables, with what it has had. */
 export interface Target {

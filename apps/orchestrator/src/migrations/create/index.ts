@@ -1,17 +1,9 @@
 import { filesSchema, keyspaceRequest } from "@reshard/contract";
 import { type Control, isConnectionError, runOptionsSchema } from "@reshard/control";
+import { applyMigrations, canaryFirst, findPending, inStages } from "@reshard/node";
 import { type NodeAddress, readMigrations } from "@reshard/postgres";
 import { ReshardError, refuse, validateLayout } from "@reshard/shardmap";
-import {
-  applyMigrations,
-  canaryFirst,
-  findPending,
-  inStages,
-  placeInTurn,
-  register,
-  rowsLots,
-  schemaLots,
-} from "@reshard/worker";
+import { placeInTurn, register, rowsLots, schemaLots } from "@reshard/worker";
 import { z } from "zod";
 import type { Api } from "../../http/api.ts";
 

@@ -1,7 +1,6 @@
-import type { Migration } from "@reshard/postgres";
+import type { Place } from "@reshard/node";
+import type { Entry, Migration } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
-import type { Place } from "../node/apply.ts";
-import type { Entry } from "../node/record.ts";
 
 /** A place of a keyspace that is being made, with what an earlier try has put there. */
 export type Lot = Place & { record: Entry[] };

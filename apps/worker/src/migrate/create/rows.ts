@@ -18,11 +18,12 @@ import {
   type Migration,
   type NodeAddress,
   type Queryable,
+  readRecords,
   readTables,
 } from "@reshard/postgres";
 import { ReshardError, refuse } from "@reshard/shardmap";
-import { findLayoutSchemas, readRecords } from "../node/record.ts";
 import { mustSplit } from "../rows/references.ts";
+import { findLayoutSchemas } from "../rows/schemas.ts";
 import { isOfFiles, type Lot, occupied } from "./lot.ts";
 
 /** A lot for each node. Refuses if any has other tables in the layout's schemas. */

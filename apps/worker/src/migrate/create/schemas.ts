@@ -1,7 +1,6 @@
 import { onNode, readOwnership } from "@reshard/node";
-import { findSchemas, type Migration, type NodeAddress } from "@reshard/postgres";
+import { findSchemas, type Migration, type NodeAddress, readRecords } from "@reshard/postgres";
 import { type Finding, refuse, type SchemasLayout, schemaOf } from "@reshard/shardmap";
-import { readRecords } from "../node/record.ts";
 import { schemaPlace } from "../schema-place.ts";
 import { isOfFiles, type Lot, occupied } from "./lot.ts";
 

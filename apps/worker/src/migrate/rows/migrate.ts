@@ -1,11 +1,10 @@
 import type { Control, RunOptions } from "@reshard/control";
 import { type RowsKeyspace, readSharding, referenceTables } from "@reshard/layouts";
-import { onNode } from "@reshard/node";
+import type { Pending } from "@reshard/node";
+import { type ApplyOptions, applyMigrations, canaryFirst, inStages, onNode } from "@reshard/node";
 import type { Migration } from "@reshard/postgres";
 import { changeLayout } from "../../keyspaces/rows/change.ts";
-import { type ApplyOptions, applyMigrations } from "../node/apply.ts";
-import type { Pending } from "../pending.ts";
-import { canaryFirst, inStages } from "../stages.ts";
+import type { Target } from "../survey.ts";
 import { readFitting } from "./fit.ts";
 import { rowsPlace } from "./place.ts";
 import { awaitFeed, writesAny } from "./references.ts";
@@ -14,7 +13,7 @@ import { awaitFeed, writesAny } from "./references.ts";
 export async function migrateRows(
   control: Control,
   name: string,
-  targets: Pending[],
+  targets: Pending<Target>[],
   migrations: Migration[],
   options: RunOptions & ApplyOptions,
 ): Promise<void> {

@@ -10,15 +10,15 @@ import {
   referenceTables,
   type Sharding,
 } from "@reshard/layouts";
+import type { Place } from "@reshard/node";
 import { type Migration, type Queryable, rows } from "@reshard/postgres";
 import type { RowsLayout } from "@reshard/shardmap";
-import type { Place } from "../node/apply.ts";
 import { findCopies, standsInTheWay } from "../node/copies.ts";
-import { findLayoutSchemas } from "../node/record.ts";
 import type { Target } from "../survey.ts";
 import { evictCopies } from "./evict.ts";
 import { readFitting } from "./fit.ts";
 import { atHomeOnly, dropStaleRows, isIdle, mustSplit, writesAny } from "./references.ts";
+import { findLayoutSchemas } from "./schemas.ts";
 
 export interface Fleet {
   keyspace: RowsKeyspace;

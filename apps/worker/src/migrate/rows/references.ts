@@ -1,11 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Control } from "@reshard/control";
 import { type ClassedTable, fromItem, isRoot, referenceTables, type Sharding } from "@reshard/layouts";
+import type { ApplyOptions, Interceptor } from "@reshard/node";
 import { emitMarker, hasConfirmed, moveNames, onNode } from "@reshard/node";
 import { BECOME_MOVER, ident, type Migration, one, type Queryable, rows } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
-import type { ApplyOptions } from "../node/apply.ts";
-import type { Interceptor } from "../node/steps.ts";
 import { refuseShardedReads } from "./sharded-reads.ts";
 
 /** By name alone, so it may say yes too often. */

@@ -1,5 +1,5 @@
+import { readRecord } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
-import { readRecord } from "../../../migrate/node/record.ts";
 import type { NodeLink } from "../../runtime/node-link.ts";
 import type { Stream } from "../../runtime/stream.ts";
 

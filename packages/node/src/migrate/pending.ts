@@ -1,17 +1,26 @@
-import type { RunOptions } from "@reshard/control";
 import type { Migration } from "@reshard/postgres";
-import { type Finding, type Layout, refuse } from "@reshard/shardmap";
-import { standingOf } from "./node/record.ts";
-import type { Target } from "./survey.ts";
+import { type Entry, standingOf } from "@reshard/postgres";
+import { type Finding, refuse } from "@reshard/shardmap";
 
-export type Pending<T = Target> = T & { lacks: Migration[] };
-type Recorded = Pick<Target, "name" | "record">;
+export type Pending<T> = T & { lacks: Migration[] };
+
+interface Recorded {
+  name: string;
+  record: Entry[];
+}
+
+interface Selection {
+  acceptChanged?: boolean;
+  markApplied?: boolean;
+  /** The names of the targets to consider. By default all. */
+  only?: string[] | undefined;
+}
 
 /** What each target lacks. Refuses files that are not the ones that were applied. */
 export function findPending<T extends Recorded>(
   targets: T[],
   migrations: Migration[],
-  { acceptChanged, markApplied, only }: Partial<RunOptions> = {},
+  { acceptChanged, markApplied, only }: Selection = {},
 ): Pending<T>[] {
   const findings = new Map<string, Finding>();
   const given = new Set(migrations.map(({ name }) => name));
@@ -52,23 +61,3 @@ const renamed = (file: string, former: string, place: string): Finding => ({
   message: `${file} has the text that was applied to ${place} as ${former}.`,
   hint: "Give it its name back, or record it with --mark-applied. To run it a second time, give both files.",
 });
-
-export function checkOptions(targets: Target[], layout: Layout, options: RunOptions): void {
-  const names = new Set(targets.map(({ name }) => name));
-  const noun = layout.kind === "rows" ? "a node that has the keyspace's tables" : "a schema of the keyspace";
-  const invalid = (object: string, fault: string, hint: string): Finding => ({
-    code: "invalid-request",
-    object,
-    message: `${object} ${fault}.`,
-    hint,
-  });
-  refuse([
-    ...[options.canary ?? [], options.only ?? []]
-      .flat()
-      .filter((name) => !names.has(name))
-      .map((name) => invalid(name, `is not ${noun}`, "Check the name.")),
-    ...(options.layout && layout.kind !== "rows"
-      ? [invalid("layout", "is only for a keyspace of the rows layout", "Leave it out.")]
-      : []),
-  ]);
-}

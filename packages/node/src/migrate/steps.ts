@@ -1,5 +1,15 @@
 import type { Migration, NodeAddress, Standalone, Statement } from "@reshard/postgres";
-import { look, mend, type Queryable, transaction } from "@reshard/postgres";
+import {
+  type Entry,
+  entryOf,
+  look,
+  mend,
+  type Queryable,
+  readRecord,
+  standingOf,
+  transaction,
+  writeRecord,
+} from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import {
   findLosingIdentity,
@@ -7,8 +17,7 @@ import {
   identityComplaint,
   widenPublished,
   withAfterDdl,
-} from "./identities.ts";
-import { type Entry, entryOf, readRecord, standingOf, writeRecord } from "./record.ts";
+} from "./replica-identity.ts";
 import { isPassing, stateOf } from "./retry.ts";
 import { becomeOwner, becomeReshard, execute, findOwner, type Surroundings } from "./session.ts";
 

@@ -1,6 +1,6 @@
-import { tableNames } from "@reshard/layouts";
-import { checksumOf, ident, literal, type Migration, type Queryable, rows } from "@reshard/postgres";
-import { ReshardError, type RowsLayout } from "@reshard/shardmap";
+import { ReshardError } from "@reshard/shardmap";
+import { ident, literal, type Queryable, rows } from "../sql.ts";
+import { checksumOf, type Migration } from "./migration.ts";
 
 /**
  * What a shard has is written into the body of a function in its own schema. As part of the definition, the
@@ -86,16 +86,4 @@ export function standingOf(
   const { checksum, steps = migration.steps.length, found } = entry;
   if (checksum !== entryOf(migration, steps, found).checksum) return "changed";
   return entry.steps === undefined ? "applied" : "pending";
-}
-
-/** The schemas that a layout names and that exist, whether or not they have its tables yet. */
-export async function findLayoutSchemas(client: Queryable, layout: RowsLayout): Promise<string[]> {
-  const found = await rows<{ name: string }>(
-    client,
-    `select nspname as name from pg_namespace where exists (
-       select from unnest($1::text[]) t where starts_with(t, nspname || '.') or starts_with(t, quote_ident(nspname) || '.'))
-     order by 1`,
-    [tableNames(layout)],
-  );
-  return found.map(({ name }) => name);
 }
