@@ -359,9 +359,6 @@ importers:
 
   packages/contract:
     dependencies:
-      '@reshard/control':
-        specifier: workspace:*
-        version: link:../control
       '@reshard/shardmap':
         specifier: workspace:*
         version: link:../shardmap
@@ -371,6 +368,9 @@ importers:
 
   packages/control:
     dependencies:
+      '@reshard/contract':
+        specifier: workspace:*
+        version: link:../contract
       '@reshard/dial':
         specifier: workspace:*
         version: link:../dial

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { moveOffers } from "../../apps/dashboard/src/moves/offers.ts";
 import { planOffers } from "../../apps/dashboard/src/plans/offers.ts";
 import { firstOrders, ordersAfter } from "../../apps/worker/src/plans/orders.ts";
-import { applyVerb } from "../../packages/control/src/state-machine.ts";
+import { applyVerb } from "../../packages/contract/src/moves/verbs.ts";
 
 const at = new Date();
 const start = { goal: "move", pauseRequested: false, approved: false, switchedAt: null, rolledBackAt: null };

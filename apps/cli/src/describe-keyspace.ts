@@ -1,6 +1,5 @@
-import type { ReferenceView, Rehearsal } from "@reshard/contract";
+import type { Creation, ReferenceView, Rehearsal } from "@reshard/contract";
 import type { Keyspace, Placement } from "@reshard/control";
-import type { Creation } from "@reshard/orchestrator";
 import { describeRouting, type Layout, type ShardMap, shardCount } from "@reshard/shardmap";
 import { count, counted, ranges, size } from "@reshard/units";
 import { findingLines, table, tableIfAny, warningLines } from "./print.ts";

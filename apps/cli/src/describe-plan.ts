@@ -1,4 +1,4 @@
-import type { PlanSummary, PlanView } from "@reshard/orchestrator";
+import type { PlanSummary, PlanView } from "@reshard/contract";
 import { count, duration, ranges, size } from "@reshard/units";
 import { errorLines, findingLines, table, warningLines } from "./print.ts";
 

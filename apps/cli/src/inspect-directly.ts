@@ -1,4 +1,4 @@
-import { nodeUrlSchema } from "@reshard/control";
+import { nodeUrlSchema } from "@reshard/contract";
 import { type Inspection, inspect } from "@reshard/layouts";
 import { messageOf, sqlState, withClient } from "@reshard/postgres";
 import { inspectionSchema, ReshardError } from "@reshard/shardmap";

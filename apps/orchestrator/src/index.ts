@@ -30,18 +30,7 @@ import { stats } from "./stats/index.ts";
 import { stream } from "./stream/index.ts";
 import { webhooks } from "./webhooks/index.ts";
 
-export type { AuditEntry } from "./audit/index.ts";
-export type * from "./balancer/index.ts";
-export type * from "./dashboard/index.ts";
-export type * from "./failover/index.ts";
-export type * from "./holds/index.ts";
-export type * from "./keyspaces/index.ts";
-export type * from "./migrations/index.ts";
-export type * from "./plans/index.ts";
 export { startProbes } from "./probes.ts";
-export type * from "./sidecars/index.ts";
-export type * from "./stats/index.ts";
-export type * from "./webhooks/index.ts";
 
 export type OrchestratorSettings = ApiSettings & Address & { token: string };
 
@@ -93,4 +82,3 @@ export async function startOrchestrator(
   ];
   return { url: server.url, ...together([server, ...loops]) };
 }
-export type { DryRun, MoveEvent, MoveView, NodeView } from "@reshard/contract";

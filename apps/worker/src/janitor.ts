@@ -1,12 +1,5 @@
-import {
-  type Closable,
-  type Control,
-  driverError,
-  type Lease,
-  type Move,
-  repeat,
-  Tasks,
-} from "@reshard/control";
+import type { Move } from "@reshard/contract";
+import { type Closable, type Control, driverError, type Lease, repeat, Tasks } from "@reshard/control";
 import { restoreWithheld, settleCutover, type Withheld } from "@reshard/node";
 import { type NodeAddress, withClient } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";

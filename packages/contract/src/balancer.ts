@@ -1,7 +1,6 @@
-import { type Balancer, moveOptionsSchema } from "@reshard/control";
 import { MEASURES, timeWindowSchema } from "@reshard/shardmap";
 import { z } from "zod";
-import { optionsOf } from "./moves/request.ts";
+import { moveOptionsSchema } from "./moves/move.ts";
 import { placingFields, runningFields, shareSchema } from "./plans/request.ts";
 import { milliseconds, quantity, sizeSchema } from "./quantities.ts";
 
@@ -35,7 +34,7 @@ export const balancerRequest = z
   });
 export type BalancerSettings = z.infer<typeof balancerRequest>;
 
-export const settingsIn = (balancer: Balancer) => balancer.settings as BalancerSettings;
+export const settingsIn = (balancer: { settings: unknown }) => balancer.settings as BalancerSettings;
 
 export const balancerSchema = z.object({
   keyspace: z.string(),
@@ -58,18 +57,3 @@ export const balancerSchema = z.object({
   lookedAt: z.iso.datetime().nullable(),
 });
 export type BalancerView = z.infer<typeof balancerSchema>;
-
-export function showBalancer(balancer: Balancer): BalancerView {
-  const settings = settingsIn(balancer);
-  const { nodes = null, interval: intervalMs, cooldown: cooldownMs } = settings;
-  const lookedAt = balancer.lookedAt?.toISOString() ?? null;
-  return balancerSchema.parse({
-    ...balancer,
-    ...settings,
-    nodes,
-    intervalMs,
-    cooldownMs,
-    options: optionsOf(settings),
-    lookedAt,
-  });
-}

@@ -1,5 +1,7 @@
-import { moveErrorSchema, runOptionsSchema, runProgressSchema, runStateSchema } from "@reshard/control";
 import { z } from "zod";
+import { keyspaceRequest } from "./keyspaces/request.ts";
+import { runOptionsSchema, runProgressSchema, runStateSchema } from "./migration-run.ts";
+import { moveErrorSchema } from "./moves/move.ts";
 import { textSchema } from "./shapes.ts";
 
 export const filesSchema = z
@@ -59,3 +61,16 @@ export const driftSchema = z.object({
   ),
 });
 export type Drift = z.infer<typeof driftSchema>;
+
+export const creationRequest = keyspaceRequest.safeExtend({
+  files: filesSchema,
+  role: runOptionsSchema.shape.role,
+});
+
+export const creationSchema = z.object({
+  name: z.string(),
+  created: z.boolean(),
+  /** Each node's shards. */
+  placement: z.record(z.string(), z.array(z.int())),
+});
+export type Creation = z.infer<typeof creationSchema>;

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
+import type { Move, MoveOptions } from "@reshard/contract";
 import { and, eq, getTableColumns, isNull } from "drizzle-orm";
 import { type Database, only } from "./database.ts";
 import { addEvent } from "./events.ts";
 import type { Keyspaces } from "./keyspaces.ts";
 import type { Keyspace } from "./maps.ts";
-import type { Move, MoveOptions } from "./move.ts";
 import { endedAs, held, type MoveRow, notifyHolder } from "./move-rows.ts";
 import type { Moves } from "./moves.ts";
 import type { MoveQueue } from "./queue.ts";

@@ -1,8 +1,3 @@
-import { and, eq, sql } from "drizzle-orm";
-import { batches, fromNow } from "./database.ts";
-import { addEvent } from "./events.ts";
-import type { Changes, LeaseSession } from "./lease-session.ts";
-import { publishMap } from "./maps.ts";
 import {
   type Direction,
   type Failures,
@@ -17,7 +12,12 @@ import {
   type Progress,
   plainError,
   type Verification,
-} from "./move.ts";
+} from "@reshard/contract";
+import { and, eq, sql } from "drizzle-orm";
+import { batches, fromNow } from "./database.ts";
+import { addEvent } from "./events.ts";
+import type { Changes, LeaseSession } from "./lease-session.ts";
+import { publishMap } from "./maps.ts";
 import { endedAs, type LeanRow, noLease, readLedger } from "./move-rows.ts";
 import type { MoveQueue } from "./queue.ts";
 import { ledger, moves, movingShards } from "./schema/moves.ts";

@@ -1,7 +1,7 @@
+import { addressOf } from "@reshard/contract";
 import { ReshardError, type RuleChange, type ShardMap, shardCount } from "@reshard/shardmap";
 import { type AnyColumn, and, desc, eq, gte, isNotNull, lt, lte, sql } from "drizzle-orm";
 import { batches, only, type Sql } from "./database.ts";
-import { addressOf } from "./node-url.ts";
 import { keyspaces, mapVersions, placements } from "./schema/keyspaces.ts";
 import { nodes } from "./schema/nodes.ts";
 

@@ -1,6 +1,6 @@
+import type { FinishedState, LedgerEntry, Progress } from "@reshard/contract";
 import { and, eq, getTableColumns, isNull, type SQL, sql } from "drizzle-orm";
 import type { Sql } from "./database.ts";
-import type { FinishedState, LedgerEntry, Progress } from "./move.ts";
 import { ledger, moves } from "./schema/moves.ts";
 
 export type MoveRow = typeof moves.$inferSelect;

@@ -1,11 +1,23 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Page } from "@reshard/contract";
+import {
+  applyVerb,
+  awaitsOutcome,
+  inDoubtError,
+  isBrake,
+  isFinished,
+  type LedgerEntry,
+  type Move,
+  type MoveOptions,
+  type State,
+  type Verb,
+} from "@reshard/contract";
 import { ReshardError } from "@reshard/shardmap";
 import { and, desc, eq, isNull, or, sql } from "drizzle-orm";
 import { z } from "zod";
 import { batches, type Database, fromNow, only } from "./database.ts";
 import { addEvent } from "./events.ts";
 import { getKeyspace, placementsAt, steady } from "./maps.ts";
-import { isBrake, isFinished, type LedgerEntry, type Move, type MoveOptions, type State } from "./move.ts";
 import {
   held,
   type LeanRow,
@@ -19,10 +31,8 @@ import {
   shownColumns,
   unheld,
 } from "./move-rows.ts";
-import type { Page } from "./page.ts";
 import type { MoveQueue } from "./queue.ts";
 import { events, moves, movingShards } from "./schema/moves.ts";
-import { applyVerb, awaitsOutcome, inDoubtError, type Verb } from "./state-machine.ts";
 
 export type NewMove = Pick<Move, "id" | "keyspace" | "from" | "to" | "shards" | "options">;
 

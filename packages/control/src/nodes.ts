@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
+import { addressOf, withoutPasswords } from "@reshard/contract";
 import { ReshardError } from "@reshard/shardmap";
 import { and, eq, getTableColumns } from "drizzle-orm";
 import type { Database, Sql } from "./database.ts";
 import { fleetAddresses, publishMap } from "./maps.ts";
-import { addressOf, withoutPasswords } from "./node-url.ts";
 import { keyspaces } from "./schema/keyspaces.ts";
 import { nodes } from "./schema/nodes.ts";
 import type { Secrets } from "./secrets.ts";

@@ -1,6 +1,6 @@
+import type { Move, Phase, State } from "@reshard/contract";
 import { sql } from "drizzle-orm";
 import type { Database } from "./database.ts";
-import type { Move, Phase, State } from "./move.ts";
 import { held } from "./move-rows.ts";
 import { events, moves } from "./schema/moves.ts";
 

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Move } from "@reshard/contract";
 import { isNull } from "drizzle-orm";
 import type { Logger } from "pino";
 import { type Database, driverError } from "./database.ts";
 import { addEvent } from "./events.ts";
-import type { Move } from "./move.ts";
 import { held } from "./move-rows.ts";
 import type { Nodes } from "./nodes.ts";
 import { type Closable, repeat } from "./repeat.ts";

@@ -1,8 +1,8 @@
 import { addAbortListener } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Move } from "@reshard/contract";
 import type { Logger } from "pino";
 import { driverError } from "./database.ts";
-import type { Move } from "./move.ts";
 import type { QueueBackend, QueueLink } from "./queue-backend.ts";
 import { type Closable, repeat } from "./repeat.ts";
 import { stackOfBug } from "./transient.ts";

@@ -1,9 +1,9 @@
+import type { FinishedState, LedgerEntry, Move } from "@reshard/contract";
 import { and, eq, inArray, isNull, sql } from "drizzle-orm";
 import { batches, type Database, type Sql } from "./database.ts";
 import { addEvent } from "./events.ts";
 import { type NewKeyspace, ruleOf } from "./keyspaces.ts";
 import { fleetAddresses, type MapChange, publishMap } from "./maps.ts";
-import type { FinishedState, LedgerEntry, Move } from "./move.ts";
 import { endedAs, type LeanRow, leanColumns, noLease, notifyHolder } from "./move-rows.ts";
 import type { NewMove } from "./moves.ts";
 import { keyspaces } from "./schema/keyspaces.ts";

@@ -1,8 +1,8 @@
+import type { PendingChange } from "@reshard/contract";
 import type { RuleChange, ShardMap } from "@reshard/shardmap";
 import { and, eq, type SQL, sql } from "drizzle-orm";
 import type { Database } from "./database.ts";
 import { publishMap } from "./maps.ts";
-import type { PendingChange } from "./pending-change.ts";
 import { keyspaces, mapVersions } from "./schema/keyspaces.ts";
 
 const pending = (name: string, id: string) =>

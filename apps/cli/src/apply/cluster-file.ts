@@ -1,5 +1,4 @@
-import { nodeUrlSchema, withoutPasswords } from "@reshard/control/node-url";
-import { keyspaceRequest, nameSchema, nodeFields } from "@reshard/orchestrator/requests";
+import { keyspaceRequest, nameSchema, nodeFields, nodeUrlSchema, withoutPasswords } from "@reshard/contract";
 import { ReshardError } from "@reshard/shardmap/error";
 import { z } from "zod";
 import { readDocument } from "../files/document.ts";

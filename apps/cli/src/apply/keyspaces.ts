@@ -1,5 +1,5 @@
+import { keyspaceRequest } from "@reshard/contract";
 import type { Keyspace } from "@reshard/control";
-import { keyspaceRequest } from "@reshard/orchestrator/requests";
 import { describeRouting, type Finding, type Layout, shardCount } from "@reshard/shardmap";
 import { checked } from "../files/document.ts";
 import { checkSameRouting } from "../routing/same.ts";

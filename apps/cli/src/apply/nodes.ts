@@ -1,5 +1,5 @@
 import type { NodeView } from "@reshard/contract";
-import { addressOf } from "@reshard/control/node-url";
+import { addressOf } from "@reshard/contract";
 import { differences, type Step } from "./change.ts";
 import { type DeclaredNode, secretUrl, shownUrl } from "./cluster-file.ts";
 

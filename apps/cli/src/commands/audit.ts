@@ -1,4 +1,4 @@
-import type { AuditEntry } from "@reshard/orchestrator";
+import type { AuditEntry } from "@reshard/contract";
 import type { Command } from "commander";
 import { table } from "../print.ts";
 import { answerPage, paged } from "./answer.ts";

@@ -1,4 +1,4 @@
-import type { Diagnosis, DoctorReport } from "@reshard/worker";
+import type { Diagnosis, DoctorReport } from "@reshard/contract";
 import type { Command } from "commander";
 import { clientFromEnvironment as api } from "../client.ts";
 import { asksFirst } from "../confirm.ts";

@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import type { HoldView } from "@reshard/orchestrator";
+import type { HoldView } from "@reshard/contract";
 import { ReshardError } from "@reshard/shardmap/error";
 import { type Command, Option } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";

@@ -1,5 +1,4 @@
-import type { DryRun, MoveEvent, MoveView } from "@reshard/contract";
-import type { LedgerEntry, Verb } from "@reshard/control";
+import type { DryRun, LedgerEntry, MoveEvent, MoveView, Verb } from "@reshard/contract";
 import { counted, duration, ranges, size } from "@reshard/units";
 import { type Command, Option } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";

@@ -1,5 +1,4 @@
-import type { NodeView as Node } from "@reshard/contract";
-import type { Claimed } from "@reshard/orchestrator";
+import type { Claimed, NodeView as Node } from "@reshard/contract";
 import { ReshardError } from "@reshard/shardmap/error";
 import { ranges, size } from "@reshard/units";
 import type { Command } from "commander";

@@ -1,6 +1,6 @@
 import { hostname } from "node:os";
 import { resolve } from "node:path";
-import type { SidecarView } from "@reshard/orchestrator";
+import type { SidecarView } from "@reshard/contract";
 import { layoutSchema, ReshardError } from "@reshard/shardmap";
 import { type Command, InvalidArgumentError } from "commander";
 import { clientFromEnvironment as api } from "../client.ts";

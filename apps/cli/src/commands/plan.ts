@@ -1,5 +1,4 @@
-import type { Verb } from "@reshard/control";
-import type { PlanView, ReservationView } from "@reshard/orchestrator";
+import type { PlanView, ReservationView, Verb } from "@reshard/contract";
 import type { Command } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";
 import { asksFirst } from "../confirm.ts";

@@ -1,4 +1,4 @@
-import type { RoutingAnswer } from "@reshard/orchestrator";
+import type { RoutingAnswer } from "@reshard/contract";
 import type { ChangeRequest, ShardMap } from "@reshard/shardmap";
 import type { Command } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";

@@ -1,4 +1,4 @@
-import type { ShardStats, StatsView } from "@reshard/orchestrator";
+import type { ShardStats, StatsView } from "@reshard/contract";
 import { count, duration, size } from "@reshard/units";
 import { type Command, Option } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";

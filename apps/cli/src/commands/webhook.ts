@@ -1,4 +1,4 @@
-import type { DeliveryView, WebhookView } from "@reshard/orchestrator";
+import type { DeliveryView, WebhookView } from "@reshard/contract";
 import { type Command, Option } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";
 import { asksFirst } from "../confirm.ts";

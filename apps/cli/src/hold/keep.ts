@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { HoldView } from "@reshard/orchestrator";
+import type { HoldView } from "@reshard/contract";
 import { ReshardError } from "@reshard/shardmap/error";
 import { ApiClient, isPassing, path } from "../client.ts";
 import { clientSettings } from "../client-settings.ts";

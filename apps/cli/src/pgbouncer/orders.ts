@@ -1,4 +1,4 @@
-import type { SidecarOrders } from "@reshard/orchestrator";
+import type { SidecarOrders } from "@reshard/contract";
 
 /** How long past its end a pause that was consented to outlasts an orchestrator that does not answer. */
 const DOUBT_PATIENCE_MS = 10_000;

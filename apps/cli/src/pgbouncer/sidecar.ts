@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { SidecarOrders } from "@reshard/orchestrator";
+import type { SidecarOrders } from "@reshard/contract";
 import { messageOf } from "@reshard/postgres";
 import { ReshardError, type ShardMap } from "@reshard/shardmap";
 import type { Logger } from "pino";

@@ -1,4 +1,4 @@
-import type { RoutingAnswer } from "@reshard/orchestrator";
+import type { RoutingAnswer } from "@reshard/contract";
 import { describeRouting, pinnedKeys, type Routing, regionOf, type ShardMap } from "@reshard/shardmap";
 import { count, ranges } from "@reshard/units";
 import { percent, table, tableIfAny } from "../print.ts";

@@ -1,5 +1,4 @@
-import type { MoveView } from "@reshard/contract";
-import type { Phase } from "@reshard/control";
+import type { MoveView, Phase } from "@reshard/contract";
 import { copiedShare } from "@reshard/units";
 import { figures, obstacles } from "../describe-move.ts";
 import { bar, busyBar, emptyBar } from "./bar.ts";

@@ -1,4 +1,4 @@
-import type { PlanView } from "@reshard/orchestrator";
+import type { PlanView } from "@reshard/contract";
 import { type ApiClient, path } from "../client.ts";
 import { planNextSteps, planStatus } from "../describe-plan.ts";
 import { table } from "../print.ts";

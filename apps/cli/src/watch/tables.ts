@@ -1,4 +1,4 @@
-import type { Progress } from "@reshard/control";
+import type { Progress } from "@reshard/contract";
 import { copiedShare, counted } from "@reshard/units";
 import { table } from "../print.ts";
 import { bar } from "./bar.ts";

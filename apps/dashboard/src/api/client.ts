@@ -1,4 +1,4 @@
-import type { MoveError } from "@reshard/control";
+import type { MoveError } from "@reshard/contract";
 
 const KEY = "reshard.token";
 

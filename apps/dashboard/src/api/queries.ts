@@ -1,13 +1,14 @@
-import type { MoveEvent, MoveView } from "@reshard/contract";
-import type { Keyspace } from "@reshard/control";
 import type {
+  MoveEvent,
   MoveOutline,
+  MoveView,
   PlanSummary,
   PlanView,
   Sample,
   ShardStats,
   StatsView,
-} from "@reshard/orchestrator";
+} from "@reshard/contract";
+import type { Keyspace } from "@reshard/control";
 import type { ShardMap } from "@reshard/shardmap";
 import { QueryClient, useQuery } from "@tanstack/preact-query";
 import { type Failure, request } from "./client.ts";

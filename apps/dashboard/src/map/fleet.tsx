@@ -1,4 +1,4 @@
-import type { MoveOutline, ShardStats, StatsView } from "@reshard/orchestrator";
+import type { MoveOutline, ShardStats, StatsView } from "@reshard/contract";
 import type { ShardMap } from "@reshard/shardmap";
 import { size } from "@reshard/units";
 import { useMemo, useState } from "preact/hooks";

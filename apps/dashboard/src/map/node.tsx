@@ -1,4 +1,4 @@
-import type { StatsView } from "@reshard/orchestrator";
+import type { StatsView } from "@reshard/contract";
 import { counted, size } from "@reshard/units";
 import { useMemo, useState } from "preact/hooks";
 import { loadText } from "../parts/text.ts";

@@ -1,4 +1,4 @@
-import type { StatsView } from "@reshard/orchestrator";
+import type { StatsView } from "@reshard/contract";
 import type { ShardMap } from "@reshard/shardmap";
 import { count, counted, size } from "@reshard/units";
 import { type KeyspaceView, useKeyspaces, useMap, useStats, useUnfinished } from "../api/queries.ts";

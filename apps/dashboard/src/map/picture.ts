@@ -1,4 +1,4 @@
-import type { MoveOutline, ShardStats } from "@reshard/orchestrator";
+import type { MoveOutline, ShardStats } from "@reshard/contract";
 import type { ShardMap } from "@reshard/shardmap";
 
 export type Measure = "bytes" | "load";

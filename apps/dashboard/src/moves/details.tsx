@@ -1,5 +1,4 @@
-import type { MoveEvent, MoveView } from "@reshard/contract";
-import type { Progress, Verification } from "@reshard/control";
+import type { MoveEvent, MoveView, Progress, Verification } from "@reshard/contract";
 import { copiedShare, count, duration, size } from "@reshard/units";
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";

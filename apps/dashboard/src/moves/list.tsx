@@ -1,4 +1,4 @@
-import type { MoveOutline } from "@reshard/orchestrator";
+import type { MoveOutline } from "@reshard/contract";
 import { useList } from "../api/queries.ts";
 import { State } from "../parts/basics.tsx";
 import { Listing } from "../parts/listing.tsx";

@@ -1,5 +1,4 @@
-import type { MoveEvent, MoveView } from "@reshard/contract";
-import type { Phase } from "@reshard/control";
+import type { MoveEvent, MoveView, Phase } from "@reshard/contract";
 import { spanText } from "../parts/text.ts";
 
 const PHASES: Record<Phase, string> = {

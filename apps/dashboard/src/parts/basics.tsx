@@ -1,4 +1,4 @@
-import type { PlanView } from "@reshard/orchestrator";
+import type { PlanView } from "@reshard/contract";
 import type { ComponentChildren } from "preact";
 
 type AnyState = PlanView["state"] | PlanView["moves"][number]["state"];

@@ -1,4 +1,4 @@
-import type { MoveError } from "@reshard/control";
+import type { MoveError } from "@reshard/contract";
 import type { Finding } from "@reshard/shardmap";
 import type { UseQueryResult } from "@tanstack/preact-query";
 import type { ComponentChildren } from "preact";

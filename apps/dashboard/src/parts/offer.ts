@@ -1,4 +1,4 @@
-import type { Verb } from "@reshard/control";
+import type { Verb } from "@reshard/contract";
 
 /** A button. One with a question asks it first. */
 export interface Offer {

@@ -1,4 +1,4 @@
-import type { Sample } from "@reshard/orchestrator";
+import type { Sample } from "@reshard/contract";
 import { size } from "@reshard/units";
 import { useEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";

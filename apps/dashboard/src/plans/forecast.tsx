@@ -1,4 +1,4 @@
-import type { PlanView } from "@reshard/orchestrator";
+import type { PlanView } from "@reshard/contract";
 import { count, size } from "@reshard/units";
 import { useState } from "preact/hooks";
 import { Card, Choice } from "../parts/basics.tsx";

@@ -1,4 +1,4 @@
-import type { PlanSummary } from "@reshard/orchestrator";
+import type { PlanSummary } from "@reshard/contract";
 import { size } from "@reshard/units";
 import { useList } from "../api/queries.ts";
 import { State } from "../parts/basics.tsx";

@@ -1,4 +1,4 @@
-import type { PlanView } from "@reshard/orchestrator";
+import type { PlanView } from "@reshard/contract";
 import { size } from "@reshard/units";
 import { useState } from "preact/hooks";
 import { useMove } from "../api/queries.ts";

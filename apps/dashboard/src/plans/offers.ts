@@ -1,4 +1,4 @@
-import type { PlanView } from "@reshard/orchestrator";
+import type { PlanView } from "@reshard/contract";
 import { counted, size } from "@reshard/units";
 import { type Offer, offerIf } from "../parts/offer.ts";
 

@@ -1,4 +1,4 @@
-import type { PlanView } from "@reshard/orchestrator";
+import type { PlanView } from "@reshard/contract";
 import { duration, size } from "@reshard/units";
 import { usePlan } from "../api/queries.ts";
 import { Actions } from "../parts/actions.tsx";

@@ -4,8 +4,6 @@ import { look, together } from "@reshard/worker";
 import type { Feature } from "../feature.ts";
 import { balancerRoutes } from "./routes.ts";
 
-export type { BalancerView } from "@reshard/contract";
-
 export const balancer: Feature = {
   routes: balancerRoutes,
   start(control, log) {

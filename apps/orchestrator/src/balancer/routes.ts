@@ -1,4 +1,5 @@
-import { balancerRequest, balancerSchema, named, showBalancer } from "@reshard/contract";
+import type { BalancerView } from "@reshard/contract";
+import { balancerRequest, balancerSchema, named, optionsOf, settingsIn } from "@reshard/contract";
 import type { Balancer, Control } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
 import { withdraw } from "@reshard/worker";
@@ -77,4 +78,19 @@ export function balancerRoutes(api: Api, control: Control): void {
     },
     async ({ params: { name } }) => showBalancer(await dropProposal(await balancers.remove(name))),
   );
+}
+
+export function showBalancer(balancer: Balancer): BalancerView {
+  const settings = settingsIn(balancer);
+  const { nodes = null, interval: intervalMs, cooldown: cooldownMs } = settings;
+  const lookedAt = balancer.lookedAt?.toISOString() ?? null;
+  return balancerSchema.parse({
+    ...balancer,
+    ...settings,
+    nodes,
+    intervalMs,
+    cooldownMs,
+    options: optionsOf(settings),
+    lookedAt,
+  });
 }

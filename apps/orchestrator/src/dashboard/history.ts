@@ -1,11 +1,4 @@
-import { z } from "zod";
-
-export const sampleSchema = z.object({
-  at: z.number().describe("Seconds since 1970"),
-  bytesPerSecond: z.number().nullable().describe("null where nothing was recorded"),
-  lagBytes: z.number().nullable(),
-});
-export type Sample = z.infer<typeof sampleSchema>;
+import type { Sample } from "@reshard/contract";
 
 const MAX_SERIES = 500;
 const MAX_SAMPLES = 400;

@@ -4,9 +4,6 @@ import { pageRoutes } from "./page.ts";
 import { Recorder } from "./recorder.ts";
 import { dataRoutes } from "./routes.ts";
 
-export type { Sample } from "./history.ts";
-export type { MoveOutline } from "./routes.ts";
-
 const recorder = new Recorder();
 
 export const dashboard: Feature = {

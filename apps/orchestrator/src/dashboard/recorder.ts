@@ -1,6 +1,7 @@
-import type { Control, Plan, PlanMove, State } from "@reshard/control";
+import type { Sample, State } from "@reshard/contract";
+import type { Control, Plan, PlanMove } from "@reshard/control";
 import { sum } from "@reshard/units";
-import { History, type Sample } from "./history.ts";
+import { History } from "./history.ts";
 
 const AT_WORK: State[] = ["running", "ready"];
 const page = { limit: 200, offset: 0 };

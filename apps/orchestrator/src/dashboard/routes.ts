@@ -1,13 +1,11 @@
-import { moveViewSchema, named, showMove } from "@reshard/contract";
+import type { MoveOutline } from "@reshard/contract";
+import { moveOutlineSchema, named, sampleSchema } from "@reshard/contract";
 import type { Control } from "@reshard/control";
 import { z } from "zod";
 import type { Api } from "../http/api.ts";
 import { pageOf, pageSchema } from "../http/paging.ts";
-import { sampleSchema } from "./history.ts";
+import { showMove } from "../moves/routes.ts";
 import type { Recorder } from "./recorder.ts";
-
-const moveOutlineSchema = moveViewSchema.omit({ progress: true, verification: true, options: true });
-export type MoveOutline = z.infer<typeof moveOutlineSchema>;
 
 const params = z.strictObject({ id: z.string() });
 const response = { 200: z.array(sampleSchema) };

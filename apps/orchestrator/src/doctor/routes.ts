@@ -1,8 +1,7 @@
+import { reportSchema } from "@reshard/contract";
 import type { Control } from "@reshard/control";
-import { diagnose, mend, reportSchema } from "@reshard/worker";
+import { diagnose, mend } from "@reshard/worker";
 import type { Api } from "../http/api.ts";
-
-export type { Diagnosis, DoctorReport } from "@reshard/worker";
 
 const described = (description: string) => ({ schema: { description, response: { 200: reportSchema } } });
 

@@ -1,16 +1,7 @@
-import { distinct, named, nameSchema } from "@reshard/contract";
-import { MAX_SHARDS } from "@reshard/shardmap";
+import type { Claimed } from "@reshard/contract";
+import { claimedSchema, claimRequest, named } from "@reshard/contract";
 import { claim, watchNodes } from "@reshard/worker";
-import { z } from "zod";
 import type { Feature } from "../feature.ts";
-
-const claimRequest = z.strictObject({ keyspace: nameSchema, shards: distinct(z.int().min(0), MAX_SHARDS) });
-
-const claimedSchema = z.object({
-  keyspace: z.string(),
-  shards: z.array(z.object({ id: z.int(), node: z.string(), epoch: z.int() })),
-});
-export type Claimed = z.infer<typeof claimedSchema>;
 
 export const failover: Feature = {
   routes(api, control) {

@@ -1,4 +1,5 @@
-import { nameSchema, textSchema } from "@reshard/contract";
+import type { HoldView } from "@reshard/contract";
+import { holdRequest, holdViewSchema, textSchema } from "@reshard/contract";
 import type { Hold } from "@reshard/control";
 import { z } from "zod";
 import type { Feature } from "../feature.ts";
@@ -8,22 +9,6 @@ import { pageOf, pageSchema } from "../http/paging.ts";
 const idSchema = textSchema(255).min(1);
 const params = z.strictObject({ id: idSchema });
 const page = pageSchema(1000);
-
-const holdRequest = z.strictObject({
-  keyspace: nameSchema.nullable().default(null),
-  reason: textSchema(200).min(1),
-  ttlMs: z.int().min(1000).max(86_400_000).default(30_000),
-});
-
-const holdViewSchema = z.object({
-  id: z.string(),
-  keyspace: z.string().nullable(),
-  reason: z.string(),
-  ttlMs: z.int(),
-  grantedAt: z.iso.datetime().nullable(),
-  expiresAt: z.iso.datetime(),
-});
-export type HoldView = z.infer<typeof holdViewSchema>;
 
 const show = (hold: Hold): HoldView => ({
   ...hold,

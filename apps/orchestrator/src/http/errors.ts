@@ -1,7 +1,7 @@
 import { STATUS_CODES } from "node:http";
 import type { Socket } from "node:net";
-import { maxFindings } from "@reshard/contract";
-import { driverError, isConnectionError, type MoveError } from "@reshard/control";
+import { type MoveError, maxFindings } from "@reshard/contract";
+import { driverError, isConnectionError } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
 import type { FastifyBaseLogger, FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import { maxBodyBytes } from "./body.ts";

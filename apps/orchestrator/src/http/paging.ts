@@ -1,5 +1,5 @@
+import type { Page } from "@reshard/contract";
 import { countSchema } from "@reshard/contract";
-import type { Page } from "@reshard/control";
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 

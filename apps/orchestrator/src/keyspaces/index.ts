@@ -4,10 +4,6 @@ import { homeRoutes } from "./home/routes.ts";
 import { routingRoutes } from "./reshape/routes.ts";
 import { keyspaceRoutes } from "./routes.ts";
 
-export type { ReferenceView, Rehearsal } from "@reshard/contract";
-export type { HomeAnswer } from "./home/routes.ts";
-export type { RoutingAnswer } from "./reshape/routes.ts";
-
 export const keyspaces: Feature = {
   routes(api, control, closing) {
     keyspaceRoutes(api, control, closing);

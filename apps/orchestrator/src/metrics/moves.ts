@@ -1,4 +1,5 @@
-import { isFinished, type Standing, stateSchema } from "@reshard/control";
+import { isFinished, stateSchema } from "@reshard/contract";
+import type { Standing } from "@reshard/control";
 import { sum } from "@reshard/units";
 import type { Gauges, Sample } from "./gauges.ts";
 

@@ -3,9 +3,6 @@ import type { Feature } from "../feature.ts";
 import { creationRoute } from "./create/index.ts";
 import { migrationRoutes } from "./routes.ts";
 
-export type { Drift, MigrationPreview, MigrationRun, Places } from "@reshard/contract";
-export type { Creation } from "./create/index.ts";
-
 export const migrations: Feature = {
   routes(api, control, closing) {
     migrationRoutes(api, control);

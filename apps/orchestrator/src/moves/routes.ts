@@ -1,7 +1,10 @@
+import type { MoveView } from "@reshard/contract";
 import {
   changesOf,
   type DryRun,
   dryRunSchema,
+  type LedgerEntry,
+  ledgerEntrySchema,
   type MoveEvent,
   type MoveRequest,
   moveEventSchema,
@@ -9,17 +12,11 @@ import {
   moveViewSchema,
   nameSchema,
   optionsRequest,
-  showMove,
-} from "@reshard/contract";
-import {
-  type Control,
-  type LedgerEntry,
-  ledgerEntrySchema,
-  type MoveRow,
   stateSchema,
   type Verb,
   verbs,
-} from "@reshard/control";
+} from "@reshard/contract";
+import type { Control, MoveRow } from "@reshard/control";
 import { refuse } from "@reshard/shardmap";
 import { createMove, propose, refuseUnjoinable } from "@reshard/worker";
 import { z } from "zod";
@@ -145,4 +142,18 @@ export function moveRoutes(api: Api, control: Control): void {
       async (request) => showMove(await moves.command(request.params.id, verb)),
     );
   }
+}
+
+export function showMove(move: MoveRow): MoveView {
+  const { id, keyspace, from, to, state, phase, goal, attempt, options, progress, verification, error } =
+    move;
+  const { pauseMs, rollbackPauseMs, handover, rollbackHandover, pauseRequested, approved } = move;
+  return {
+    ...{ id, keyspace, shards: move.shards.map((shard) => shard.id), from, to, state, phase, goal, attempt },
+    ...{ options, progress, verification, pauseMs, rollbackPauseMs, handover, rollbackHandover, error },
+    ...{ pauseRequested, approved },
+    createdAt: move.createdAt.toISOString(),
+    switchedAt: move.switchedAt?.toISOString() ?? null,
+    finishedAt: move.finishedAt?.toISOString() ?? null,
+  };
 }

@@ -1,5 +1,6 @@
-import { named, nameSchema, nodeFields, nodeViewSchema, showNode } from "@reshard/contract";
-import type { Control } from "@reshard/control";
+import type { NodeView } from "@reshard/contract";
+import { named, nameSchema, nodeFields, nodeViewSchema } from "@reshard/contract";
+import type { Control, Node } from "@reshard/control";
 import { addNode, changeNode, removeNode } from "@reshard/worker";
 import { z } from "zod";
 import type { Api } from "../http/api.ts";
@@ -73,3 +74,9 @@ export function nodeRoutes(api: Api, control: Control): void {
     ({ params: { name } }) => removeNode(control, name).then(showNode),
   );
 }
+
+export const showNode = (node: Node): NodeView => ({
+  ...node,
+  promotedAt: node.promotedAt?.toISOString() ?? null,
+  createdAt: node.createdAt.toISOString(),
+});

@@ -2,6 +2,4 @@ import { startPlanRunner } from "@reshard/worker";
 import type { Feature } from "../feature.ts";
 import { planRoutes } from "./routes.ts";
 
-export type * from "./view.ts";
-
 export const plans: Feature = { routes: planRoutes, start: startPlanRunner };

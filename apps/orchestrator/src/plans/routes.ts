@@ -1,19 +1,24 @@
-import { named, nameSchema, optionsRequest, planRequest } from "@reshard/contract";
 import {
-  type Control,
-  type Plan,
+  named,
+  nameSchema,
+  optionsRequest,
+  planRequest,
+  planSchema,
   planStateSchema,
-  type Reservation,
+  planSummarySchema,
+  type ReservationView,
+  reservationSchema,
   type Verb,
   verbs,
-} from "@reshard/control";
+} from "@reshard/contract";
+import type { Control, Plan, Reservation } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
 import { commandPlan, proposePlan, setOptions, startPlan } from "@reshard/worker";
 import { z } from "zod";
 import type { Api } from "../http/api.ts";
 import { resourceId } from "../http/idempotency.ts";
 import { pageSchema } from "../http/paging.ts";
-import { planSchema, planSummarySchema, type ReservationView, reservationSchema, showPlan } from "./view.ts";
+import { showPlan } from "./view.ts";
 
 const params = z.strictObject({ id: z.string() });
 const page = pageSchema();

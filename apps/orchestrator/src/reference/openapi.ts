@@ -1,7 +1,6 @@
 import { STATUS_CODES } from "node:http";
 import swagger from "@fastify/swagger";
-import { noBody } from "@reshard/contract";
-import { moveErrorSchema } from "@reshard/control";
+import { moveErrorSchema, noBody } from "@reshard/contract";
 import Fastify, { type RouteOptions } from "fastify";
 import { jsonSchemaTransform, serializerCompiler, validatorCompiler } from "fastify-type-provider-zod";
 import { z } from "zod";

@@ -1,4 +1,5 @@
-import { nameSchema, textSchema } from "@reshard/contract";
+import type { SidecarOrders, SidecarView } from "@reshard/contract";
+import { sidecarOrdersSchema, sidecarReportSchema, sidecarViewSchema } from "@reshard/contract";
 import { repeat, type Sidecar } from "@reshard/control";
 import { z } from "zod";
 import type { Feature } from "../feature.ts";
@@ -11,33 +12,6 @@ const deafAfterMs = 3000;
 
 const params = z.strictObject({ id: z.guid() });
 const page = pageSchema(1000);
-
-const reportSchema = z.strictObject({
-  name: textSchema(255).min(1),
-  keyspace: nameSchema,
-  version: z.int32().min(0),
-  paused: z.array(z.guid()).max(1000),
-  problem: textSchema(1000).nullable(),
-  graceMs: z.int().min(3000).max(3_600_000),
-});
-
-const sidecarOrdersSchema = z.object({
-  version: z.int(),
-  pauses: z.array(z.object({ id: z.string(), shards: z.array(z.int()), leftMs: z.int() })),
-});
-export type SidecarOrders = z.infer<typeof sidecarOrdersSchema>;
-
-const sidecarViewSchema = z.object({
-  id: z.string(),
-  name: z.string(),
-  keyspace: z.string(),
-  state: z.enum(["ready", "failing", "silent"]),
-  awaited: z.boolean(),
-  version: z.int(),
-  problem: z.string().nullable(),
-  seenAt: z.iso.datetime(),
-});
-export type SidecarView = z.infer<typeof sidecarViewSchema>;
 
 function show({ id, name, keyspace, silent, awaited, version, problem, seenAt }: Sidecar): SidecarView {
   const state = silent ? "silent" : problem === null ? "ready" : "failing";
@@ -52,7 +26,7 @@ export const sidecars: Feature = {
         schema: {
           description: "Report a sidecar's state, and wait up to a second for orders that differ from it.",
           params,
-          body: reportSchema,
+          body: sidecarReportSchema,
           response: { 200: sidecarOrdersSchema },
         },
         config: { heartbeat: true },

@@ -3,8 +3,6 @@ import { measure, together } from "@reshard/worker";
 import type { Feature } from "../feature.ts";
 import { statsRoutes } from "./routes.ts";
 
-export type { ShardStats, StatsView } from "./view.ts";
-
 const MEASURE_EVERY_MS = 5 * 60_000;
 
 export const stats: Feature = {

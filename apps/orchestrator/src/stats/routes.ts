@@ -1,11 +1,18 @@
-import { countSchema, named, nameSchema } from "@reshard/contract";
+import {
+  countSchema,
+  named,
+  nameSchema,
+  type ShardStats,
+  shardStatsSchema,
+  statsSchema,
+} from "@reshard/contract";
 import type { Control, ShardFigures, StoredStats } from "@reshard/control";
 import { MAX_SHARDS } from "@reshard/shardmap";
 import { loadOf, measure, recentStats } from "@reshard/worker";
 import { z } from "zod";
 import type { Api } from "../http/api.ts";
 import { pageSchema } from "../http/paging.ts";
-import { type ShardStats, shardStatsSchema, showShard, showStats, statsSchema } from "./view.ts";
+import { showShard, showStats } from "./view.ts";
 
 const maxAge = countSchema(5, 86_400).default(600).describe("Seconds. An older measurement is taken again");
 

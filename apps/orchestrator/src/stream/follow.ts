@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { showMove } from "@reshard/contract";
-import { type Control, isFinished } from "@reshard/control";
+import { isFinished } from "@reshard/contract";
+import type { Control } from "@reshard/control";
 import { sharing } from "@reshard/worker";
+import { showMove } from "../moves/routes.ts";
 
 const tickMs = 250;
 const quietMs = 15_000;

@@ -1,17 +1,16 @@
-import { named } from "@reshard/contract";
+import {
+  deliveryViewSchema,
+  named,
+  webhookChange,
+  webhookRequest,
+  webhookViewSchema,
+} from "@reshard/contract";
 import type { Control } from "@reshard/control";
 import { z } from "zod";
 import type { Api } from "../http/api.ts";
 import { resourceId } from "../http/idempotency.ts";
 import { pageOf, pageSchema } from "../http/paging.ts";
-import {
-  deliveryViewSchema,
-  showDelivery,
-  showWebhook,
-  webhookChange,
-  webhookRequest,
-  webhookViewSchema,
-} from "./shapes.ts";
+import { showDelivery, showWebhook } from "./shapes.ts";
 
 const page = pageSchema();
 

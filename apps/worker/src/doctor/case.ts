@@ -1,4 +1,5 @@
-import type { LedgerEntry, MoveRecord } from "@reshard/control";
+import type { LedgerEntry } from "@reshard/contract";
+import type { MoveRecord } from "@reshard/control";
 import { moveNames, type Trace, tagOf } from "@reshard/node";
 import type { Picture, Site } from "./picture.ts";
 

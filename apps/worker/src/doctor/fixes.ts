@@ -1,5 +1,6 @@
+import type { LedgerEntry } from "@reshard/contract";
 import { moveRequest, optionsOf } from "@reshard/contract";
-import type { Control, LedgerEntry, MoveRecord } from "@reshard/control";
+import type { Control, MoveRecord } from "@reshard/control";
 import { blame, moveNames, onNode, shutOut, sweep, WITHHELD } from "@reshard/node";
 import { publish } from "../keyspaces/changing.ts";
 import { type Case, ledgerOf } from "./case.ts";

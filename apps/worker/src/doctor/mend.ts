@@ -1,10 +1,11 @@
+import type { DoctorReport } from "@reshard/contract";
 import { type Control, driverError } from "@reshard/control";
 import pMap from "p-map";
 import { isLocked } from "../background.ts";
 import { changeKeyspace, throwIfInterrupted } from "../keyspaces/changing.ts";
 import { confirm, examine, keyOf } from "./examine.ts";
 import type { Problem } from "./problem.ts";
-import { type DoctorReport, diagnose, show } from "./report.ts";
+import { diagnose, show } from "./report.ts";
 
 const maxRounds = 12;
 const keyspacesAtOnce = 4;

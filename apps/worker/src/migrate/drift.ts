@@ -1,5 +1,6 @@
+import type { Page } from "@reshard/contract";
 import { type Drift, somePlaces } from "@reshard/contract";
-import type { Control, Page } from "@reshard/control";
+import type { Control } from "@reshard/control";
 import { atLength, inStages } from "@reshard/node";
 import { byName } from "@reshard/postgres";
 import { readDefinitions } from "./definitions.ts";

@@ -1,4 +1,5 @@
-import { type Control, isConnectionError, type RunOptions, type RunProgress } from "@reshard/control";
+import type { RunOptions, RunProgress } from "@reshard/contract";
+import { type Control, isConnectionError } from "@reshard/control";
 import { applyMigrations, canaryFirst, findPending, inStages } from "@reshard/node";
 import { type MigrationFile, readMigrations } from "@reshard/postgres";
 import { type Finding, type Layout, refuse } from "@reshard/shardmap";

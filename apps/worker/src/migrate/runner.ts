@@ -1,8 +1,8 @@
+import type { RunProgress } from "@reshard/contract";
 import {
   type Closable,
   type Control,
   driverError,
-  type RunProgress,
   repeat,
   stackOfBug,
   type TakenRun,

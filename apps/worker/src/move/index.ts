@@ -1,4 +1,4 @@
-import type { FinishedState, Move } from "@reshard/control";
+import type { FinishedState, Move } from "@reshard/contract";
 import { catchUp } from "./phases/catch-up/index.ts";
 import { check } from "./phases/check/index.ts";
 import { cleanup } from "./phases/cleanup/index.ts";

@@ -1,4 +1,5 @@
-import { addressOf, type Control, type Node } from "@reshard/control";
+import { addressOf } from "@reshard/contract";
+import type { Control, Node } from "@reshard/control";
 import { cannotConnect, identifyNode, isSameDatabase, withoutUpgrade } from "@reshard/node";
 import { type NodeAddress, sqlState } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";

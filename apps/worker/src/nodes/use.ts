@@ -1,4 +1,5 @@
-import type { Control, Move, Placement } from "@reshard/control";
+import type { Move } from "@reshard/contract";
+import type { Control, Placement } from "@reshard/control";
 import { readOwnership, withoutUpgrade } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";

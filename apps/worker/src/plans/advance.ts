@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Control, driverError, type Plan, type PlanMove, plainError } from "@reshard/control";
+import { plainError } from "@reshard/contract";
+import { type Control, driverError, type Plan, type PlanMove } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
 import { findDelay, makeChange } from "./change.ts";
 import { amend } from "./commands.ts";

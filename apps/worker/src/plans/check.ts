@@ -1,5 +1,5 @@
-import type { PlanMoveOptions } from "@reshard/contract";
-import type { Control, PlannedMove } from "@reshard/control";
+import type { PlanMoveOptions, PlannedMove } from "@reshard/contract";
+import type { Control } from "@reshard/control";
 import { type Finding, ReshardError } from "@reshard/shardmap";
 import pMap from "p-map";
 import { propose } from "../move/proposal/propose.ts";

@@ -1,6 +1,6 @@
-import type { PlanMoveOptions } from "@reshard/contract";
+import type { PlanMoveOptions, Verb } from "@reshard/contract";
 import { changesOf, type OptionsRequest } from "@reshard/contract";
-import type { Control, Plan, PlanChanges, Reservation, Verb } from "@reshard/control";
+import type { Control, Plan, PlanChanges, Reservation } from "@reshard/control";
 import { ReshardError, refuse } from "@reshard/shardmap";
 import { refuseUnjoinable } from "../move/proposal/publications.ts";
 import { checkMoves } from "./check.ts";

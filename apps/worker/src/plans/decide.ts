@@ -1,4 +1,5 @@
-import type { Move, MoveError, Orders, Plan, PlanChanges, PlanMove, Verb } from "@reshard/control";
+import type { Move, MoveError, Orders, Verb } from "@reshard/contract";
+import type { Plan, PlanChanges, PlanMove } from "@reshard/control";
 import { isToChange, wasEndedByHand } from "./orders.ts";
 
 export type RunningPlan = Plan & { orders: Orders };

@@ -1,4 +1,4 @@
-import type { Blueprint, PlannedMove } from "@reshard/control";
+import type { Blueprint, PlannedMove } from "@reshard/contract";
 import { amountOf, type Measure, skewOf } from "@reshard/shardmap";
 import { sum } from "@reshard/units";
 import { rounded, whole } from "../stats/figures.ts";

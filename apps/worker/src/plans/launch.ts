@@ -1,4 +1,5 @@
-import type { Control, Move, Plan, PlannedMove } from "@reshard/control";
+import type { Move, PlannedMove } from "@reshard/contract";
+import type { Control, Plan } from "@reshard/control";
 import { describeWindow, isWithin, ReshardError, refuse, type ShardMap } from "@reshard/shardmap";
 import { recordMove, whileSteady } from "../move/proposal/create.ts";
 import { propose } from "../move/proposal/propose.ts";

@@ -1,4 +1,5 @@
-import type { Orders, Plan, PlanMove, Verb } from "@reshard/control";
+import type { Orders, Verb } from "@reshard/contract";
+import type { Plan, PlanMove } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
 
 export const firstOrders: Orders = {

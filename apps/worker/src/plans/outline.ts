@@ -1,4 +1,4 @@
-import type { Blueprint } from "@reshard/control";
+import type { Blueprint } from "@reshard/contract";
 import { type Finding, type Problem, ReshardError, type ShardMove, solve } from "@reshard/shardmap";
 import type { WeighedShard } from "./situation.ts";
 

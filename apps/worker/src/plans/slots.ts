@@ -1,4 +1,5 @@
-import type { Control, Move, PlannedMove } from "@reshard/control";
+import type { Move, PlannedMove } from "@reshard/contract";
+import type { Control } from "@reshard/control";
 import { moveNames, onNode, readSlotRoom, type SlotRoom } from "@reshard/node";
 import { messageOf } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";

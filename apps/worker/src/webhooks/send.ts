@@ -1,8 +1,7 @@
 import { createHmac } from "node:crypto";
+import { secretPrefix } from "@reshard/contract";
 import type { Delivery, Receiver } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
-
-export const secretPrefix = "whsec_";
 
 /** The symmetric scheme of Standard Webhooks. */
 export function signature(secret: string, id: string, timestamp: string, body: string): string {

@@ -1,6 +1,14 @@
-import { moveErrorSchema, pendingChangeSchema } from "@reshard/control";
-import { findingSchema, layoutSchema, routingSchema, shardMapSchema } from "@reshard/shardmap";
+import {
+  findingSchema,
+  layoutSchema,
+  routingSchema,
+  ruleChangeSchema,
+  shardMapSchema,
+} from "@reshard/shardmap";
 import { z } from "zod";
+import { moveErrorSchema } from "../moves/move.ts";
+import { pendingChangeSchema } from "../pending-change.ts";
+import { nameSchema } from "../shapes.ts";
 
 const rule = { name: z.string(), layout: layoutSchema, routing: routingSchema };
 
@@ -48,3 +56,25 @@ export const mapVersionSchema = z.object({
 });
 
 export const keyRouteSchema = z.object({ shard: z.int(), node: z.string(), version: z.int() });
+
+export const homeRequestSchema = z.strictObject({
+  node: nameSchema.describe("The new home. It must have a shard of the keyspace"),
+  maxPauseMs: z.int().min(10).max(60_000).default(500).describe("How long writers of reference tables wait"),
+  ignoreStandbys: z.array(z.string()).max(100).optional().describe("The standbys not to wait for"),
+});
+
+export const homeAnswerSchema = z.object({
+  home: z.string(),
+  pauseMs: z.number().nullable().describe("How long the old home held writers. null if nothing changed"),
+  warnings: z.array(findingSchema),
+});
+export type HomeAnswer = z.infer<typeof homeAnswerSchema>;
+
+export const routingAnswerSchema = z.object({
+  change: ruleChangeSchema,
+  /** The groups of shards that must each be brought to one node first. */
+  apart: z.array(z.array(z.int())),
+  /** The map after the change. Null in a dry run while any shards are apart. */
+  map: shardMapSchema.nullable(),
+});
+export type RoutingAnswer = z.infer<typeof routingAnswerSchema>;

@@ -1,16 +1,15 @@
+import { findingSchema } from "@reshard/shardmap";
+import { z } from "zod";
 import {
   goalSchema,
   handoverSchema,
-  type MoveRow,
   moveErrorSchema,
   moveOptionsSchema,
   phaseSchema,
   progressSchema,
   stateSchema,
   verificationSchema,
-} from "@reshard/control";
-import { findingSchema } from "@reshard/shardmap";
-import { z } from "zod";
+} from "./move.ts";
 
 const route = z.object({
   keyspace: z.string(),
@@ -53,17 +52,3 @@ export type DryRun = z.infer<typeof dryRunSchema>;
 
 export const moveEventSchema = z.object({ at: z.iso.datetime(), kind: z.string(), message: z.string() });
 export type MoveEvent = z.infer<typeof moveEventSchema>;
-
-export function showMove(move: MoveRow): MoveView {
-  const { id, keyspace, from, to, state, phase, goal, attempt, options, progress, verification, error } =
-    move;
-  const { pauseMs, rollbackPauseMs, handover, rollbackHandover, pauseRequested, approved } = move;
-  return {
-    ...{ id, keyspace, shards: move.shards.map((shard) => shard.id), from, to, state, phase, goal, attempt },
-    ...{ options, progress, verification, pauseMs, rollbackPauseMs, handover, rollbackHandover, error },
-    ...{ pauseRequested, approved },
-    createdAt: move.createdAt.toISOString(),
-    switchedAt: move.switchedAt?.toISOString() ?? null,
-    finishedAt: move.finishedAt?.toISOString() ?? null,
-  };
-}

@@ -1,8 +1,8 @@
-import { MAX_PAUSE_MS, type MoveOptions } from "@reshard/control";
 import { MAX_SHARDS } from "@reshard/shardmap";
 import { z } from "zod";
 import { day, milliseconds, quantity, sizeSchema } from "../quantities.ts";
 import { distinct, nameSchema, textSchema } from "../shapes.ts";
+import { MAX_PAUSE_MS, type MoveOptions } from "./move.ts";
 
 const gibibyte = 2 ** 30;
 

@@ -1,5 +1,6 @@
-import type { Node } from "@reshard/control";
+import { MAX_SHARDS } from "@reshard/shardmap";
 import { z } from "zod";
+import { distinct, nameSchema } from "../shapes.ts";
 
 export const nodeViewSchema = z.object({
   name: z.string(),
@@ -16,8 +17,13 @@ export const nodeViewSchema = z.object({
 });
 export type NodeView = z.infer<typeof nodeViewSchema>;
 
-export const showNode = (node: Node): NodeView => ({
-  ...node,
-  promotedAt: node.promotedAt?.toISOString() ?? null,
-  createdAt: node.createdAt.toISOString(),
+export const claimRequest = z.strictObject({
+  keyspace: nameSchema,
+  shards: distinct(z.int().min(0), MAX_SHARDS),
 });
+
+export const claimedSchema = z.object({
+  keyspace: z.string(),
+  shards: z.array(z.object({ id: z.int(), node: z.string(), epoch: z.int() })),
+});
+export type Claimed = z.infer<typeof claimedSchema>;

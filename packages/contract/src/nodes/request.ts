@@ -1,7 +1,7 @@
-import { nodeUrlSchema } from "@reshard/control/node-url";
 import { z } from "zod";
 import { sizeSchema } from "../quantities.ts";
 import { textSchema } from "../shapes.ts";
+import { nodeUrlSchema } from "./url.ts";
 
 export const MAX_NODES = 1000;
 

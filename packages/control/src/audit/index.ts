@@ -1,6 +1,6 @@
+import type { Page } from "@reshard/contract";
 import { and, desc, eq, gte, lte, sql } from "drizzle-orm";
 import { type Database, notDurable, only } from "../database.ts";
-import type { Page } from "../page.ts";
 import { audit } from "../schema/audit.ts";
 
 export type AuditRow = typeof audit.$inferSelect;

@@ -1,14 +1,10 @@
 import { randomUUID } from "node:crypto";
+import type { MoveError, Page, RunProgress, RunState } from "@reshard/contract";
 import { ReshardError } from "@reshard/shardmap";
 import { and, desc, eq, getTableColumns, isNull, lt, or, sql } from "drizzle-orm";
 import { type Database, fromNow } from "../database.ts";
-import type { MoveError } from "../move.ts";
-import type { Page } from "../page.ts";
 import { migrationRuns as runs } from "../schema/migrations.ts";
 import { Creations } from "./creations.ts";
-import type { RunProgress, RunState } from "./run.ts";
-
-export * from "./run.ts";
 
 /** A run as its runner has it. */
 export type TakenRun = typeof runs.$inferSelect & { runner: string };

@@ -1,16 +1,13 @@
+import type { Orders, Page, PlanState, Progress } from "@reshard/contract";
 import { ReshardError } from "@reshard/shardmap";
 import { and, desc, eq, isNotNull, isNull, or, sql } from "drizzle-orm";
 import { z } from "zod";
 import { type Database, fromNow, only } from "../database.ts";
-import type { Progress } from "../move.ts";
 import { type LeanRow, leanColumns } from "../move-rows.ts";
-import type { Page } from "../page.ts";
 import { moves } from "../schema/moves.ts";
 import { plans, reservations } from "../schema/plans.ts";
-import type { Orders, PlanState } from "./plan.ts";
 import { Reservations } from "./reservations.ts";
 
-export * from "./plan.ts";
 export type { Reservation } from "./reservations.ts";
 
 export type Plan = typeof plans.$inferSelect;

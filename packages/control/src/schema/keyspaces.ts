@@ -1,6 +1,6 @@
+import type { PendingChange } from "@reshard/contract";
 import type { Layout, Routing, RuleChange, ShardMap } from "@reshard/shardmap";
 import { index, integer, primaryKey, text, uuid } from "drizzle-orm/pg-core";
-import type { PendingChange } from "../pending-change.ts";
 import { control, json, time } from "./columns.ts";
 
 export const keyspace = () =>

@@ -1,7 +1,6 @@
+import type { MoveError, RunOptions, RunProgress, RunState } from "@reshard/contract";
 import { sql } from "drizzle-orm";
 import { boolean, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
-import type { RunOptions, RunProgress, RunState } from "../migrations/run.ts";
-import type { MoveError } from "../move.ts";
 import { control, json, time } from "./columns.ts";
 import { keyspace } from "./keyspaces.ts";
 

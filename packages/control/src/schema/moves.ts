@@ -1,14 +1,3 @@
-import { sql } from "drizzle-orm";
-import {
-  bigint,
-  boolean,
-  doublePrecision,
-  index,
-  integer,
-  primaryKey,
-  text,
-  uuid,
-} from "drizzle-orm/pg-core";
 import type {
   Failures,
   Goal,
@@ -22,7 +11,18 @@ import type {
   Progress,
   State,
   Verification,
-} from "../move.ts";
+} from "@reshard/contract";
+import { sql } from "drizzle-orm";
+import {
+  bigint,
+  boolean,
+  doublePrecision,
+  index,
+  integer,
+  primaryKey,
+  text,
+  uuid,
+} from "drizzle-orm/pg-core";
 import { control, json, serial, time } from "./columns.ts";
 import { keyspaces } from "./keyspaces.ts";
 

@@ -1,9 +1,8 @@
+import type { Blueprint, MoveError, Orders, PlanState, planGoalSchema, Reserve } from "@reshard/contract";
 import type { Finding } from "@reshard/shardmap";
 import { sql } from "drizzle-orm";
 import { index, integer, primaryKey, text, uuid } from "drizzle-orm/pg-core";
 import type { z } from "zod";
-import type { MoveError } from "../move.ts";
-import type { Blueprint, Orders, PlanState, planGoalSchema, Reserve } from "../plans/plan.ts";
 import { control, json, time } from "./columns.ts";
 import { keyspace } from "./keyspaces.ts";
 import { nodes } from "./nodes.ts";

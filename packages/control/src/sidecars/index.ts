@@ -1,8 +1,8 @@
+import type { Page } from "@reshard/contract";
 import { and, eq, getTableColumns, lt, lte, sql } from "drizzle-orm";
 import { type Database, fromNow } from "../database.ts";
 import { MapListener } from "../map-listener.ts";
 import { getKeyspace, mapChannel } from "../maps.ts";
-import type { Page } from "../page.ts";
 import { sidecars } from "../schema/sidecars.ts";
 import { Pauses, pauseChannel, withoutFlush } from "./pauses.ts";
 

@@ -1,6 +1,6 @@
+import type { Move } from "@reshard/contract";
 import { and, eq, gt, or, sql } from "drizzle-orm";
 import { type Database, fromNow } from "../database.ts";
-import type { Move } from "../move.ts";
 import { moves } from "../schema/moves.ts";
 import { pauses } from "../schema/sidecars.ts";
 

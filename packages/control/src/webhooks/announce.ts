@@ -1,11 +1,9 @@
+import type { WebhookEvent } from "@reshard/contract";
 import { and, arrayContains, eq, isNull, or } from "drizzle-orm";
 import { only, type Sql } from "../database.ts";
 import { getKeyspace } from "../maps.ts";
 import { moves } from "../schema/moves.ts";
 import { deliveries, webhooks } from "../schema/webhooks.ts";
-
-export const webhookEvents = ["move.switched", "move.rolled-back", "move.failed"] as const;
-type WebhookEvent = (typeof webhookEvents)[number];
 
 export const bodyOf = (type: string, data: object): string =>
   JSON.stringify({ type, timestamp: new Date().toISOString(), data });

@@ -1,6 +1,6 @@
+import type { Page } from "@reshard/contract";
 import { and, desc, eq, isNotNull, lt, lte, sql } from "drizzle-orm";
 import { type Database, fromNow, only } from "../database.ts";
-import type { Page } from "../page.ts";
 import { deliveries } from "../schema/webhooks.ts";
 import { bodyOf } from "./announce.ts";
 

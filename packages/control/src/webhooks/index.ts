@@ -5,7 +5,6 @@ import { deliveries, webhooks } from "../schema/webhooks.ts";
 import type { Secrets } from "../secrets.ts";
 import { Deliveries } from "./deliveries.ts";
 
-export { webhookEvents } from "./announce.ts";
 export type { Delivery } from "./deliveries.ts";
 
 type Row = typeof webhooks.$inferSelect;

@@ -1,4 +1,4 @@
-import type { HomeAnswer } from "@reshard/orchestrator";
+import type { HomeAnswer } from "@reshard/contract";
 import type { Command } from "commander";
 import { clientFromEnvironment as api, path } from "../../client.ts";
 import { warningLines } from "../../print.ts";

@@ -1,6 +1,5 @@
-import type { Rehearsal } from "@reshard/contract";
+import type { Creation, Rehearsal } from "@reshard/contract";
 import type { Keyspace } from "@reshard/control";
-import type { Creation } from "@reshard/orchestrator";
 import { ReshardError } from "@reshard/shardmap/error";
 import { type Command, Option } from "commander";
 import { clientFromEnvironment as api } from "../../client.ts";

@@ -1,22 +1,8 @@
-import { named } from "@reshard/contract";
+import type { HomeAnswer } from "@reshard/contract";
+import { homeAnswerSchema, homeRequestSchema, named } from "@reshard/contract";
 import type { Control } from "@reshard/control";
-import { findingSchema, nameSchema } from "@reshard/shardmap";
 import { handOver, warnOfLocalTables } from "@reshard/worker";
-import { z } from "zod";
 import type { Api } from "../../http/api.ts";
-
-const homeRequestSchema = z.strictObject({
-  node: nameSchema.describe("The new home. It must have a shard of the keyspace"),
-  maxPauseMs: z.int().min(10).max(60_000).default(500).describe("How long writers of reference tables wait"),
-  ignoreStandbys: z.array(z.string()).max(100).optional().describe("The standbys not to wait for"),
-});
-
-const homeAnswerSchema = z.object({
-  home: z.string(),
-  pauseMs: z.number().nullable().describe("How long the old home held writers. null if nothing changed"),
-  warnings: z.array(findingSchema),
-});
-export type HomeAnswer = z.infer<typeof homeAnswerSchema>;
 
 export function homeRoutes(api: Api, control: Control): void {
   const schema = {

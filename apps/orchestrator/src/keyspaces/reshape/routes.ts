@@ -1,12 +1,7 @@
-import { countSchema, named } from "@reshard/contract";
+import type { RoutingAnswer } from "@reshard/contract";
+import { countSchema, named, routingAnswerSchema } from "@reshard/contract";
 import type { Control } from "@reshard/control";
-import {
-  applyChange,
-  changeRequestSchema,
-  ruleChangeSchema,
-  shardMapSchema,
-  siblingsOf,
-} from "@reshard/shardmap";
+import { applyChange, changeRequestSchema, siblingsOf } from "@reshard/shardmap";
 import { reshape, resolveChange } from "@reshard/worker";
 import { z } from "zod";
 import type { Api } from "../../http/api.ts";
@@ -17,15 +12,6 @@ const changeQuery = z.strictObject({
   generation: countSchema(1).optional(),
   dryRun: z.stringbool().default(false),
 });
-
-const routingAnswerSchema = z.object({
-  change: ruleChangeSchema,
-  /** The groups of shards that must each be brought to one node first. */
-  apart: z.array(z.array(z.int())),
-  /** The map after the change. Null in a dry run while any shards are apart. */
-  map: shardMapSchema.nullable(),
-});
-export type RoutingAnswer = z.infer<typeof routingAnswerSchema>;
 
 export function routingRoutes(api: Api, control: Control): void {
   const schema = {

@@ -1,21 +1,12 @@
-import { filesSchema, keyspaceRequest } from "@reshard/contract";
-import { type Control, isConnectionError, runOptionsSchema } from "@reshard/control";
+import type { Creation } from "@reshard/contract";
+import { creationRequest, creationSchema, runOptionsSchema } from "@reshard/contract";
+import { type Control, isConnectionError } from "@reshard/control";
 import { applyMigrations, canaryFirst, findPending, inStages } from "@reshard/node";
 import { type NodeAddress, readMigrations } from "@reshard/postgres";
 import { ReshardError, refuse, validateLayout } from "@reshard/shardmap";
 import { placeInTurn, register, rowsLots, schemaLots } from "@reshard/worker";
-import { z } from "zod";
+import type { z } from "zod";
 import type { Api } from "../../http/api.ts";
-
-const creationRequest = keyspaceRequest.safeExtend({ files: filesSchema, role: runOptionsSchema.shape.role });
-
-const creationSchema = z.object({
-  name: z.string(),
-  created: z.boolean(),
-  /** Each node's shards. */
-  placement: z.record(z.string(), z.array(z.int())),
-});
-export type Creation = z.infer<typeof creationSchema>;
 
 const usual = {
   ...runOptionsSchema.parse({ retryForMs: 15_000 }),

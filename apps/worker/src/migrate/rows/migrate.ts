@@ -1,4 +1,5 @@
-import type { Control, RunOptions } from "@reshard/control";
+import type { RunOptions } from "@reshard/contract";
+import type { Control } from "@reshard/control";
 import { type RowsKeyspace, readSharding, referenceTables } from "@reshard/layouts";
 import type { Pending } from "@reshard/node";
 import { type ApplyOptions, applyMigrations, canaryFirst, inStages, onNode } from "@reshard/node";

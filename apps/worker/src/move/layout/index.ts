@@ -1,4 +1,5 @@
-import type { Keyspace, Move } from "@reshard/control";
+import type { Move } from "@reshard/contract";
+import type { Keyspace } from "@reshard/control";
 import type { Layout } from "./layout.ts";
 import { referenceLayout } from "./reference/index.ts";
 import { rowsLayout } from "./rows/index.ts";

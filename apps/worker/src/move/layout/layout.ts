@@ -1,4 +1,4 @@
-import type { LedgerEntry } from "@reshard/control";
+import type { LedgerEntry } from "@reshard/contract";
 import type { Extension, Fingerprinted, Queryable, SchemaObject, Table } from "@reshard/postgres";
 import type { Attempt } from "../runtime/attempt.ts";
 import type { NodeLink } from "../runtime/node-link.ts";

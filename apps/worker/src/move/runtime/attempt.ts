@@ -1,14 +1,6 @@
 import { setMaxListeners } from "node:events";
-import {
-  type Control,
-  type Keyspace,
-  type Lease,
-  type Move,
-  type MoveOptions,
-  type Node,
-  needsApproval,
-  type Progress as Report,
-} from "@reshard/control";
+import { type Move, type MoveOptions, needsApproval, type Progress as Report } from "@reshard/contract";
+import type { Control, Keyspace, Lease, Node } from "@reshard/control";
 import { type MoveNames, moveNames } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
 import { layoutFor } from "../layout/index.ts";

@@ -1,4 +1,4 @@
-import type { Progress } from "@reshard/control";
+import type { Progress } from "@reshard/contract";
 import { describeStandby } from "@reshard/node";
 import type { Lsn } from "@reshard/postgres";
 import { size } from "@reshard/units";

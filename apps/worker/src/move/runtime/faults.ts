@@ -1,4 +1,5 @@
-import { driverError, isConnectionError, type MoveError } from "@reshard/control";
+import type { MoveError } from "@reshard/contract";
+import { driverError, isConnectionError } from "@reshard/control";
 import { messageOf, sqlState } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 

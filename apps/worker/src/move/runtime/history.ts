@@ -1,4 +1,4 @@
-import { type Failures, type MoveError, type Phase, phaseSchema } from "@reshard/control";
+import { type Failures, type MoveError, type Phase, phaseSchema } from "@reshard/contract";
 
 const MAX_STRIKES = 4;
 /** After this many attempts in a row that got no further, the move shows an error and backs off. */

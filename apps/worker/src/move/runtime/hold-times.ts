@@ -1,4 +1,4 @@
-import { MAX_PAUSE_MS } from "@reshard/control";
+import { MAX_PAUSE_MS } from "@reshard/contract";
 import type { Holder } from "@reshard/postgres";
 
 const ROUNDS_KEPT = 5;

@@ -1,4 +1,5 @@
-import type { Lease, Progress as Report } from "@reshard/control";
+import type { Progress as Report } from "@reshard/contract";
+import type { Lease } from "@reshard/control";
 import { metrics } from "../../metrics.ts";
 import { every } from "./time.ts";
 

@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
-import type { Lease, LedgerEntry, Move, Phase } from "@reshard/control";
+import type { LedgerEntry, Move, Phase } from "@reshard/contract";
+import type { Lease } from "@reshard/control";
 import { beforeCutover, type Direction, type MoveNames, type MovingShard } from "@reshard/node";
 import { literal } from "@reshard/postgres";
 import type { Attempt } from "./attempt.ts";

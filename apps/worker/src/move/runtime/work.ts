@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Control, Lease, MoveError } from "@reshard/control";
+import type { MoveError } from "@reshard/contract";
+import type { Control, Lease } from "@reshard/control";
 import type { Logger } from "pino";
 import { metrics } from "../../metrics.ts";
 import { runMove } from "../index.ts";

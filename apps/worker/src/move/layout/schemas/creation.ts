@@ -1,4 +1,4 @@
-import type { LedgerEntry } from "@reshard/control";
+import type { LedgerEntry } from "@reshard/contract";
 import { recordWithheldSql, restoreWithheld, WITHHELD, type Withheld } from "@reshard/node";
 import { matchAccessSql, readAccess, revokeSql, type SchemaAccess } from "@reshard/postgres";
 import type { Attempt } from "../../runtime/attempt.ts";

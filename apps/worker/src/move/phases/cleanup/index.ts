@@ -1,4 +1,4 @@
-import type { FinishedState, LedgerEntry } from "@reshard/control";
+import type { FinishedState, LedgerEntry } from "@reshard/contract";
 import { notOwned } from "@reshard/layouts";
 import { identifyNode, readOwnership } from "@reshard/node";
 import { withClient } from "@reshard/postgres";

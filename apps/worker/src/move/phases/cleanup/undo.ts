@@ -1,4 +1,4 @@
-import type { LedgerEntry } from "@reshard/control";
+import type { LedgerEntry } from "@reshard/contract";
 import { dropOrigins, dropPublication, dropSlot } from "@reshard/node";
 import { ident, literal, sqlState } from "@reshard/postgres";
 import type { Undo } from "../../layout/layout.ts";

@@ -1,4 +1,4 @@
-import type { MoveError } from "@reshard/control";
+import type { MoveError } from "@reshard/contract";
 import { readSlots } from "@reshard/node";
 import { Parked } from "../../runtime/faults.ts";
 import type { Stream } from "../../runtime/stream.ts";

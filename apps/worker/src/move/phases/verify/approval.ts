@@ -1,4 +1,4 @@
-import { needsApproval } from "@reshard/control";
+import { needsApproval } from "@reshard/contract";
 import type { Stream } from "../../runtime/stream.ts";
 import { Bell } from "../../runtime/time.ts";
 

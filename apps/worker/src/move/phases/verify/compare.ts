@@ -1,4 +1,4 @@
-import type { Verification } from "@reshard/control";
+import type { Verification } from "@reshard/contract";
 import { rows } from "@reshard/postgres";
 import { columnsOf, rowName } from "../../rows/matching.ts";
 import { identityColumns } from "../../rows/records.ts";

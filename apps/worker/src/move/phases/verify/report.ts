@@ -1,4 +1,4 @@
-import type { Verification } from "@reshard/control";
+import type { Verification } from "@reshard/contract";
 import { formatLsn, type Lsn } from "@reshard/postgres";
 import type { Stream } from "../../runtime/stream.ts";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { addressOf } from "./node-url.ts";
+import { addressOf } from "./url.ts";
 
 test.each([
   ["sslmode=verify-ca&sslrootcert=/ca.crt&sslpassword=x", "sslmode=verify-ca"],

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { applyVerb, verbs } from "./state-machine.ts";
+import { applyVerb, verbs } from "./verbs.ts";
 
 const fresh = {
   state: "running",

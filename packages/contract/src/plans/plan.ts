@@ -1,6 +1,6 @@
 import { MEASURES, ruleChangeSchema, timeWindowSchema } from "@reshard/shardmap";
 import { z } from "zod";
-import { stateSchema } from "../move.ts";
+import { stateSchema } from "../moves/move.ts";
 
 export const planGoalSchema = z.enum(["rebalance", "drain", "isolate", "split", "merge", "moves"]);
 
