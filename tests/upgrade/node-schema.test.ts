@@ -5,9 +5,9 @@ import { installNode, upgradeNode, withInstalled } from "@reshard/node";
 import { withClient } from "@reshard/postgres";
 import { createDatabase, type Database, until } from "@reshard/testkit";
 import { expect, test } from "vitest";
-import { readNodeMigrations } from "../../packages/node/src/migration-files.ts";
+import { readNodeMigrations } from "../../packages/node/src/schema/format.ts";
 
-const FOLDER = join(import.meta.dirname, "../../packages/node/src/migrations");
+const FOLDER = join(import.meta.dirname, "../../packages/node/src/schema/migrations");
 /** By format, the SHA-256 of its files. Add a line when a format is released, and never change one. */
 const RELEASED = { "0001": "f134eeb71081842bd9ecb8a86161236f392d105cec7498423ed91b1ab67237c6" };
 

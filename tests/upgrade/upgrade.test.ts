@@ -11,7 +11,7 @@ import {
   until,
 } from "@reshard/testkit";
 import { expect, test } from "vitest";
-import { latestFormat, readNodeMigrations } from "../../packages/node/src/migration-files.ts";
+import { latestFormat, readNodeMigrations } from "../../packages/node/src/schema/format.ts";
 import { attempt, filesOf, migrate } from "../migrate/support.ts";
 import { createSchemas, follow, owners } from "../plans/support.ts";
 import { installRelease } from "./release.ts";

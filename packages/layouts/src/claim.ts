@@ -1,8 +1,7 @@
 import type { MovingShard } from "@reshard/node";
-import { findUnowned, recordOwner, repointObjectNames, withInstalled } from "@reshard/node";
+import { findUnowned, readMembership, recordOwner, repointObjectNames, withInstalled } from "@reshard/node";
 import { findSchemas, ident, one, type Queryable, RELATIONS, rows } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
-import { readMembership } from "./rows/membership.ts";
 
 /** With the epoch that it is to have. Only the `schemas` layout has a schema. */
 export type ClaimedShard = MovingShard & { schema?: string };

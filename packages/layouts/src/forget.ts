@@ -1,7 +1,7 @@
-import { isInstalled, readOwnership, withInstalled } from "@reshard/node";
+import { isInstalled, readMemberships, readOwnership, withInstalled } from "@reshard/node";
 import { dropSchema, findSchemas, literal, one, type Queryable, rows } from "@reshard/postgres";
 import { hashes, refuse } from "@reshard/shardmap";
-import { readMemberships, removeFence } from "./rows/membership.ts";
+import { removeFence } from "./rows/membership.ts";
 import { OWNS_POLICY } from "./rows/policy.ts";
 
 /** The application's views, columns and the like that call reshard's functions, and would be dropped with them. */

@@ -1,8 +1,8 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { type NodeAddress, withClient } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
-import { identifyNode, lineageOf } from "./identity.ts";
-import { upgradeNode } from "./install.ts";
+import { upgradeNode } from "./schema/upgrade.ts";
+import { identifyNode, lineageOf } from "./server.ts";
 
 export type Client = Parameters<Parameters<typeof withClient>[1]>[0];
 

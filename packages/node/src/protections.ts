@@ -1,9 +1,10 @@
 import { type NodeAddress, one, type Queryable, rows, withClient } from "@reshard/postgres";
-import { isInstalled, upgradeNode } from "./install.ts";
 import { afterCutover, type Direction, type MoveIdentity, moveNames } from "./names.ts";
 import { relieveNode } from "./relief.ts";
+import { dropOverfullSlots } from "./replication/slots.ts";
+import { isInstalled } from "./schema/format.ts";
+import { upgradeNode } from "./schema/upgrade.ts";
 import { hasPassed, settleCutover } from "./settle.ts";
-import { dropOverfullSlots } from "./slots.ts";
 
 /** A move or feed, as it was when the control database last answered. */
 interface KnownMove extends MoveIdentity {

@@ -1,6 +1,6 @@
 import { ident, type NodeAddress, rows, withClient } from "@reshard/postgres";
-import { isInstalled } from "./install.ts";
 import { moveNames } from "./names.ts";
+import { isInstalled } from "./schema/format.ts";
 
 /**
  * Keeps a move that no worker holds from harming a node. A frozen worker's sessions hold snapshots and

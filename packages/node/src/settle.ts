@@ -1,11 +1,11 @@
 import { type NodeAddress, one, type Queryable, rows, withClient } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
-import { checkAttempt, raiseAttempt } from "./attempt.ts";
 import { exhaustSequences, NOTHING_CARRIED, openShardsSql } from "./handover.ts";
-import { identifyNode, lineageOf } from "./identity.ts";
-import { upgradeNode } from "./install.ts";
 import { afterCutover, type Direction, type MoveIdentity, moveNames } from "./names.ts";
-import { awaitStandbysUntil } from "./standbys.ts";
+import { awaitStandbysUntil } from "./replication/standbys.ts";
+import { upgradeNode } from "./schema/upgrade.ts";
+import { identifyNode, lineageOf } from "./server.ts";
+import { checkAttempt, raiseAttempt } from "./stores/attempts.ts";
 
 /** A node whose sessions are handed out only after the attempt has been raised there. */
 interface End {

@@ -1,9 +1,11 @@
 import type { Control, MoveRecord } from "@reshard/control";
-import { type Membership, type RowsKeyspace, readMemberships } from "@reshard/layouts";
 import {
   blame,
   type Client,
+  type Membership,
   type Ownership,
+  type RowsKeyspace,
+  readMemberships,
   readOwnership,
   readTraces,
   type Trace,

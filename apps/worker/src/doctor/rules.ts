@@ -1,6 +1,6 @@
 import type { Control, Placement } from "@reshard/control";
-import { adoptRule, type RowsKeyspace, readTransition } from "@reshard/layouts";
-import { onNode } from "@reshard/node";
+import { adoptRule } from "@reshard/layouts";
+import { onNode, type RowsKeyspace, readTransition } from "@reshard/node";
 import { ReshardError, type ShardMap, shardCount } from "@reshard/shardmap";
 import { publish } from "../keyspaces/changing.ts";
 import { ownerOf, type Picture, type Site } from "./picture.ts";

@@ -1,6 +1,6 @@
 import type { Control } from "@reshard/control";
-import { adoptHome, type RowsKeyspace, readMemberships } from "@reshard/layouts";
-import { atLength, depose, readOwnership } from "@reshard/node";
+import { adoptHome } from "@reshard/layouts";
+import { atLength, depose, type RowsKeyspace, readMemberships, readOwnership } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
 import { findLaterHome } from "../keyspaces/home/records.ts";
 

@@ -1,6 +1,5 @@
 import type { Placement } from "@reshard/control";
-import type { Membership } from "@reshard/layouts";
-import type { readOwnership } from "@reshard/node";
+import type { Membership, readOwnership } from "@reshard/node";
 import type { findSchemas } from "@reshard/postgres";
 import { type Finding, refuse } from "@reshard/shardmap";
 import { type Eligible, preferring } from "./regions.ts";

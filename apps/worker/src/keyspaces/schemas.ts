@@ -1,7 +1,7 @@
 import type { KeyspaceRequest } from "@reshard/contract";
 import type { Placement } from "@reshard/control";
-import { forgetKeyspace, readMemberships } from "@reshard/layouts";
-import { adoptShards, onNode, readOwnership, schemaShards } from "@reshard/node";
+import { forgetKeyspace } from "@reshard/layouts";
+import { adoptShards, onNode, readMemberships, readOwnership, schemaShards } from "@reshard/node";
 import { findSchemas, type NodeAddress } from "@reshard/postgres";
 import { refuse, type SchemasLayout, schemaOf, shardCount, validateLayout } from "@reshard/shardmap";
 import type { Adoption } from "./adoption.ts";

@@ -1,6 +1,5 @@
 import type { Control } from "@reshard/control";
-import { readMembership } from "@reshard/layouts";
-import { cannotConnect, onNode, readOwnership } from "@reshard/node";
+import { cannotConnect, onNode, readMembership, readOwnership } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
 import { type Entry, readRecord, readRecords } from "@reshard/postgres";
 import {

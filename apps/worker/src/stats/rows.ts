@@ -1,13 +1,6 @@
 import type { Baseline, Figures } from "@reshard/control";
-import {
-  isSharded,
-  type RowsKeyspace,
-  readCounters,
-  readSharding,
-  readSizes,
-  sampleTable,
-} from "@reshard/layouts";
-import type { Client } from "@reshard/node";
+import { isSharded, readCounters, readSharding, readSizes, sampleTable } from "@reshard/layouts";
+import type { Client, RowsKeyspace } from "@reshard/node";
 import { ReshardError, type Routing, shardOf } from "@reshard/shardmap";
 import { sum } from "@reshard/units";
 import { attribute, spread, type TableReading } from "./attribute.ts";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { withInstalled } from "@reshard/node";
+import { readMembership, withInstalled } from "@reshard/node";
 import type { Extension, SchemaObject } from "@reshard/postgres";
 import {
   admitOwnersSql,
@@ -18,7 +18,6 @@ import {
 } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
 import { lookupsSql } from "../rows/fence.ts";
-import { readMembership } from "../rows/membership.ts";
 import type { Sharding } from "../rows/sharding.ts";
 import { checkPrivileges } from "./source.ts";
 

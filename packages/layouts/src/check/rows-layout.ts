@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { countOwned } from "@reshard/node";
+import { countOwned, readMembership } from "@reshard/node";
 import { type Queryable, readDependencies, readOutline, readTables, rows, sqlState } from "@reshard/postgres";
 import type { Finding, RowsLayout } from "@reshard/shardmap";
 import { planBlocks } from "../rows/block-plan.ts";
@@ -7,7 +7,6 @@ import { checkParting, looseKeys } from "../rows/crossings.ts";
 import { isAmong } from "../rows/expressions.ts";
 import { checkSameTables, checkSharding } from "../rows/fit.ts";
 import { fromItem } from "../rows/foreign-keys.ts";
-import { readMembership } from "../rows/membership.ts";
 import { isRoot, isTravelling, labelOf, readSharding, type Sharding } from "../rows/sharding.ts";
 import { describeLooseUnique, findLooseUniques } from "../rows/uniques.ts";
 import type { Examination, Survey } from "./request.ts";

@@ -1,8 +1,9 @@
+import type { RowsKeyspace } from "@reshard/node";
 import { ident, literal, one, type Queryable, rows } from "@reshard/postgres";
 import { type Finding, shardCount } from "@reshard/shardmap";
 import { decidingColumns, isAmong, keyText, rowAt, shardOfText } from "../rows/expressions.ts";
 import { fromItem } from "../rows/foreign-keys.ts";
-import { type ClassedTable, labelOf, type RowsKeyspace } from "../rows/sharding.ts";
+import { type ClassedTable, labelOf } from "../rows/sharding.ts";
 
 const EXAMPLES = 5;
 
@@ -49,14 +50,4 @@ export async function sumRows(client: Queryable, table: ClassedTable): Promise<s
      from ${fromItem(table)} t`,
   );
   return sum;
-}
-
-/** The shards that a move has a copy of on the node, which it therefore may hold without owning. */
-export async function readCopiedShards(client: Queryable, keyspace: string): Promise<number[]> {
-  const copies = await rows<{ shard: number }>(
-    client,
-    "select shard from reshard.copies where keyspace = $1",
-    [keyspace],
-  );
-  return copies.map(({ shard }) => shard);
 }

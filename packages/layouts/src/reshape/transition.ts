@@ -1,16 +1,7 @@
-import { withInstalled } from "@reshard/node";
+import { type Transition, withInstalled } from "@reshard/node";
 import { findTransactions, type Holder, outlast, type Queryable, rows } from "@reshard/postgres";
-import { ReshardError, type Routing, type ShardMap, shardCount } from "@reshard/shardmap";
+import { ReshardError, type ShardMap, shardCount } from "@reshard/shardmap";
 import { dropRulesSql, ruleSql, ruleTemplate } from "../rows/rule.ts";
-
-/** A keyspace's step from one rule to the next. Every key has the same node on both sides of it. */
-export interface Transition {
-  keyspace: string;
-  routing: Routing;
-  generation: number;
-  before: ShardMap["shards"];
-  after: ShardMap["shards"];
-}
 
 interface Manner {
   /** Go on admitting clients of the generation before, until `endOverlap`. */
@@ -86,12 +77,6 @@ async function confirmBefore(client: Queryable, node: string, transition: Transi
     `Node ${node} does not hold the shards of ${keyspace} that the map gave it before generation ${generation}.`,
     "Run reshard doctor.",
   );
-}
-
-/** The step that brought the node its rule. It has none if it joined the keyspace since. */
-export async function readTransition(client: Queryable, keyspace: string): Promise<Transition | undefined> {
-  const sql = "select transition from reshard.members where keyspace = $1 and transition is not null";
-  return (await rows<{ transition: Transition }>(client, sql, [keyspace]))[0]?.transition;
 }
 
 const PATIENCE_MS = 2000;

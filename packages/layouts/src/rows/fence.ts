@@ -1,14 +1,8 @@
+import type { RowsKeyspace } from "@reshard/node";
 import { ident, literal } from "@reshard/postgres";
 import { decidingColumns, keyText, partText, type RowValues, rowAt } from "./expressions.ts";
 import { digest } from "./rule.ts";
-import {
-  type ClassedTable,
-  isRoot,
-  isSharded,
-  labelOf,
-  type RowsKeyspace,
-  type Sharding,
-} from "./sharding.ts";
+import { type ClassedTable, isRoot, isSharded, labelOf, type Sharding } from "./sharding.ts";
 
 const ROW_TRIGGERS = ["reshard_insert", "reshard_update", "reshard_delete"] as const;
 const TRUNCATE_TRIGGER = "reshard_truncate";

@@ -1,6 +1,7 @@
+import type { RowsKeyspace } from "@reshard/node";
 import { evictAutovacuum, ident, literal, lockBriefly, type Queryable, rows } from "@reshard/postgres";
 import { referenceFenceSql } from "./fence.ts";
-import { type ClassedTable, labelOf, type RowsKeyspace, readSharding, type Sharding } from "./sharding.ts";
+import { type ClassedTable, labelOf, readSharding, type Sharding } from "./sharding.ts";
 
 export * from "./home-sequences.ts";
 

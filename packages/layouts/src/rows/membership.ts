@@ -1,46 +1,12 @@
-import { isInstalled, withInstalled } from "@reshard/node";
-import type { SchemaAccess } from "@reshard/postgres";
+import { type Founding, isInstalled, type RowsKeyspace, readMembership, withInstalled } from "@reshard/node";
 import { ident, literal, lockBriefly, type Queryable, RELATIONS, rows } from "@reshard/postgres";
 import { shardCount } from "@reshard/shardmap";
 import { FENCE_TRIGGERS, fenceFunction, lookupPrefix, lookupsSql, rowsFenceSql } from "./fence.ts";
 import { addPolicySql, OWNS_POLICY, removePolicySql } from "./policy.ts";
 import { dropRulesSql, isInline, ruleSql, ruleTemplate } from "./rule.ts";
-import {
-  type ClassedTable,
-  isRoot,
-  isSharded,
-  labelOf,
-  type RowsKeyspace,
-  type Sharding,
-} from "./sharding.ts";
-
-export interface Founding {
-  /** The move that brought the keyspace to this node and has not opened its shards yet. */
-  founder: string | null;
-  makesTables: boolean;
-  /** Of the layout's schemas that were there before it. */
-  earlierAccess: SchemaAccess[];
-}
-
-export interface Membership extends Founding {
-  keyspace: RowsKeyspace;
-  schemas: string[];
-}
+import { type ClassedTable, isRoot, isSharded, labelOf, type Sharding } from "./sharding.ts";
 
 const ADOPTED: Founding = { founder: null, makesTables: false, earlierAccess: [] };
-
-export async function readMemberships(client: Queryable): Promise<Membership[]> {
-  if (!(await isInstalled(client))) return [];
-  return rows(
-    client,
-    `select definition as keyspace, schemas, founder, makes_tables as "makesTables", earlier_access as "earlierAccess"
-     from reshard.members m order by m.keyspace`,
-  );
-}
-
-export async function readMembership(client: Queryable, keyspace: string): Promise<Membership | undefined> {
-  return (await readMemberships(client)).find((member) => member.keyspace.name === keyspace);
-}
 
 /** Records the keyspace on a node, with the functions that its fence calls. An existing founder and rule stay. */
 export function joinSql(sharding: Sharding, { founder, makesTables, earlierAccess } = ADOPTED): string {

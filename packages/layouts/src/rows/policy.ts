@@ -1,6 +1,7 @@
+import type { RowsKeyspace } from "@reshard/node";
 import { ident, literal } from "@reshard/postgres";
 import { shardOfRow } from "./fence.ts";
-import type { ClassedTable, RowsKeyspace } from "./sharding.ts";
+import type { ClassedTable } from "./sharding.ts";
 
 /** Hides the rows that the node does not own. */
 export const OWNS_POLICY = "reshard_owns";

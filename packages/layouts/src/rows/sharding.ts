@@ -1,17 +1,8 @@
+import type { RowsKeyspace } from "@reshard/node";
 import { IS_USER_SCHEMA, type Queryable, readTables, rows, type Table } from "@reshard/postgres";
-import type { Finding, KeyType, Routing, RowsLayout } from "@reshard/shardmap";
+import type { Finding, KeyType, RowsLayout } from "@reshard/shardmap";
 import { classify } from "./classes.ts";
 import { type ForeignKey, readForeignKeys } from "./foreign-keys.ts";
-
-export interface RowsKeyspace {
-  name: string;
-  layout: RowsLayout;
-  routing: Routing;
-  /** Of the routing. Absent until that first changes. */
-  generation?: number;
-  /** How often the home had been handed over when this node last heard of it. Absent until then. */
-  homeEpoch?: number;
-}
 
 export type TableClass =
   | { kind: "keyed"; columns: string[] }

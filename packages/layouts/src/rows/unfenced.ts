@@ -1,8 +1,8 @@
+import { readMembership } from "@reshard/node";
 import { ident, literal, type Queryable, RELATIONS, rows } from "@reshard/postgres";
 import { type Finding, shardCount } from "@reshard/shardmap";
 import { keyText, rowAt, shardOfText } from "./expressions.ts";
 import { isFenced } from "./fence.ts";
-import { readMembership } from "./membership.ts";
 import { type ClassedTable, isSharded, labelOf, readSharding, type Sharding } from "./sharding.ts";
 
 // Rows can reach a node without passing the fence: by ATTACH PARTITION or INHERIT where there is no event trigger,

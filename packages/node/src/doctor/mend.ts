@@ -11,9 +11,9 @@ import {
   transaction,
   withClient,
 } from "@reshard/postgres";
-import { raiseAttempt } from "../attempt.ts";
-import { isInstalled } from "../install.ts";
-import { type Ownership, recordOwner } from "../ownership.ts";
+import { isInstalled } from "../schema/format.ts";
+import { raiseAttempt } from "../stores/attempts.ts";
+import { type Ownership, recordOwner } from "../stores/ownership.ts";
 import { removeFeed } from "./streams.ts";
 
 const SUPERSEDED = "RS002";

@@ -1,10 +1,10 @@
 import { lockBriefly, type NodeAddress, withClient } from "@reshard/postgres";
-import { dropPublication } from "../drop-publication.ts";
-import { isInstalled } from "../install.ts";
 import { moveNames } from "../names.ts";
-import { dropOrigins } from "../origins.ts";
-import { findWidened } from "../replica-identity.ts";
-import { dropSlot } from "../slots.ts";
+import { dropOrigins } from "../replication/origins.ts";
+import { dropPublication } from "../replication/publications.ts";
+import { dropSlot } from "../replication/slots.ts";
+import { isInstalled } from "../schema/format.ts";
+import { findWidened } from "../stores/tables.ts";
 
 /** Takes a feed, or the streams and records of a move, off one node when no worker can do it. */
 export function removeFeed(node: NodeAddress, id: string): Promise<void> {

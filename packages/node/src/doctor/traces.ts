@@ -1,6 +1,6 @@
 import { type Queryable, rows } from "@reshard/postgres";
-import { isInstalled } from "../install.ts";
 import { moveNames } from "../names.ts";
+import { isInstalled } from "../schema/format.ts";
 
 /** All that one move or feed has on one node. */
 export interface Trace {

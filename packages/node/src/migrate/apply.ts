@@ -1,7 +1,7 @@
 import type { Migration } from "@reshard/postgres";
 import { connect, disconnect, type NodeAddress, withClient } from "@reshard/postgres";
 import type pg from "pg";
-import { upgradeNode } from "../install.ts";
+import { upgradeNode } from "../schema/upgrade.ts";
 import { type Patience, persist } from "./retry.ts";
 import { endTurn, takeTurn } from "./session.ts";
 import { advance, type Place, type StepOptions } from "./steps.ts";

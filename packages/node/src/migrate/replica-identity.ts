@@ -1,6 +1,6 @@
 import type { Standalone, Statement } from "@reshard/postgres";
 import { literal, type Queryable, RELATIONS, rows } from "@reshard/postgres";
-import { isInstalled } from "../install.ts";
+import { isInstalled } from "../schema/format.ts";
 import { execute, StatementFailed, type Surroundings } from "./session.ts";
 
 // While reshard publishes a table, PostgreSQL refuses its UPDATE and DELETE unless it has a replica identity.

@@ -1,13 +1,6 @@
 import type { Control } from "@reshard/control";
-import {
-  adoptHome,
-  armTables,
-  type RowsKeyspace,
-  readSettled,
-  readSharding,
-  referenceTables,
-} from "@reshard/layouts";
-import { awaitStandbysUntil, blame, cannotConnect, onNode } from "@reshard/node";
+import { adoptHome, armTables, readSettled, readSharding, referenceTables } from "@reshard/layouts";
+import { awaitStandbysUntil, blame, cannotConnect, onNode, type RowsKeyspace } from "@reshard/node";
 import { type NodeAddress, withClient } from "@reshard/postgres";
 import { publish } from "../changing.ts";
 import { readRecord } from "./records.ts";

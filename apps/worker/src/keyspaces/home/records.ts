@@ -1,6 +1,5 @@
 import type { Control } from "@reshard/control";
-import { type RowsKeyspace, readMembership } from "@reshard/layouts";
-import { type Client, onNode } from "@reshard/node";
+import { type Client, onNode, type RowsKeyspace, readMembership } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
 import type { Finding, ShardMap } from "@reshard/shardmap";
 

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Control } from "@reshard/control";
-import { adoptRule, endOverlap, readMembership, readMemberships, type Transition } from "@reshard/layouts";
-import { cannotConnect, onNode } from "@reshard/node";
+import { adoptRule, endOverlap } from "@reshard/layouts";
+import { cannotConnect, onNode, readMembership, readMemberships, type Transition } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
 import { applyChange, ReshardError, type RuleChange, type ShardMap } from "@reshard/shardmap";
 import { publish } from "../changing.ts";

@@ -1,6 +1,13 @@
 import type { Placement } from "@reshard/control";
-import { armTables, type ClassedTable, forgetKeyspace, joinSql, readMemberships } from "@reshard/layouts";
-import { atLength, type Client, readOwnership, recordOwner, withInstalled } from "@reshard/node";
+import { armTables, type ClassedTable, forgetKeyspace, joinSql } from "@reshard/layouts";
+import {
+  atLength,
+  type Client,
+  readMemberships,
+  readOwnership,
+  recordOwner,
+  withInstalled,
+} from "@reshard/node";
 import { findOlderSnapshots, messageOf, outlast } from "@reshard/postgres";
 import { ReshardError, refuse } from "@reshard/shardmap";
 import type { Adoption } from "../adoption.ts";

@@ -1,6 +1,6 @@
 import type { Control } from "@reshard/control";
-import { checkUnfencedTables, isTravelling, labelOf, type RowsKeyspace } from "@reshard/layouts";
-import { atLength, cannotConnect } from "@reshard/node";
+import { checkUnfencedTables, isTravelling, labelOf } from "@reshard/layouts";
+import { atLength, cannotConnect, type RowsKeyspace } from "@reshard/node";
 import { type Finding, ReshardError, type RowsLayout, refuse, validateLayout } from "@reshard/shardmap";
 import { changeKeyspace, publish } from "../changing.ts";
 import { checkHomeRecords } from "../home/records.ts";

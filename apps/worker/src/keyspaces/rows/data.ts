@@ -6,11 +6,10 @@ import {
   isRoot,
   isSharded,
   labelOf,
-  readCopiedShards,
   sumRows,
   withRule,
 } from "@reshard/layouts";
-import { atLength, type Client, onNode, readOwnership } from "@reshard/node";
+import { atLength, type Client, onNode, readCopiedShards, readOwnership } from "@reshard/node";
 import type { Finding } from "@reshard/shardmap";
 import { type Site, unguarded } from "./site.ts";
 

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { KeyspaceRequest } from "@reshard/contract";
-import type { RowsKeyspace } from "@reshard/layouts";
+import type { RowsKeyspace } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
 import {
   describeRouting,

@@ -3,13 +3,17 @@ import {
   isFenced,
   isSharded,
   labelOf,
-  type Membership,
-  type RowsKeyspace,
-  readMemberships,
   readSharding,
   type Sharding,
 } from "@reshard/layouts";
-import { type Ownership, onNode, readOwnership } from "@reshard/node";
+import {
+  type Membership,
+  type Ownership,
+  onNode,
+  type RowsKeyspace,
+  readMemberships,
+  readOwnership,
+} from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
 
 /** One node, as a layout finds it. */

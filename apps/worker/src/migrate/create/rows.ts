@@ -5,14 +5,12 @@ import {
   isRoot,
   isSharded,
   labelOf,
-  type RowsKeyspace,
-  readMemberships,
   readSharding,
   referenceTables,
   type Sharding,
   sumRows,
 } from "@reshard/layouts";
-import { onNode } from "@reshard/node";
+import { onNode, type RowsKeyspace, readMemberships } from "@reshard/node";
 import {
   BECOME_MOVER,
   type Migration,

@@ -1,13 +1,5 @@
-import {
-  checkNewTables,
-  fromItem,
-  isAmong,
-  isRoot,
-  isSharded,
-  readMembership,
-  readSharding,
-} from "@reshard/layouts";
-import { borrowOrigin, resetOrigin } from "@reshard/node";
+import { checkNewTables, fromItem, isAmong, isRoot, isSharded, readSharding } from "@reshard/layouts";
+import { borrowOrigin, readMembership, resetOrigin } from "@reshard/node";
 import { BECOME_MOVER, type Queryable, rows } from "@reshard/postgres";
 import { ReshardError, refuse } from "@reshard/shardmap";
 

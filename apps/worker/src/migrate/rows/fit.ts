@@ -1,4 +1,5 @@
-import { checkSharding, type RowsKeyspace, readSharding, type Sharding } from "@reshard/layouts";
+import { checkSharding, readSharding, type Sharding } from "@reshard/layouts";
+import type { RowsKeyspace } from "@reshard/node";
 import type { Queryable } from "@reshard/postgres";
 import { type Finding, ReshardError, type RowsLayout } from "@reshard/shardmap";
 

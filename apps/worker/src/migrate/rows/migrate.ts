@@ -1,8 +1,15 @@
 import type { RunOptions } from "@reshard/contract";
 import type { Control } from "@reshard/control";
-import { type RowsKeyspace, readSharding, referenceTables } from "@reshard/layouts";
+import { readSharding, referenceTables } from "@reshard/layouts";
 import type { Pending } from "@reshard/node";
-import { type ApplyOptions, applyMigrations, canaryFirst, inStages, onNode } from "@reshard/node";
+import {
+  type ApplyOptions,
+  applyMigrations,
+  canaryFirst,
+  inStages,
+  onNode,
+  type RowsKeyspace,
+} from "@reshard/node";
 import type { Migration } from "@reshard/postgres";
 import { changeLayout } from "../../keyspaces/rows/change.ts";
 import type { Target } from "../survey.ts";

@@ -4,13 +4,12 @@ import {
   isRoot,
   isTravelling,
   labelOf,
-  type RowsKeyspace,
   readSequenceStates,
   readSharding,
   referenceTables,
   type Sharding,
 } from "@reshard/layouts";
-import type { Place } from "@reshard/node";
+import type { Place, RowsKeyspace } from "@reshard/node";
 import { type Migration, type Queryable, rows } from "@reshard/postgres";
 import type { RowsLayout } from "@reshard/shardmap";
 import { findCopies, standsInTheWay } from "../node/copies.ts";

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { checkShape, type RowsKeyspace, referenceFenceSql } from "@reshard/layouts";
+import { checkShape, referenceFenceSql } from "@reshard/layouts";
+import type { RowsKeyspace } from "@reshard/node";
 import { literal, tableKey } from "@reshard/postgres";
 import { refuse } from "@reshard/shardmap";
 import { Restart } from "../../runtime/faults.ts";

@@ -5,13 +5,11 @@ import {
   checkNoRows,
   checkUnfencedTables,
   joinSql,
-  type RowsKeyspace,
   readLeaves,
-  readMembership,
   recordKnownSql,
   type Sharding,
 } from "@reshard/layouts";
-import { readOwnership, recordOwner, withInstalled } from "@reshard/node";
+import { type RowsKeyspace, readMembership, readOwnership, recordOwner, withInstalled } from "@reshard/node";
 import {
   ensureSchemaSql,
   findTransactions,

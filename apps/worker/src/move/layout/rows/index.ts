@@ -5,12 +5,12 @@ import {
   compareTables,
   isFenced,
   joinSql,
-  type RowsKeyspace,
   recordMadeSql,
   rootsFirst,
   rowsFenceSql,
   type Sharding,
 } from "@reshard/layouts";
+import type { RowsKeyspace } from "@reshard/node";
 import { findTransactions, ident, literal, readDependencies, type SchemaObject } from "@reshard/postgres";
 import { refuse } from "@reshard/shardmap";
 import { changeTables, waitOut } from "../../runtime/locks.ts";

@@ -1,11 +1,5 @@
-import {
-  checkSharding,
-  type Membership,
-  type RowsKeyspace,
-  readMembership,
-  readSharding,
-  type Sharding,
-} from "@reshard/layouts";
+import { checkSharding, readSharding, type Sharding } from "@reshard/layouts";
+import { type Membership, type RowsKeyspace, readMembership } from "@reshard/node";
 import { refuse } from "@reshard/shardmap";
 import type { NodeLink } from "../../runtime/node-link.ts";
 

@@ -1,4 +1,5 @@
-import { type Membership, type RowsKeyspace, removeFence } from "@reshard/layouts";
+import { removeFence } from "@reshard/layouts";
+import type { Membership, RowsKeyspace } from "@reshard/node";
 import { findHolders, ident, literal, matchAccessSql, readAccess } from "@reshard/postgres";
 import { dropSql } from "../../build.ts";
 import { readRecorded } from "../../receiver.ts";

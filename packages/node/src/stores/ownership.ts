@@ -1,7 +1,9 @@
-import { findSchemas, ident, type Queryable, rows } from "@reshard/postgres";
-import { ReshardError } from "@reshard/shardmap";
-import { isInstalled, withInstalled } from "./install.ts";
-import type { MovingShard, SchemaShard } from "./names.ts";
+// `reshard.ownership`: the owner and epoch of each shard that the node has heard of. `reshard.counts`: their number.
+import { findSchemas, ident, literal, type Queryable, rows } from "@reshard/postgres";
+import { ReshardError, type ShardMap } from "@reshard/shardmap";
+import type { MovingShard, SchemaShard } from "../names.ts";
+import { isInstalled } from "../schema/format.ts";
+import { withInstalled } from "../schema/upgrade.ts";
 
 export interface Ownership {
   keyspace: string;
@@ -113,3 +115,45 @@ export function adoptShards(
     await recordOwner(client, keyspace, shards, { owner: node, owned: true });
   });
 }
+
+/** Locks the shards' rows, so that none changes hands until this transaction ends, and says whether any is owned. */
+export async function lockOwnership(
+  client: Queryable,
+  keyspace: string,
+  shards: number[],
+  mode: "share" | "update",
+) {
+  const sql = `select owned from reshard.ownership where keyspace = $1 and shard = any($2) for ${mode}`;
+  return (await rows<{ owned: boolean }>(client, sql, [keyspace, shards])).some(({ owned }) => owned);
+}
+
+/** Deletes the keyspace's rows from shard number `first` on. */
+export async function forgetShards(client: Queryable, keyspace: string, first: number): Promise<void> {
+  await client.query("delete from reshard.ownership where keyspace = $1 and shard >= $2", [keyspace, first]);
+}
+
+/** For a new routing rule, under which the shards have other numbers. `node` is this node's name. */
+export async function replaceOwnership(
+  client: Queryable,
+  keyspace: string,
+  node: string,
+  shards: ShardMap["shards"],
+) {
+  await forgetShards(client, keyspace, 0);
+  await client.query(
+    `insert into reshard.ownership (keyspace, shard, owned, owner, epoch)
+     select $1, id, node = $2, node, epoch from jsonb_to_recordset($3) s(id integer, node text, epoch integer)`,
+    [keyspace, node, JSON.stringify(shards)],
+  );
+}
+
+/** Forgets the shards that have these schemas, unless the node owns them. */
+export const forgetUnownedSql = (keyspace: string, schemas: string[]): string =>
+  `delete from reshard.ownership where keyspace = ${literal(keyspace)} and not owned
+    and schema_name = any(array[${schemas.map(literal)}]::text[]);
+    delete from reshard.counts where keyspace not in (select keyspace from reshard.ownership)`;
+
+export const forgetKeyspaceSql = (keyspace: string): string =>
+  ["members", "ownership", "counts"]
+    .map((table) => `delete from reshard.${table} where keyspace = ${literal(keyspace)};`)
+    .join("");

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { literal, one, type Queryable, rows, sqlState } from "@reshard/postgres";
-import { moveNames } from "./names.ts";
+import { moveNames } from "../names.ts";
 
 export const ORIGIN_FUNCTIONS = ["create(text)", "drop(text)", "session_setup(text)", "session_reset()"].map(
   (name) => `pg_replication_origin_${name}`,

@@ -10,10 +10,17 @@ import {
   type Queryable,
   readDeadlockTimeout,
   sqlState,
+  transaction,
 } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
-import { LOCK_SCHEMA, readFormat } from "./format.ts";
-import { latestFormat, type NodeMigration, readNodeMigrations } from "./migration-files.ts";
+import {
+  isInstalled,
+  LOCK_SCHEMA,
+  latestFormat,
+  type NodeMigration,
+  readFormat,
+  readNodeMigrations,
+} from "./format.ts";
 
 const FIRST_LOCK_TIMEOUT_MS = 20;
 const MAX_LOCK_TIMEOUT_MS = 200;
@@ -140,4 +147,34 @@ async function denied(client: Queryable, cause: unknown): Promise<ReshardError> 
       : `Run GRANT ${ident(owner)} TO ${ident(role)} there, or give the node a URL with role ${ident(owner)}.`,
     { cause },
   );
+}
+
+/**
+ * Installs or upgrades the `reshard` schema if need be, and runs `work` in a transaction, one caller at a time.
+ * An installation ends as that transaction does. An upgrade commits before it, so that `work` holds none of its locks.
+ */
+export async function withInstalled<T>(
+  client: Queryable,
+  work: () => Promise<T>,
+  end: "commit" | "rollback" = "commit",
+): Promise<T> {
+  await upgradeNode(client);
+  return transaction(
+    client,
+    async () => {
+      if (!(await isInstalled(client))) await install(client);
+      return work();
+    },
+    { begin: `begin; select ${LOCK_SCHEMA}`, end },
+  );
+}
+
+export async function installNode(client: Queryable): Promise<void> {
+  if (!(await upgradeNode(client))) await withInstalled(client, async () => {});
+}
+
+async function install(client: Queryable): Promise<void> {
+  const migrations = await readNodeMigrations();
+  for (const { sql } of migrations) await client.query(sql);
+  await client.query("update reshard.format set version = $1", [latestFormat(migrations)]);
 }

@@ -1,7 +1,7 @@
 import type { SchemaGrant } from "@reshard/postgres";
 import { literal, type Queryable } from "@reshard/postgres";
-import { checkAttempt } from "./attempt.ts";
-import type { MoveIdentity } from "./names.ts";
+import type { MoveIdentity } from "../names.ts";
+import { checkAttempt } from "./attempts.ts";
 
 /** The grants that a cutover takes from the shards' schemas for the moments of a try. */
 export type Withheld = { shard: number; grants: SchemaGrant[] }[];

@@ -11,7 +11,7 @@ import {
   sqlState,
   withClient,
 } from "@reshard/postgres";
-import { moveNames } from "./names.ts";
+import { moveNames } from "../names.ts";
 
 export const FREE_SLOTS =
   "current_setting('max_replication_slots')::integer - (select count(*) from pg_replication_slots)::integer";
@@ -114,4 +114,21 @@ export function dropOverfullSlots(
     for (const name of names) await dropSlot(client, name);
     return names;
   });
+}
+
+export interface SlotRoom {
+  /** The same for all databases of one running server, which share its slots. */
+  server: string;
+  /** Replication slots or WAL senders, whichever are fewer. */
+  free: number;
+  slots: string[];
+}
+
+export function readSlotRoom(client: Queryable): Promise<SlotRoom> {
+  return one(
+    client,
+    `select (select system_identifier from pg_control_system()) || ' ' || pg_postmaster_start_time() as server,
+            least(${FREE_SLOTS}, ${FREE_SENDERS}) as free,
+            array(select slot_name::text from pg_replication_slots) as slots`,
+  );
 }
