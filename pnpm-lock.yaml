@@ -7,7 +7,7 @@ settings:
 catalogs:
   default:
     pg:
-      specifier: ^8.23.1
+      specifier: 8.23.1
       version: 8.23.1
     pino:
       specifier: ^10.4.0
@@ -65,8 +65,11 @@ importers:
       p-map:
         specifier: ^7.1.2 ^7
         version: 7.1.2
+      p-retry:
+        specifier: ^9.0.0
+        version: 9.0.0
       pg:
-        specifier: ^8.23.1
+        specifier: 8.23.1
         version: 8.23.1
       pg-connection-string:
         specifier: ^2.14.1
@@ -371,9 +374,9 @@ importers:
       '@reshard/contract':
         specifier: workspace:*
         version: link:../contract
-      '@reshard/dial':
+      '@reshard/postgres':
         specifier: workspace:*
-        version: link:../dial
+        version: link:../postgres
       '@reshard/shardmap':
         specifier: workspace:*
         version: link:../shardmap
@@ -402,15 +405,6 @@ importers:
       drizzle-kit:
         specifier: ^0.31.11
         version: 0.31.11
-
-  packages/dial:
-    dependencies:
-      pg:
-        specifier: 'catalog:'
-        version: 8.23.1
-      pg-connection-string:
-        specifier: ^2.14.1
-        version: 2.14.1
 
   packages/layouts:
     dependencies:
@@ -441,24 +435,31 @@ importers:
 
   packages/postgres:
     dependencies:
-      '@reshard/dial':
-        specifier: workspace:*
-        version: link:../dial
       '@reshard/shardmap':
         specifier: workspace:*
         version: link:../shardmap
       libpg-query:
         specifier: ^18.3.0
         version: 18.3.0
+      p-retry:
+        specifier: ^9.0.0
+        version: 9.0.0
       pg:
         specifier: 'catalog:'
         version: 8.23.1
+      pg-connection-string:
+        specifier: ^2.14.1
+        version: 2.14.1
+    devDependencies:
+      '@reshard/testkit':
+        specifier: workspace:*
+        version: link:../testkit
 
   packages/router:
     dependencies:
-      '@reshard/dial':
+      '@reshard/postgres':
         specifier: workspace:*
-        version: link:../dial
+        version: link:../postgres
       '@reshard/shardmap':
         specifier: workspace:*
         version: link:../shardmap
@@ -475,9 +476,6 @@ importers:
       '@reshard/node':
         specifier: workspace:*
         version: link:../node
-      '@reshard/postgres':
-        specifier: workspace:*
-        version: link:../postgres
       '@reshard/testkit':
         specifier: workspace:*
         version: link:../testkit
@@ -1797,6 +1795,10 @@ packages:
     resolution: {integrity: sha512-aq+t5NAc+cS6rZQQVWC2x98CPqGtKKTMDd4Gaodv0wShnItdKg/51djkGJ1hqH+Oy0ivDftCbSLCQob8zso01w==}
     engines: {node: '>= 10'}
 
+  is-network-error@1.3.2:
+    resolution: {integrity: sha512-PhBY86zaxNZUuWP6h13Vu5oFe0XY6/UlKzQnYFELzGVHygP3MxmvTfYSG7GN3aIab/iWudSMgjSnG9Dq+nHrgA==}
+    engines: {node: '>=16'}
+
   json-schema-ref-resolver@3.0.1:
     resolution: {integrity: sha512-w+HwgljXpVwZ3IidoUR1qPZxSOQ+NRQWuVe6a5pe8XbHsNZE4UAwVPUvzZagn7yBKbJtt6UJnRFYbNTRPZI45Q==}
 
@@ -1964,6 +1966,10 @@ packages:
   p-map@7.1.2:
     resolution: {integrity: sha512-pwkZBFsy3HUZPeQjWLqYeSxW7tZS+3sCitdRIaEgnib19IJOsZIlNfsKr7yHr9pYpJQTbTkzboRLvngjgjv7ag==}
     engines: {node: '>=18'}
+
+  p-retry@9.0.0:
+    resolution: {integrity: sha512-HuEats8gYn/UUYa5uyveyQGv75mQmwdFtuMgnZlS12dj/7bdnJSO6keaTjgcZUhvkANTj5EO3lACUmV3xmgj0Q==}
+    engines: {node: '>=22'}
 
   path-scurry@3.0.3:
     resolution: {integrity: sha512-Ie3c3F+7WJOUCr0r8V8uEunY5Sj4PGFDoBZvFw7JmHJs/+H5GZK+GsIM8tHMcZy7c27Zj+U1NOcVzqlC7tBJpg==}
@@ -3157,6 +3163,8 @@ snapshots:
 
   ipaddr.js@2.5.0: {}
 
+  is-network-error@1.3.2: {}
+
   json-schema-ref-resolver@3.0.1:
     dependencies:
       dequal: 2.0.3
@@ -3293,6 +3301,10 @@ snapshots:
   openapi-types@12.1.3: {}
 
   p-map@7.1.2: {}
+
+  p-retry@9.0.0:
+    dependencies:
+      is-network-error: 1.3.2
 
   path-scurry@3.0.3:
     dependencies:

@@ -6,7 +6,8 @@ packages:
   - examples/*
 
 catalog:
-  pg: ^8.23.1
+  # Exact, as packages/postgres/src/driver relies on internals. Run its tests when you raise this.
+  pg: 8.23.1
   pino: ^10.4.0
   zod: ^4.6.7
 

@@ -1,7 +1,7 @@
 import type { Move } from "@reshard/contract";
-import { type Closable, type Control, driverError, type Lease, repeat, Tasks } from "@reshard/control";
+import { type Closable, type Control, type Lease, repeat, Tasks } from "@reshard/control";
 import { restoreWithheld, settleCutover, type Withheld } from "@reshard/node";
-import { type NodeAddress, withClient } from "@reshard/postgres";
+import { messageOf, type NodeAddress, withClient } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import type { Logger } from "pino";
 import { isLocked, together } from "./background.ts";
@@ -14,7 +14,7 @@ export function startJanitor(control: Control, log: Logger): Closable {
   const tasks = new Tasks();
   const spawn = (name: string, move: Move, task: () => Promise<void>) =>
     tasks.spawn(`${name} ${move.id}`, task, (error) =>
-      log.warn({ move: move.id, reason: driverError(error).message }, `${name} failed`),
+      log.warn({ move: move.id, reason: messageOf(error) }, `${name} failed`),
     );
 
   let firstSeen = new Map<string, number>();
@@ -68,9 +68,7 @@ async function settle(control: Control, id: string, closing: AbortSignal): Promi
   } catch (error) {
     const hint = "Make both nodes reachable. reshard keeps trying.";
     await lease.retryLater(
-      error instanceof ReshardError
-        ? error
-        : { code: "cutover-in-doubt", message: driverError(error).message, hint },
+      error instanceof ReshardError ? error : { code: "cutover-in-doubt", message: messageOf(error), hint },
     );
   } finally {
     await lease.release();

@@ -1,9 +1,10 @@
+import { driverError } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import { and, eq } from "drizzle-orm";
 import type { Logger } from "pino";
 import { Audit } from "./audit/index.ts";
 import { Balancers } from "./balancers/index.ts";
-import { Database, driverError } from "./database.ts";
+import { Database } from "./database.ts";
 import { Feeds } from "./feeds.ts";
 import { Holds } from "./holds/index.ts";
 import { Homes } from "./homes.ts";

@@ -1,5 +1,5 @@
 import { fileURLToPath } from "node:url";
-import { configOf } from "@reshard/dial";
+import { configOf } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import { type SQL, sql } from "drizzle-orm";
 import { drizzle, type NodePgDatabase } from "drizzle-orm/node-postgres";
@@ -72,12 +72,6 @@ export async function inTransaction<T>(
     await client.query("rollback").catch(() => {});
     throw error;
   }
-}
-
-/** drizzle wraps the driver's error in one that spells out the query and its parameters. */
-export function driverError(error: unknown): Error & { code?: string } {
-  if (!(error instanceof Error)) return new Error(String(error));
-  return "query" in error && error.cause instanceof Error ? error.cause : error;
 }
 
 export const fromNow = (ms: number | SQL): SQL => sql`clock_timestamp() + ${ms} * interval '1 ms'`;

@@ -1,7 +1,6 @@
 export * from "./audit/index.ts";
 export * from "./balancers/index.ts";
 export { type Control, type ControlSettings, openControl } from "./control.ts";
-export { driverError } from "./database.ts";
 export { moveEvents } from "./events.ts";
 export type { Feed } from "./feeds.ts";
 export * from "./holds/index.ts";
@@ -19,5 +18,4 @@ export { type Closable, repeat } from "./repeat.ts";
 export * from "./sidecars/index.ts";
 export * from "./stats/index.ts";
 export { Tasks } from "./tasks.ts";
-export { isConnectionError, stackOfBug } from "./transient.ts";
 export * from "./webhooks/index.ts";

@@ -1,17 +1,10 @@
 import { randomBytes } from "node:crypto";
+import { driverError, socketOf } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import { and, eq, type SQL, sql } from "drizzle-orm";
 import { drizzle } from "drizzle-orm/node-postgres";
 import type { PgUpdateSetSource } from "drizzle-orm/pg-core";
-import {
-  connectionConfig,
-  driverError,
-  fromNow,
-  inTransaction,
-  notDurable,
-  QuietClient,
-  type Sql,
-} from "./database.ts";
+import { connectionConfig, fromNow, inTransaction, notDurable, QuietClient, type Sql } from "./database.ts";
 import { type LeanRow, leanColumns, moveChannel, notifyHolder, takeable } from "./move-rows.ts";
 import { moves } from "./schema/moves.ts";
 
@@ -109,7 +102,7 @@ export class LeaseSession {
     clearTimeout(this.#expiry);
     this.#client.end().catch(() => {});
     // A half-open socket would never finish closing.
-    setTimeout(() => this.#client.connection.stream.destroy(), 1000).unref();
+    setTimeout(() => socketOf(this.#client).destroy(), 1000).unref();
   }
 
   async #update(changes: Changes, condition?: SQL): Promise<LeanRow> {

@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { socketOf } from "@reshard/postgres";
 import { connectionConfig, QuietClient } from "./database.ts";
 
 /** The server ends the session of a process that is frozen or cut off. A statement's own timeout is shorter. */
@@ -114,7 +115,7 @@ export class LockSession {
       clearInterval(this.#heartbeat);
       this.#client.end().catch(() => {});
       // A half-open socket would never finish closing.
-      setTimeout(() => this.#client.connection.stream.destroy(), 1000).unref();
+      setTimeout(() => socketOf(this.#client).destroy(), 1000).unref();
     }
     return this.lost.reason;
   }

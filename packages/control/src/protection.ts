@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Move } from "@reshard/contract";
+import { messageOf } from "@reshard/postgres";
 import { isNull } from "drizzle-orm";
 import type { Logger } from "pino";
-import { type Database, driverError } from "./database.ts";
+import type { Database } from "./database.ts";
 import { addEvent } from "./events.ts";
 import { held } from "./move-rows.ts";
 import type { Nodes } from "./nodes.ts";
@@ -81,8 +82,7 @@ export function protectNodes(db: Database, nodes: Nodes, protections: Protection
     tasks.spawn(
       `${name} ${move.id} ${node.name} ${node.url}`,
       () => run(move, node, report),
-      (error) =>
-        log.warn({ move: move.id, reason: driverError(error).message }, `${name} on ${node.name} failed`),
+      (error) => log.warn({ move: move.id, reason: messageOf(error) }, `${name} on ${node.name} failed`),
     );
   }
 

@@ -1,11 +1,10 @@
 import { addAbortListener } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Move } from "@reshard/contract";
+import { messageOf, stackOfBug } from "@reshard/postgres";
 import type { Logger } from "pino";
-import { driverError } from "./database.ts";
 import type { QueueBackend, QueueLink } from "./queue-backend.ts";
 import { type Closable, repeat } from "./repeat.ts";
-import { stackOfBug } from "./transient.ts";
 
 const reopenAfterMs = 100;
 /** A move that has been asked for this often and this long, with no attempt begun, is taken without the queue. */
@@ -64,7 +63,7 @@ export class MoveQueue {
       if (closing) return;
       const job = run(move).catch((error) =>
         this.#log.warn(
-          { move, reason: driverError(error).message, stack: stackOfBug(error) },
+          { move, reason: messageOf(error), stack: stackOfBug(error) },
           "an attempt ended early",
         ),
       );

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { driverError, stackOfBug } from "@reshard/postgres";
 import type { Logger } from "pino";
-import { driverError } from "./database.ts";
-import { stackOfBug } from "./transient.ts";
 
 export interface Closable {
   close(): Promise<void>;

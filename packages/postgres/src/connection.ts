@@ -1,7 +1,10 @@
-import { configOf, TlsError } from "@reshard/dial";
 import { ReshardError } from "@reshard/shardmap";
 import pg from "pg";
-import { literal, messageOf, sqlState } from "./sql.ts";
+import { disconnect, queryWithin } from "./driver/client.ts";
+import { configOf } from "./driver/config.ts";
+import { isLoginRefused, messageOf } from "./errors.ts";
+import { literal } from "./sql.ts";
+import { TlsError } from "./tls/settings.ts";
 
 export interface NodeAddress {
   name: string;
@@ -88,10 +91,7 @@ export async function connect(node: NodeAddress, options: ConnectOptions): Promi
   client.once("end", () => signal.removeEventListener("abort", cut));
   try {
     await client.connect();
-    await client.query({
-      text: `${SESSION_SETUP}; ${setup}`,
-      query_timeout: CONNECT_TIMEOUT_MS,
-    } as pg.QueryConfig);
+    await queryWithin(client, `${SESSION_SETUP}; ${setup}`, CONNECT_TIMEOUT_MS);
     return client;
   } catch (error) {
     cut();
@@ -106,24 +106,13 @@ function connectionError(node: NodeAddress, cause: unknown): ReshardError {
     const hint = "Check sslmode and the certificates that the node's URL names, as docs/tls.md describes.";
     return new ReshardError("node-login-refused", message, hint, { cause });
   }
-  const turnedAway = /^(28|3D|42501)/.test(sqlState(cause) ?? "");
-  return turnedAway
+  return isLoginRefused(cause)
     ? new ReshardError("node-login-refused", message, "Check the node's URL, its role and pg_hba.conf.", {
         cause,
       })
     : new ReshardError("node-unreachable", message, "Check that the server runs and that the URL is right.", {
         cause,
       });
-}
-
-/** Closes without waiting for the server, which may never answer. */
-export function disconnect(client: pg.Client): void {
-  if (isIdle(client)) void client.end();
-  client.connection.stream.destroy();
-}
-
-export function isIdle(client: pg.Client): boolean {
-  return (client as pg.Client & { readyForQuery?: boolean }).readyForQuery === true;
 }
 
 /** Runs a short piece of work on a connection of its own. */

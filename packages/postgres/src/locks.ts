@@ -1,10 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ReshardError } from "@reshard/shardmap";
-import { literal, one, type Queryable, rows, sqlState } from "./sql.ts";
-
-export function isLockTimeout(error: unknown): boolean {
-  return sqlState(error) === "55P03";
-}
+import { isLockTimeout } from "./errors.ts";
+import { literal, one, type Queryable, rows } from "./sql.ts";
 
 /** The locks that other sessions hold in this database. */
 export const OTHERS_LOCKS = `pg_locks where granted and pid is distinct from pg_backend_pid()

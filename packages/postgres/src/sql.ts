@@ -44,13 +44,3 @@ export async function transaction<T>(
     throw error;
   }
 }
-
-export function sqlState(error: unknown): string | undefined {
-  return error instanceof pg.DatabaseError ? error.code : undefined;
-}
-
-export function messageOf(error: unknown): string {
-  // A host with several addresses fails with an AggregateError whose own message is empty.
-  if (error instanceof AggregateError) return messageOf(error.errors[0]);
-  return error instanceof Error ? error.message : String(error);
-}

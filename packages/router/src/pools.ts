@@ -1,4 +1,4 @@
-import { configOf, locationOf, TlsError } from "@reshard/dial";
+import { configOf, isDriverLoginError, isLoginRefused, locationOf } from "@reshard/postgres/driver";
 import { ReshardError } from "@reshard/shardmap";
 import pg from "pg";
 import type { Deadline } from "./deadline.ts";
@@ -40,7 +40,7 @@ export class Pools {
         (late) => late.release(),
         () => {},
       );
-      throw isMisconfiguration(error as Error) ? error : new Retry(error as Error);
+      throw isLoginRefused(error) || isDriverLoginError(error as Error) ? error : new Retry(error as Error);
     }
   }
 
@@ -97,11 +97,4 @@ export class Pools {
     this.#pools.set(id, pool);
     return pool;
   }
-}
-
-/** A wrong password, database, privilege or certificate, which waiting does not mend. */
-function isMisconfiguration(error: Error): boolean {
-  if (error instanceof TlsError) return true;
-  if (error instanceof pg.DatabaseError) return /^(28|3D|42)/.test(error.code ?? "");
-  return /^SASL|certificate|does not support SSL/.test(error.message);
 }

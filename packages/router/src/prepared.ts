@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { closeStatement, onMessages } from "@reshard/postgres/driver";
 import pg from "pg";
 
 const MOST = 256;
@@ -22,15 +23,17 @@ interface Entry {
 
 /** The names of the statements that the router has prepared on one connection. */
 export class Prepared {
-  readonly #connection: pg.Connection;
+  readonly #client: pg.ClientBase;
   readonly #entries = new Map<string, Entry>();
   #newest: Entry | undefined;
 
-  constructor(connection: pg.Connection) {
-    this.#connection = connection;
-    connection.on("parameterDescription", ({ dataTypeIDs }: { dataTypeIDs: number[] }) => {
-      if (this.#newest) this.#newest.exact = dataTypeIDs.every((type) => EXACT.has(type));
-      this.#newest = undefined;
+  constructor(client: pg.ClientBase) {
+    this.#client = client;
+    onMessages(client, {
+      parameterDescription: ({ dataTypeIDs }) => {
+        if (this.#newest) this.#newest.exact = dataTypeIDs.every((type) => EXACT.has(type));
+        this.#newest = undefined;
+      },
     });
   }
 
@@ -53,13 +56,12 @@ export class Prepared {
     this.#dropUntil(Number.POSITIVE_INFINITY);
   }
 
-  /** The entries are in order of age. A Close needs no answer, and is no error if the statement is not there. */
+  /** The entries are in order of age. */
   #dropUntil(time: number): void {
     for (const [key, { name, until }] of this.#entries) {
       if (until > time) return;
       this.#entries.delete(key);
-      this.#connection.close({ type: "S", name }, true);
-      delete Reflect.get(this.#connection, "parsedStatements")[name];
+      closeStatement(this.#client, name);
     }
   }
 }

@@ -1,6 +1,6 @@
+import { FramedQuery } from "@reshard/postgres/driver";
 import { ReshardError } from "@reshard/shardmap";
 import type pg from "pg";
-import { FramedQuery } from "./framed-query.ts";
 import { failedCommit, Retry } from "./retry.ts";
 import type { Session } from "./session.ts";
 import { isPlainStatement, isSelect } from "./sql-text.ts";

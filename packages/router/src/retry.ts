@@ -1,3 +1,4 @@
+import { transientCause } from "@reshard/postgres/driver";
 import { ReshardError } from "@reshard/shardmap";
 import { parseJson } from "@reshard/shardmap/json";
 import pg from "pg";
@@ -7,7 +8,6 @@ import type { Session } from "./session.ts";
 import { enterSql, subjectOf, type Target } from "./target.ts";
 
 const NOT_OWNER = "RS001";
-const CONFLICTS = ["40001", "40P01"];
 
 const detailSchema = z.object({
   keyspace: z.string(),
@@ -38,7 +38,7 @@ export function refusalOf(error: unknown): z.infer<typeof detailSchema> | undefi
 export function reasonOf(cause: Error): RetryReason {
   const code = (cause as pg.DatabaseError).code ?? "";
   if (code === NOT_OWNER) return "refused";
-  return CONFLICTS.includes(code) ? "conflict" : "connection";
+  return transientCause(cause) === "conflict" ? "conflict" : "connection";
 }
 
 /** Rolls back a try that has not committed, and returns what to throw: a Retry, or else `error`. */
@@ -86,7 +86,7 @@ export async function failedCommit(session: Session, target: Target, error: unkn
 
 function isPassing(error: unknown, target: Target): boolean {
   if (!(error instanceof pg.DatabaseError)) return false;
-  if (error.code !== NOT_OWNER) return CONFLICTS.includes(error.code ?? "");
+  if (error.code !== NOT_OWNER) return transientCause(error) === "conflict";
   // A statement that writes to another shard or to a reference table is refused however often it is tried.
   const refusal = refusalOf(error);
   const { keyspace, shard, generation } = refusal ?? target;

@@ -1,3 +1,4 @@
+import { backendPid, onMessages } from "@reshard/postgres/driver";
 import pg from "pg";
 import { type Deferred, deferred } from "./node20.ts";
 import { Prepared } from "./prepared.ts";
@@ -27,7 +28,7 @@ export class Session {
   #entered = false;
   #recovery: Deferred<void> | undefined;
 
-  readonly #listeners = Object.entries({
+  readonly #listeners = {
     errorMessage: (error: pg.DatabaseError) => {
       if (error.code !== IN_FAILED_TRANSACTION) this.failure = error;
       this.#recovery ??= deferred();
@@ -38,7 +39,7 @@ export class Session {
       this.#entered = true;
       this.destination = fields.at(-1) ?? undefined;
       if (this.link === "unknown")
-        this.link = fields[0] === String(Reflect.get(this.client, "processID")) ? "direct" : "shared";
+        this.link = fields[0] === String(backendPid(this.client)) ? "direct" : "shared";
     },
     bindComplete: () => {
       this.bound++;
@@ -52,7 +53,7 @@ export class Session {
       this.#recovery?.resolve();
       this.#recovery = undefined;
     },
-  });
+  };
 
   static readonly #known = new WeakMap<pg.PoolClient, Session>();
 
@@ -71,10 +72,10 @@ export class Session {
 
   private constructor(client: pg.PoolClient) {
     this.client = client;
-    this.prepared = new Prepared(client.connection);
+    this.prepared = new Prepared(client);
     // The pool listens only while a client is idle, and an unheard 'error' ends the process.
     client.on("error", this.discard);
-    for (const [event, listener] of this.#listeners) client.connection.on(event, listener);
+    onMessages(client, this.#listeners);
   }
 
   get inTransaction(): boolean {

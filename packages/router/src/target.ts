@@ -1,5 +1,5 @@
+import type { FramingStatement } from "@reshard/postgres/driver";
 import pg from "pg";
-import type { Step } from "./framed-query.ts";
 
 /** Where one try runs. */
 export interface Target {
@@ -40,7 +40,7 @@ export function enterStep(
   { keyspace, shard, schema, generation }: Target,
   writer: boolean,
   prepared: boolean,
-): Step {
+): FramingStatement {
   const values = [keyspace, String(shard), writer ? "t" : "f", String(generation)];
   if (schema !== null) values.push(pathOf(schema));
   const text = prepared ? undefined : select(ENTER_IF_NEEDED, schema === null ? null : "$5");

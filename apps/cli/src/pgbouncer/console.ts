@@ -1,4 +1,4 @@
-import { clientConfig, disconnect, ident, literal, messageOf } from "@reshard/postgres";
+import { clientConfig, disconnect, ident, literal, messageOf, queryTogether } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap/error";
 import pg from "pg";
 
@@ -46,11 +46,7 @@ class Session {
   async run(...commands: string[]): Promise<pg.QueryResult[]> {
     const opened = this.open();
     try {
-      const client = await opened;
-      client.connection.stream.cork();
-      const answers = commands.map((command) => client.query(command));
-      client.connection.stream.uncork();
-      return await Promise.all(answers);
+      return await queryTogether(await opened, commands);
     } catch (error) {
       if (this.#client === opened) this.close();
       throw explain(error);

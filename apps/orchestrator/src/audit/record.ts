@@ -1,5 +1,6 @@
 import { unescape as decodeLeniently } from "node:querystring";
-import { type AuditOutcome, type Control, driverError } from "@reshard/control";
+import type { AuditOutcome, Control } from "@reshard/control";
+import { messageOf } from "@reshard/postgres";
 import type { FastifyBaseLogger, FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { onlyReads, type Tokens } from "../http/tokens.ts";
 import { pathOf, redact, withheld } from "./redact.ts";
@@ -23,7 +24,7 @@ export function recordChanges(
 ): void {
   const begun = new WeakMap<FastifyRequest, number>();
   const failed = (error: unknown) =>
-    log.warn({ reason: driverError(error).message }, "an answer is missing from the audit trail");
+    log.warn({ reason: messageOf(error) }, "an answer is missing from the audit trail");
 
   // A token that was pasted in place of a name looks like one.
   const secrets = [tokens.token, tokens.readToken];

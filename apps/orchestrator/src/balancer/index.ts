@@ -1,5 +1,6 @@
 import { settingsIn } from "@reshard/contract";
-import { type Balancer, driverError, repeat, Tasks } from "@reshard/control";
+import { type Balancer, repeat, Tasks } from "@reshard/control";
+import { messageOf } from "@reshard/postgres";
 import { look, together } from "@reshard/worker";
 import type { Feature } from "../feature.ts";
 import { balancerRoutes } from "./routes.ts";
@@ -11,7 +12,7 @@ export const balancer: Feature = {
     const loop = repeat("the balancers", 500, log, async (signal) => {
       async function run(due: Balancer) {
         const outcome = await look(control, due, signal).catch((error) =>
-          signal.aborted ? {} : { streak: 0, note: `its last look failed: ${driverError(error).message}` },
+          signal.aborted ? {} : { streak: 0, note: `its last look failed: ${messageOf(error)}` },
         );
         await control.balancers.record(due, outcome, settingsIn(due).interval);
       }
@@ -20,8 +21,7 @@ export const balancer: Feature = {
         await tasks.stagger(
           `${keyspace} ${due.revision}`,
           () => run(due),
-          (error) =>
-            log.warn({ keyspace, reason: driverError(error).message }, "a balancer's look was not recorded"),
+          (error) => log.warn({ keyspace, reason: messageOf(error) }, "a balancer's look was not recorded"),
         );
       }
     });

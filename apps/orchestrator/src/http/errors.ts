@@ -1,7 +1,7 @@
 import { STATUS_CODES } from "node:http";
 import type { Socket } from "node:net";
 import { type MoveError, maxFindings } from "@reshard/contract";
-import { driverError, isConnectionError } from "@reshard/control";
+import { driverError, isUnavailable } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import type { FastifyBaseLogger, FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import { maxBodyBytes } from "./body.ts";
@@ -44,10 +44,6 @@ const fastifyErrors: Record<string, MoveError> = {
 
 const seeDocs = "The routes and their fields are on the orchestrator's page /docs.";
 
-/** A failed connection, or SQLSTATE classes 08, 53 and 57. */
-const isOutage = (error: ReturnType<typeof driverError>) =>
-  isConnectionError(error) || /^(08|53|57)/.test(error.code ?? "");
-
 function explain(error: FastifyError): [status: number, body: MoveError] {
   if (error instanceof ReshardError) {
     const { code, message, hint, findings } = error;
@@ -62,7 +58,7 @@ function explain(error: FastifyError): [status: number, body: MoveError] {
       fastifyErrors[error.code] ?? { code: "invalid-request", message: error.message, hint: seeDocs },
     ];
   }
-  if (isOutage(driverError(error))) {
+  if (isUnavailable(error)) {
     return [
       503,
       {

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { type Claim, type Control, driverError } from "@reshard/control";
+import type { Claim, Control } from "@reshard/control";
+import { messageOf } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import type { FastifyBaseLogger, FastifyInstance, FastifyRequest } from "fastify";
 
@@ -49,7 +50,7 @@ export function honourIdempotencyKeys(api: FastifyInstance, control: Control, lo
         { cutShort: reply.statusCode >= 400 && reply.statusCode < 500 && CUT_SHORT.test(String(payload)) },
       )
       .catch((error) =>
-        log.warn({ reason: driverError(error).message }, "an answer was not kept for its Idempotency-Key"),
+        log.warn({ reason: messageOf(error) }, "an answer was not kept for its Idempotency-Key"),
       );
   });
 }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { textOf } from "@reshard/contract";
-import { driverError } from "@reshard/control";
+import { messageOf } from "@reshard/postgres";
 import { sharing } from "@reshard/worker";
 import type { Logger } from "pino";
 import { Counter, collectDefaultMetrics, Registry, register } from "prom-client";
@@ -37,8 +37,7 @@ export function serveMetrics(api: Api, askControl: () => Promise<Registry[]>, lo
     if (!register.getSingleMetric("process_start_time_seconds")) collectDefaultMetrics();
     const asked = share("control", () =>
       askControl().catch(
-        (error) =>
-          void log.warn({ reason: driverError(error).message }, "a scrape lacks the control database's part"),
+        (error) => void log.warn({ reason: messageOf(error) }, "a scrape lacks the control database's part"),
       ),
     );
     const more = await Promise.race([asked, sleep(patienceMs, undefined, { ref: false })]);

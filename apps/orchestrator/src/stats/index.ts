@@ -1,4 +1,5 @@
-import { driverError, repeat, Tasks } from "@reshard/control";
+import { repeat, Tasks } from "@reshard/control";
+import { messageOf } from "@reshard/postgres";
 import { measure, together } from "@reshard/worker";
 import type { Feature } from "../feature.ts";
 import { statsRoutes } from "./routes.ts";
@@ -16,7 +17,7 @@ export const stats: Feature = {
           () => measure(control, keyspace, { signal }),
           (error) => {
             if (!signal.aborted)
-              log.warn({ keyspace, reason: driverError(error).message }, "a keyspace was not measured");
+              log.warn({ keyspace, reason: messageOf(error) }, "a keyspace was not measured");
           },
         );
       }

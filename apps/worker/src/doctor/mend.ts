@@ -1,5 +1,6 @@
 import type { DoctorReport } from "@reshard/contract";
-import { type Control, driverError } from "@reshard/control";
+import type { Control } from "@reshard/control";
+import { messageOf } from "@reshard/postgres";
 import pMap from "p-map";
 import { isLocked } from "../background.ts";
 import { changeKeyspace, throwIfInterrupted } from "../keyspaces/changing.ts";
@@ -37,7 +38,7 @@ export async function mend(
         throwIfInterrupted();
         await problem.fix?.run().then(
           () => fixed.push(problem),
-          (error) => failures.set(keyOf(problem), driverError(error).message),
+          (error) => failures.set(keyOf(problem), messageOf(error)),
         );
       }
     }

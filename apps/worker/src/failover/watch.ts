@@ -1,6 +1,6 @@
-import { type Closable, type Control, driverError, repeat, Tasks } from "@reshard/control";
+import { type Closable, type Control, repeat, Tasks } from "@reshard/control";
 import { cannotConnect, identifyNode, type NodeIdentity } from "@reshard/node";
-import { withClient } from "@reshard/postgres";
+import { messageOf, withClient } from "@reshard/postgres";
 import type { Logger } from "pino";
 import { rest, together } from "../background.ts";
 import { settleNode } from "./settle.ts";
@@ -14,8 +14,7 @@ export function watchNodes(control: Control, log: Logger): Closable {
   const tasks = new Tasks();
   const spawn = (key: string, signal: AbortSignal, task: () => Promise<void>) =>
     tasks.spawn(key, task, (error) => {
-      if (!signal.aborted && !cannotConnect(error))
-        log.warn({ reason: driverError(error).message }, `${key} failed`);
+      if (!signal.aborted && !cannotConnect(error)) log.warn({ reason: messageOf(error) }, `${key} failed`);
     });
 
   const loop = repeat("the watch on the nodes' timelines", LOOK_EVERY_MS / 2, log, async (signal) => {

@@ -1,4 +1,5 @@
-import { type Closable, type Control, driverError, repeat, Tasks } from "@reshard/control";
+import { type Closable, type Control, repeat, Tasks } from "@reshard/control";
+import { messageOf } from "@reshard/postgres";
 import type { Logger } from "pino";
 import { isLocked, rest, together } from "../background.ts";
 import { changeKeyspace } from "./changing.ts";
@@ -26,7 +27,7 @@ export function resumeChanges(control: Control, log: Logger): Closable {
         () => resume(keyspace),
         (error) => {
           if (isLocked(error)) return;
-          const reason = driverError(error).message;
+          const reason = messageOf(error);
           if (reasons.get(keyspace) !== reason)
             log.warn({ keyspace, reason }, "a change of routing or of home failed and will try again");
           reasons.set(keyspace, reason);

@@ -1,5 +1,5 @@
 import type { RunOptions, RunProgress } from "@reshard/contract";
-import { type Control, isConnectionError } from "@reshard/control";
+import type { Control } from "@reshard/control";
 import { applyMigrations, canaryFirst, findPending, inStages } from "@reshard/node";
 import { type MigrationFile, readMigrations } from "@reshard/postgres";
 import { type Finding, type Layout, refuse } from "@reshard/shardmap";
@@ -37,7 +37,6 @@ export async function migrate(
   const options = {
     ...request.options,
     signal,
-    isConnectionError,
     applied: () => report(Object.assign(progress, { done: progress.done + 1 })),
     waiting: (waitingFor: string | null) => report(Object.assign(progress, { waitingFor })),
   };

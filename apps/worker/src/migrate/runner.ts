@@ -1,13 +1,6 @@
 import type { RunProgress } from "@reshard/contract";
-import {
-  type Closable,
-  type Control,
-  driverError,
-  repeat,
-  stackOfBug,
-  type TakenRun,
-  Tasks,
-} from "@reshard/control";
+import { type Closable, type Control, repeat, type TakenRun, Tasks } from "@reshard/control";
+import { messageOf, stackOfBug } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import type { Logger } from "pino";
 import { together } from "../background.ts";
@@ -27,8 +20,7 @@ export function startMigrationRunner(control: Control, log: Logger): Closable {
       running.spawn(
         id,
         () => carryOut(control, run, closing, log),
-        (error) =>
-          log.warn({ run: id, reason: driverError(error).message }, "a migration run will be taken up again"),
+        (error) => log.warn({ run: id, reason: messageOf(error) }, "a migration run will be taken up again"),
       );
     }
   });

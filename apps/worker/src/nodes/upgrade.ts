@@ -1,6 +1,6 @@
-import { type Closable, type Control, driverError, repeat, Tasks } from "@reshard/control";
+import { type Closable, type Control, repeat, Tasks } from "@reshard/control";
 import { cannotConnect, upgradeNode } from "@reshard/node";
-import { withClient } from "@reshard/postgres";
+import { messageOf, withClient } from "@reshard/postgres";
 import type { Logger } from "pino";
 import { together } from "../background.ts";
 
@@ -13,10 +13,7 @@ export function upgradeNodes(control: Control, log: Logger): Closable {
       const upgrade = () => withClient(node, (client) => upgradeNode(client), { signal: bounded });
       tasks.spawn(node.name, upgrade, (error) => {
         if (!signal.aborted && !cannotConnect(error))
-          log.warn(
-            { node: node.name, reason: driverError(error).message },
-            "the node's schema could not be upgraded",
-          );
+          log.warn({ node: node.name, reason: messageOf(error) }, "the node's schema could not be upgraded");
       });
     }
   });

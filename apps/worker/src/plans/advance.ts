@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { plainError } from "@reshard/contract";
-import { type Control, driverError, type Plan, type PlanMove } from "@reshard/control";
+import type { Control, Plan, PlanMove } from "@reshard/control";
+import { messageOf } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import { findDelay, makeChange } from "./change.ts";
 import { amend } from "./commands.ts";
@@ -65,7 +66,7 @@ async function stumble(control: Control, plan: Plan, error: unknown): Promise<vo
   }
   // A handover that was not ready has changed nothing, so the plan may still be paused or cancelled.
   const change = error instanceof ReshardError && error.code === "home-not-ready" ? null : plan.change;
-  await control.plans.update(plan, { waitingFor: `a fault to pass: ${driverError(error).message}`, change });
+  await control.plans.update(plan, { waitingFor: `a fault to pass: ${messageOf(error)}`, change });
   if (!(error instanceof ReshardError)) throw error;
 }
 

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Closable, type Control, driverError, repeat, Tasks } from "@reshard/control";
+import { type Closable, type Control, repeat, Tasks } from "@reshard/control";
+import { messageOf } from "@reshard/postgres";
 import type { Logger } from "pino";
 import { rest, together } from "../background.ts";
 import { advance } from "./advance.ts";
@@ -19,10 +20,7 @@ export function startPlanRunner(control: Control, log: Logger): Closable {
         id,
         async () => rest((await advance(control, id)) ? 0 : IDLE_MS, signal),
         (error) => {
-          log.warn(
-            { plan: id, reason: driverError(error).message },
-            "a plan's step failed and will be tried again",
-          );
+          log.warn({ plan: id, reason: messageOf(error) }, "a plan's step failed and will be tried again");
           return rest(CLAIM_MS, signal);
         },
       );

@@ -1,4 +1,5 @@
-import { type Closable, type Control, driverError, repeat, Tasks } from "@reshard/control";
+import { type Closable, type Control, repeat, Tasks } from "@reshard/control";
+import { messageOf } from "@reshard/postgres";
 import type { Logger } from "pino";
 import { together } from "../background.ts";
 import { send } from "./send.ts";
@@ -27,8 +28,7 @@ export function startCourier({ webhooks }: Control, log: Logger): Closable {
     }
   }
 
-  const failed = (error: unknown) =>
-    log.warn({ reason: driverError(error).message }, "sending a webhook failed");
+  const failed = (error: unknown) => log.warn({ reason: messageOf(error) }, "sending a webhook failed");
   const sending = repeat("the search for webhooks to send", 250, log, async (stop) => {
     for (const id of await deliveries.waiting()) tasks.spawn(id, () => serve(id, stop), failed);
   });

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf, sqlState } from "@reshard/postgres";
+import { messageOf, sqlState, transientCause } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import { StatementFailed } from "./session.ts";
 
@@ -8,12 +8,9 @@ export interface Patience {
   /** For how long a migration is tried again when it meets a lock or a lost connection. */
   retryForMs: number;
   signal: AbortSignal;
-  isConnectionError(error: unknown): boolean;
   waiting(reason: string | null): void;
 }
 
-/** Lost connections, rollbacks, shutdowns, busy locks, a full server, a frozen runner, and a move's new attempt. */
-const PASSING_STATES = /^(08|40|57P0|55P03|53300|25P03|RS002)/;
 const PASSING_CODES = ["node-unreachable", "ownership-mismatch"];
 
 export const stateOf = (error: unknown): string | undefined =>
@@ -21,7 +18,9 @@ export const stateOf = (error: unknown): string | undefined =>
 
 export function isPassing(error: unknown): boolean {
   if (error instanceof ReshardError) return PASSING_CODES.includes(error.code);
-  return PASSING_STATES.test(stateOf(error) ?? "");
+  const cause = transientCause(error instanceof StatementFailed ? error.cause : error);
+  // A migration uses no slot. For DDL these two SQLSTATEs mean pending trigger events or temp_file_limit.
+  return cause !== undefined && cause !== "slot-in-use" && cause !== "too-many-slots";
 }
 
 /** Rests between tries for longer than a try may block, so that the application's queue drains. */
@@ -35,7 +34,7 @@ export async function persist(what: string, patience: Patience, attempt: () => P
     } catch (error) {
       signal.throwIfAborted();
       giveUpAt ??= performance.now() + retryForMs;
-      const transient = isPassing(error) || patience.isConnectionError(error);
+      const transient = isPassing(error);
       if (!transient && error instanceof TypeError) throw error;
       if (!transient || performance.now() >= giveUpAt) throw explain(what, error, transient);
       patience.waiting(explain(what, error, transient).message);

@@ -4,7 +4,8 @@ import { delimiter, join } from "node:path";
 import { promisify } from "node:util";
 import { ReshardError } from "@reshard/shardmap";
 import type { NodeAddress } from "../connection.ts";
-import { ident, messageOf } from "../sql.ts";
+import { messageOf } from "../errors.ts";
+import { ident } from "../sql.ts";
 import { type ArchiveEntry, readArchive } from "./archive.ts";
 import { runClient } from "./run-client.ts";
 

@@ -5,7 +5,10 @@ import { type FileHandle, open, unlink } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
-import { locationOf, tlsSettings, unlockedKey, withoutParameters } from "@reshard/dial";
+import { locationOf } from "../driver/config.ts";
+import { unlockedKey } from "../tls/credentials.ts";
+import { tlsSettings } from "../tls/settings.ts";
+import { withoutParameters } from "../url.ts";
 
 const MAX_OUTPUT_BYTES = 256 * 1024 * 1024;
 

@@ -1,5 +1,5 @@
+import { FramedQuery } from "@reshard/postgres/driver";
 import pg from "pg";
-import { FramedQuery } from "../framed-query.ts";
 import type { Statement } from "../query.ts";
 import { abandon, Retry } from "../retry.ts";
 import { enterSql, type Target } from "../target.ts";

@@ -1,6 +1,5 @@
-import type { Creation } from "@reshard/contract";
-import { creationRequest, creationSchema, runOptionsSchema } from "@reshard/contract";
-import { type Control, isConnectionError } from "@reshard/control";
+import { type Creation, creationRequest, creationSchema, runOptionsSchema } from "@reshard/contract";
+import type { Control } from "@reshard/control";
 import { applyMigrations, canaryFirst, findPending, inStages } from "@reshard/node";
 import { type NodeAddress, readMigrations } from "@reshard/postgres";
 import { ReshardError, refuse, validateLayout } from "@reshard/shardmap";
@@ -10,7 +9,6 @@ import type { Api } from "../../http/api.ts";
 
 const usual = {
   ...runOptionsSchema.parse({ retryForMs: 15_000 }),
-  isConnectionError,
   applied() {},
   waiting() {},
 };

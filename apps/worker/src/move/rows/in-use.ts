@@ -1,8 +1,7 @@
-import { findHolders, isLockTimeout, literal, sqlState } from "@reshard/postgres";
+import { backendPid, findHolders, isLockTimeout, literal, sqlState } from "@reshard/postgres";
 import type pg from "pg";
 import { hush } from "../receiver.ts";
 import { waitOut } from "../runtime/locks.ts";
-import { backendOf } from "../runtime/node-link.ts";
 import type { Stream } from "../runtime/stream.ts";
 import { sleep } from "../runtime/time.ts";
 import type { MovingTable } from "../table.ts";
@@ -64,7 +63,7 @@ export async function applyStaged(
       if (sqlState(error) !== NEEDS_TABLE_LOCK) {
         if (isLockTimeout(error)) timeoutMs = Math.min(2 * timeoutMs, LAST_LOCK_TIMEOUT_MS);
         const holders = `locktype = 'relation' and relation = ${literal(table.onTarget.name)}::regclass
-          and mode <> 'AccessShareLock' and pid is distinct from ${backendOf(client)}`;
+          and mode <> 'AccessShareLock' and pid is distinct from ${backendPid(client)}`;
         await waitOut(stream.attempt, stream.target, `change ${table.label}`, (own) =>
           findHolders(own, holders),
         );
@@ -91,7 +90,7 @@ async function lockTable(
     let waiting = true;
     const watch = async () => {
       while (waiting) {
-        await watcher.query(BREAK_DEADLOCK, [backendOf(client)]);
+        await watcher.query(BREAK_DEADLOCK, [backendPid(client)]);
         await sleep(DEADLOCK_POLL_MS, stream.signal);
       }
     };

@@ -1,9 +1,9 @@
 import { pipeline } from "node:stream/promises";
+import { copyOut } from "@reshard/postgres";
 import type pg from "pg";
 import { from as copyFrom } from "pg-copy-streams";
 import type { MovingTable } from "../table.ts";
 import { asCollision } from "./collision.ts";
-import { copyOut } from "./copy-out.ts";
 import { namingTable } from "./failure.ts";
 import { columnList, columnsOf } from "./matching.ts";
 

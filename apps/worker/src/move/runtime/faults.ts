@@ -1,6 +1,5 @@
 import type { MoveError } from "@reshard/contract";
-import { driverError, isConnectionError } from "@reshard/control";
-import { messageOf, sqlState } from "@reshard/postgres";
+import { isTransient, messageOf, sqlState, transientCause } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 
 /** Ends an attempt so that the next can start at once. Nothing is wrong. */
@@ -36,13 +35,12 @@ const OUTAGE_CODES = [
   "unclassified-table",
 ];
 const PASSING_CODES = [...OUTAGE_CODES, "connection-lost", "pg-dump-interrupted", "refreshing"];
-/** Connections, rollbacks, shutdowns, busy locks and slots, a server out of connections, and a superseded attempt. */
-const PASSING_STATES = /^(08|40|57P0|25P0[34]|55P03|55006|53300|53400|RS002)/;
 
 /** A server that has no free connection, WAL sender or slot is waited for too. */
 export function isOutage(thrown: unknown): boolean {
   if (thrown instanceof ReshardError) return OUTAGE_CODES.includes(thrown.code);
-  return /^53[34]00$/.test(sqlState(driverError(thrown)) ?? "");
+  const cause = transientCause(thrown);
+  return cause === "too-many-connections" || cause === "too-many-slots";
 }
 
 export function connectionLost(message: string): ReshardError {
@@ -54,13 +52,12 @@ export function classify(thrown: unknown): Fault {
   if (thrown instanceof ReshardError) {
     return { kind: PASSING_CODES.includes(thrown.code) ? "passing" : "lasting", error: thrown };
   }
-  const cause = thrown instanceof Error ? driverError(thrown) : thrown;
-  const [state, message] = [sqlState(cause), messageOf(cause)];
+  const [state, message] = [sqlState(thrown), messageOf(thrown)];
   const fault = (kind: Fault["kind"], code: string, hint: string): Fault => ({
     kind,
     error: { code, message, hint },
   });
-  if (state ? PASSING_STATES.test(state) : isConnectionError(cause)) {
+  if (isTransient(thrown)) {
     return fault("passing", "interrupted", "The move goes on by itself once the server answers.");
   }
   if (state === "53100")

@@ -1,4 +1,5 @@
 import {
+  backendPid,
   cancelWaitingBlockers,
   evictAutovacuum,
   findHolders,
@@ -13,7 +14,7 @@ import type pg from "pg";
 import type { Attempt } from "./attempt.ts";
 import { Restart } from "./faults.ts";
 import { HoldTimes, LOCK_SHARE } from "./hold-times.ts";
-import { backendOf, type NodeLink } from "./node-link.ts";
+import type { NodeLink } from "./node-link.ts";
 import { every, sleep } from "./time.ts";
 
 const GROWTH = 1.3;
@@ -131,7 +132,7 @@ export function changeTables(
   const contention = { purpose, tables, holders: onRelations(tables), patienceMs: 10 };
   return contend(attempt, node, contention, (patienceMs) =>
     node.use(async (client) => {
-      node.contending.add(backendOf(client));
+      node.contending.add(backendPid(client));
       try {
         await client.query(`${node.guard}; set local lock_timeout = ${patienceMs}; ${sql}`);
         return true;
@@ -139,7 +140,7 @@ export function changeTables(
         if (isLockTimeout(error) || sqlState(error) === QUERY_CANCELED) return false;
         throw error;
       } finally {
-        node.contending.delete(backendOf(client));
+        node.contending.delete(backendPid(client));
       }
     }),
   );

@@ -11,6 +11,7 @@ import {
 } from "@reshard/node";
 import {
   BECOME_MOVER,
+  backendPid,
   type ConnectOptions,
   connect,
   disconnect,
@@ -18,6 +19,7 @@ import {
   literal,
   type NodeAddress,
   rows,
+  socketOf,
   withClient,
 } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
@@ -196,8 +198,8 @@ export class NodeLink {
     const applicationName = this.applicationName(purpose);
     const setup = `${IDLE_IN_TRANSACTION}; ${BECOME_MOVER}; ${options.setup ?? ""}`;
     const client = await connect(this.address, { ...options, applicationName, setup, signal });
-    const pid = backendOf(client);
-    const socket = client.connection.stream as import("node:net").Socket;
+    const pid = backendPid(client);
+    const socket = socketOf(client);
     this.pulses.set(pid, () => (isIdle(client) ? null : socket.bytesRead + socket.bytesWritten));
     client.once("end", () => {
       this.pulses.delete(pid);
@@ -220,8 +222,4 @@ export class NodeLink {
 export function isStandby(node: string): ReshardError {
   const hint = "Promote it, or point the node at the primary. The move then goes on by itself.";
   return new ReshardError("node-is-standby", `Node ${node} is a standby.`, hint);
-}
-
-export function backendOf(client: pg.Client): number {
-  return (client as pg.Client & { processID: number }).processID;
 }

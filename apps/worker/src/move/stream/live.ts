@@ -1,5 +1,6 @@
 import type { Socket } from "node:net";
 import {
+  backendPid,
   clientConfig,
   formatLsn,
   ident,
@@ -7,11 +8,11 @@ import {
   literal,
   parseLsn,
   SESSION_SETUP,
+  socketOf,
 } from "@reshard/postgres";
 import type pg from "pg";
 import { LogicalReplicationService } from "pg-logical-replication";
 import { connectionLost } from "../runtime/faults.ts";
-import { backendOf } from "../runtime/node-link.ts";
 import { decode } from "./pgoutput.ts";
 import type { Inflow } from "./reader.ts";
 
@@ -42,8 +43,8 @@ export class LiveStream {
     });
 
     const start = async (client: pg.Client) => {
-      const socket = client.connection.stream as Socket;
-      const pid = backendOf(client);
+      const socket = socketOf(client);
+      const pid = backendPid(client);
       this.#socket = socket;
       source.pulses.set(pid, () => (socket.isPaused() ? null : socket.bytesRead));
       signal.addEventListener("abort", () => source.pulses.delete(pid));

@@ -1,8 +1,6 @@
 import type { Readable } from "node:stream";
-import { formatLsn, type Lsn, literal, sqlState } from "@reshard/postgres";
+import { backendPid, copyOut, formatLsn, type Lsn, literal, sqlState } from "@reshard/postgres";
 import type pg from "pg";
-import { copyOut } from "../rows/copy-out.ts";
-import { backendOf } from "../runtime/node-link.ts";
 import { decode, type Message } from "./pgoutput.ts";
 import type { Inflow } from "./reader.ts";
 
@@ -23,8 +21,8 @@ export class Peek {
     const { source, slot, options } = inflow;
     this.#inflow = inflow;
     this.#client = client;
-    const pulse = source.pulses.get(backendOf(client));
-    source.pulses.set(backendOf(client), () => (this.#isReading ? (pulse?.() ?? null) : null));
+    const pulse = source.pulses.get(backendPid(client));
+    source.pulses.set(backendPid(client), () => (this.#isReading ? (pulse?.() ?? null) : null));
     const given = [literal(slot), literal(formatLsn(end)), String(limit), ...options.flat().map(literal)];
     // The application's own logical messages can be large, and a chunk lives as long as any row in it.
     this.#output = copyOut(

@@ -1,7 +1,6 @@
-import { compareFingerprint, confirmFingerprintSql, OTHERS_LOCKS } from "@reshard/postgres";
+import { backendPid, compareFingerprint, confirmFingerprintSql, OTHERS_LOCKS } from "@reshard/postgres";
 import type pg from "pg";
 import type { Retirement } from "../../layout/layout.ts";
-import { backendOf } from "../../runtime/node-link.ts";
 import { schemaChanged } from "../../shape.ts";
 
 /** Checks, inside the cutover's transaction, that the source's definition is still the one that the target has. */
@@ -21,7 +20,7 @@ export class DdlCheck {
     this.#session = session;
     this.#subject = retirement.subject;
     this.#fingerprint = fingerprint;
-    this.#locksSql = `select from ${OTHERS_LOCKS} and pid is distinct from ${backendOf(holder ?? session)} and ${retirement.creators}`;
+    this.#locksSql = `select from ${OTHERS_LOCKS} and pid is distinct from ${backendPid(holder ?? session)} and ${retirement.creators}`;
   }
 
   /**

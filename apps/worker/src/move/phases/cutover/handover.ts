@@ -7,11 +7,18 @@ import {
   openShardsSql,
   readRehearsalLoad,
 } from "@reshard/node";
-import { compareFingerprint, formatLsn, ident, isLockTimeout, type Lsn, one } from "@reshard/postgres";
+import {
+  backendPid,
+  compareFingerprint,
+  formatLsn,
+  ident,
+  isLockTimeout,
+  type Lsn,
+  one,
+} from "@reshard/postgres";
 import type pg from "pg";
 import type { Retirement } from "../../layout/layout.ts";
 import { connectionLost } from "../../runtime/faults.ts";
-import { backendOf } from "../../runtime/node-link.ts";
 import type { Stream } from "../../runtime/stream.ts";
 import { within } from "../../runtime/time.ts";
 import { type Shape, schemaChanged } from "../../shape.ts";
@@ -215,14 +222,14 @@ export class Handover {
     const counting = once(timekeeper, "notice");
     const budget = this.#stream.move.options.maxPauseMs * DATABASE_SHARE;
     const ended = timekeeper.query("select reshard.bound_pause($1, $2, $3)", [
-      backendOf(main),
+      backendPid(main),
       started,
       budget,
     ]);
     await Promise.race([counting, ended]);
     return async () => {
       // It can end no later transaction, so calling it off only saves time, and may fail.
-      await Promise.allSettled([side.query("select pg_cancel_backend($1)", [backendOf(timekeeper)]), ended]);
+      await Promise.allSettled([side.query("select pg_cancel_backend($1)", [backendPid(timekeeper)]), ended]);
     };
   }
 

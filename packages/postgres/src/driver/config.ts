@@ -1,9 +1,9 @@
 import { Socket } from "node:net";
 import type pg from "pg";
 import { parseIntoClientConfig } from "pg-connection-string";
+import { TLS_PARAMETER, tlsSettings } from "../tls/settings.ts";
+import { parametersOf, withoutParameters } from "../url.ts";
 import { type Connection, Negotiation } from "./negotiation.ts";
-import { TLS_PARAMETER, tlsSettings } from "./settings.ts";
-import { parametersOf, withoutParameters } from "./url.ts";
 
 type Location = Pick<pg.ClientConfig, "host" | "port" | "database" | "user"> & { password?: string };
 

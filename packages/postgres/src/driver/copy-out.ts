@@ -1,5 +1,6 @@
 import { Readable } from "node:stream";
 import type pg from "pg";
+import { socketOf } from "./client.ts";
 
 const COPY_DATA = "d".charCodeAt(0);
 const HEADER = 5;
@@ -53,7 +54,7 @@ export class Unwrapper {
  * both make objects of each. A caller that stops reading must close the connection.
  */
 export function copyOut(client: pg.Client, text: string): Readable {
-  const socket = client.connection.stream;
+  const socket = socketOf(client);
   const output = new Readable({ highWaterMark: 256 * 1024, read: () => void socket.resume() });
   const unwrapper = new Unwrapper();
   let parse: ((bytes: Buffer) => void) | undefined;

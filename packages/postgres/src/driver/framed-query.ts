@@ -1,8 +1,7 @@
 import pg from "pg";
-import { deferred } from "./node20.ts";
 
-/** A statement of the router's own, whose rows nobody reads. Without `text`, it is already prepared as `name`. */
-export interface Step {
+/** A statement that runs before or after a query, and whose rows nobody reads. Without `text`, it is already prepared as `name`. */
+export interface FramingStatement {
   text?: string;
   name?: string;
   values?: (string | null)[];
@@ -28,19 +27,19 @@ const Query = pg.Query as unknown as new (
   done: Done,
 ) => QueryProtocol;
 
-function send(connection: pg.Connection, { text, name = "", values }: Step): void {
+function send(connection: pg.Connection, { text, name = "", values }: FramingStatement): void {
   if (text !== undefined) connection.parse({ name, text, types: [] }, true);
   connection.bind({ statement: name, values }, true);
   connection.execute(null, true);
 }
 
-/** A query with steps before and after it. They share one Sync, and so one round trip and one transaction. */
+/** A query with statements before and after it. They share one Sync, and so one round trip and one transaction. */
 export class FramedQuery extends Query {
   /** Whether the statement is on its way, and the server has not yet finished with it. */
   inFlight = false;
   readonly result: Promise<pg.QueryResult>;
-  readonly #before: Step[];
-  readonly #after: Step[];
+  readonly #before: FramingStatement[];
+  readonly #after: FramingStatement[];
   #completed = 0;
   #failed = false;
   /** The name under which this query prepares its statement, whose parameters the server is then asked to describe. */
@@ -48,13 +47,16 @@ export class FramedQuery extends Query {
 
   constructor(
     { text, values, rowMode, types, name }: pg.QueryConfig & { rowMode?: "array" },
-    before: Step[],
-    after: Step[] = [],
+    before: FramingStatement[],
+    after: FramingStatement[] = [],
   ) {
-    const { promise, resolve, reject } = deferred<pg.QueryResult>();
+    let done: Done;
+    const promise = new Promise<pg.QueryResult>((resolve, reject) => {
+      done = (error, result) => (error ? reject(error) : resolve(result));
+    });
     // pg copies a config by its property descriptors, which costs more than all of the routing.
     const config = rowMode || types ? { text, rowMode, types } : text;
-    super(config, values, (error, result) => (error ? reject(error) : resolve(result)));
+    super(config, values, (error, result) => done(error, result));
     this.name = name;
     this.queryMode = "extended";
     this.result = promise;
@@ -62,7 +64,7 @@ export class FramedQuery extends Query {
     this.#after = after;
   }
 
-  /** Whether the steps before the statement have all succeeded. */
+  /** Whether the statements before the query have all succeeded. */
   get reached(): boolean {
     return this.#completed >= this.#before.length;
   }

@@ -1,6 +1,6 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { parametersOf } from "./url.ts";
+import { parametersOf } from "../url.ts";
 
 /** A fault of TLS settings or certificates, which waiting does not mend. */
 export class TlsError extends Error {}
