@@ -141,6 +141,9 @@ importers:
       '@reshard/orchestrator':
         specifier: workspace:*
         version: link:../orchestrator
+      '@reshard/pgbouncer':
+        specifier: workspace:*
+        version: link:../pgbouncer
       '@reshard/postgres':
         specifier: workspace:*
         version: link:../../packages/postgres
@@ -259,6 +262,24 @@ importers:
       zod:
         specifier: 'catalog:'
         version: 4.6.7
+
+  apps/pgbouncer:
+    dependencies:
+      '@reshard/contract':
+        specifier: workspace:*
+        version: link:../../packages/contract
+      '@reshard/postgres':
+        specifier: workspace:*
+        version: link:../../packages/postgres
+      '@reshard/shardmap':
+        specifier: workspace:*
+        version: link:../../packages/shardmap
+      pg:
+        specifier: 'catalog:'
+        version: 8.23.1
+      pino:
+        specifier: 'catalog:'
+        version: 10.4.0
 
   apps/worker:
     dependencies:

@@ -1,9 +1,11 @@
 import { hostname } from "node:os";
 import { resolve } from "node:path";
 import type { SidecarView } from "@reshard/contract";
+import type { Orchestrator } from "@reshard/pgbouncer";
 import { layoutSchema, ReshardError } from "@reshard/shardmap";
 import { type Command, InvalidArgumentError } from "commander";
-import { clientFromEnvironment as api } from "../client.ts";
+import { ApiClient, clientFromEnvironment as api, isPassing, path } from "../client.ts";
+import { clientSettings } from "../client-settings.ts";
 import { table } from "../print.ts";
 import { answer } from "./answer.ts";
 import { howToGiveUrl, readUrl, withUrlOptions } from "./database-url.ts";
@@ -65,8 +67,14 @@ export function addPgbouncerCommands(program: Command): void {
           howToGiveUrl,
         );
       const pattern = alias ?? `${keyspace}_%d`;
-      const { runSidecar } = await import("../pgbouncer/index.ts");
-      await runSidecar(url, resolve(file), {
+      const { runSidecar } = await import("@reshard/pgbouncer");
+      const client = new ApiClient({ ...clientSettings(), timeoutMs: 4000 });
+      const orchestrator: Orchestrator = {
+        readMap: (name) => client.get(path`/keyspaces/${name}/map`),
+        report: (id, report) => client.put(path`/sidecars/${id}`, report),
+        isTransient: isPassing,
+      };
+      await runSidecar(orchestrator, url, resolve(file), {
         keyspace,
         name,
         pattern,
@@ -82,5 +90,5 @@ export function addPgbouncerCommands(program: Command): void {
 
   pgbouncer
     .command("guard", { hidden: true })
-    .action(async () => (await import("../pgbouncer/guard.ts")).standGuard());
+    .action(async () => (await import("@reshard/pgbouncer")).standGuard());
 }

@@ -1,18 +1,23 @@
 import { messageOf } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap/error";
 import { pino } from "pino";
-import { ApiClient } from "../client.ts";
-import { clientSettings } from "../client-settings.ts";
 import { heading } from "./aliases.ts";
 import { AdminConsole } from "./console.ts";
 import { AliasFile } from "./file.ts";
 import { Guard } from "./guard.ts";
-import { Sidecar, type SidecarSettings } from "./sidecar.ts";
+import { type Orchestrator, Sidecar, type SidecarSettings } from "./sidecar.ts";
 import { releaseAll, Steering } from "./steer.ts";
 
+export { standGuard } from "./guard.ts";
+export type { Orchestrator } from "./sidecar.ts";
+
 /** Steers the PgBouncer at `url` until SIGTERM or SIGINT. */
-export async function runSidecar(url: string, path: string, settings: SidecarSettings): Promise<void> {
-  const api = new ApiClient({ ...clientSettings(), timeoutMs: 4000 });
+export async function runSidecar(
+  api: Orchestrator,
+  url: string,
+  path: string,
+  settings: SidecarSettings,
+): Promise<void> {
   const file = new AliasFile(path);
   const text = (await file.read()).trim();
   if (text !== "" && !text.startsWith(heading(settings.keyspace))) {

@@ -3,8 +3,6 @@ import type { SidecarOrders } from "@reshard/contract";
 import { messageOf } from "@reshard/postgres";
 import { ReshardError, type ShardMap } from "@reshard/shardmap";
 import type { Logger } from "pino";
-import { type ApiClient, isPassing, path } from "../client.ts";
-import { printable } from "../print.ts";
 import { Alarm } from "./alarm.ts";
 import { type Alias, aliasesOf, type Naming } from "./aliases.ts";
 import type { AdminConsole } from "./console.ts";
@@ -19,8 +17,14 @@ export interface SidecarSettings extends Naming {
   graceMs: number;
 }
 
+export interface Orchestrator {
+  readMap(keyspace: string): Promise<ShardMap>;
+  report(id: string, report: object): Promise<SidecarOrders>;
+  isTransient(error: unknown): boolean;
+}
+
 interface Parts {
-  api: ApiClient;
+  api: Orchestrator;
   admin: AdminConsole;
   steering: Steering;
   guard: Guard;
@@ -70,11 +74,14 @@ export class Sidecar {
         this.#faults[loop] = null;
       } catch (error) {
         const { code, hint } = error instanceof ReshardError ? error : { code: "internal", hint: undefined };
-        if (!this.#ready && !isPassing(error) && code !== "pgbouncer-unreachable") {
+        if (!this.#ready && !this.#parts.api.isTransient(error) && code !== "pgbouncer-unreachable") {
           this.#stopped = true;
           throw error;
         }
-        const reason = printable(messageOf(error)).slice(0, 900).toWellFormed();
+        const reason = messageOf(error)
+          .replace(/\p{Cc}/gu, " ")
+          .slice(0, 900)
+          .toWellFormed();
         if (reason !== this.#faults[loop])
           log.warn({ code, reason, hint }, `cannot ${loop}, and will try again`);
         this.#faults[loop] = reason;
@@ -98,7 +105,7 @@ export class Sidecar {
       version: this.#steeredVersion,
       problem: this.#faults.steer,
     };
-    const orders = await this.#parts.api.put<SidecarOrders>(path`/sidecars/${this.#id}`, report);
+    const orders = await this.#parts.api.report(this.#id, report);
     const heardAt = performance.now();
     // A pause must not end before the aliases can lead to the new owner.
     if (orders.version !== this.#map?.version) await this.#fetchMap();
@@ -115,7 +122,7 @@ export class Sidecar {
   }
 
   async #fetchMap(): Promise<void> {
-    const map = await this.#parts.api.get<ShardMap>(path`/keyspaces/${this.#settings.keyspace}/map`);
+    const map = await this.#parts.api.readMap(this.#settings.keyspace);
     let aliases: Alias[] | undefined;
     // A map that cannot be used is a fault of steering, which the orchestrator is told of.
     this.#map = { version: map.version, aliases: () => (aliases ??= aliasesOf(map, this.#settings)) };
