@@ -1,3 +1,5 @@
+export * from "./cluster/owner.ts";
+export * from "./cluster/read.ts";
 export * from "./doctor/mend.ts";
 export * from "./doctor/streams.ts";
 export * from "./doctor/traces.ts";

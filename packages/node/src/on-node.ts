@@ -36,7 +36,19 @@ export function blame(nodes: string): (error: unknown) => never {
 const SHORT_WORK_MS = 120_000;
 const LONG_WORK_MS = 3_600_000;
 
-async function visit<T>(node: NodeAddress, timeoutMs: number, use: (client: Client) => Promise<T>) {
+export interface VisitOptions {
+  timeoutMs?: number;
+  /** Whether the node's `reshard` schema is first brought up to date. By default it is. */
+  upgrade?: boolean;
+  applicationName?: string;
+}
+
+export async function visit<T>(
+  node: NodeAddress,
+  use: (client: Client) => Promise<T>,
+  options: VisitOptions,
+) {
+  const { timeoutMs = SHORT_WORK_MS, upgrade = true, applicationName = "reshard" } = options;
   const active = scopes.getStore() ?? [];
   const interrupted = AbortSignal.any(active.map((scope) => scope.signalFor(node.name)));
   const timeout = new AbortController();
@@ -46,34 +58,33 @@ async function visit<T>(node: NodeAddress, timeoutMs: number, use: (client: Clie
   );
   const work = async (client: Client) => {
     for (const { connected } of active) connected?.(node.name, lineageOf(await identifyNode(client)));
+    if (upgrade) await upgradeNode(client);
     return use(client);
   };
   try {
-    return await withClient(node, work, { signal: AbortSignal.any([timeout.signal, interrupted]) });
+    return await withClient(node, work, {
+      applicationName,
+      signal: AbortSignal.any([timeout.signal, interrupted]),
+    });
   } catch (error) {
     interrupted.throwIfAborted();
     return blame(node.name)(timeout.signal.reason ?? error);
   }
 }
 
-const upgraded =
-  <T>(use: (client: Client) => Promise<T>) =>
-  (client: Client) =>
-    upgradeNode(client).then(() => use(client));
-
 /** Runs up to two minutes of work on a connection of its own, with the node's `reshard` schema up to date. */
 export function onNode<T>(node: NodeAddress, use: (client: Client) => Promise<T>): Promise<T> {
-  return visit(node, SHORT_WORK_MS, upgraded(use));
+  return visit(node, use, {});
 }
 
 /** Like `onNode`, with an hour's time, for work that reads or locks every table. */
 export function atLength<T>(node: NodeAddress, use: (client: Client) => Promise<T>): Promise<T> {
-  return visit(node, LONG_WORK_MS, upgraded(use));
+  return visit(node, use, { timeoutMs: LONG_WORK_MS });
 }
 
 /** Leaves the `reshard` schema in the format that it has: for a database that may be no node, and for urgent work. */
 export function withoutUpgrade<T>(node: NodeAddress, use: (client: Client) => Promise<T>): Promise<T> {
-  return visit(node, SHORT_WORK_MS, use);
+  return visit(node, use, { upgrade: false });
 }
 
 export const cannotConnect = (error: unknown): boolean =>
