@@ -11,6 +11,7 @@ export * from "./migrations/index.ts";
 export type { MoveRow } from "./move-rows.ts";
 export type { NewMove } from "./moves.ts";
 export type { Node } from "./nodes.ts";
+export * from "./nodes.ts";
 export type { Standing } from "./overview.ts";
 export * from "./plans/index.ts";
 export type { MoveRecord, RevivedMove } from "./recovery.ts";

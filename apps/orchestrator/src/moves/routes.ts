@@ -100,7 +100,7 @@ export function moveRoutes(api: Api, control: Control): void {
       },
     },
     async ({ params: { id }, body }) => {
-      await refuseUnjoinable(control, (await moves.get(id)).to, body.publications);
+      await refuseUnjoinable(control.nodes, (await moves.get(id)).to, body.publications);
       return showMove(await moves.setOptions(id, changesOf(body)));
     },
   );

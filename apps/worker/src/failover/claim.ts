@@ -1,11 +1,16 @@
 import type { Control, Placement } from "@reshard/control";
 import { type ClaimedShard, claimShards, concedeShards } from "@reshard/layouts";
 import { atLength, depose } from "@reshard/node";
-import { ReshardError, refuse, type ShardMap, schemaOf } from "@reshard/shardmap";
+import {
+  ReshardError,
+  refuse,
+  refuseOutsideRegion,
+  type ShardMap,
+  schemaOf,
+  shardNumbered,
+} from "@reshard/shardmap";
 import { ownerOf, type Picture, takePicture } from "../doctor/picture.ts";
 import { changeKeyspace, publish } from "../keyspaces/changing.ts";
-import { shardNumbered } from "../keyspaces/shards.ts";
-import { refuseOutsideRegion } from "../move/proposal/regions.ts";
 
 const hasOwner = (shard: string, node: string) =>
   new ReshardError(

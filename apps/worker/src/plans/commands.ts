@@ -2,7 +2,7 @@ import type { PlanMoveOptions, Verb } from "@reshard/contract";
 import { changesOf, type OptionsRequest } from "@reshard/contract";
 import type { Control, Plan, PlanChanges, Reservation } from "@reshard/control";
 import { ReshardError, refuse } from "@reshard/shardmap";
-import { refuseUnjoinable } from "../move/proposal/publications.ts";
+import { refuseUnjoinable } from "../move/proposal/propose.ts";
 import { checkMoves } from "./check.ts";
 import { firstOrders, ordersAfter, wrongState } from "./orders.ts";
 
@@ -97,7 +97,7 @@ export function commandPlan(control: Control, id: string, verb: Verb): Promise<P
 export async function setOptions(control: Control, id: string, request: OptionsRequest): Promise<Plan> {
   const { blueprint } = await control.plans.get(id);
   for (const target of new Set(blueprint.moves.map(({ to }) => to)))
-    await refuseUnjoinable(control, target, request.publications);
+    await refuseUnjoinable(control.nodes, target, request.publications);
   const { publications, ...always } = changesOf(request);
   // A move that has ended takes no options, and one that has switched takes no publications.
   const unlessTooLate = (error: unknown) =>

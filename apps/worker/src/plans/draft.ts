@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { type PlanRequest, pickMoveOptions } from "@reshard/contract";
 import type { Control, NewPlan, Plan } from "@reshard/control";
 import type { Finding, Measure } from "@reshard/shardmap";
-import { refuseOutsideRegion } from "../move/proposal/regions.ts";
+import { refuseOutsideRegion } from "@reshard/shardmap";
 import { checkMoves, distinctFindings } from "./check.ts";
 import { estimateOf, forecast, secondsFor } from "./forecast.ts";
 import { drain, listed, rebalance } from "./goals.ts";

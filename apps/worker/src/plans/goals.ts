@@ -1,8 +1,7 @@
 import type { Placing, RequestFor } from "@reshard/contract";
 import type { Control } from "@reshard/control";
-import { type Finding, groupMoves, ReshardError } from "@reshard/shardmap";
+import { type Finding, groupMoves, ReshardError, shardNumbered } from "@reshard/shardmap";
 import { warnOfLocalTables } from "../keyspaces/home/ready.ts";
-import { shardNumbered } from "../keyspaces/shards.ts";
 import { readUse } from "../nodes/use.ts";
 import { type Outline, place } from "./outline.ts";
 import { planningNodes, type Situation, type WeighedShard } from "./situation.ts";

@@ -1,5 +1,5 @@
 import type { Control, MoveRow, NewMove } from "@reshard/control";
-import { refuseOutsideRegion } from "./regions.ts";
+import { refuseOutsideRegion } from "@reshard/shardmap";
 
 /** Starts a move that has been checked. */
 export function createMove(control: Control, move: NewMove): Promise<MoveRow> {

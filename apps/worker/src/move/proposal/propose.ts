@@ -2,12 +2,10 @@ import { type MoveRequest, optionsOf } from "@reshard/contract";
 import type { Control, NewMove, Node } from "@reshard/control";
 import { checkMove } from "@reshard/layouts";
 import { blame, onNode, readUsedBytes } from "@reshard/node";
-import type { NodeAddress } from "@reshard/postgres";
-import { type Finding, ReshardError } from "@reshard/shardmap";
+import { ident, type NodeAddress, rows } from "@reshard/postgres";
+import { type Finding, ReshardError, refuse, refuseOutsideRegion, shardNumbered } from "@reshard/shardmap";
 import { size } from "@reshard/units";
 import { checkHomeRecords } from "../../keyspaces/home/records.ts";
-import { shardNumbered } from "../../keyspaces/shards.ts";
-import { refuseOutsideRegion } from "./regions.ts";
 
 /** The move that a request asks for, with what `check` says of it. Changes nothing. */
 export async function propose(control: Control, request: MoveRequest) {
@@ -77,4 +75,29 @@ async function checkRoom({ name, capacity }: Node, address: NodeAddress, needed:
       hint: "Free some space, correct the node's capacity, or choose another node.",
     },
   ];
+}
+
+/** Refuses publications on a move's target that its tables could not join at the cutover. */
+export async function refuseUnjoinable(
+  nodes: Control["nodes"],
+  target: string,
+  names: string[] = [],
+): Promise<void> {
+  if (names.length === 0) return;
+  const unjoinable = await onNode(await nodes.address(target), (client) =>
+    rows<{ name: string; missing: boolean }>(
+      client,
+      `select name, pubname is null as missing from unnest($1::text[]) name left join pg_publication on pubname = name
+       where (puballtables or pg_has_role(pubowner, 'usage')) is not true`,
+      [names],
+    ),
+  );
+  refuse(
+    unjoinable.map(({ name, missing }) => ({
+      code: missing ? "unknown-publication" : "missing-privilege",
+      object: name,
+      message: `Publication ${ident(name)} on node ${target} ${missing ? "does not exist" : "belongs to another role"}.`,
+      hint: missing ? "Create it there, with no tables." : "Grant the publication's owner to the role.",
+    })),
+  );
 }

@@ -1,12 +1,14 @@
 import type { Control, Feed, Node } from "@reshard/control";
 import { forgetKeyspace } from "@reshard/layouts";
-import { atLength, cannotConnect, onNode, readOwnership } from "@reshard/node";
+import { atLength, ifUnreachable, onNode, readOwnership } from "@reshard/node";
 import { changeKeyspace } from "../keyspaces/changing.ts";
 import { endFeeds } from "../keyspaces/end-feeds.ts";
-import { readUse, refuseInUse } from "./use.ts";
+import { ReshardError } from "@reshard/shardmap";
+import { readUse, type Use } from "./use.ts";
 
 const purpose = "a node's removal";
 
+/** Forgets a node that nothing depends on. */
 export async function removeNode(control: Control, name: string): Promise<Node> {
   const confirmUnused = async () => {
     const node = await control.nodes.get(name);
@@ -28,10 +30,8 @@ export async function removeNode(control: Control, name: string): Promise<Node> 
 
 /** Takes reshard's objects off a node that owns no shard. One that cannot be reached is left as it is. */
 async function release(control: Control, name: string, confirmUnused: () => Promise<unknown>): Promise<void> {
-  const node = await control.nodeAddress(name);
-  const ownership = await onNode(node, readOwnership).catch((error) =>
-    cannotConnect(error) ? null : Promise.reject(error),
-  );
+  const node = await control.nodes.address(name);
+  const ownership = await onNode(node, readOwnership).catch(ifUnreachable(null)  );
   const touches = (feed: Feed) => feed.to === name || feed.from === name;
   const feeds = (await control.feeds.list()).filter(touches);
   for (const { name: keyspace } of await control.keyspaces.list()) {
@@ -43,4 +43,27 @@ async function release(control: Control, name: string, confirmUnused: () => Prom
       if (isRecorded) await atLength(node, (client) => forgetKeyspace(client, keyspace));
     });
   }
+}
+
+function refuseInUse(node: string, { shards, moves: [move], homeOf }: Use): void {
+  if (homeOf.length > 0) {
+    throw new ReshardError(
+      "node-in-use",
+      `Node ${node} is the home of ${homeOf.join(", ")}`,
+      "Drain it with `reshard plan drain`, or name another home with `reshard keyspace home`.",
+    );
+  }
+  if (move)
+    throw new ReshardError(
+      "node-in-use",
+      `Node ${node} is part of move ${move.id}`,
+      "Finish or cancel that move first.",
+    );
+  if (shards.length === 0) return;
+  const keyspaces = [...new Set(shards.map((shard) => shard.keyspace))].join(", ");
+  throw new ReshardError(
+    "node-in-use",
+    `Node ${node} owns ${shards.length} shard(s) of ${keyspaces}`,
+    "Move them to other nodes first.",
+  );
 }
