@@ -6,7 +6,6 @@ export * from "./doctor/traces.ts";
 export * from "./handover.ts";
 export * from "./migrate/apply.ts";
 export * from "./migrate/pending.ts";
-export * from "./migrate/stages.ts";
 export * from "./migrate/steps.ts";
 export * from "./names.ts";
 export * from "./object-names.ts";

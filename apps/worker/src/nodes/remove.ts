@@ -1,9 +1,9 @@
 import type { Control, Feed, Node } from "@reshard/control";
 import { forgetKeyspace } from "@reshard/layouts";
 import { atLength, ifUnreachable, onNode, readOwnership } from "@reshard/node";
+import { ReshardError } from "@reshard/shardmap";
 import { changeKeyspace } from "../keyspaces/changing.ts";
 import { endFeeds } from "../keyspaces/end-feeds.ts";
-import { ReshardError } from "@reshard/shardmap";
 import { readUse, type Use } from "./use.ts";
 
 const purpose = "a node's removal";
@@ -31,7 +31,7 @@ export async function removeNode(control: Control, name: string): Promise<Node> 
 /** Takes reshard's objects off a node that owns no shard. One that cannot be reached is left as it is. */
 async function release(control: Control, name: string, confirmUnused: () => Promise<unknown>): Promise<void> {
   const node = await control.nodes.address(name);
-  const ownership = await onNode(node, readOwnership).catch(ifUnreachable(null)  );
+  const ownership = await onNode(node, readOwnership).catch(ifUnreachable(null));
   const touches = (feed: Feed) => feed.to === name || feed.from === name;
   const feeds = (await control.feeds.list()).filter(touches);
   for (const { name: keyspace } of await control.keyspaces.list()) {

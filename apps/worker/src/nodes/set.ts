@@ -14,9 +14,14 @@ type Changes = { [Field in Exclude<keyof NewNode, "name" | "identity">]?: NewNod
 export function changeNode(control: Control, name: string, changes: Changes, force: boolean): Promise<Node> {
   const { url, region } = changes;
   const keepUrl = async () =>
-    control.nodes.save({ ...(await withChanges(control, name, changes)), ...(await control.nodes.address(name)) });
+    control.nodes.save({
+      ...(await withChanges(control, name, changes)),
+      ...(await control.nodes.address(name)),
+    });
   const change = () =>
-    url ? optimistically(() => changeUrl(control, { name, url }, changes, force)) : control.exclusively(keepUrl);
+    url
+      ? optimistically(() => changeUrl(control, { name, url }, changes, force))
+      : control.exclusively(keepUrl);
   if (region === undefined) return change();
   return control.locks.hold({ on: `the region of ${name}`, purpose: "a change of region" }, change);
 }
@@ -32,7 +37,10 @@ async function withChanges(
   if (changed.region === node.region) return changed;
   const { shards, moves } = await readUse(control, name);
   // Both ends of an unfinished move have its rows.
-  const held = [...shards, ...moves.flatMap(({ keyspace, shards }) => shards.map(({ id }) => ({ keyspace, id })))];
+  const held = [
+    ...shards,
+    ...moves.flatMap(({ keyspace, shards }) => shards.map(({ id }) => ({ keyspace, id }))),
+  ];
   for (const keyspace of await control.keyspaces.list()) {
     const ids = held.filter((shard) => shard.keyspace === keyspace.name).map(({ id }) => id);
     refuseOutsideRegion(keyspace, ids, changed);

@@ -1,6 +1,5 @@
 import type { Move } from "@reshard/contract";
 import type { Control, Placement } from "@reshard/control";
-import { traitsOf } from "@reshard/shardmap";
 
 /** What depends on a node, by the control database. */
 export interface Use {
@@ -20,7 +19,7 @@ export async function readUse(control: Pick<Control, "moves" | "keyspaces">, nod
   return {
     moves,
     homeOf: maps.flatMap(({ keyspace, layout }) =>
-      traitsOf(layout).home === node ? keyspace : [],
+      layout.kind === "rows" && layout.home === node ? keyspace : [],
     ),
     shards: maps.flatMap(({ keyspace, shards }) =>
       shards.filter((shard) => shard.node === node).map((shard) => ({ ...shard, keyspace })),

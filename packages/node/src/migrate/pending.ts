@@ -1,6 +1,7 @@
 import type { Migration } from "@reshard/postgres";
-import { type Entry, standingOf } from "@reshard/postgres";
+import { type Entry, statusOf } from "@reshard/postgres";
 import { type Finding, refuse } from "@reshard/shardmap";
+import pMap from "p-map";
 
 export type Pending<T> = T & { lacks: Migration[] };
 
@@ -34,13 +35,12 @@ export function findPending<T extends Recorded>(
       );
       const lacks = migrations.filter((migration) => {
         const { name, checksum } = migration;
-        const standing = standingOf(migration, entries.get(name));
+        const status = statusOf(migration, entries.get(name));
         const former = !entries.has(name) && !markApplied && formerNames.get(checksum);
         if (former) findings.set(name, renamed(name, former, target.name));
-        if (standing === "changed" && !acceptChanged) findings.set(name, changed(name, target.name));
-        if (migration.refusal && standing !== "applied" && !markApplied)
-          findings.set(name, migration.refusal);
-        return standing !== "applied";
+        if (status === "changed" && !acceptChanged) findings.set(name, changed(name, target.name));
+        if (migration.refusal && status !== "applied" && !markApplied) findings.set(name, migration.refusal);
+        return status !== "applied";
       });
       return { ...target, lacks };
     });
@@ -61,3 +61,19 @@ const renamed = (file: string, former: string, place: string): Finding => ({
   message: `${file} has the text that was applied to ${place} as ${former}.`,
   hint: "Give it its name back, or record it with --mark-applied. To run it a second time, give both files.",
 });
+
+/** Works through one stage after another. After a failure it starts nothing more, and lets the rest end. */
+export async function inStages<T>(stages: T[][], concurrency: number, work: (item: T) => Promise<void>) {
+  const failures: unknown[] = [];
+  const start = async (item: T) => {
+    if (failures.length === 0) await work(item).catch((error) => failures.push(error));
+  };
+  for (const stage of stages) await pMap(stage, start, { concurrency });
+  if (failures.length > 0) throw failures[0];
+}
+
+/** The canary alone, and then the others. By default it is the first. */
+export function canaryFirst<T extends { name: string }>(targets: T[], canary?: string): [T[], T[]] {
+  const first = targets.find(({ name }) => name === canary) ?? targets[0];
+  return [first ? [first] : [], targets.filter((target) => target !== first)];
+}

@@ -1,23 +1,23 @@
 import type { Standalone, Statement } from "@reshard/postgres";
 import { literal, type Queryable, RELATIONS, rows } from "@reshard/postgres";
 import { isInstalled } from "../schema/format.ts";
-import { execute, StatementFailed, type Surroundings } from "./session.ts";
+import { execute, type SessionSettings, StatementFailed } from "./session.ts";
 
 // While reshard publishes a table, PostgreSQL refuses its UPDATE and DELETE unless it has a replica identity.
 // A migration must get past that on a node that has no event trigger.
 
 const NO_REPLICA_IDENTITY = "55000";
 
-/** Gives the way to run a statement and then do what the event trigger would. */
-export async function withAfterDdl(client: Queryable, around: Surroundings) {
+/** Returns a function that runs a statement, and then does what reshard's event trigger does after DDL. */
+export async function withAfterDdl(client: Queryable, settings: SessionSettings) {
   const installed = await isInstalled(client);
   return async (statement: Statement) => {
-    await execute(client, statement, around);
+    await execute(client, statement, settings);
     if (installed && !statement.isSetting && statement.writes.length === 0)
       await execute(
         client,
         { ...statement, sql: `select reshard.after_ddl(${literal(statement.sql)})` },
-        around,
+        settings,
       );
   };
 }
@@ -30,7 +30,7 @@ export async function findLosingIdentity(client: Queryable, statement: Standalon
 }
 
 /** The message of a failure that may be for want of a replica identity, such as inside a DO block, where nothing can step in. */
-export function identityComplaint(error: unknown): string | undefined {
+export function replicaIdentityError(error: unknown): string | undefined {
   return error instanceof StatementFailed && error.cause.code === NO_REPLICA_IDENTITY
     ? error.message
     : undefined;

@@ -1,6 +1,14 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import type { Statement } from "@reshard/postgres";
-import { ident, OWN_RELATIONS, one, type Queryable, SESSION_SETUP } from "@reshard/postgres";
+import {
+  ident,
+  OWN_RELATIONS,
+  one,
+  type Queryable,
+  retry,
+  SESSION_SETUP,
+  type Statement,
+  sqlState,
+  transientCause,
+} from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import pg from "pg";
 
@@ -9,14 +17,14 @@ const FROZEN = "set idle_in_transaction_session_timeout = '30s'";
 const CLEAN = "set session authorization default; reset role; reset all";
 
 /** The session as a migration's statements find it. */
-export interface Surroundings {
+export interface SessionSettings {
   role: string;
   /** Undefined leaves the database's own search_path. */
   schema: string | undefined;
   lockTimeoutMs: number;
 }
 
-/** What a migration's SET cannot change. pg_dump, for one, turns lock_timeout off. */
+/** Set again after each SET in a migration, which must not change these. pg_dump's output turns lock_timeout off. */
 const pinned = (lockTimeoutMs: number) =>
   `set lock_timeout = ${lockTimeoutMs}; set client_encoding = 'UTF8'; set standard_conforming_strings = on; ${FROZEN}`;
 
@@ -25,18 +33,21 @@ export async function becomeReshard(client: Queryable, lockTimeoutMs: number): P
   await client.query(`${CLEAN}; ${SESSION_SETUP}; ${pinned(lockTimeoutMs)}`);
 }
 
-/** Gives the session the database's own settings, as a change of type goes by its TimeZone, and then the file's. */
+/**
+ * Switches to the migration's role, with the database's own settings in place of reshard's: converting a column's
+ * type depends on TimeZone, for example. Then repeats the SET statements among the file's `earlier` ones.
+ */
 export async function becomeOwner(
   client: Queryable,
-  around: Surroundings,
+  settings: SessionSettings,
   earlier: Statement[],
 ): Promise<void> {
-  const path = around.schema === undefined ? "" : `set search_path = ${ident(around.schema)}, public;`;
+  const path = settings.schema === undefined ? "" : `set search_path = ${ident(settings.schema)}, public;`;
   await client.query(
     `${CLEAN}; deallocate all; set statement_timeout = 0; set default_transaction_read_only = off;
-     ${path} ${pinned(around.lockTimeoutMs)}; set role ${ident(around.role)}`,
+     ${path} ${pinned(settings.lockTimeoutMs)}; set role ${ident(settings.role)}`,
   );
-  for (const statement of earlier) if (statement.isSetting) await execute(client, statement, around);
+  for (const statement of earlier) if (statement.isSetting) await execute(client, statement, settings);
 }
 
 /** PostgreSQL's answer to one statement of a migration. */
@@ -51,7 +62,23 @@ export class StatementFailed extends Error {
   }
 }
 
-export async function execute(client: Queryable, statement: Statement, around: Surroundings): Promise<void> {
+const unwrapped = (error: unknown) => (error instanceof StatementFailed ? error.cause : error);
+
+export const stateOf = (error: unknown): string | undefined => sqlState(unwrapped(error));
+
+/** Whether a migration that failed in this way is tried again. */
+export function isRetryable(error: unknown): boolean {
+  if (error instanceof ReshardError) return ["node-unreachable", "ownership-mismatch"].includes(error.code);
+  const cause = transientCause(unwrapped(error));
+  // A migration uses no slot. For DDL these two SQLSTATEs mean pending trigger events or temp_file_limit.
+  return cause !== undefined && cause !== "slot-in-use" && cause !== "too-many-slots";
+}
+
+export async function execute(
+  client: Queryable,
+  statement: Statement,
+  settings: SessionSettings,
+): Promise<void> {
   // The extended protocol takes one statement only, however the server reads the text.
   const query = new pg.Query({ text: statement.sql, queryMode: "extended" } as pg.QueryConfig);
   await new Promise((resolve, reject) =>
@@ -65,7 +92,7 @@ export async function execute(client: Queryable, statement: Statement, around: S
   ).catch((error) => {
     throw error instanceof pg.DatabaseError ? new StatementFailed(statement.line, error) : error;
   });
-  if (statement.isSetting) await client.query(pinned(around.lockTimeoutMs));
+  if (statement.isSetting) await client.query(pinned(settings.lockTimeoutMs));
 }
 
 /** The role that owns most of the schemas' relations, or else the first schema, or else the database. */
@@ -87,20 +114,31 @@ const END_HOLDER = `select pg_terminate_backend(pid) from pg_locks
     and (classid::bigint << 32 | objid::bigint) = hashtextextended($1, 0)
     and database = (select oid from pg_database where datname = current_database())`;
 
-/** Ends the session that has the turn, or with `pid`, only if it is that one. */
-export async function endTurn(client: Queryable, key: string, pid: number | null = null): Promise<void> {
+/** Ends the session that holds a place's lock. With `pid`, only if it is that one. */
+export async function endLockHolder(
+  client: Queryable,
+  key: string,
+  pid: number | null = null,
+): Promise<void> {
   await client.query(END_HOLDER, [key, pid]);
 }
 
-/** Makes this the only session that migrates a place. A dead runner's statement may still be running, and is ended. */
-export async function takeTurn(client: Queryable, key: string): Promise<number> {
+/**
+ * Makes this the only session that migrates a place, and returns its pid. A dead runner's statement may still be
+ * running, and is ended.
+ */
+export function lockPlace(client: Queryable, key: string): Promise<number> {
   const sql = "select pg_try_advisory_lock(hashtextextended($1, 0)) as taken, pg_backend_pid() as pid";
-  for (let tries = 0; tries < 100; tries++) {
+  const tryLock = async () => {
     const { taken, pid } = await one<{ taken: boolean; pid: number }>(client, sql, [key]);
     if (taken) return pid;
-    await endTurn(client, key);
-    await sleep(50);
-  }
-  const hint = "Run the migration again when it has ended.";
-  throw new ReshardError("migration-blocked", "The session of an earlier run does not end.", hint);
+    await endLockHolder(client, key);
+    const hint = "Run the migration again when it has ended.";
+    throw new ReshardError("migration-blocked", "The session of an earlier run does not end.", hint);
+  };
+  return retry(tryLock, {
+    timeoutMs: 5000,
+    factor: 1,
+    shouldRetry: (error) => error instanceof ReshardError,
+  });
 }

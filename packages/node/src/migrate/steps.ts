@@ -2,11 +2,11 @@ import type { Migration, NodeAddress, Standalone, Statement } from "@reshard/pos
 import {
   type Entry,
   entryOf,
-  look,
-  mend,
   type Queryable,
   readRecord,
-  standingOf,
+  readState,
+  recoverStatement,
+  statusOf,
   transaction,
   writeRecord,
 } from "@reshard/postgres";
@@ -14,12 +14,19 @@ import { ReshardError } from "@reshard/shardmap";
 import {
   findLosingIdentity,
   findNamedIn,
-  identityComplaint,
+  replicaIdentityError,
   widenPublished,
   withAfterDdl,
 } from "./replica-identity.ts";
-import { isPassing, stateOf } from "./retry.ts";
-import { becomeOwner, becomeReshard, execute, findOwner, type Surroundings } from "./session.ts";
+import {
+  becomeOwner,
+  becomeReshard,
+  execute,
+  findOwner,
+  isRetryable,
+  type SessionSettings,
+  stateOf,
+} from "./session.ts";
 
 /** Where migrations run: a shard's schema, or a node's shared tables. Its methods get reshard's own session. */
 export interface Place {
@@ -56,12 +63,12 @@ interface Work {
   client: Queryable;
   place: Place;
   migration: Migration;
-  around: Surroundings;
+  settings: SessionSettings;
   /** Runs `change` in a transaction that also records its result. */
   commit(change: () => Promise<Entry | undefined>): Promise<void>;
 }
 
-/** Runs what the place's record lacks of a migration. The session must have the place's turn. */
+/** Runs what the place's record lacks of a migration. The session must hold the place's lock. */
 export async function advance(client: Queryable, place: Place, migration: Migration, options: StepOptions) {
   const { lockTimeoutMs } = options;
   await becomeReshard(client, lockTimeoutMs);
@@ -69,9 +76,9 @@ export async function advance(client: Queryable, place: Place, migration: Migrat
   const role = options.role ?? (await findOwner(client, schemas));
   const record = await readRecord(client, schemas);
   const entry = record.find(({ name }) => name === migration.name);
-  const standing = standingOf(migration, entry);
-  if (standing === "applied") return;
-  if (standing === "changed" && !options.acceptChanged) {
+  const status = statusOf(migration, entry);
+  if (status === "applied") return;
+  if (status === "changed" && !options.acceptChanged) {
     const hint = "Restore the file, and put the change in a new one.";
     throw new ReshardError("migration-changed", "the file is not the one that was applied.", hint);
   }
@@ -89,8 +96,8 @@ export async function advance(client: Queryable, place: Place, migration: Migrat
   const done = options.markApplied ? length : entry ? (entry.steps ?? length) : 0;
   if (done >= length) return commit(async () => entryOf(migration, length));
 
-  const around = { role, lockTimeoutMs, schema: schemas.length === 1 ? schemas[0] : undefined };
-  const work = { client, place, migration, around, commit };
+  const settings = { role, lockTimeoutMs, schema: schemas.length === 1 ? schemas[0] : undefined };
+  const work = { client, place, migration, settings, commit };
   for (const [index, [first]] of migration.steps.entries()) {
     if (index < done) continue;
     if (!first?.standalone) await runTogether(work, index);
@@ -98,21 +105,21 @@ export async function advance(client: Queryable, place: Place, migration: Migrat
   }
 }
 
-/** `complaints` are the errors of earlier tries that name a table without a replica identity. */
-async function runTogether(work: Work, index: number, complaints: string[] = []): Promise<void> {
-  const { client, place, migration, around } = work;
+/** `identityErrors` are the errors of earlier tries that name a table without a replica identity. */
+async function runTogether(work: Work, index: number, identityErrors: string[] = []): Promise<void> {
+  const { client, place, migration, settings } = work;
   const run = async (each: Interceptor = (_, next) => next()) => {
-    const executeOne = await withAfterDdl(client, around);
-    await becomeOwner(client, around, migration.steps.slice(0, index).flat());
+    const executeOne = await withAfterDdl(client, settings);
+    await becomeOwner(client, settings, migration.steps.slice(0, index).flat());
     for (const statement of migration.steps[index] ?? []) await each(statement, () => executeOne(statement));
     // Deferred triggers would otherwise run at COMMIT, with reshard's role.
     await client.query("set constraints all immediate");
-    await becomeReshard(client, around.lockTimeoutMs);
+    await becomeReshard(client, settings.lockTimeoutMs);
   };
   await work
     .commit(async () => {
-      for (const complaint of complaints)
-        await widenPublished(client, await findNamedIn(client, await place.schemas(client), complaint));
+      for (const message of identityErrors)
+        await widenPublished(client, await findNamedIn(client, await place.schemas(client), message));
       await place.watch(
         client,
         migration,
@@ -122,18 +129,18 @@ async function runTogether(work: Work, index: number, complaints: string[] = [])
       return entryOf(migration, index + 1);
     })
     .catch((error) => {
-      const complaint = identityComplaint(error);
-      if (complaint && !complaints.includes(complaint))
-        return runTogether(work, index, [...complaints, complaint]);
+      const message = replicaIdentityError(error);
+      if (message && !identityErrors.includes(message))
+        return runTogether(work, index, [...identityErrors, message]);
       return place.reconsider?.(stateOf(error))
-        ? runTogether(work, index, complaints)
+        ? runTogether(work, index, identityErrors)
         : Promise.reject(error);
     });
 }
 
-/** The statement cannot commit with its record. So the record first says what it found, and a later try looks again. */
+/** The statement cannot commit with its record. So the record first says what it found, and a later try compares with that. */
 async function runAlone(
-  { client, place, migration, around: usual, commit }: Work,
+  { client, place, migration, settings: usual, commit }: Work,
   index: number,
   statement: Statement,
   kind: Standalone,
@@ -141,19 +148,19 @@ async function runAlone(
 ): Promise<void> {
   const schemas = await place.schemas(client);
   // CONCURRENTLY waits for older transactions and blocks no writer meanwhile. A timeout would only waste its work.
-  const around = { ...usual, lockTimeoutMs: kind.kind === "upkeep" ? usual.lockTimeoutMs : 0 };
-  const enter = () => becomeOwner(client, around, migration.steps.slice(0, index).flat());
+  const settings = { ...usual, lockTimeoutMs: kind.kind === "upkeep" ? usual.lockTimeoutMs : 0 };
+  const enter = () => becomeOwner(client, settings, migration.steps.slice(0, index).flat());
   await enter();
-  const found = foundEarlier ?? (await look(client, kind, schemas));
+  const found = foundEarlier ?? (await readState(client, kind, schemas));
   const losing = await findLosingIdentity(client, kind);
   await commit(() => widenPublished(client, losing).then(() => entryOf(migration, index, found)));
   await enter();
   try {
-    if (!(await mend(client, kind, schemas, found))) await execute(client, statement, around);
+    if (!(await recoverStatement(client, kind, schemas, found))) await execute(client, statement, settings);
   } catch (error) {
-    if (isPassing(error)) throw error;
+    if (isRetryable(error)) throw error;
     // An invalid unique index would go on refusing the application's writes.
-    await mend(client, kind, schemas, found);
+    await recoverStatement(client, kind, schemas, found);
     await commit(async () => (index > 0 ? entryOf(migration, index) : undefined));
     throw error;
   }

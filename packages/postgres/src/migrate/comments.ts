@@ -1,5 +1,5 @@
 /** A comment, or the first word of a statement. */
-export interface Landmark {
+export interface Token {
   kind: "comment" | "statement";
   text: string;
   start: number;
@@ -33,8 +33,8 @@ const PLAY_MARKER = /!(ups|downs)\b/i;
  * The comments that are outside strings, quoted names, parentheses and function bodies, and where statements start.
  * PostgreSQL's parser cannot say this, as it stops at an error, and an undo section need not be valid SQL.
  */
-export function findLandmarks(sql: string): Landmark[] {
-  const landmarks: Landmark[] = [];
+export function scan(sql: string): Token[] {
+  const tokens: Token[] = [];
   let [line, startsLine, interrupts] = [1, true, false];
   // How many parentheses are open, and how many ENDs a BEGIN ATOMIC body still needs.
   let [parentheses, ends] = [0, 0];
@@ -43,11 +43,11 @@ export function findLandmarks(sql: string): Landmark[] {
     const text = tokenAt(sql, start, startsLine, interrupts);
     const isOutside = parentheses === 0 && ends === 0;
     if (/^(--|\/\*|#.|\\.)/.test(text)) {
-      if (isOutside) landmarks.push({ kind: "comment", text, start, line, interrupts, startsLine });
+      if (isOutside) tokens.push({ kind: "comment", text, start, line, interrupts, startsLine });
     } else if (text.trim() !== "") {
       const word = text.toLowerCase();
       if (!interrupts && word !== ";")
-        landmarks.push({ kind: "statement", text, start, line, interrupts, startsLine });
+        tokens.push({ kind: "statement", text, start, line, interrupts, startsLine });
       if (word === "(") parentheses++;
       else if (word === ")" && parentheses > 0) parentheses--;
       else if (word === "atomic" && previous === "begin") ends++;
@@ -60,7 +60,7 @@ export function findLandmarks(sql: string): Landmark[] {
     if (newlines > 0 && text.trim() === "") startsLine = true;
     start += text.length;
   }
-  return landmarks;
+  return tokens;
 }
 
 function tokenAt(sql: string, start: number, startsLine: boolean, interrupts: boolean): string {

@@ -3,7 +3,7 @@ import type { Finding } from "@reshard/shardmap";
 import { copyRefusal, invalidMigration, type Parsed, split } from "./split.ts";
 import { describeStatement, type Statement } from "./statement.ts";
 import { classifyNames } from "./undo-names.ts";
-import { type Doubt, upPartOf } from "./undo-sections.ts";
+import { type Ambiguity, upPartOf } from "./undo-sections.ts";
 
 export interface MigrationFile {
   name: string;
@@ -20,7 +20,7 @@ export interface Migration {
 }
 
 const MAX_STEPS = 1000;
-const UNCLEAR_NAME: Doubt = {
+const UNCLEAR_NAME: Ambiguity = {
   line: null,
   fault: "its name may be that of an undo script, which must not run.",
   hint: "If it is one, leave it out. If it is a migration, end its name in .up.sql.",

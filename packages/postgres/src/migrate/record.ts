@@ -78,10 +78,7 @@ export function entryOf(migration: Migration, steps: number, found?: string[]): 
   };
 }
 
-export function standingOf(
-  migration: Migration,
-  entry: Entry | undefined,
-): "pending" | "applied" | "changed" {
+export function statusOf(migration: Migration, entry: Entry | undefined): "pending" | "applied" | "changed" {
   if (!entry) return "pending";
   const { checksum, steps = migration.steps.length, found } = entry;
   if (checksum !== entryOf(migration, steps, found).checksum) return "changed";

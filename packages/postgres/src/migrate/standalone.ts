@@ -1,7 +1,9 @@
 import { type Queryable, rows } from "../sql.ts";
 import type { Standalone } from "./statement.ts";
 
-// These run under the migration's search_path, which finds pg_catalog first unless it is told otherwise.
+// A statement such as CREATE INDEX CONCURRENTLY has no transaction to roll back, so a try that breaks off leaves
+// traces. These functions find and remove them. They run under the migration's search_path, which
+// finds pg_catalog first unless it is told otherwise.
 
 const names = async (client: Queryable, sql: string, values: unknown[] = []) =>
   (await rows<{ name: string }>(client, sql, values)).map(({ name }) => name);
@@ -15,7 +17,11 @@ const REBUILDS = `${INDEXES} where not indisvalid and relname ~ '_cc(new|old)[0-
   and relnamespace::regnamespace::text = any(array(select quote_ident(s) from unnest($1::text[]) s))`;
 
 /** What the statement is about to change, by names, as OIDs would not survive a move. */
-export async function look(client: Queryable, statement: Standalone, schemas: string[]): Promise<string[]> {
+export async function readState(
+  client: Queryable,
+  statement: Standalone,
+  schemas: string[],
+): Promise<string[]> {
   switch (statement.kind) {
     case "createIndex": {
       // IF NOT EXISTS would take an invalid index of the name for the real one.
@@ -33,8 +39,8 @@ export async function look(client: Queryable, statement: Standalone, schemas: st
   }
 }
 
-/** Clears away what a broken try has left, given what `look` found before it, and says whether the statement's work is done. */
-export async function mend(
+/** Clears away what a broken try has left, given what `readState` found before it, and says whether the statement's work is done. */
+export async function recoverStatement(
   client: Queryable,
   statement: Standalone,
   schemas: string[],
@@ -46,10 +52,10 @@ export async function mend(
   };
   if (statement.kind === "createIndex") {
     await drop(await names(client, `${OF_TABLE} and not indisvalid`, [statement.table, statement.index]));
-    return fresh(await look(client, statement, schemas)).length > 0;
+    return fresh(await readState(client, statement, schemas)).length > 0;
   }
   if (statement.kind === "reindex") {
-    await drop(await look(client, statement, schemas));
+    await drop(await readState(client, statement, schemas));
     return false;
   }
   if (statement.kind === "detach") {
@@ -57,5 +63,5 @@ export async function mend(
     const pending = await names(client, `${ATTACHED} and inhdetachpending`, [table, partition]);
     if (pending.length > 0) await client.query(`alter table ${table} detach partition ${partition} finalize`);
   }
-  return found.length > 0 && (await look(client, statement, schemas)).length === 0;
+  return found.length > 0 && (await readState(client, statement, schemas)).length === 0;
 }

@@ -1,8 +1,8 @@
-import { findLandmarks, type Landmark } from "./comments.ts";
+import { scan, type Token } from "./comments.ts";
 import { FORWARD, UNDO } from "./undo-names.ts";
 
 /** Why a file cannot be run without the risk of running an undo script. */
-export interface Doubt {
+export interface Ambiguity {
   line: number | null;
   fault: string;
   hint: string;
@@ -31,8 +31,8 @@ const MARKERS = [
   ["changeset", /^changeset \S+:/],
 ] as const;
 
-type Mark = Omit<Landmark, "kind"> & {
-  kind: Landmark["kind"] | "unknown heading" | (typeof MARKERS)[number][0];
+type Mark = Omit<Token, "kind"> & {
+  kind: Token["kind"] | "unknown heading" | (typeof MARKERS)[number][0];
 };
 
 const MAX_MARKER_LENGTH = 1000;
@@ -51,14 +51,14 @@ function wordsOf(comment: string): string {
 const isCommentedOut = ({ text }: { text: string }) =>
   /^\/\*.*\n\s*(--|#)/s.test(text.slice(0, MAX_MARKER_LENGTH));
 
-function mark(landmark: Landmark): Mark {
-  if (landmark.kind === "statement" || isCommentedOut(landmark)) return landmark;
-  const words = wordsOf(landmark.text);
+function mark(token: Token): Mark {
+  if (token.kind === "statement" || isCommentedOut(token)) return token;
+  const words = wordsOf(token.text);
   const [kind] = MARKERS.find(([, pattern]) => pattern.test(words)) ?? [];
-  if (!kind) return landmark;
+  if (!kind) return token;
   // A tool divides the file at its marker even if the semicolon before it is missing. Other comments may be anything.
-  const counts = kind === "up" || kind === "down" || (landmark.startsLine && !landmark.interrupts);
-  return counts ? { ...landmark, kind } : landmark;
+  const counts = kind === "up" || kind === "down" || (token.startsLine && !token.interrupts);
+  return counts ? { ...token, kind } : token;
 }
 
 const MAX_HEADING_WORDS = 3;
@@ -89,12 +89,12 @@ function markUnknownHeadings(marks: Mark[]): Mark[] {
 
 /**
  * The text of a migration with its undo section taken out, and its other lines in their places. Where a comment may
- * or may not start such a section, neither running nor leaving out what follows is safe, and the answer is a doubt.
+ * or may not start such a section, neither running nor leaving out what follows is safe, and the answer says so.
  */
-export function upPartOf(text: string): string | Doubt {
-  const marks = markUnknownHeadings(findLandmarks(text).map(mark));
+export function upPartOf(text: string): string | Ambiguity {
+  const marks = markUnknownHeadings(scan(text).map(mark));
   const script = marks.find(({ kind }) => kind === "script");
-  if (script) return doubt(script, "marks an undo script.", "Leave the file out.");
+  if (script) return ambiguity(script, "marks an undo script.", "Leave the file out.");
 
   const isPlay = marks.some(({ kind, text }) => /^(up|down)$/.test(kind) && /!(ups|downs)/i.test(text));
   const sql = isPlay ? withoutHashComments(text, marks) : text;
@@ -115,17 +115,18 @@ function findSections(marks: Mark[]): [Mark[], Mark[]] {
   return [ups, downs];
 }
 
-function cutAtMarkers(sql: string, marks: Mark[], ups: Mark[], downs: Mark[]): string | Doubt {
+function cutAtMarkers(sql: string, marks: Mark[], ups: Mark[], downs: Mark[]): string | Ambiguity {
   const [up] = ups;
   const start = up?.start ?? 0;
   const end = downs.find((down) => down.start >= start)?.start ?? sql.length;
   const statements = marks.filter(({ kind }) => kind === "statement");
 
   const second = ups.find((other) => other.start > end);
-  if (second) return doubt(second, "starts a second up section.", "Give each migration a file of its own.");
+  if (second)
+    return ambiguity(second, "starts a second up section.", "Give each migration a file of its own.");
   const firstDown = downs[0] as Mark;
   if (up && statements[0] && statements[0].start < Math.min(start, firstDown.start))
-    return doubt(
+    return ambiguity(
       up,
       "has statements above it, which are in no section.",
       "Move them below it, or take them out.",
@@ -133,20 +134,20 @@ function cutAtMarkers(sql: string, marks: Mark[], ups: Mark[], downs: Mark[]): s
   const inside = marks.filter((one) => one.start >= start && one.start < end);
   if (!inside.some(({ kind }) => kind === "statement")) {
     const hint = "Leave the file out. If it is to do nothing, write `select;` as its up section.";
-    return doubt(firstDown, "starts an undo section, and the file has nothing else.", hint);
+    return ambiguity(firstDown, "starts an undo section, and the file has nothing else.", hint);
   }
   const earlier = firstDown.kind !== "down" && findPossibleSection(inside);
   return earlier || "\n".repeat((up?.line ?? 1) - 1) + sql.slice(start, end);
 }
 
 /** The first comment that reads like the start of an undo section, and has a statement under it. */
-function findPossibleSection(marks: Mark[]): Doubt | undefined {
+function findPossibleSection(marks: Mark[]): Ambiguity | undefined {
   let heading: Mark | undefined;
   let atTop = true;
   for (const [index, one] of marks.entries()) {
     if (one.kind === "statement" && heading) {
       const hint = "Take out the undo statements under it. If there are none, reword the comment.";
-      return doubt(heading, "may start an undo section, which must not run.", hint);
+      return ambiguity(heading, "may start an undo section, which must not run.", hint);
     }
     if (one.kind === "statement") atTop = false;
     else if (one.kind === "changeset" || (atTop && /^(plain )?up$/.test(one.kind))) heading = undefined;
@@ -167,6 +168,6 @@ function withoutHashComments(text: string, marks: Mark[]): string {
   return text.replace(/#.*/g, (rest, start) => (starts.has(start) ? " ".repeat(rest.length) : rest));
 }
 
-function doubt({ line, text }: Mark, fault: string, hint: string): Doubt {
+function ambiguity({ line, text }: Mark, fault: string, hint: string): Ambiguity {
   return { line, fault: `${JSON.stringify(text.trim().slice(0, 60))} ${fault}`, hint };
 }
