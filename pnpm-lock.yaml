@@ -62,6 +62,9 @@ importers:
       murmurhash:
         specifier: ^2.0.1
         version: 2.0.1
+      p-limit:
+        specifier: ^7
+        version: 7.3.3
       p-map:
         specifier: ^7.1.2 ^7
         version: 7.1.2
@@ -298,6 +301,9 @@ importers:
       '@reshard/postgres':
         specifier: workspace:*
         version: link:../../packages/postgres
+      '@reshard/replication':
+        specifier: workspace:*
+        version: link:../../packages/replication
       '@reshard/shardmap':
         specifier: workspace:*
         version: link:../../packages/shardmap
@@ -310,12 +316,6 @@ importers:
       pg:
         specifier: 'catalog:'
         version: 8.23.1
-      pg-copy-streams:
-        specifier: ^7.0.0
-        version: 7.0.0
-      pg-logical-replication:
-        specifier: 2.7.0
-        version: 2.7.0
       pino:
         specifier: 'catalog:'
         version: 10.4.0
@@ -329,9 +329,6 @@ importers:
       '@reshard/testkit':
         specifier: workspace:*
         version: link:../../packages/testkit
-      '@types/pg-copy-streams':
-        specifier: ^1
-        version: 1.2.5
 
   bench:
     dependencies:
@@ -435,6 +432,9 @@ importers:
       '@reshard/postgres':
         specifier: workspace:*
         version: link:../postgres
+      '@reshard/replication':
+        specifier: workspace:*
+        version: link:../replication
       '@reshard/shardmap':
         specifier: workspace:*
         version: link:../shardmap
@@ -475,6 +475,46 @@ importers:
       '@reshard/testkit':
         specifier: workspace:*
         version: link:../testkit
+
+  packages/replication:
+    dependencies:
+      '@reshard/contract':
+        specifier: workspace:*
+        version: link:../contract
+      '@reshard/node':
+        specifier: workspace:*
+        version: link:../node
+      '@reshard/postgres':
+        specifier: workspace:*
+        version: link:../postgres
+      '@reshard/shardmap':
+        specifier: workspace:*
+        version: link:../shardmap
+      '@reshard/units':
+        specifier: workspace:*
+        version: link:../units
+      p-limit:
+        specifier: ^7
+        version: 7.3.3
+      p-map:
+        specifier: ^7
+        version: 7.1.2
+      pg:
+        specifier: 'catalog:'
+        version: 8.23.1
+      pg-copy-streams:
+        specifier: ^7.0.0
+        version: 7.0.0
+      pg-logical-replication:
+        specifier: 2.7.0
+        version: 2.7.0
+    devDependencies:
+      '@reshard/testkit':
+        specifier: workspace:*
+        version: link:../testkit
+      '@types/pg-copy-streams':
+        specifier: ^1
+        version: 1.2.5
 
   packages/router:
     dependencies:
@@ -1984,6 +2024,10 @@ packages:
   openapi-types@12.1.3:
     resolution: {integrity: sha512-N4YtSYJqghVu4iek2ZUvcN/0aqH1kRDuNqzcycDxhOUpg7GdvLa2F3DgS6yBNhInhv2r/6I0Flkn7CqL8+nIcw==}
 
+  p-limit@7.3.3:
+    resolution: {integrity: sha512-SKgVvDU5TNIxQ4r30U75BNLC6a+6GOEjngrk/ysM5+Zu3oJuk1SC5ApzIzY/7PjCEjoVPMWJ0zho/4QUiEB7TQ==}
+    engines: {node: '>=20'}
+
   p-map@7.1.2:
     resolution: {integrity: sha512-pwkZBFsy3HUZPeQjWLqYeSxW7tZS+3sCitdRIaEgnib19IJOsZIlNfsKr7yHr9pYpJQTbTkzboRLvngjgjv7ag==}
     engines: {node: '>=18'}
@@ -2336,6 +2380,10 @@ packages:
     resolution: {integrity: sha512-3NxN8+78OdzbT7C/WjGsyfPAtJaN3FNDsWxv7Y7mcDsT/oOmgW8BpyQQFFBnvZE3j9Y2Sdz1ULFLezL7Eb2yFw==}
     engines: {node: '>= 14.6'}
     hasBin: true
+
+  yocto-queue@1.2.2:
+    resolution: {integrity: sha512-4LCcse/U2MHZ63HAJVE+v71o7yOdIe4cZ70Wpf8D/IyjDKYQLV5GD46B+hSTjJsvV5PztjvHoU580EftxjDZFQ==}
+    engines: {node: '>=12.20'}
 
   zod@4.6.7:
     resolution: {integrity: sha512-g8W2D2kU6a8untc053fX1uVBKzM7yqAxW/3zwk83+6RyF2+SKOuV+c0wBDhUwzV1PaGapmZH+rmcUzPf+3CGwg==}
@@ -3321,6 +3369,10 @@ snapshots:
 
   openapi-types@12.1.3: {}
 
+  p-limit@7.3.3:
+    dependencies:
+      yocto-queue: 1.2.2
+
   p-map@7.1.2: {}
 
   p-retry@9.0.0:
@@ -3614,5 +3666,7 @@ snapshots:
   xtend@4.0.2: {}
 
   yaml@2.9.1: {}
+
+  yocto-queue@1.2.2: {}
 
   zod@4.6.7: {}

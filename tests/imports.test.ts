@@ -10,6 +10,7 @@ const LAYERS = [
   ["shardmap", "dial", "units"],
   ["router", "control", "postgres"],
   ["node", "contract"],
+  ["replication"],
   ["layouts"],
   ["worker", "testkit"],
   ["orchestrator"],

@@ -1,19 +1,14 @@
 import type { FinishedState, Move } from "@reshard/contract";
-import { catchUp } from "./phases/catch-up/index.ts";
-import { check } from "./phases/check/index.ts";
-import { cleanup } from "./phases/cleanup/index.ts";
-import { copy } from "./phases/copy/index.ts";
-import { merge } from "./phases/copy/merge.ts";
+import { Condition, catchUp, copy, copyInPlace, index, type PreparedTables } from "@reshard/replication";
+import { check } from "./phases/check.ts";
+import { cleanup } from "./phases/cleanup.ts";
 import { cutover } from "./phases/cutover/index.ts";
 import { recover } from "./phases/cutover/recover.ts";
-import { index } from "./phases/index/index.ts";
-import { prepare } from "./phases/prepare/index.ts";
-import { retain } from "./phases/retain/index.ts";
-import { awaitApproval } from "./phases/verify/approval.ts";
-import { verify } from "./phases/verify/index.ts";
+import { prepare } from "./phases/prepare.ts";
+import { retain } from "./phases/retain.ts";
+import { awaitApproval, verify } from "./phases/verify.ts";
 import type { Attempt } from "./runtime/attempt.ts";
-import type { Stream } from "./runtime/stream.ts";
-import { Bell } from "./runtime/time.ts";
+import type { MoveStream } from "./runtime/stream.ts";
 
 /**
  * The whole move. Every attempt starts here: each phase finds on the nodes what is already done, and
@@ -31,27 +26,35 @@ export async function runMove(attempt: Attempt): Promise<FinishedState> {
 }
 
 /** Gives the shards to the other node. A rollback is the same, with the nodes' roles swapped. */
-async function transfer(stream: Stream): Promise<void> {
-  const { shape, applier } = await follow(stream);
-  await verify(stream, shape, applier);
+async function transfer(stream: MoveStream): Promise<void> {
+  const { tables, applier } = await follow(stream);
+  await verify(stream, tables, applier);
   stream.attempt.history.markCurrent();
-  while (await awaitApproval(stream)) await verify(stream, shape, applier);
-  await cutover(stream, shape, applier);
+  while (await awaitApproval(stream)) await verify(stream, tables, applier);
+  await cutover(stream, tables, applier);
 }
 
 /** Makes the other node's copy current, and keeps it so for as long as the stream lasts. */
-async function follow(stream: Stream, fill = copy) {
-  const shape = await prepare(stream);
-  await fill(stream, shape);
-  await index(stream, shape);
-  return { shape, applier: await catchUp(stream, shape) };
+async function follow(stream: MoveStream, fill = copyShards) {
+  const tables = await prepare(stream);
+  await fill(stream, tables);
+  await index(stream, tables);
+  const applier = await catchUp(stream, tables);
+  if (stream.move.error) await stream.lease.setError(null);
+  return { tables, applier };
+}
+
+async function copyShards(stream: MoveStream, tables: PreparedTables): Promise<void> {
+  const copied = await copy(stream, tables);
+  // A reverse stream has no figures for the rows that were there already, so the forward copy's stay on show.
+  if (stream.kind === "forward") stream.progress.tables ??= copied;
 }
 
 /** Keeps a node's reference tables current, until it no longer needs them. */
-async function feed(stream: Stream): Promise<void> {
-  await follow(stream, merge);
+async function feed(stream: MoveStream): Promise<void> {
+  await follow(stream, copyInPlace);
   stream.attempt.history.markCurrent();
-  await new Bell(stream.signal).until(() => false);
+  await new Condition(stream.signal).until(() => false);
 }
 
 function heading({ kind, goal, switchedAt, rolledBackAt }: Move) {

@@ -1,8 +1,10 @@
 import { readMembership } from "@reshard/node";
 import { ident, literal, type Queryable, RELATIONS, rows } from "@reshard/postgres";
+import { deletePastFenceSql } from "@reshard/replication";
 import { type Finding, shardCount } from "@reshard/shardmap";
-import { keyText, rowAt, shardOfText } from "./expressions.ts";
+import { keyText, rowAt } from "./expressions.ts";
 import { isFenced } from "./fence.ts";
+import { shardOfText } from "./rule.ts";
 import { type ClassedTable, isSharded, labelOf, readSharding, type Sharding } from "./sharding.ts";
 
 // Rows can reach a node without passing the fence: by ATTACH PARTITION or INHERIT where there is no event trigger,
@@ -45,12 +47,6 @@ export function recordKnownSql(move: string, leaves: Leaf[]): string {
     insert into reshard.known_tables
     select ${literal(move)}, oid, attachment from json_to_recordset(${literal(JSON.stringify(unknown))}) l (oid oid, attachment text)
     on conflict (move, relation) do update set attachment = excluded.attachment;`;
-}
-
-/** The condition that the move may delete its shards' rows from the table with this quoted name. */
-export function isKnownSql(move: string, table: string): string {
-  return `exists (select from reshard.known_tables k where k.move = ${literal(move)} and k.relation = ${literal(table)}::regclass
-    and coalesce(k.attachment = reshard.attachment(k.relation), true))`;
 }
 
 /** For the transaction in which a move makes a table. */
@@ -132,11 +128,6 @@ export async function checkUnfencedTables(
       );
   }
   return findings;
-}
-
-/** A statement for the operator, as the fence refuses a plain DELETE of such rows. */
-export function deletePastFenceSql(table: { schema: string; name: string }, condition: string): string {
-  return `begin; set local session_replication_role = replica; set local reshard.mover = on; delete from only ${ident(table.schema, table.name)} t where ${condition.replaceAll(/\n */g, " ")}; commit`;
 }
 
 async function readShardsHeld(

@@ -1,9 +1,8 @@
 import type { LedgerEntry } from "@reshard/contract";
-import type { Extension, Fingerprinted, Queryable, SchemaObject, Table } from "@reshard/postgres";
+import type { Fingerprinted, Queryable } from "@reshard/postgres";
+import type { NodeLink, SourceTables } from "@reshard/replication";
 import type { Attempt } from "../runtime/attempt.ts";
-import type { NodeLink } from "../runtime/node-link.ts";
-import type { Stream } from "../runtime/stream.ts";
-import type { MovingTable } from "../table.ts";
+import type { MoveStream } from "../runtime/stream.ts";
 
 export type Undo = (attempt: Attempt, node: NodeLink, entry: LedgerEntry) => Promise<void>;
 
@@ -12,47 +11,17 @@ export interface Layout {
   /** The tables and their schemas serve the application on both nodes, and outlast the move there. */
   sharesTables: boolean;
   /** Records the move on both nodes, so that the source's writers take the gate and the target can receive. */
-  enlist(stream: Stream): Promise<void>;
+  enlist(stream: MoveStream): Promise<void>;
   /** Reads the source's tables, and refuses what cannot move. */
-  survey(stream: Stream): Promise<Survey>;
-  /** The statements that go before and after DDL on the target's copy, in its transaction. */
-  aroundDdl?(stream: Stream): [before: string, after: string];
+  survey(stream: MoveStream): Promise<Survey>;
   /** How to undo the ledger entries that only this layout makes, or that mean something of their own here. */
   undo: Partial<Record<LedgerEntry["kind"], Undo>>;
 }
 
-/** The source's tables as they were when read, and what the layout does with them. */
-export interface Survey {
-  subject: Fingerprinted;
-  /** Those whose rows travel, with the partitioned tables above them. */
-  allTables: Table[];
-  tables: MovingTable[];
-  /** Every table is fenced and published. */
-  isArmed: boolean;
-  arm(): Promise<void>;
-  /** Null if the target has tables of its own. */
-  builder: Builder | null;
-  /** Called once the target's rows are all of one snapshot, and only the stream is left to follow. */
-  copied?(): Promise<void>;
-  /** Mends the fence of the target's copy. If it is open, `first` runs before that. */
-  fenceTarget(first: () => Promise<void>): Promise<void>;
+/** The source's tables, and what the layout does with them. */
+export interface Survey extends SourceTables {
   /** Does all that the cutover needs and that needs no pause. */
   readyCutover(): Promise<Retirement>;
-}
-
-/** How a layout has the target's tables made from the source's definition. */
-export interface Builder {
-  extensions: Extension[];
-  /** The object as the target is to have it. */
-  adapt(object: SchemaObject): SchemaObject;
-  /** What is made in one transaction with the object. */
-  fenceSql(object: SchemaObject): string;
-  /** Runs once the target has all that comes before the rows. */
-  defined?(): Promise<void>;
-  /** Refuses if dropping a part of the copy could take along something that is not the move's. */
-  confirmDisposable(): Promise<void>;
-  /** Drops all that was built. Can be run again. */
-  clear(): Promise<void>;
 }
 
 /** How the source lets go of the shards. */

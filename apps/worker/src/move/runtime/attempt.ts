@@ -1,16 +1,17 @@
 import { setMaxListeners } from "node:events";
-import { type Move, type MoveOptions, needsApproval, type Progress as Report } from "@reshard/contract";
+import type { Progress as Report } from "@reshard/contract";
+import { type LedgerEntry, type Move, type MoveOptions, needsApproval } from "@reshard/contract";
 import type { Control, Keyspace, Lease, Node } from "@reshard/control";
+import { refuseAtHomeSql } from "@reshard/layouts";
 import { type MoveNames, moveNames } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
+import { Brakes, NodeLink, type Supervisor } from "@reshard/replication";
 import { layoutFor } from "../layout/index.ts";
 import type { Layout } from "../layout/layout.ts";
-import { Brakes } from "./brakes.ts";
 import { RequestedRestart } from "./faults.ts";
 import type { History } from "./history.ts";
-import { NodeLink } from "./node-link.ts";
 import { Progress } from "./progress.ts";
-import { Stream, type StreamKind } from "./stream.ts";
+import { MoveStream, type StreamKind } from "./stream.ts";
 
 /** How long past the pause budget a cutover may run on after its attempt was told to end. */
 const SHIELD_GRACE_MS = 5000;
@@ -28,7 +29,7 @@ interface Setting {
 }
 
 /** One worker's turn at a move. Ending it cuts all its connections, so every wait in it ends too. */
-export class Attempt {
+export class Attempt implements Supervisor {
   readonly lease: Lease;
   readonly keyspace: Keyspace;
   readonly layout: Layout;
@@ -42,8 +43,6 @@ export class Attempt {
   readonly to: NodeLink;
   readonly progress: Progress;
   readonly #ending = new AbortController();
-  /** When a wait for a table's lock is given up with `LockUnavailable`. Only cleanup sets it. */
-  lockDeadline = Number.POSITIVE_INFINITY;
   #shield: Promise<unknown> | undefined;
 
   constructor(lease: Lease, setting: Setting, history: History, stop: AbortSignal) {
@@ -63,8 +62,8 @@ export class Attempt {
       whileRunning,
     );
     lease.lost.addEventListener("abort", () => this.interrupt(lease.lost.reason), whileRunning);
-    this.from = new NodeLink(setting.source, this);
-    this.to = new NodeLink(setting.target, this);
+    this.from = this.#link(setting.source);
+    this.to = this.#link(setting.target);
     this.progress = new Progress(lease, setting.progress, this.signal);
     this.brakes = new Brakes(this);
     if (lease.lost.aborted) this.interrupt(lease.lost.reason);
@@ -73,6 +72,18 @@ export class Attempt {
 
   get move(): Move {
     return this.lease.move;
+  }
+
+  get id(): string {
+    return this.move.id;
+  }
+
+  get number(): number {
+    return this.move.attempt;
+  }
+
+  get limits(): MoveOptions {
+    return this.move.options;
   }
 
   /** The node that the application is using. */
@@ -87,6 +98,14 @@ export class Attempt {
 
   get signal(): AbortSignal {
     return this.#ending.signal;
+  }
+
+  /** Writes to the ledger what is about to be made on a node. */
+  record(node: string, things: Partial<Record<LedgerEntry["kind"], string | string[]>>): Promise<void> {
+    const entries = Object.entries(things).flatMap(([kind, names]) =>
+      [names].flat().map((name) => ({ node, kind: kind as LedgerEntry["kind"], name, detail: null })),
+    );
+    return this.lease.ledger.add(entries);
   }
 
   /** Ends the attempt now, and returns the first reason for which it was ended. */
@@ -138,9 +157,9 @@ export class Attempt {
   }
 
   /** Runs the steps with the nodes in the roles of `kind`. Their background work ends with them. */
-  async stream(kind: StreamKind, ...steps: ((stream: Stream) => Promise<void>)[]): Promise<void> {
+  async stream(kind: StreamKind, ...steps: ((stream: MoveStream) => Promise<void>)[]): Promise<void> {
     this.history.begin(kind);
-    using stream = new Stream(this, kind);
+    using stream = new MoveStream(this, kind);
     try {
       for (const step of steps) await step(stream);
     } catch (error) {
@@ -151,6 +170,15 @@ export class Attempt {
   /** A server notices a cut connection only when it next writes to it, which an index build does not. */
   async endSessions(): Promise<void> {
     await Promise.allSettled([this.from.endSessions(), this.to.endSessions()]);
+  }
+
+  #link(address: NodeAddress): NodeLink {
+    const isFeed = this.move.kind === "reference";
+    return new NodeLink(address, this, {
+      isInUse: () => this.layout.sharesTables || address.name === this.owner.name,
+      blocksKeyChecks: isFeed,
+      refuseRowsSql: isFeed ? refuseAtHomeSql(this.move.keyspace, address.name) : undefined,
+    });
   }
 }
 

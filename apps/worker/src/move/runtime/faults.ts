@@ -1,18 +1,13 @@
 import type { MoveError } from "@reshard/contract";
 import { isTransient, messageOf, sqlState, transientCause } from "@reshard/postgres";
+import { Restart, RetryableError } from "@reshard/replication";
 import { ReshardError } from "@reshard/shardmap";
-
-/** Ends an attempt so that the next can start at once. Nothing is wrong. */
-export class Restart extends Error {}
 
 /** A restart that the operator asked for, or the worker's shutdown. It does not count as a failure. */
 export class RequestedRestart extends Restart {}
 
 /** Ends the attempt of a move whose reverse stream is stopped. No other follows until something changes. */
 export class Parked extends ReshardError {}
-
-/** A fault that another attempt may well get past, but that stops the move if it keeps coming back. */
-export class Setback extends ReshardError {}
 
 export interface Fault {
   /** `passing`: try again while it is an outage or there is progress. `doubtful`: try again a few times. `lasting`: needs the operator. */
@@ -43,12 +38,8 @@ export function isOutage(thrown: unknown): boolean {
   return cause === "too-many-connections" || cause === "too-many-slots";
 }
 
-export function connectionLost(message: string): ReshardError {
-  return new ReshardError("connection-lost", message, "The move goes on by itself once the server answers.");
-}
-
 export function classify(thrown: unknown): Fault {
-  if (thrown instanceof Setback) return { kind: "doubtful", error: thrown };
+  if (thrown instanceof RetryableError) return { kind: "doubtful", error: thrown };
   if (thrown instanceof ReshardError) {
     return { kind: PASSING_CODES.includes(thrown.code) ? "passing" : "lasting", error: thrown };
   }

@@ -1,15 +1,15 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Progress } from "./progress.ts";
 
-test("a stream's rate does not count the distance between the two nodes' logs", async () => {
+test("a stream's rate does not count the distance between the two nodes' LSNs", async () => {
   vi.useFakeTimers({ toFake: ["performance"] });
   onTestFinished(() => void vi.useRealTimers());
   let rate: number | undefined;
   const lease = { move: { phase: "retain" }, report: async (report) => (rate = report.bytesPerSecond) };
   const progress = new Progress(lease, null, AbortSignal.abort());
-  const rateAt = async (position) => {
+  const rateAt = async (lsn) => {
     vi.advanceTimersByTime(1000);
-    progress.stream = { lagBytes: 0, position };
+    progress.stream = { lagBytes: 0, lsn };
     await progress.report();
     return rate;
   };

@@ -1,18 +1,10 @@
 import type { Progress as Report } from "@reshard/contract";
 import type { Lease } from "@reshard/control";
+import { every, type ProgressSink, type TableProgress, type Throttle } from "@reshard/replication";
 import { metrics } from "../../metrics.ts";
-import { every } from "./time.ts";
 
 const REPORT_EVERY_MS = 250;
 const RATE_WINDOW_MS = 5000;
-
-export interface TableProgress {
-  table: string;
-  rows: number;
-  bytes: number;
-  totalBytes: number;
-  chunksLeft: number;
-}
 
 /** How fast a growing count has grown of late. */
 class Rate {
@@ -29,12 +21,12 @@ class Rate {
 }
 
 /** What the operator sees of an attempt. The phases write to it, and it reports a few times a second. */
-export class Progress {
+export class Progress implements ProgressSink {
   /** Undefined until the copy phase has looked at the tables. Till then the last attempt's report stands. */
   tables: Map<string, TableProgress> | undefined;
-  /** While a stream runs: how far it is behind, and how much of the log it has passed. */
-  stream: { lagBytes: number; position: number } | undefined;
-  throttled: Report["throttled"] = null;
+  /** While a stream runs: how far it is behind, and the LSN that it has reached. */
+  stream: { lagBytes: number; lsn: number } | undefined;
+  throttled: Throttle | null = null;
   readonly #waits = new Map<string, string>();
   readonly #rates = { copy: new Rate(), stream: new Rate() };
   readonly #lease: Lease;
@@ -71,7 +63,7 @@ export class Progress {
     metrics.appliedChanges.inc(changes);
   }
 
-  /** The next stream's positions are in another node's log. */
+  /** The next stream's LSNs are in another node's WAL. */
   endStream(): void {
     this.stream = undefined;
     this.#rates.stream = new Rate();
@@ -103,7 +95,7 @@ export class Progress {
       tables.reduce((n, table) => n + Number(table[field]), 0);
     const { stream } = this;
     const rate = stream
-      ? this.#rates.stream.perSecond(stream.position)
+      ? this.#rates.stream.perSecond(stream.lsn)
       : this.#rates.copy.perSecond(this.#copiedBytes);
     const left = stream ? stream.lagBytes : sum("totalBytes") - sum("bytes");
     const foreseeable = rate > 0 && ["copy", "catch-up"].includes(this.#lease.move.phase);

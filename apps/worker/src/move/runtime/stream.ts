@@ -1,19 +1,22 @@
 import { setMaxListeners } from "node:events";
-import type { LedgerEntry, Move, Phase } from "@reshard/contract";
+import type { LedgerEntry, Move, MoveOptions, Phase } from "@reshard/contract";
 import type { Lease } from "@reshard/control";
 import { beforeCutover, type Direction, type MoveNames, type MovingShard } from "@reshard/node";
 import { literal } from "@reshard/postgres";
+import { type Brakes, type Mismatch, type NodeLink, Restart, type Stream } from "@reshard/replication";
 import type { Attempt } from "./attempt.ts";
-import { Restart } from "./faults.ts";
-import type { NodeLink } from "./node-link.ts";
 import type { Progress } from "./progress.ts";
+
+const MAX_MISMATCHES = 100;
 
 /** `retained` streams back to a hidden old copy. `rollback` does the same on the way to a cutover. */
 export type StreamKind = "forward" | "retained" | "rollback";
 
 /** A stretch of an attempt in which one node, the source, owns the shards, and the other, the target, follows it. */
-export class Stream {
+export class MoveStream implements Stream {
   readonly attempt: Attempt;
+  readonly key: string;
+  readonly brakes: Brakes;
   readonly kind: StreamKind;
   readonly direction: Direction;
   readonly source: NodeLink;
@@ -34,6 +37,8 @@ export class Stream {
   constructor(attempt: Attempt, kind: StreamKind) {
     const { from, to, move } = attempt;
     this.attempt = attempt;
+    this.key = move.id;
+    this.brakes = attempt.brakes;
     this.kind = kind;
     this.direction = kind === "forward" ? "forward" : "backward";
     [this.source, this.target] = kind === "forward" ? [from, to] : [to, from];
@@ -51,20 +56,47 @@ export class Stream {
     return this.lease.move;
   }
 
+  get limits(): MoveOptions {
+    return this.move.options;
+  }
+
+  get lineages(): string {
+    return this.attempt.lineages;
+  }
+
   /** Whatever it takes to keep the old copy current, the operator sees it as `retain`. */
   async enter(phase: Phase): Promise<void> {
     this.attempt.history.enter(phase);
     if (this.kind !== "retained") await Promise.all([this.lease.enter(phase), this.progress.report()]);
+    // A move that waited for approval is no longer ready for it once it has to copy again.
+    if (phase === "copy" && this.move.state === "ready") await this.lease.setState("running");
+  }
+
+  event(kind: string, message: string): Promise<void> {
+    return this.lease.event(kind, message);
+  }
+
+  /** Marks the move as repaired, so that it cuts over only when the operator asks. */
+  async reportMismatches(found: Mismatch[]): Promise<void> {
+    const mismatches = [...(this.move.verification?.mismatches ?? []), ...found].slice(-MAX_MISMATCHES);
+    const at = new Date().toISOString();
+    await this.lease.recordVerification(
+      { ok: false, tables: 0, rows: "0", lsn: null, at, repaired: false, mismatches },
+      true,
+    );
+    for (const { table, keys } of found.slice(0, MAX_MISMATCHES))
+      await this.event("mismatch", `${table} differs on ${this.target.name}: ${keys.join(", ")}`);
+  }
+
+  isOutOfRetries(code: string): boolean {
+    // Nobody would resume a stream of reference tables, so it makes a new slot however often it loses one.
+    if (code === "slot-lost" && this.move.kind === "reference") return false;
+    return this.attempt.history.strikesOut({ code });
   }
 
   /** Writes to the ledger what is about to be made on a node. */
   record(node: NodeLink, things: Partial<Record<LedgerEntry["kind"], string | string[]>>): Promise<void> {
-    const entries = Object.entries(things).flatMap(([kind, names]) =>
-      [names]
-        .flat()
-        .map((name) => ({ node: node.name, kind: kind as LedgerEntry["kind"], name, detail: null })),
-    );
-    return this.lease.ledger.add(entries);
+    return this.attempt.record(node.name, things);
   }
 
   /** Lets work run beside the phases. If it fails before the stream is over, the attempt ends. */

@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { MoveError } from "@reshard/contract";
 import type { Control, Lease } from "@reshard/control";
+import { Restart } from "@reshard/replication";
 import type { Logger } from "pino";
 import { metrics } from "../../metrics.ts";
 import { runMove } from "../index.ts";
 import { Attempt } from "./attempt.ts";
-import { classify, isOutage, Parked, RequestedRestart, Restart } from "./faults.ts";
+import { classify, isOutage, Parked, RequestedRestart } from "./faults.ts";
 import { History } from "./history.ts";
 
 /** How long an attempt that has been ended may take to return. */

@@ -2,13 +2,9 @@ import { isDeepStrictEqual } from "node:util";
 import { checkShape, referenceFenceSql } from "@reshard/layouts";
 import type { RowsKeyspace } from "@reshard/node";
 import { literal, tableKey } from "@reshard/postgres";
+import { every, publish, Restart, waitUntil, wholeTable } from "@reshard/replication";
 import { refuse } from "@reshard/shardmap";
-import { Restart } from "../../runtime/faults.ts";
-import { waitUntil } from "../../runtime/locks.ts";
-import type { Stream } from "../../runtime/stream.ts";
-import { every } from "../../runtime/time.ts";
-import { publish } from "../../stream/publication.ts";
-import { wholeTable } from "../../table.ts";
+import type { MoveStream } from "../../runtime/stream.ts";
 import type { Layout } from "../layout.ts";
 import { isPublished, restoreIdentities, widenIdentitySql } from "../rows/identities.ts";
 import { readTwins } from "../rows/index.ts";
@@ -24,7 +20,7 @@ export function referenceLayout(keyspace: RowsKeyspace): Layout {
     sharesTables: true,
     enlist: (stream) => enlist(stream, keyspace),
     async survey(stream) {
-      const { attempt, source, slot } = stream;
+      const { source, slot } = stream;
       const whole = await readTablesOn(source, keyspace, slot);
       // What is wrong with the other tables must not hold these up.
       const allTables = whole.tables.filter((table) => table.class.kind === "reference");
@@ -46,7 +42,7 @@ export function referenceLayout(keyspace: RowsKeyspace): Layout {
             };
           }),
         isArmed: allTables.every(isPublished),
-        arm: () => publish(attempt, source, slot, allTables, widenIdentitySql),
+        arm: () => publish(source, slot, allTables, widenIdentitySql),
         builder: null,
         fenceTarget: noCutover,
         readyCutover: noCutover,
@@ -56,18 +52,18 @@ export function referenceLayout(keyspace: RowsKeyspace): Layout {
   };
 }
 
-async function enlist(stream: Stream, keyspace: RowsKeyspace): Promise<void> {
-  const { attempt, source, target, names, id } = stream;
+async function enlist(stream: MoveStream, keyspace: RowsKeyspace): Promise<void> {
+  const { source, target, names, id } = stream;
   const name = literal(keyspace.name);
   // A former home's rows would undo what has been written since.
-  await waitUntil(attempt, `${source.name} to be the home`, async () => {
+  await waitUntil(target, `${source.name} to be the home`, async () => {
     return (await readMember(source, keyspace.name))?.keyspace.layout.home === source.name;
   });
   await Promise.all([
     stream.record(source, { identity: names.prefix }),
     stream.record(target, { copy: names.prefix }),
   ]);
-  await waitUntil(attempt, `a move to finish setting up ${target.name}`, async () => {
+  await waitUntil(target, `a move to finish setting up ${target.name}`, async () => {
     const earlier = await target.rows(`select from reshard.streams where feeds = ${name} and move <> ${id}`);
     return earlier.length === 0 && (await readMember(target, keyspace.name))?.founder === null;
   });

@@ -18,13 +18,13 @@ import {
   readAccess,
   readTables,
 } from "@reshard/postgres";
+import { waitOut, waitUntil } from "@reshard/replication";
 import { ReshardError, refuse } from "@reshard/shardmap";
-import { waitOut, waitUntil } from "../../runtime/locks.ts";
-import type { Stream } from "../../runtime/stream.ts";
+import type { MoveStream } from "../../runtime/stream.ts";
 import { readFitting, readMember } from "./member.ts";
 
-export async function enlist(stream: Stream, keyspace: RowsKeyspace): Promise<void> {
-  const { attempt, source, target, names } = stream;
+export async function enlist(stream: MoveStream, keyspace: RowsKeyspace): Promise<void> {
+  const { source, target, names } = stream;
   const own = { copy: names.prefix, identity: names.prefix };
   await Promise.all([stream.record(source, own), stream.record(target, own)]);
   if (stream.kind !== "forward") return;
@@ -35,10 +35,10 @@ export async function enlist(stream: Stream, keyspace: RowsKeyspace): Promise<vo
 
   const generation = await agreeOnRule(stream, keyspace);
   // Whoever may still take the shards for settled must be gone before the gate can be relied on.
-  await waitOut(attempt, source, "arm the gate", findTransactions);
+  await waitOut(source, "arm the gate", findTransactions);
 
   const sharding = await readFitting(source, { ...keyspace, ...(generation > 1 && { generation }) });
-  await waitUntil(attempt, `another move to finish setting up ${target.name}`, () => join(stream, sharding));
+  await waitUntil(target, `another move to finish setting up ${target.name}`, () => join(stream, sharding));
   const member = await readMember(target, keyspace.name);
   const leaves = await target.use((client) => readLeaves(client, sharding.schemas, stream.move.id));
   if (!member?.founder || !member.makesTables) {
@@ -63,7 +63,7 @@ export async function enlist(stream: Stream, keyspace: RowsKeyspace): Promise<vo
 }
 
 /** The rule's generation. A target that had no shards may have been out of reach when the rule changed. */
-async function agreeOnRule({ source, target }: Stream, { name, routing }: RowsKeyspace): Promise<number> {
+async function agreeOnRule({ source, target }: MoveStream, { name, routing }: RowsKeyspace): Promise<number> {
   const [ours, theirs] = await Promise.all([readMember(source, name), readMember(target, name)]);
   const generation = ours?.keyspace.generation ?? 1;
   const behind = theirs ? generation - (theirs.keyspace.generation ?? 1) : 0;
@@ -82,14 +82,14 @@ async function agreeOnRule({ source, target }: Stream, { name, routing }: RowsKe
   return generation;
 }
 
-function copiesSql({ move, names, id }: Stream): string {
+function copiesSql({ move, names, id }: MoveStream): string {
   return `insert into reshard.copies (keyspace, shard, move, gate)
     select ${literal(move.keyspace)}, unnest('{${move.shards.map((shard) => shard.id)}}'::integer[]), ${id}, ${names.gate}
     on conflict do nothing`;
 }
 
 /** Makes the target a member of the keyspace, with this move as its founder, unless it is one. False if it must wait. */
-async function join(stream: Stream, sharding: Sharding): Promise<boolean> {
+async function join(stream: MoveStream, sharding: Sharding): Promise<boolean> {
   const { source, target, move } = stream;
   const known = (await source.use(readOwnership)).filter((row) => row.keyspace === move.keyspace);
   const found = async (client: Queryable) => {

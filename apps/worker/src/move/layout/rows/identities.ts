@@ -1,8 +1,7 @@
 import { findWidened } from "@reshard/node";
 import { ident, literal, needsFullIdentity, type Table, tableKey } from "@reshard/postgres";
+import { changeTables, type NodeLink } from "@reshard/replication";
 import type { Attempt } from "../../runtime/attempt.ts";
-import { changeTables } from "../../runtime/locks.ts";
-import type { NodeLink } from "../../runtime/node-link.ts";
 
 /**
  * For the transaction that publishes a table. Several moves may publish it, so whether it needs
@@ -13,11 +12,10 @@ export function widenIdentitySql(table: Table): string {
   return `select reshard.widen_identity(${literal(ident(table.schema, table.name))});`;
 }
 
-export async function restoreIdentities(attempt: Attempt, node: NodeLink): Promise<void> {
+export async function restoreIdentities(_attempt: Attempt, node: NodeLink): Promise<void> {
   const widened = await node.use(findWidened);
   for (const { oid, name } of widened) {
     await changeTables(
-      attempt,
       node,
       `restore the replica identity of ${name}`,
       [oid],

@@ -12,12 +12,10 @@ import {
 } from "@reshard/layouts";
 import type { RowsKeyspace } from "@reshard/node";
 import { findTransactions, ident, literal, readDependencies, type SchemaObject } from "@reshard/postgres";
+import { changeTables, type NodeLink, publish, type TargetBuilder, waitOut } from "@reshard/replication";
 import { refuse } from "@reshard/shardmap";
-import { changeTables, waitOut } from "../../runtime/locks.ts";
-import type { NodeLink } from "../../runtime/node-link.ts";
-import type { Stream } from "../../runtime/stream.ts";
-import { publish } from "../../stream/publication.ts";
-import type { Builder, Layout, Survey } from "../layout.ts";
+import type { MoveStream } from "../../runtime/stream.ts";
+import type { Layout, Survey } from "../layout.ts";
 import { enlist } from "./enlist.ts";
 import { isPublished, readIdentities, restoreIdentities, widenIdentitySql } from "./identities.ts";
 import { readFitting, readMember, readTablesOn } from "./member.ts";
@@ -44,7 +42,7 @@ export function rowsLayout(keyspace: RowsKeyspace): Layout {
   };
 }
 
-async function survey(stream: Stream, keyspace: RowsKeyspace): Promise<Survey> {
+async function survey(stream: MoveStream, keyspace: RowsKeyspace): Promise<Survey> {
   const { attempt, source, target, slot } = stream;
   const [sharding, member] = await Promise.all([
     readFitting(source, keyspace, slot),
@@ -68,18 +66,18 @@ async function survey(stream: Stream, keyspace: RowsKeyspace): Promise<Survey> {
     async arm() {
       // Once a table is fenced, nothing shows that it may have rows which came before.
       refuse(await source.use((client) => checkUnfencedTables(client, source.name, sharding)));
-      await mendFence(stream, source, sharding);
-      await publish(attempt, source, slot, allTables, widenIdentitySql);
+      await mendFence(source, sharding);
+      await publish(source, slot, allTables, widenIdentitySql);
     },
     builder: twins ? null : await builderFor(stream, sharding),
-    fenceTarget: async (first) => mendFence(stream, target, await readTablesOn(target, keyspace), first),
+    fenceTarget: async (first) => mendFence(target, await readTablesOn(target, keyspace), first),
     // A snapshot from before the copy's may show a parent in a shard that it has left, and its writer would take no gate.
     async copied() {
       if (!allTables.some((table) => table.class.kind === "via")) return;
       older = new Set((await source.use(findTransactions)).map(({ id }) => id));
     },
     async readyCutover() {
-      await waitOut(attempt, source, "pause writes", async (client) =>
+      await waitOut(source, "pause writes", async (client) =>
         (await findTransactions(client)).filter(({ id }) => older.has(id)),
       );
       await recordOldCopy(stream, sharding.schemas);
@@ -89,7 +87,7 @@ async function survey(stream: Stream, keyspace: RowsKeyspace): Promise<Survey> {
 }
 
 /** The target's own tables, which must be like the source's. */
-export async function readTwins({ source, target }: Stream, sharding: Sharding): Promise<Sharding> {
+export async function readTwins({ source, target }: MoveStream, sharding: Sharding): Promise<Sharding> {
   const twins = await readTablesOn(target, sharding.keyspace);
   refuse(
     await source.use((ours) =>
@@ -101,7 +99,6 @@ export async function readTwins({ source, target }: Stream, sharding: Sharding):
 
 /** Arms what lacks its triggers, such as a new partition. */
 async function mendFence(
-  { attempt }: Stream,
   node: NodeLink,
   { keyspace, tables }: Sharding,
   first?: () => Promise<void>,
@@ -110,13 +107,13 @@ async function mendFence(
   if (open.length > 0) await first?.();
   for (const table of open) {
     const purpose = `arm the fence on ${ident(table.schema, table.name)}`;
-    await changeTables(attempt, node, purpose, [table.oid], rowsFenceSql(keyspace, node.name, table));
+    await changeTables(node, purpose, [table.oid], rowsFenceSql(keyspace, node.name, table));
   }
 }
 
 const SEQUENCE_BOUNDS = /^ {4}(START WITH|MINVALUE|MAXVALUE) -?\d+\n|^ {4}NO (MINVALUE|MAXVALUE)\n/gm;
 
-async function builderFor({ source, target, id, move }: Stream, sharding: Sharding): Promise<Builder> {
+async function builderFor({ source, target, move }: MoveStream, sharding: Sharding): Promise<TargetBuilder> {
   const { extensions } = await source.use((client) => readDependencies(client, sharding.schemas));
   const identities = await readIdentities(source);
   const tables = byKey(sharding);
@@ -124,6 +121,8 @@ async function builderFor({ source, target, id, move }: Stream, sharding: Shardi
   await target.change(joinSql(sharding));
   return {
     extensions,
+    sharesSchemas: true,
+    hidden: false,
     adapt(object: SchemaObject) {
       // The target gets a block of its own at the cutover.
       if (object.type === "SEQUENCE")
@@ -144,6 +143,6 @@ async function builderFor({ source, target, id, move }: Stream, sharding: Shardi
     },
     // Only recorded objects are dropped, one by one.
     confirmDisposable: async () => {},
-    clear: () => dropBuilt(target, id),
+    clear: () => dropBuilt(target, move.id),
   };
 }

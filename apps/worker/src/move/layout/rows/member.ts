@@ -1,7 +1,7 @@
 import { checkSharding, readSharding, type Sharding } from "@reshard/layouts";
 import { type Membership, type RowsKeyspace, readMembership } from "@reshard/node";
+import type { NodeLink } from "@reshard/replication";
 import { refuse } from "@reshard/shardmap";
-import type { NodeLink } from "../../runtime/node-link.ts";
 
 export function readMember(node: NodeLink, keyspace: string): Promise<Membership | undefined> {
   return node.use((client) => readMembership(client, keyspace));

@@ -1,10 +1,13 @@
 import { readRecord } from "@reshard/postgres";
+import type { NodeLink } from "@reshard/replication";
 import { ReshardError } from "@reshard/shardmap";
-import type { NodeLink } from "../../runtime/node-link.ts";
-import type { Stream } from "../../runtime/stream.ts";
+import type { MoveStream } from "../../runtime/stream.ts";
 
 /** A node's record stands for all its shards. Rows that went between unequal records would miss a migration, or get it twice. */
-export async function confirmSameMigrations({ source, target }: Stream, schemas: string[]): Promise<void> {
+export async function confirmSameMigrations(
+  { source, target }: MoveStream,
+  schemas: string[],
+): Promise<void> {
   const read = async (node: NodeLink) => {
     const record = await node.use((client) => readRecord(client, schemas));
     return new Set(

@@ -1,13 +1,10 @@
 import { checkParting, looseKeys, type Sharding } from "@reshard/layouts";
 import { type Fingerprinted, matchAccessSql, readAccess, tableKey } from "@reshard/postgres";
+import { asRecord, type NodeLink, publish, Restart } from "@reshard/replication";
 import { refuse } from "@reshard/shardmap";
 import { prepareWayBack } from "../../phases/cutover/way-back.ts";
-import { asRecord } from "../../phases/prepare/reuse.ts";
 import type { Attempt } from "../../runtime/attempt.ts";
-import { Restart } from "../../runtime/faults.ts";
-import type { NodeLink } from "../../runtime/node-link.ts";
-import type { Stream } from "../../runtime/stream.ts";
-import { publish } from "../../stream/publication.ts";
+import type { MoveStream } from "../../runtime/stream.ts";
 import type { Retirement } from "../layout.ts";
 import { widenIdentitySql } from "./identities.ts";
 import { readTablesOn } from "./member.ts";
@@ -20,7 +17,7 @@ const PARTING_REST = 5;
 
 /** The commit point changes only the ownership rows: the source's tables stay, and its fence refuses the shards. */
 export async function readyCutover(
-  stream: Stream,
+  stream: MoveStream,
   ours: Sharding,
   travel: Travel,
   subject: Fingerprinted,
@@ -34,13 +31,7 @@ export async function readyCutover(
   if (stream.kind === "forward") {
     await prepareWayBack(stream, subject, {
       publish: async (name) =>
-        publish(
-          attempt,
-          target,
-          name,
-          travelling(await readTablesOn(target, keyspace, name), true),
-          widenIdentitySql,
-        ),
+        publish(target, name, travelling(await readTablesOn(target, keyspace, name), true), widenIdentitySql),
       describe: async (name) =>
         movingTables(await readTablesOn(target, keyspace, name), {
           ...travel,
@@ -90,7 +81,7 @@ export function confirmUnparted({ move }: Attempt, node: NodeLink, sharding: Sha
   });
 }
 
-async function finishSchemas(stream: Stream, schemas: string[]): Promise<void> {
+async function finishSchemas(stream: MoveStream, schemas: string[]): Promise<void> {
   const read = (node: NodeLink) => node.use((client) => readAccess(client, schemas));
   const [wanted, current] = await Promise.all([read(stream.source), read(stream.target)]);
   await stream.target.change(

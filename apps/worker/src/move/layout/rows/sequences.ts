@@ -1,11 +1,9 @@
 import { type Block, planBlocks, type Sequence, type Sharding, takeBlockSql } from "@reshard/layouts";
 import { literal } from "@reshard/postgres";
+import { changeTables, type NodeLink, Restart } from "@reshard/replication";
 import { refuse } from "@reshard/shardmap";
 import type { Attempt } from "../../runtime/attempt.ts";
-import { Restart } from "../../runtime/faults.ts";
-import { changeTables } from "../../runtime/locks.ts";
-import type { NodeLink } from "../../runtime/node-link.ts";
-import type { Stream } from "../../runtime/stream.ts";
+import type { MoveStream } from "../../runtime/stream.ts";
 import type { Travel } from "./tables.ts";
 
 type Bounds = Pick<Block, "min" | "max">;
@@ -29,8 +27,8 @@ function reboundSql({ name }: Sequence, from: Bounds, to: Bounds, also = ""): st
 }
 
 /** Gives the target a block of each sequence for which it has none, from the far end of the source's. */
-export async function shareSequences(stream: Stream, ours: Sharding, travel: Travel): Promise<void> {
-  const { attempt, source, target, id } = stream;
+export async function shareSequences(stream: MoveStream, ours: Sharding, travel: Travel): Promise<void> {
+  const { source, target, id } = stream;
   const { sequences, findings, blocks } = await source.use((from) =>
     target.use((to) => planBlocks(from, to, ours, travel.twins, travel.shards.length)),
   );
@@ -50,7 +48,6 @@ export async function shareSequences(stream: Stream, ours: Sharding, travel: Tra
     };
     const record = `insert into reshard.blocks values (${id}, ${literal(sequence.name)}, ${literal(JSON.stringify(parting))});`;
     await changeTables(
-      attempt,
       source,
       `divide ${sequence.name}`,
       [sequence.oid],
@@ -79,7 +76,7 @@ export async function returnBlocks(attempt: Attempt, node: NodeLink): Promise<vo
     `select to_regclass(sequence)::oid as oid, block from ${own}`,
   );
   for (const { oid, block } of attempt.move.switchedAt ? [] : parted) {
-    if (oid && block.giveBack) await changeTables(attempt, node, "restore a sequence", [oid], block.giveBack);
+    if (oid && block.giveBack) await changeTables(node, "restore a sequence", [oid], block.giveBack);
   }
   await node.change(`delete from ${own}`);
 }

@@ -10,7 +10,7 @@ import {
   textInShards,
 } from "@reshard/layouts";
 import { tableKey } from "@reshard/postgres";
-import { type MovingTable, wholeTable } from "../../table.ts";
+import { type MovingTable, wholeTable } from "@reshard/replication";
 
 export interface Travel {
   shards: number[];
@@ -70,7 +70,7 @@ export function movingTables(sharding: Sharding, { shards, shared, twins }: Trav
         scope: {
           depth: table.depth,
           parents: (table.class.kind === "via" && leavesOf.get(table.class.parent.oid)) || [],
-          hasFollowers: followed.has(table.root),
+          hasChildren: followed.has(table.root),
           shared,
           admits: (row) => `${belongs(keyText(table, row))} is true`,
           guard: (alias) => (shared ? `${belongs(keyText(table, rowAt(alias)))} is not false` : "true"),

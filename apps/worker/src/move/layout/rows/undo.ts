@@ -1,12 +1,8 @@
 import { removeFence } from "@reshard/layouts";
 import type { Membership, RowsKeyspace } from "@reshard/node";
 import { findHolders, ident, literal, matchAccessSql, readAccess } from "@reshard/postgres";
-import { dropSql } from "../../build.ts";
-import { readRecorded } from "../../receiver.ts";
-import { removeRows } from "../../rows/remove.ts";
+import { dropSql, type NodeLink, readRecorded, removeRows, waitOut } from "@reshard/replication";
 import type { Attempt } from "../../runtime/attempt.ts";
-import { waitOut } from "../../runtime/locks.ts";
-import type { NodeLink } from "../../runtime/node-link.ts";
 import { restoreIdentities } from "./identities.ts";
 import { readFitting, readMember } from "./member.ts";
 import { confirmUnparted } from "./retirement.ts";
@@ -31,17 +27,21 @@ async function dropCopy(attempt: Attempt, node: NodeLink, keyspace: RowsKeyspace
   const enlisted = (await node.rows(`select from reshard.copies where move = ${id} limit 1`)).length > 0;
   if (founded && member.makesTables) {
     await confirmOnlyCopies(attempt, node);
-    await dropBuilt(node, id);
+    await dropBuilt(node, move.id);
   } else if (member && enlisted) {
     const sharding = await readFitting(node, keyspace);
     if (move.switchedAt) {
       // A reader that entered a shard before the cutover must not see its rows vanish.
-      await waitOut(attempt, node, "delete the old rows", (client) => findHolders(client, ENTERED));
+      await waitOut(node, "delete the old rows", (client) => findHolders(client, ENTERED));
       await confirmUnparted(attempt, node, sharding);
     }
     await confirmOnlyCopies(attempt, node);
     const shards = move.shards.map((shard) => shard.id);
-    await removeRows(attempt, node, movingTables(sharding, { shards, shared: !founded, twins: undefined }));
+    await removeRows(
+      node,
+      movingTables(sharding, { shards, shared: !founded, twins: undefined }),
+      attempt.brakes,
+    );
     // Deleting can take hours.
     await confirmOnlyCopies(attempt, node);
   }

@@ -1,9 +1,8 @@
 import { checkNewTables, readLeaves, recordKnownSql } from "@reshard/layouts";
+import { every, type NodeLink } from "@reshard/replication";
 import { refuse } from "@reshard/shardmap";
 import type { Attempt } from "../../runtime/attempt.ts";
-import type { NodeLink } from "../../runtime/node-link.ts";
-import type { Stream } from "../../runtime/stream.ts";
-import { every } from "../../runtime/time.ts";
+import type { MoveStream } from "../../runtime/stream.ts";
 
 const POLL_MS = 1000;
 
@@ -13,12 +12,12 @@ export async function confirmOnlyCopies({ move }: Attempt, node: NodeLink): Prom
 }
 
 /** DDL on the target alone changes nothing that the stream would notice. */
-export function watchForUnfencedRows(stream: Stream): void {
+export function watchForUnfencedRows(stream: MoveStream): void {
   stream.background(every(POLL_MS, stream.signal, () => confirmOnlyCopies(stream.attempt, stream.target)));
 }
 
 /** The source's tables as the cutover finds them become the old copy. Later DDL there calls that cutover off. */
-export async function recordOldCopy({ source, move }: Stream, schemas: string[]): Promise<void> {
+export async function recordOldCopy({ source, move }: MoveStream, schemas: string[]): Promise<void> {
   await source.change(
     recordKnownSql(move.id, await source.use((client) => readLeaves(client, schemas, move.id))),
   );

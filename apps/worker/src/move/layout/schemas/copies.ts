@@ -13,10 +13,10 @@ import {
   tableKey,
   transaction,
 } from "@reshard/postgres";
+import type { NodeLink } from "@reshard/replication";
 import { type Finding, refuse } from "@reshard/shardmap";
 import type { Attempt } from "../../runtime/attempt.ts";
-import type { NodeLink } from "../../runtime/node-link.ts";
-import type { Stream } from "../../runtime/stream.ts";
+import type { MoveStream } from "../../runtime/stream.ts";
 import { shardsOf } from "./shards.ts";
 
 /** Records that the shards' schemas on a node are the move's copies there. Routers take the gate from then on. */
@@ -40,7 +40,7 @@ export async function readCopies({ move }: Attempt, client: Queryable): Promise<
 }
 
 /** Makes the empty schemas on the target. A tombstone or an empty schema that has the name steps aside. */
-export async function foundCopies({ attempt, target, source, move, names, id }: Stream): Promise<void> {
+export async function foundCopies({ attempt, target, source, move, names, id }: MoveStream): Promise<void> {
   const shards = shardsOf(attempt);
   const count = await source.use((client) => readShardCount(client, move.keyspace));
   await target.use((client) =>

@@ -1,16 +1,16 @@
 import type { LedgerEntry } from "@reshard/contract";
 import { recordWithheldSql, restoreWithheld, WITHHELD, type Withheld } from "@reshard/node";
 import { matchAccessSql, readAccess, revokeSql, type SchemaAccess } from "@reshard/postgres";
+import type { NodeLink } from "@reshard/replication";
 import type { Attempt } from "../../runtime/attempt.ts";
-import type { NodeLink } from "../../runtime/node-link.ts";
-import type { Stream } from "../../runtime/stream.ts";
+import type { MoveStream } from "../../runtime/stream.ts";
 import { schemasOf, shardsOf } from "./shards.ts";
 
 /**
  * No lock keeps a new table out of a schema, and one made at the commit point would stay behind. So for
  * the moments of a try nobody may create there. The target's schemas get the grants as they were.
  */
-export async function withholdCreate(stream: Stream): Promise<LedgerEntry> {
+export async function withholdCreate(stream: MoveStream): Promise<LedgerEntry> {
   const read = (node: NodeLink) => node.use((client) => readAccess(client, schemasOf(stream.attempt)));
   const [wanted, current] = await Promise.all([read(stream.source), read(stream.target)]);
   const creators = (access: SchemaAccess) => access.grants.filter((grant) => grant.privilege === "CREATE");

@@ -1,7 +1,5 @@
 import { findHolders } from "@reshard/postgres";
-import type { Attempt } from "../../runtime/attempt.ts";
-import { waitOut } from "../../runtime/locks.ts";
-import type { NodeLink } from "../../runtime/node-link.ts";
+import { type NodeLink, waitOut } from "@reshard/replication";
 
 /**
  * A condition on pg_locks that finds pg_dump under any application_name: it reads pg_extension before it locks a
@@ -11,8 +9,8 @@ export const DUMPS = `(relation = 'pg_extension'::regclass and mode = 'AccessSha
   select pid from pg_stat_activity where usesysid is not null and application_name !~ '^reshard($|[ _])'))`;
 
 /** pg_dump reads each table by the name that it had at the start, so it would fail once a schema is renamed. */
-export function outwaitDumps(attempt: Attempt, node: NodeLink): Promise<void> {
-  return waitOut(attempt, node, "let its pg_dump finish before the shards' schemas are renamed", (client) =>
+export function outwaitDumps(node: NodeLink): Promise<void> {
+  return waitOut(node, "let its pg_dump finish before the shards' schemas are renamed", (client) =>
     findHolders(client, DUMPS),
   );
 }

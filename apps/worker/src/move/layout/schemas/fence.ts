@@ -1,7 +1,6 @@
 import { ident, literal, needsFullIdentity, rows, type Table } from "@reshard/postgres";
+import { changeTables, LockUnavailable, type NodeLink } from "@reshard/replication";
 import type { Attempt } from "../../runtime/attempt.ts";
-import { changeTables, LockUnavailable } from "../../runtime/locks.ts";
-import type { NodeLink } from "../../runtime/node-link.ts";
 import { shardsOf } from "./shards.ts";
 
 const ALWAYS = "A";
@@ -62,7 +61,6 @@ export async function arm(attempt: Attempt, node: NodeLink, tables: Table[]): Pr
     const fenceArguments = table.fenceArguments ?? left[0]?.fenceArguments ?? null;
     // The strongest lock comes first, as raising one could deadlock.
     await changeTables(
-      attempt,
       node,
       `arm the fence on ${name}`,
       [table.oid],
@@ -103,12 +101,10 @@ export async function disarm(attempt: Attempt, node: NodeLink, except: string[] 
     const identity = table.restorable && identityClause(table);
     const sql = `${QUICKLY} drop trigger if exists ${ident(attempt.names.fence)} on ${table.name};
       ${identity ? `alter table only ${table.name} replica identity ${identity}` : ""}`;
-    await changeTables(attempt, node, `remove the fence from ${table.name}`, [table.oid], sql).catch(
-      (error) => {
-        if (!(error instanceof LockUnavailable)) throw error;
-        unavailable ??= error;
-      },
-    );
+    await changeTables(node, `remove the fence from ${table.name}`, [table.oid], sql).catch((error) => {
+      if (!(error instanceof LockUnavailable)) throw error;
+      unavailable ??= error;
+    });
   }
   if (unavailable) {
     await node.change(

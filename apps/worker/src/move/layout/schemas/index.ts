@@ -10,11 +10,9 @@ import {
   type Table,
   tableKey,
 } from "@reshard/postgres";
+import { publish, waitOut, wholeTable } from "@reshard/replication";
 import { refuse } from "@reshard/shardmap";
-import { waitOut } from "../../runtime/locks.ts";
-import type { Stream } from "../../runtime/stream.ts";
-import { publish } from "../../stream/publication.ts";
-import { wholeTable } from "../../table.ts";
+import type { MoveStream } from "../../runtime/stream.ts";
 import type { Layout, Survey } from "../layout.ts";
 import { confirmDisposable, dropAsides, enlistSql, foundCopies, placeCopiesSql } from "./copies.ts";
 import { restoreCreate } from "./creation.ts";
@@ -38,24 +36,15 @@ export const schemasLayout: Layout = {
     await Promise.all([source.change(enlistSql(attempt)), stream.kind === "forward" && foundCopies(stream)]);
     if (stream.direction === "backward") await watchForLateDdl(stream);
     if (stream.kind === "rollback") {
-      await outwaitDumps(attempt, target);
+      await outwaitDumps(target);
       await target.rows(`${target.receiverGuard}; ${placeCopiesSql(attempt, "shown")}`);
     }
     if (stream.kind !== "forward") return;
     // The fence would refuse a transaction that cannot see the ownership rows.
     const ids = stream.shards.map(({ id }) => id);
-    await waitOut(attempt, source, "arm the fence", (client) =>
-      findOlderSnapshots(client, move.keyspace, ids),
-    );
+    await waitOut(source, "arm the fence", (client) => findOlderSnapshots(client, move.keyspace, ids));
   },
   survey,
-  aroundDdl: ({ kind, attempt }) =>
-    kind === "retained"
-      ? [
-          `${forgetAnnotationsSql(attempt)}; ${placeCopiesSql(attempt, "shown")}`,
-          placeCopiesSql(attempt, "hidden"),
-        ]
-      : [forgetAnnotationsSql(attempt), ""],
   undo: {
     access: restoreCreate,
     async copy(attempt, node) {
@@ -72,7 +61,7 @@ export const schemasLayout: Layout = {
   },
 };
 
-async function survey(stream: Stream): Promise<Survey> {
+async function survey(stream: MoveStream): Promise<Survey> {
   const { attempt, source, target, slot } = stream;
   const schemas = schemasOf(attempt);
   const allTables = await readShardTables(attempt, source, slot);
@@ -90,11 +79,20 @@ async function survey(stream: Stream): Promise<Survey> {
     isArmed: allTables.every((table) => isArmed(table) && table.published === table.leaf),
     async arm() {
       await arm(attempt, source, allTables);
-      await publish(attempt, source, slot, allTables);
+      await publish(source, slot, allTables);
       await disarm(attempt, source, schemas);
     },
     builder: {
       extensions,
+      sharesSchemas: false,
+      hidden: stream.kind === "retained",
+      aroundDdl:
+        stream.kind === "retained"
+          ? [
+              `${forgetAnnotationsSql(attempt)}; ${placeCopiesSql(attempt, "shown")}`,
+              placeCopiesSql(attempt, "hidden"),
+            ]
+          : [forgetAnnotationsSql(attempt), ""],
       adapt: (object) => object,
       fenceSql({ key, type, schema, name }) {
         // A claim of the old copy needs its sequences' states, which `defined` records.
@@ -129,7 +127,7 @@ async function survey(stream: Stream): Promise<Survey> {
 }
 
 /** Refuses what DDL since `check` has made impossible. Returns the extensions that the shards need. */
-async function confirmMovable(stream: Stream, tables: Table[]) {
+async function confirmMovable(stream: MoveStream, tables: Table[]) {
   const { crossings, extensions } = await stream.source.use((client) =>
     readDependencies(client, schemasOf(stream.attempt)),
   );

@@ -1,7 +1,7 @@
 import { findTransactions, ident, literal, messageOf, outlast, sqlState } from "@reshard/postgres";
+import type { NodeLink } from "@reshard/replication";
 import type { Attempt } from "../../runtime/attempt.ts";
-import type { NodeLink } from "../../runtime/node-link.ts";
-import type { Stream } from "../../runtime/stream.ts";
+import type { MoveStream } from "../../runtime/stream.ts";
 import { shardsOf } from "./shards.ts";
 
 // A GRANT, COMMENT or setval that found its object before the commit point can still change the old copy after it.
@@ -83,7 +83,7 @@ async function repeatOnOwner(attempt: Attempt, { statements, sequences }: Change
 }
 
 /** Looks now, and again whenever one of the transactions that are open on the old owner has ended. */
-export async function watchForLateDdl(stream: Stream): Promise<void> {
+export async function watchForLateDdl(stream: MoveStream): Promise<void> {
   const { attempt, target, signal, id } = stream;
   const recorded = await target.rows(
     `select from reshard.streams where move = ${id} and annotations is not null`,

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { forgetObjectsSql, recordObjectsSql } from "@reshard/node";
 import {
   type Fingerprinted,
   MEMBERS,
@@ -8,12 +9,9 @@ import {
   readAccess,
   type SchemaAccess,
 } from "@reshard/postgres";
-import { recordObjectsSql } from "../../build.ts";
+import { publish, readRecorded, withVersions } from "@reshard/replication";
 import { prepareWayBack } from "../../phases/cutover/way-back.ts";
-import { withVersions } from "../../phases/prepare/define.ts";
-import { forgetObjectsSql, readRecorded } from "../../receiver.ts";
-import type { Stream } from "../../runtime/stream.ts";
-import { publish } from "../../stream/publication.ts";
+import type { MoveStream } from "../../runtime/stream.ts";
 import type { Retirement } from "../layout.ts";
 import { placeCopiesSql } from "./copies.ts";
 import { restoreCreate, withholdCreate } from "./creation.ts";
@@ -24,12 +22,12 @@ import { buildTombstones } from "./tombstone.ts";
 
 /** The commit point renames the shards' schemas away, and puts tombstones in their place. */
 export async function readyCutover(
-  stream: Stream,
+  stream: MoveStream,
   subject: Fingerprinted,
 ): Promise<Omit<Retirement, "confirm">> {
   const { attempt, source } = stream;
   // pg_dump locks the tables under the tombstones too, so those of an earlier attempt could not be dropped.
-  await outwaitDumps(attempt, source);
+  await outwaitDumps(source);
   const [[found]] = await Promise.all([
     source.rows<Record<"lockables" | "sequences" | "unlocked", number[]>>(
       `select ${NAMESPACES} || array(select objid from (${MEMBERS}) m where classid <> 'pg_class'::regclass) as lockables,
@@ -76,15 +74,15 @@ export async function readyCutover(
   };
 }
 
-async function readyTarget(stream: Stream, subject: Fingerprinted): Promise<void> {
+async function readyTarget(stream: MoveStream, subject: Fingerprinted): Promise<void> {
   const { attempt, source, target } = stream;
-  const objects = await readRecorded(target, stream.id);
+  const objects = await readRecorded(target, stream.key);
   if (stream.kind === "rollback") {
     // Cleanup drops only what is on record, and DDL since the cutover may have added to the source's shards.
-    return source.change(`${forgetObjectsSql(stream, "all")}; ${recordObjectsSql(stream, objects)}`);
+    return source.change(`${forgetObjectsSql(stream.key, "all")}; ${recordObjectsSql(stream.key, objects)}`);
   }
   await prepareWayBack(stream, subject, {
-    publish: async (name) => publish(attempt, target, name, await readShardTables(attempt, target, name)),
+    publish: async (name) => publish(target, name, await readShardTables(attempt, target, name)),
     describe: async (name) => withVersions(objects, await readShardTables(attempt, target, name)),
   });
 }

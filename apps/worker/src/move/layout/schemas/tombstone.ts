@@ -9,7 +9,7 @@ import {
   type SchemaAccess,
   TOMBSTONE_COMMENT,
 } from "@reshard/postgres";
-import type { Stream } from "../../runtime/stream.ts";
+import type { MoveStream } from "../../runtime/stream.ts";
 import { dropAsides } from "./copies.ts";
 import { schemasOf, shardsOf } from "./shards.ts";
 
@@ -31,7 +31,7 @@ const STAND_INS_PER_TRANSACTION = 200;
  * Builds, aside, the schemas that take the shards' names at the commit point. Without them a client's
  * search_path would fall through to a namesake in `public`.
  */
-export async function buildTombstones(stream: Stream): Promise<void> {
+export async function buildTombstones(stream: MoveStream): Promise<void> {
   const { attempt, source, names } = stream;
   await dropAsides(attempt, source);
   const access = await source.use((client) => readAccess(client, schemasOf(attempt)));
@@ -63,7 +63,12 @@ function schemaSql(name: string, access: SchemaAccess | undefined): string {
     ${grantSql(name, usage)}`;
 }
 
-function standInSql({ move, names }: Stream, shard: SchemaShard, original: Original, number: number): string {
+function standInSql(
+  { move, names }: MoveStream,
+  shard: SchemaShard,
+  original: Original,
+  number: number,
+): string {
   const { kind, parts, signature, result } = original;
   const name = ident(names.aside(shard.id), original.name);
   const gone = `reshard.gone(${literal(move.keyspace)}, ${shard.id})`;

@@ -1,9 +1,6 @@
 import { dropSchema, findHolders, findSchemas, isLockTimeout, literal } from "@reshard/postgres";
-import { dismantlingGuard } from "../../receiver.ts";
+import { CopyInUse, dismantlingGuard, type NodeLink, sleep } from "@reshard/replication";
 import type { Attempt } from "../../runtime/attempt.ts";
-import { CopyInUse } from "../../runtime/locks.ts";
-import type { NodeLink } from "../../runtime/node-link.ts";
-import { sleep } from "../../runtime/time.ts";
 import { confirmDisposable, placeCopiesSql, readCopies } from "./copies.ts";
 import { outwaitDumps } from "./dumps.ts";
 import { schemasOf } from "./shards.ts";
@@ -11,14 +8,14 @@ import { schemasOf } from "./shards.ts";
 export async function dropCopies(attempt: Attempt, node: NodeLink): Promise<void> {
   if (node === attempt.owner) return;
   const isShown = !attempt.move.switchedAt || attempt.move.goal === "rollback";
-  if (isShown) await outwaitDumps(attempt, node);
+  if (isShown) await outwaitDumps(node);
   await node.rows(`${node.receiverGuard}; ${placeCopiesSql(attempt, "hidden")}`);
   for (;;) {
     try {
       await node.use(async (client) => {
         await confirmDisposable(attempt, node, client);
         for (const name of (await readCopies(attempt, client)).values())
-          await dropSchema(client, name, dismantlingGuard(attempt, node));
+          await dropSchema(client, name, dismantlingGuard(node));
       });
       return attempt.progress.waitFor("readers", null);
     } catch (error) {
@@ -26,7 +23,7 @@ export async function dropCopies(attempt: Attempt, node: NodeLink): Promise<void
       const inCopies = `relation in (select objid from reshard.objects_in_copies(${literal(attempt.move.id)}))`;
       const [reader] = await node.use((client) => findHolders(client, inCopies));
       const readers = `transactions that still use the old copy on ${node.name}${reader?.pid ? `, such as that of pid ${reader.pid}` : ""}`;
-      if (performance.now() > attempt.lockDeadline) {
+      if (performance.now() > node.lockDeadline) {
         attempt.progress.waitFor("readers", null);
         throw new CopyInUse(readers);
       }

@@ -1,7 +1,7 @@
 import { type Carried, checkAttempt } from "@reshard/node";
 import { literal, messageOf, one, sqlState } from "@reshard/postgres";
 import type pg from "pg";
-import type { Stream } from "../../runtime/stream.ts";
+import type { MoveStream } from "../../runtime/stream.ts";
 
 /** The notice that has the sequences' states. */
 const STATES = "RS007";
@@ -17,11 +17,11 @@ export const isCatalogConflict = (error: unknown): boolean =>
  * would go on with the old copy. So this is a second transaction on the source, which ends just after that one.
  */
 export class CatalogHold {
-  readonly #stream: Stream;
+  readonly #stream: MoveStream;
   readonly #session: pg.Client;
   #ending: Promise<Pick<Carried, "enums">> | undefined;
 
-  constructor(stream: Stream, session: pg.Client) {
+  constructor(stream: MoveStream, session: pg.Client) {
     this.#stream = stream;
     this.#session = session;
   }

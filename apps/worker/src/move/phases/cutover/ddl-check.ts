@@ -1,7 +1,7 @@
 import { backendPid, compareFingerprint, confirmFingerprintSql, OTHERS_LOCKS } from "@reshard/postgres";
+import { schemaChanged } from "@reshard/replication";
 import type pg from "pg";
 import type { Retirement } from "../../layout/layout.ts";
-import { schemaChanged } from "../../shape.ts";
 
 /** Checks, inside the cutover's transaction, that the source's definition is still the one that the target has. */
 export class DdlCheck {

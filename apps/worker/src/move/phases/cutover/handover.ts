@@ -16,13 +16,16 @@ import {
   type Lsn,
   one,
 } from "@reshard/postgres";
+import {
+  type Applier,
+  connectionLost,
+  type PreparedTables,
+  schemaChanged,
+  within,
+} from "@reshard/replication";
 import type pg from "pg";
 import type { Retirement } from "../../layout/layout.ts";
-import { connectionLost } from "../../runtime/faults.ts";
-import type { Stream } from "../../runtime/stream.ts";
-import { within } from "../../runtime/time.ts";
-import { type Shape, schemaChanged } from "../../shape.ts";
-import type { Applier } from "../catch-up/applier.ts";
+import type { MoveStream } from "../../runtime/stream.ts";
 import { CatalogHold, isCatalogConflict } from "./catalog-hold.ts";
 import { DdlCheck } from "./ddl-check.ts";
 import { readyPublications } from "./publications.ts";
@@ -57,7 +60,7 @@ interface Sessions {
 }
 
 interface Parts {
-  shape: Shape;
+  shape: PreparedTables;
   applier: Applier;
   retirement: Retirement;
   views: MaterializedViews;
@@ -65,8 +68,8 @@ interface Parts {
 
 /** The pause itself, on sessions that are opened and warmed beforehand. */
 export class Handover {
-  readonly #stream: Stream;
-  readonly #shape: Shape;
+  readonly #stream: MoveStream;
+  readonly #shape: PreparedTables;
   readonly #applier: Applier;
   readonly #retirement: Retirement;
   readonly #views: MaterializedViews;
@@ -81,7 +84,7 @@ export class Handover {
   #marker: Lsn = 0n;
   #sequences = NOTHING_CARRIED.sequences;
 
-  constructor(stream: Stream, { shape, applier, retirement, views }: Parts, sessions: Sessions) {
+  constructor(stream: MoveStream, { shape, applier, retirement, views }: Parts, sessions: Sessions) {
     this.#stream = stream;
     this.#shape = shape;
     this.#applier = applier;
@@ -93,7 +96,7 @@ export class Handover {
     this.#ddl = new DdlCheck(sessions.main, sessions.holder, retirement, shape.fingerprint);
   }
 
-  static async open(stream: Stream, parts: Parts): Promise<Handover> {
+  static async open(stream: MoveStream, parts: Parts): Promise<Handover> {
     const { source, target, attempt } = stream;
     const [main, timekeeper, side, opener, holder] = await Promise.all([
       source.borrow(),

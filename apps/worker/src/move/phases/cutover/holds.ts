@@ -1,10 +1,10 @@
-import type { Stream } from "../../runtime/stream.ts";
-import { sleep } from "../../runtime/time.ts";
+import { sleep } from "@reshard/replication";
+import type { MoveStream } from "../../runtime/stream.ts";
 
 const LOOK_EVERY_MS = 200;
 
 /** Waits until nobody holds the keyspace's cutovers off, and says whether it had to. */
-export async function outlastHolds({ attempt, move, progress, signal }: Stream): Promise<boolean> {
+export async function outlastHolds({ attempt, move, progress, signal }: MoveStream): Promise<boolean> {
   for (let waited = false; ; waited = true) {
     const hold = await attempt.consent.holds.on(move.keyspace);
     progress.waitFor("hold", hold ? `the end of hold ${hold.id} (${hold.reason})` : null);
@@ -14,6 +14,6 @@ export async function outlastHolds({ attempt, move, progress, signal }: Stream):
 }
 
 /** Only an answer that is had while the move is in doubt is final. */
-export async function isHeld({ attempt, move }: Stream): Promise<boolean> {
+export async function isHeld({ attempt, move }: MoveStream): Promise<boolean> {
   return (await attempt.consent.holds.on(move.keyspace)) !== undefined;
 }

@@ -1,10 +1,7 @@
 import { onRelations } from "@reshard/postgres";
-import { Restart } from "../../runtime/faults.ts";
-import { contend } from "../../runtime/locks.ts";
-import type { Stream } from "../../runtime/stream.ts";
-import { sleep } from "../../runtime/time.ts";
-import type { Shape } from "../../shape.ts";
-import type { Applier } from "../catch-up/applier.ts";
+import { type Applier, contend, type PreparedTables, Restart, sleep } from "@reshard/replication";
+import type { Survey } from "../../layout/layout.ts";
+import type { MoveStream } from "../../runtime/stream.ts";
 import { Handover } from "./handover.ts";
 import { isHeld, outlastHolds } from "./holds.ts";
 import { SidecarPauses } from "./sidecars.ts";
@@ -16,7 +13,11 @@ const DRAINED_MS = 10;
 const REHEARSE_EVERY_MS = 1000;
 
 /** Does all that needs no pause, then tries the handover, briefly and often, until it commits. */
-export async function cutover(stream: Stream, shape: Shape, applier: Applier): Promise<void> {
+export async function cutover(
+  stream: MoveStream,
+  shape: PreparedTables & Survey,
+  applier: Applier,
+): Promise<void> {
   const { attempt, source, lease, direction } = stream;
   await stream.enter("cutover");
   await outlastHolds(stream);
@@ -39,10 +40,10 @@ export async function cutover(stream: Stream, shape: Shape, applier: Applier): P
     purpose: "pause writes",
     holders,
     tables,
-    patienceMs: FIRST_PATIENCE_MS,
-    lookFirst: true,
+    lockTimeoutMs: FIRST_PATIENCE_MS,
+    pollFirst: true,
   };
-  await contend(attempt, source, contention, async (patienceMs) => {
+  await contend(source, contention, async (patienceMs) => {
     if ((await outlastHolds(stream)) || (await sidecars.outlastTrouble())) return false;
     await Promise.all([retirement.confirm(), views.refresh()]);
     if (!(await drain(stream, applier)) || (await outlastSlowRehearsal(stream, handover))) return false;
@@ -62,7 +63,7 @@ export async function cutover(stream: Stream, shape: Shape, applier: Applier): P
 }
 
 /** Follows the stream until a marker's round trip stops shrinking, and says whether it is well under the budget. */
-async function drain({ move, progress }: Stream, applier: Applier): Promise<boolean> {
+async function drain({ move, progress }: MoveStream, applier: Applier): Promise<boolean> {
   let [last, took] = [Number.POSITIVE_INFINITY, await applier.drain()];
   while (took > DRAINED_MS && took < last * 0.8) [last, took] = [took, await applier.drain()];
   const drained = took < move.options.maxPauseMs / 3;
@@ -74,7 +75,7 @@ async function drain({ move, progress }: Stream, applier: Applier): Promise<bool
 }
 
 /** Waits until a rehearsal keeps to the pause budget, and says whether it had to. The first is slow for cold caches. */
-async function outlastSlowRehearsal(stream: Stream, handover: Handover): Promise<boolean> {
+async function outlastSlowRehearsal(stream: MoveStream, handover: Handover): Promise<boolean> {
   for (let rehearsals = 1; ; rehearsals++) {
     const neededMs = await handover.rehearse();
     if (neededMs <= stream.move.options.maxPauseMs) {

@@ -1,8 +1,8 @@
 import { checkClauses, findUnlisted, type Listing, listSql, planListings, unlistSql } from "@reshard/node";
 import { literal } from "@reshard/postgres";
+import type { PreparedTables } from "@reshard/replication";
 import { refuse } from "@reshard/shardmap";
-import type { Stream } from "../../runtime/stream.ts";
-import type { Shape } from "../../shape.ts";
+import type { MoveStream } from "../../runtime/stream.ts";
 
 const arrayOf = (listings: Listing[]) => `array[${listings.map(listSql).map(literal)}]::text[]`;
 
@@ -11,8 +11,8 @@ const arrayOf = (listings: Listing[]) => `array[${listings.map(listSql).map(lite
  * that in the same transaction. Returns what the commit point does about the source's.
  */
 export async function readyPublications(
-  { attempt, source, target, move, id, direction }: Stream,
-  shape: Shape,
+  { attempt, source, target, move, id, direction }: MoveStream,
+  shape: PreparedTables,
 ): Promise<string> {
   const tables = shape.allTables.map((table) => table.oid);
   const { present, wanted } = await source.use((client) =>

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Sidecar, Sidecars } from "@reshard/control";
-import type { Stream } from "../../runtime/stream.ts";
-import { sleep, within } from "../../runtime/time.ts";
+import { sleep, within } from "@reshard/replication";
+import type { MoveStream } from "../../runtime/stream.ts";
 import type { AroundPause } from "./handover.ts";
 
 /** Shares of the pause budget: for the sidecars to answer, and after which they resume unless the try is committing. */
@@ -13,14 +13,14 @@ const MAX_REST_MS = 15_000;
 
 /** Has the keyspace's sidecars hold PgBouncer's clients across each try, as those would not retry a refusal. */
 export class SidecarPauses {
-  readonly #stream: Stream;
+  readonly #stream: MoveStream;
   readonly #sidecars: Sidecars;
   #open: { id: string; at: number } | undefined;
   #holdout: Sidecar | undefined;
   #failures = 0;
   #restMs = 0;
 
-  constructor(stream: Stream) {
+  constructor(stream: MoveStream) {
     this.#stream = stream;
     this.#sidecars = stream.attempt.consent.sidecars;
   }

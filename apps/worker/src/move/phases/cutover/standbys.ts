@@ -1,16 +1,15 @@
 import { awaitStandbysUntil, describeStandby, emitMarker, readStandbys } from "@reshard/node";
 import { formatLsn, type Lsn, literal } from "@reshard/postgres";
+import { type NodeLink, waitForStandbys } from "@reshard/replication";
 import type pg from "pg";
-import type { NodeLink } from "../../runtime/node-link.ts";
-import { outwaitStandbys } from "../../runtime/standbys.ts";
-import type { Stream } from "../../runtime/stream.ts";
+import type { MoveStream } from "../../runtime/stream.ts";
 
 /** Makes a cutover survive the promotion of a standby. On a node that has none, the pause sends nothing for it. */
 export class StandbyGuard {
-  readonly #stream: Stream;
+  readonly #stream: MoveStream;
   readonly #followed = new Set<NodeLink>();
 
-  constructor(stream: Stream) {
+  constructor(stream: MoveStream) {
     this.#stream = stream;
   }
 
@@ -25,7 +24,7 @@ export class StandbyGuard {
         // On a quiet node, a standby that has just died would seem to be current.
         await node.use(emitMarker);
         const started = performance.now();
-        await outwaitStandbys(attempt, node, "cut over");
+        await waitForStandbys(node, "cut over");
         tookMs = performance.now() - started;
       }
     };

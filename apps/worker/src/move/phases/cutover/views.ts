@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Queryable, RELATIONS, rows, sqlState } from "@reshard/postgres";
-import type { Stream } from "../../runtime/stream.ts";
-import type { Applier } from "../catch-up/applier.ts";
+import type { Applier } from "@reshard/replication";
+import type { MoveStream } from "../../runtime/stream.ts";
 
 const NOT_POPULATED = "55000";
 const LOCKED_RELATIONS = "select relation::regclass::text as name from pg_locks where pid = pg_backend_pid()";
@@ -16,13 +16,13 @@ interface View {
 
 /** A materialized view can be neither written to nor streamed, so the target computes each after the source has. */
 export class MaterializedViews {
-  readonly #stream: Stream;
+  readonly #stream: MoveStream;
   readonly #applier: Applier;
   readonly #schemas: string[];
   /** By OID on the source, the versions that the target is at least as new as. */
   #refreshed = new Map<number, string>();
 
-  constructor(stream: Stream, applier: Applier, schemas: string[]) {
+  constructor(stream: MoveStream, applier: Applier, schemas: string[]) {
     this.#stream = stream;
     this.#applier = applier;
     this.#schemas = schemas;

@@ -1,0 +1,38 @@
+import { surveyMove } from "@reshard/layouts";
+import { withClient } from "@reshard/postgres";
+import { refuse } from "@reshard/shardmap";
+import type { MoveStream } from "../runtime/stream.ts";
+
+const FRESH_MS = 2000;
+
+/** Repeats the request's checks if the move has had to wait. Touches nothing. */
+export async function check({ attempt, move, source, target, shards, signal }: MoveStream): Promise<void> {
+  if (move.phase !== "check") return;
+  if (Date.now() - Number(move.createdAt) < FRESH_MS && move.attempt === 1) return;
+  const { name: keyspace, layout, routing } = attempt.keyspace;
+  const { acknowledge, publications, ignoreStandbys } = move.options;
+  const request = {
+    source: source.address,
+    target: target.address,
+    keyspace,
+    layout,
+    routing,
+    shards,
+    acknowledge,
+    publications,
+    ignoreStandbys,
+  };
+  const bounded = { signal: AbortSignal.any([signal, AbortSignal.timeout(60_000)]) };
+  // The checks that read rows come again where they count, in `prepare` and `cutover`.
+  const { findings } = await withClient(
+    source.address,
+    (from) =>
+      withClient(
+        target.address,
+        (to) => surveyMove({ request, source: from, target: to, scanMs: 0 }),
+        bounded,
+      ),
+    bounded,
+  );
+  refuse(findings);
+}

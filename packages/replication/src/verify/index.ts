@@ -1,0 +1,137 @@
+import { emitMarker, sumProofs } from "@reshard/node";
+import type { Lsn } from "@reshard/postgres";
+import pMap from "p-map";
+import type { Applier } from "../apply/applier.ts";
+import { readSizes } from "../copy/plan.ts";
+import { RetryableError } from "../errors.ts";
+import { compareDefinitions } from "../prepare/define.ts";
+import { beginReceiving } from "../records.ts";
+import { copyRows, deleteRows } from "../rows/transfer.ts";
+import { OUT_OF_TIME, REWRITTEN, snapshotSource, snapshotTarget, snapshotTooShort } from "../snapshot.ts";
+import { confirmSchema, type PreparedTables } from "../source-tables.ts";
+import type { Stream } from "../stream.ts";
+import { bundles, depthOf, goesAlone } from "../table.ts";
+import { compare, type Flaw, findAgreeing, halve, type Part } from "./compare.ts";
+import { Proofs } from "./proofs.ts";
+
+const MAX_REPAIRS = 3;
+const MAX_HALVINGS = 12;
+
+interface Task extends Part {
+  /** Rows to copy again before the part is compared. */
+  flaw?: Flaw;
+  repairs: number;
+}
+
+/**
+ * Proves that the copies are equal, table by table, in as many rounds as the snapshots' age limit needs.
+ * Returns how many tables and rows are proved, and the LSN that the target has reached.
+ */
+export async function verify(stream: Stream, prepared: PreparedTables, applier: Applier) {
+  const [proofs, sameEncoding] = await Promise.all([
+    Proofs.open(stream, prepared),
+    haveSameEncoding(stream),
+    stream.enter("verify"),
+  ]);
+  let tasks: Task[] = proofs.unproved.map((table) => ({ table, condition: "true", depth: 0, repairs: 0 }));
+  while (tasks.length > 0) {
+    tasks = await verifyRound(stream, prepared, applier, tasks, proofs, sameEncoding);
+    await proofs.recordAllBut(new Set(tasks.map((task) => task.table)));
+  }
+  if (prepared.builder) await compareDefinitions(stream, prepared);
+  const { lsn } = applier;
+  return { ...(await stream.target.use((client) => sumProofs(client, stream.key))), lsn };
+}
+
+/** Returns what is left for the next round. */
+async function verifyRound(
+  stream: Stream,
+  prepared: PreparedTables,
+  applier: Applier,
+  tasks: Task[],
+  proofs: Proofs,
+  sameEncoding: boolean,
+) {
+  const { connections } = stream.limits;
+  const held = applier.drain().then(() => applier.holdAt(0n));
+  const [snapshot, holder, sizes] = await Promise.all([
+    snapshotSource(stream, held),
+    stream.target.open("snapshot"),
+    stream.source.use((client) => readSizes(client, prepared.tables)),
+  ]);
+  using ours = snapshot;
+  await stopAt(stream, applier, ours.lsn);
+  for (const { table, flaw } of tasks.toSorted((a, b) => depthOf(a.table) - depthOf(b.table))) {
+    if (!flaw) continue;
+    const repaired = await ours.read((source) =>
+      stream.target.write(async (target) => {
+        await target.query(beginReceiving(stream));
+        await deleteRows(target, table, [`${flaw.condition} and ${table.scope?.guard("t") ?? "true"}`]);
+        await copyRows(source, target, table, [flaw.condition]);
+        await target.query("commit");
+      }),
+    );
+    if (repaired === OUT_OF_TIME) throw snapshotTooShort(`Repairing ${table.label}`);
+  }
+  using theirs = await snapshotTarget(stream, holder);
+  applier.holdAt(null);
+
+  const views = { source: ours, target: theirs, sameEncoding };
+  const verifyTask = async ({ flaw: _, ...task }: Task, turn: number): Promise<Task[]> => {
+    if (turn >= connections && ours.isAging) return [task];
+    const started = performance.now();
+    const outcome = await compare(views, task);
+    if (outcome === REWRITTEN) return [task];
+    if (outcome === OUT_OF_TIME) {
+      if (task.depth === MAX_HALVINGS) throw snapshotTooShort(`Verifying a part of ${task.table.label}`);
+      const halves = await stream.source.use((client) => halve(client, task, sameEncoding));
+      return halves.map((half) => ({ ...task, ...half }));
+    }
+    if (outcome.flaw) return [{ ...task, flaw: outcome.flaw, repairs: task.repairs + 1 }];
+    proofs.add(task.table, outcome.rows, performance.now() - started);
+    return [];
+  };
+  const verifyBundle = async (bundle: Task[], turn: number): Promise<Task[]> => {
+    const started = performance.now();
+    const agreeing =
+      bundle.length > 1 && !ours.isAging ? await findAgreeing(views, bundle) : new Map<Part, number>();
+    for (const [{ table }, rows] of agreeing)
+      proofs.add(table, rows, (performance.now() - started) / bundle.length);
+    const unproved = bundle.filter((task) => !agreeing.has(task));
+    return (await pMap(unproved, (task) => verifyTask(task, turn), { concurrency: 1 })).flat();
+  };
+  const work = bundles(tasks, ({ table }) =>
+    goesAlone(table) ? Infinity : (sizes.get(table.oid)?.bytes ?? 0),
+  );
+  const left = (await pMap(work, verifyBundle, { concurrency: connections })).flat();
+  await reportFlaws(stream, prepared, left);
+  return left;
+}
+
+async function stopAt(stream: Stream, applier: Applier, lsn: Lsn): Promise<void> {
+  applier.holdAt(lsn);
+  // On a quiet server nothing else would tell the stream that it has passed the LSN.
+  await Promise.all([stream.source.use(emitMarker), applier.reach(lsn)]);
+}
+
+async function reportFlaws(stream: Stream, prepared: PreparedTables, tasks: Task[]): Promise<void> {
+  const mismatches = tasks.flatMap((task) => task.flaw?.mismatch ?? []);
+  if (mismatches.length === 0) return;
+  await confirmSchema(stream.source, prepared);
+  await stream.reportMismatches(mismatches);
+  const stubborn = tasks.find((task) => task.repairs > MAX_REPAIRS);
+  if (!stubborn) return;
+  const message = `${stubborn.table.label} still differs on ${stream.target.name} after ${MAX_REPAIRS} repairs.`;
+  const hint =
+    "Look at the rows in verification.mismatches. A generated column may compute differently there.";
+  throw new RetryableError("verify-failed", message, hint);
+}
+
+async function haveSameEncoding({ source, target }: Stream): Promise<boolean> {
+  const show = "select current_setting('server_encoding') as name";
+  const [[one], [other]] = await Promise.all([
+    source.rows<{ name: string }>(show),
+    target.rows<{ name: string }>(show),
+  ]);
+  return one?.name === other?.name;
+}
