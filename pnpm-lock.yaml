@@ -398,6 +398,9 @@ importers:
       '@reshard/shardmap':
         specifier: workspace:*
         version: link:../shardmap
+      '@reshard/units':
+        specifier: workspace:*
+        version: link:../units
       bullmq:
         specifier: ^6.9.0
         version: 6.9.0(ioredis@6.2.0)(pg@8.23.1)

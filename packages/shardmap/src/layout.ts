@@ -61,8 +61,50 @@ export type SchemasLayout = z.infer<typeof schemasLayoutSchema>;
 export type RowsLayout = z.infer<typeof rowsLayoutSchema>;
 export type Layout = z.infer<typeof layoutSchema>;
 
+/** What a layout means for routing and planning. What it does on the nodes is the `Layout` of packages/layouts. */
+export interface LayoutTraits {
+  /** All of a node's shards lie in the same tables, which the first move to that node makes. */
+  sharesTables: boolean;
+  /** The nodes compute each row's shard, so a change of the rule may give a key another, and has a generation. */
+  nodesApplyRule: boolean;
+  /** The node on which tables that belong to no shard are written. */
+  home: string | undefined;
+  /** Streamed from the home to every other node of the keyspace. */
+  referenceTables: string[];
+  /** Never copied: each node has its own rows. */
+  localTables: string[];
+  /** The schema that holds a shard, or null if a shard has none of its own. */
+  schemaOf(shard: number): string | null;
+  keyTypes: KeyType[] | undefined;
+}
+
+export function traitsOf(layout: Layout): LayoutTraits {
+  switch (layout.kind) {
+    case "schemas":
+      return {
+        sharesTables: false,
+        nodesApplyRule: false,
+        home: undefined,
+        referenceTables: [],
+        localTables: [],
+        schemaOf: (shard) => schemaOf(layout, shard),
+        keyTypes: undefined,
+      };
+    case "rows":
+      return {
+        sharesTables: true,
+        nodesApplyRule: true,
+        home: layout.home,
+        referenceTables: layout.reference ?? [],
+        localTables: layout.local ?? [],
+        schemaOf: () => null,
+        keyTypes: layout.keyTypes,
+      };
+  }
+}
+
 export function keyTypesOf(layout: Layout): KeyType[] | undefined {
-  return layout.kind === "rows" ? layout.keyTypes : undefined;
+  return traitsOf(layout).keyTypes;
 }
 
 /** The name of the schema that holds a shard. */

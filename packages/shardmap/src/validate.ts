@@ -20,18 +20,20 @@ export function validateMap(map: ShardMap): Finding[] {
 export function validateLayout(layout: Layout, routing: Routing): Finding[] {
   const findings = validateRouting(routing, keyTypesOf(layout));
   if (findings.length > 0) return findings;
-  if (layout.kind === "schemas") return checkNames(layout, shardCount(routing));
-  if (routing.kind !== "external") return [];
-  return [
-    {
-      code: "layout-mismatch",
-      object: "routing",
-      message:
-        "In the rows layout the fence must compute a row's shard, and external routing gives it no way to",
-      hint: "Use the schemas layout, or keep the shard's number in a column and route by a directory of those numbers.",
-    },
-  ];
+  switch (layout.kind) {
+    case "schemas":
+      return checkNames(layout, shardCount(routing));
+    case "rows":
+      return routing.kind === "external" ? [NEEDS_RULE] : [];
+  }
 }
+
+const NEEDS_RULE: Finding = {
+  code: "layout-mismatch",
+  object: "routing",
+  message: "In the rows layout the fence must compute a row's shard, and external routing gives it no way to",
+  hint: "Use the schemas layout, or keep the shard's number in a column and route by a directory of those numbers.",
+};
 
 /** Whether the layout gives each shard a schema name of its own that PostgreSQL accepts as it is. */
 function checkNames(layout: SchemasLayout, count: number): Finding[] {

@@ -32,3 +32,4 @@ export const copiedShare = (work: { bytes: string; totalBytes: string; done?: bo
 
 export const sum = <T>(items: T[], of: (item: T) => number | undefined): number =>
   items.reduce((total, item) => total + (of(item) ?? 0), 0);
+export * from "./figures.ts";

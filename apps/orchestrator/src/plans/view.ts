@@ -1,8 +1,8 @@
 import type { PlanView } from "@reshard/contract";
 import { optionsOf, type PlannedMove } from "@reshard/contract";
 import type { Plan, PlanMove } from "@reshard/control";
-import { sum } from "@reshard/units";
-import { optionsIn, secondsFor, whole } from "@reshard/worker";
+import { sum, whole } from "@reshard/units";
+import { optionsIn, secondsFor } from "@reshard/worker";
 
 function copiedOf(move: PlanMove | undefined): number {
   if (move?.switchedAt || move?.verification) return 1;

@@ -8,7 +8,8 @@ import {
 } from "@reshard/contract";
 import type { Control, ShardFigures, StoredStats } from "@reshard/control";
 import { MAX_SHARDS } from "@reshard/shardmap";
-import { loadOf, measure, recentStats } from "@reshard/worker";
+import { loadOf } from "@reshard/units";
+import { measure, recentStats } from "@reshard/worker";
 import { z } from "zod";
 import type { Api } from "../http/api.ts";
 import { pageSchema } from "../http/paging.ts";

@@ -1,7 +1,8 @@
 import type { ShardStats, StatsView } from "@reshard/contract";
-import type { Figures, Node, ShardFigures, StoredStats, TenantFigures } from "@reshard/control";
+import type { Node, ShardFigures, StoredStats } from "@reshard/control";
 import { skewOf } from "@reshard/shardmap";
-import { loadOf, rounded, sumOf, whole } from "@reshard/worker";
+import type { Figures, TenantFigures } from "@reshard/units";
+import { loadOf, rounded, sumOf, whole } from "@reshard/units";
 
 const ACCURACY: Record<"schemas" | "rows", StatsView["accuracy"]> = {
   schemas: {

@@ -1,7 +1,6 @@
 import type { Blueprint, PlannedMove } from "@reshard/contract";
 import { amountOf, type Measure, skewOf } from "@reshard/shardmap";
-import { sum } from "@reshard/units";
-import { rounded, whole } from "../stats/figures.ts";
+import { rounded, sum, whole } from "@reshard/units";
 import type { Outline } from "./outline.ts";
 import type { Situation, WeighedShard } from "./situation.ts";
 

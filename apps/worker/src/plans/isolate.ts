@@ -9,8 +9,8 @@ import {
   saltedKeys,
   shardOf,
 } from "@reshard/shardmap";
+import { loadOf, noFigures } from "@reshard/units";
 import { resolveChange } from "../keyspaces/reshape/index.ts";
-import { loadOf, noFigures } from "../stats/figures.ts";
 import { otherKeyspaces, shardIn } from "./goals.ts";
 import { type Outline, place } from "./outline.ts";
 import { awaitsMoves, changeOf } from "./rule-goals.ts";

@@ -9,9 +9,8 @@ import {
   regionOf,
   type ShardMap,
 } from "@reshard/shardmap";
-import { sum } from "@reshard/units";
+import { loadOf, noFigures, sum } from "@reshard/units";
 import pMap from "p-map";
-import { loadOf, noFigures } from "../stats/figures.ts";
 import { measure, recentStats } from "../stats/measure.ts";
 
 export type WeighedShard = PlanningShard & {

@@ -1,7 +1,6 @@
-import type { Figures } from "@reshard/control";
 import type { KeySample } from "@reshard/layouts";
-import { sum } from "@reshard/units";
-import { type Rates, sumOf, tally } from "./figures.ts";
+import type { Figures } from "@reshard/units";
+import { type Rates, sum, sumOf, tally } from "@reshard/units";
 
 /** Fewer recent rows than this say too little about who wrote them. */
 const ENOUGH_ROWS = 200;

@@ -1,4 +1,4 @@
-import type { Baseline, Figures, TenantFigures } from "@reshard/control";
+import type { Baseline, Figures, TenantFigures } from "@reshard/units";
 
 /** What one node says of the shards that it owns. */
 export interface Reading {

@@ -1,10 +1,9 @@
-import type { Baseline, Figures } from "@reshard/control";
 import { isSharded, readCounters, readSharding, readSizes, sampleTable } from "@reshard/layouts";
 import type { Client, RowsKeyspace } from "@reshard/node";
 import { ReshardError, type Routing, shardOf } from "@reshard/shardmap";
-import { sum } from "@reshard/units";
+import type { Baseline, Figures } from "@reshard/units";
+import { loadOf, noFigures, ratesBetween, sum, tally } from "@reshard/units";
 import { attribute, spread, type TableReading } from "./attribute.ts";
-import { loadOf, noFigures, ratesBetween, tally } from "./figures.ts";
 import type { Probe } from "./probe.ts";
 
 /** 16 MB from each node, however big it is. */

@@ -1,9 +1,8 @@
-import type { Baseline } from "@reshard/control";
 import { type Counters, readCounters, readSizes } from "@reshard/layouts";
 import type { Client } from "@reshard/node";
 import { type SchemasLayout, schemaOf } from "@reshard/shardmap";
-import { sum } from "@reshard/units";
-import { ratesBetween } from "./figures.ts";
+import type { Baseline } from "@reshard/units";
+import { ratesBetween, sum } from "@reshard/units";
 import type { Probe } from "./probe.ts";
 
 /** PostgreSQL counts for each table, and a table is in one shard. */

@@ -1,5 +1,6 @@
+import type { Baseline } from "@reshard/units";
 import { primaryKey } from "drizzle-orm/pg-core";
-import type { Baseline, Measurement } from "../stats/figures.ts";
+import type { Measurement } from "../stats/figures.ts";
 import { control, json, time } from "./columns.ts";
 import { keyspace } from "./keyspaces.ts";
 

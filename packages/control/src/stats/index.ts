@@ -1,9 +1,10 @@
+import type { Baseline } from "@reshard/units";
 import { and, eq, gte, isNull, ne, or, sql } from "drizzle-orm";
 import { type Database, fromNow, only } from "../database.ts";
 import { keyspaces } from "../schema/keyspaces.ts";
 import { moves } from "../schema/moves.ts";
 import { stats } from "../schema/stats.ts";
-import type { Baseline, Measurement } from "./figures.ts";
+import type { Measurement } from "./figures.ts";
 
 export type * from "./figures.ts";
 

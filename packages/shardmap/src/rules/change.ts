@@ -1,6 +1,6 @@
 import { ReshardError, refuse } from "../error.ts";
 import { canonicalText } from "../key.ts";
-import { keyTypesOf, type Layout } from "../layout.ts";
+import { keyTypesOf, type Layout, type SchemasLayout, traitsOf } from "../layout.ts";
 import type { ShardMap } from "../map.ts";
 import { shardCount, shardOf } from "../routing.ts";
 import { validateLayout } from "../validate.ts";
@@ -37,8 +37,8 @@ export function applyChange(map: ShardMap, change: RuleChange): ShardMap {
     const same = from.length === 1 && from[0] === id && !gave.has(id);
     return { id, node, epoch: same ? (epochOf.get(id) as number) : fresh };
   });
-  // What the schemas layout allows gives no key another shard, so an older map stays right.
-  const generation = layout.kind === "rows" ? { generation: (map.generation ?? 1) + 1 } : {};
+  // Where only routers apply the rule, a change gives no key another shard, so an older map stays right.
+  const generation = traitsOf(layout).nodesApplyRule ? { generation: (map.generation ?? 1) + 1 } : {};
   return { ...map, version: map.version + 1, ...generation, layout, routing, shards };
 }
 
@@ -112,13 +112,21 @@ function unpin(routing: KeyedRouting, into: number, pinned: number): Revision {
   };
 }
 
-/** reshard cannot tell which rows of a schema are a key's, so such a keyspace only takes keys that had no shard. */
 function layoutAfter(layout: Layout, routing: KeyedRouting, change: RuleChange): Layout {
   const schema = change.kind === "add-shard" ? change.schema : undefined;
-  if (schema && !(layout.kind === "schemas" && layout.names)) {
+  if (schema && !("names" in layout && layout.names)) {
     throw cannot("The layout has no list of schemas to add to", 'Leave "schema" out.');
   }
-  if (layout.kind === "rows") return layout;
+  switch (layout.kind) {
+    case "schemas":
+      return schemasAfter(layout, routing, change);
+    case "rows":
+      return layout;
+  }
+}
+
+/** reshard cannot tell which rows of a schema are a key's, so such a keyspace only takes keys that had no shard. */
+function schemasAfter(layout: SchemasLayout, routing: KeyedRouting, change: RuleChange): SchemasLayout {
   const adds = change.kind === "add-keys" || (change.kind === "add-shard" && !routing.pins?.length);
   if (!adds || (routing.kind === "directory" && routing.default !== undefined)) {
     throw new ReshardError(
@@ -128,6 +136,6 @@ function layoutAfter(layout: Layout, routing: KeyedRouting, change: RuleChange):
     );
   }
   if (change.kind !== "add-shard" || !layout.names) return layout;
-  if (schema) return { ...layout, names: [...layout.names, schema] };
+  if (change.schema) return { ...layout, names: [...layout.names, change.schema] };
   throw cannot("The new shard needs a schema", 'Give its name as "schema".');
 }

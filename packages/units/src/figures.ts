@@ -1,4 +1,29 @@
-import type { Baseline, Figures } from "@reshard/control";
+/** The size and load of a shard, a tenant or a table. The API rounds them. */
+export interface Figures {
+  bytes: number;
+  rows: number;
+  /** Rows a second. */
+  reads: number;
+  writes: number;
+}
+
+export interface TenantFigures extends Figures {
+  key: string;
+  shard: number;
+}
+
+/** A node's counters at one instant, from which the next measurement's rates are taken. */
+export interface Baseline {
+  node: string;
+  /** Seconds, by the node's clock. */
+  at: number;
+  /** Changes when the counters start again from zero. */
+  era: string;
+  /** The oldest transaction that had not begun. */
+  xid: string;
+  /** For each schema or table. */
+  counters: [oid: number, reads: number, writes: number][];
+}
 
 /** Reading a row costs about this much of what writing one does. */
 const READ_COST = 0.1;
