@@ -59,6 +59,9 @@ importers:
       libpg-query:
         specifier: ^18.3.0
         version: 18.3.0
+      lru-cache:
+        specifier: ^11.6.10
+        version: 11.6.10
       murmurhash:
         specifier: ^2.0.1
         version: 2.0.1
@@ -410,6 +413,9 @@ importers:
       ioredis:
         specifier: ^6.2.0
         version: 6.2.0
+      lru-cache:
+        specifier: ^11.6.10
+        version: 11.6.10
       pg:
         specifier: 'catalog:'
         version: 8.23.1
@@ -1953,8 +1959,8 @@ packages:
     resolution: {integrity: sha512-WkUDrojuJs0xkgGf2udWxa3yGBRxPtxUkB79i6aCZLRgc7PM8fZe9TosfPDcvEpQZbuFASnHYmRLBLUbmLOIIA==}
     engines: {node: '>= 12.0.0'}
 
-  lru-cache@11.6.9:
-    resolution: {integrity: sha512-S9Si6keZAP3+JCmr+SK2GnQlSatozVlPCuiZfo5/afBiDKVBfn1f7m5W2VcAk5IgeztzvsfM7Qe8ndF4f5F+jQ==}
+  lru-cache@11.6.10:
+    resolution: {integrity: sha512-X5mi77Pfkcq9iAZ1WPp6kjbe/lJfIue/Fivth9lw06CXMLVcFfN9Y8lgTOcVaiV/V7GcfVg9qyqrXXIVxMy/5Q==}
     engines: {node: 20 || >=22}
 
   luxon@3.7.2:
@@ -3311,7 +3317,7 @@ snapshots:
       lightningcss-win32-arm64-msvc: 1.33.0
       lightningcss-win32-x64-msvc: 1.33.0
 
-  lru-cache@11.6.9: {}
+  lru-cache@11.6.10: {}
 
   luxon@3.7.2: {}
 
@@ -3384,7 +3390,7 @@ snapshots:
 
   path-scurry@3.0.3:
     dependencies:
-      lru-cache: 11.6.9
+      lru-cache: 11.6.10
       minipass: 7.1.3
 
   pg-cloudflare@1.4.1:

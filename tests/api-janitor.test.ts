@@ -7,10 +7,10 @@ import { afterAll, expect, test } from "vitest";
 // No worker runs. Each test holds a lease just long enough to leave what a dead worker would.
 const fleet = await startFleet({ worker: false });
 const [pg1, pg2] = fleet.nodes;
-const control = await openControl(
-  { databaseUrl: fleet.control.url, secretKey: fleet.env.RESHARD_SECRET_KEY },
-  console,
-);
+const control = await openControl({
+  databaseUrl: fleet.control.url,
+  secretKey: fleet.env.RESHARD_SECRET_KEY,
+});
 afterAll(async () => {
   await control.close();
   await fleet[Symbol.asyncDispose]();
@@ -32,7 +32,7 @@ async function takeNewMove(shard, options = {}, prepare = async (_id) => {}) {
   });
   await withClient(pg2, installNode);
   await prepare(id);
-  return { id, lease: await control.takeMove(id) };
+  return { id, lease: await control.moves.take(id) };
 }
 
 const owner = async (shard) => (await fleet.must("GET", "/keyspaces/app/map")).shards[shard];

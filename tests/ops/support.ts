@@ -6,10 +6,10 @@ import { pino } from "pino";
 const silent = pino({ level: "silent" });
 
 export async function controlOf(fleet) {
-  const control = await openControl(
-    { databaseUrl: fleet.control.url, secretKey: fleet.env.RESHARD_SECRET_KEY },
-    silent,
-  );
+  const control = await openControl({
+    databaseUrl: fleet.control.url,
+    secretKey: fleet.env.RESHARD_SECRET_KEY,
+  });
   return Object.assign(control, { [Symbol.asyncDispose]: () => control.close() });
 }
 

@@ -15,13 +15,16 @@ const stopWithinMs = 10_000;
 type Started = Closable & { url?: string };
 type Part = (control: Control, log: Logger) => Promise<Started>;
 
-const worker: Part = async (control, log) => {
-  const started = (await import("@reshard/worker")).startWorker(control, log);
-  log.info("working");
-  return started;
-};
+const runner =
+  (options: { moves: boolean }): Part =>
+  async (control, log) => {
+    const started = await (await import("@reshard/worker")).startRunner(control, options, log);
+    if (options.moves) log.info("working");
+    return started;
+  };
 
 export function work({ port, host }: { port?: number; host: string }): Promise<void> {
+  const worker = runner({ moves: true });
   if (port === undefined) return run(workerSettings(), [worker]);
   const settings = probeSettings();
   const probes: Part = async (control, log) =>
@@ -42,7 +45,7 @@ export function serve({
   const api = { ...apiOf(settings), token: settings.RESHARD_TOKEN, port, host };
   const orchestrator: Part = async (control, log) =>
     (await import("@reshard/orchestrator")).startOrchestrator(control, api, log);
-  return run(settings, options.worker ? [orchestrator, worker] : [orchestrator]);
+  return run(settings, [runner({ moves: options.worker }), orchestrator]);
 }
 
 const apiOf = (settings: ProbeSettings) => ({
@@ -68,14 +71,11 @@ async function run(settings: ServiceSettings, parts: Part[]): Promise<void> {
     process.on("SIGTERM", stop).on("SIGINT", stop);
   });
 
-  const control = await openControl(
-    {
-      databaseUrl: settings.RESHARD_DATABASE_URL,
-      secretKey: settings.RESHARD_SECRET_KEY,
-      redisUrl: settings.RESHARD_REDIS_URL,
-    },
-    log,
-  );
+  const control = await openControl({
+    databaseUrl: settings.RESHARD_DATABASE_URL,
+    secretKey: settings.RESHARD_SECRET_KEY,
+    redisUrl: settings.RESHARD_REDIS_URL,
+  });
   const started: Started[] = [];
   try {
     for (const part of parts) started.push(await part(control, log));

@@ -1,6 +1,5 @@
 import type { Control } from "@reshard/control";
-import { protections } from "@reshard/node";
-import { startJanitor, together, upgradeNodes } from "@reshard/worker";
+import { together, upgradeNodes } from "@reshard/worker";
 import type { Logger } from "pino";
 import { audit } from "./audit/index.ts";
 import { recordChanges } from "./audit/record.ts";
@@ -74,9 +73,6 @@ export async function startOrchestrator(
   const server = await listen(api, settings, closing);
   const loops = [
     fleetMetrics,
-    control.reconcile(log),
-    control.protectNodes(protections, log),
-    startJanitor(control, log),
     upgradeNodes(control, log),
     ...features.flatMap((feature) => feature.start?.(control, log) ?? []),
   ];

@@ -1,12 +1,12 @@
 import { createDatabase } from "@reshard/testkit";
 import { expect, test } from "vitest";
-import { log, openFixture, secretKey } from "../test/fixture.ts";
+import { openFixture, secretKey } from "../test/fixture.ts";
 import { openControl } from "./index.ts";
 
 test("many processes can start at once on an empty database", async () => {
   await using database = await createDatabase();
   const controls = await Promise.all(
-    Array.from({ length: 4 }, () => openControl({ databaseUrl: database.url, secretKey }, log)),
+    Array.from({ length: 4 }, () => openControl({ databaseUrl: database.url, secretKey })),
   );
   await Promise.all(controls.map((control) => control.close()));
   expect(await database.query("select from reshard_control.fleet")).toHaveLength(1);
@@ -26,7 +26,7 @@ test("passwords are stored encrypted, and a wrong key is named", async () => {
   expect((await fixture.control.keyspaces.map("app")).nodes.at(-1).address).toBe(
     "postgres://127.0.0.1:5432/d?sslmode=require",
   );
-  await expect(openControl({ ...fixture.settings, secretKey: "cd".repeat(32) }, log)).rejects.toMatchObject({
+  await expect(openControl({ ...fixture.settings, secretKey: "cd".repeat(32) })).rejects.toMatchObject({
     code: "wrong-secret-key",
   });
 });

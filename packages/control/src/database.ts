@@ -1,12 +1,14 @@
 import { fileURLToPath } from "node:url";
 import { configOf } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
-import { type SQL, sql } from "drizzle-orm";
+import { type AnyColumn, type SQL, sql } from "drizzle-orm";
 import { drizzle, type NodePgDatabase } from "drizzle-orm/node-postgres";
 import { migrate } from "drizzle-orm/node-postgres/migrator";
 import pg from "pg";
+import { Changes } from "./changes.ts";
 import { control } from "./schema/columns.ts";
 import { fleet } from "./schema/nodes.ts";
+import { Session } from "./session.ts";
 
 export type Sql = NodePgDatabase;
 
@@ -76,26 +78,63 @@ export async function inTransaction<T>(
 
 export const fromNow = (ms: number | SQL): SQL => sql`clock_timestamp() + ${ms} * interval '1 ms'`;
 
+/** 0 if the time has passed, or is null. */
+export const msUntil = (time: AnyColumn | SQL) =>
+  sql<number>`greatest(extract(epoch from ${time} - clock_timestamp()) * 1000, 0)::float8`;
+
 /** Rows in groups that stay under the protocol's 65,535 parameters. */
 export function* batches<T>(rows: T[]): Generator<T[]> {
   for (let start = 0; start < rows.length; start += 2000) yield rows.slice(start, start + 2000);
 }
 
+function openPool(url: string, purpose: string): pg.Pool {
+  return new pg.Pool({ ...connectionConfig(url, purpose), max: 8, Client: QuietClient }).on(
+    "error",
+    () => {},
+  );
+}
+
+const RECONNECT_MS = 250;
+
 export class Database {
   readonly url: string;
   readonly pool: pg.Pool;
+  /** For the writes of leases' holders, so that no flood of requests delays a renewal or the map after a cutover. */
+  readonly leasePool: pg.Pool;
   readonly sql: Sql;
+  readonly changes = new Changes();
+  #session: Session;
+  #closed = false;
 
   constructor(url: string) {
     this.url = url;
-    this.pool = new pg.Pool({ ...connectionConfig(url, "control"), max: 8, Client: QuietClient });
-    this.pool.on("error", () => {});
+    this.pool = openPool(url, "control");
+    this.leasePool = openPool(url, "lease");
     this.sql = drizzle(this.pool);
+    this.#session = this.#openSession();
+  }
+
+  /** The current one. A session that is lost is replaced, as the process must go on hearing of changes. */
+  get session(): Session {
+    if (this.#session.lost.aborted && !this.#closed) this.#session = this.#openSession();
+    return this.#session;
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    this.#session.close();
+    await Promise.all([this.pool.end(), this.leasePool.end()]);
+  }
+
+  #openSession(): Session {
+    const session = new Session(connectionConfig(this.url, "locks"), this.changes);
+    session.lost.addEventListener("abort", () => setTimeout(() => this.session, RECONNECT_MS).unref());
+    return session;
   }
 
   /** A connection that saw an error may be half open, so it is not reused. */
-  async withClient<T>(use: (client: pg.PoolClient) => Promise<T>): Promise<T> {
-    const client = await this.pool.connect();
+  async withClient<T>(use: (client: pg.PoolClient) => Promise<T>, pool = this.pool): Promise<T> {
+    const client = await pool.connect();
     try {
       const result = await use(client);
       client.release();

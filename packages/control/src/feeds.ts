@@ -1,13 +1,12 @@
 import { randomUUID } from "node:crypto";
 import type { Move, MoveOptions } from "@reshard/contract";
 import { and, eq, getTableColumns, isNull } from "drizzle-orm";
-import { type Database, only } from "./database.ts";
+import type { Database } from "./database.ts";
 import { addEvent } from "./events.ts";
 import type { Keyspaces } from "./keyspaces.ts";
 import type { Keyspace } from "./maps.ts";
 import { endedAs, held, type MoveRow, notifyHolder } from "./move-rows.ts";
 import type { Moves } from "./moves.ts";
-import type { MoveQueue } from "./queue.ts";
 import { moves } from "./schema/moves.ts";
 
 /** Keeps a keyspace's reference tables current on one node. Workers run it like a move that never ends. */
@@ -28,14 +27,12 @@ const same = (a: Route, b: Route) => a.keyspace === b.keyspace && a.to === b.to;
 
 export class Feeds {
   readonly #db: Database;
-  readonly #queue: MoveQueue;
   readonly #keyspaces: Keyspaces;
   readonly #moves: Moves;
   readonly #owners = new Map<string, { edition: string; nodes: string[] }>();
 
-  constructor(db: Database, queue: MoveQueue, keyspaces: Keyspaces, moves: Moves) {
+  constructor(db: Database, keyspaces: Keyspaces, moves: Moves) {
     this.#db = db;
-    this.#queue = queue;
     this.#keyspaces = keyspaces;
     this.#moves = moves;
   }
@@ -60,7 +57,7 @@ export class Feeds {
     const { missing, spare } = await this.#compare(keyspace);
     for (const route of missing) {
       const feed = { ...route, id: randomUUID(), kind: "reference" as const, shards: [], options };
-      this.#queue.wake(only(await this.#db.sql.insert(moves).values(feed).returning()));
+      await this.#db.sql.insert(moves).values(feed);
     }
     for (const { id } of spare) await this.end(id);
   }

@@ -1,13 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import { keyTypesOf, type Layout, type ShardMap, shardOf } from "@reshard/shardmap";
-import { eq, isNotNull, or, sql } from "drizzle-orm";
+import { eq, isNotNull, or } from "drizzle-orm";
 import { type Database, only } from "./database.ts";
-import { MapListener } from "./map-listener.ts";
 import {
   fleetAddresses,
   getKeyspace,
   type Keyspace,
-  mapChannel,
   type Placement,
   placementsAt,
   publishMap,
@@ -31,12 +29,10 @@ export const ruleOf = ({ routing, generation = 1 }: Pick<NewKeyspace, "routing" 
 export class Keyspaces {
   readonly changes: RuleChanges;
   readonly #db: Database;
-  readonly #listener: MapListener;
 
   constructor(db: Database) {
     this.#db = db;
     this.changes = new RuleChanges(db);
-    this.#listener = new MapListener(db.url);
   }
 
   get(name: string): Promise<Keyspace> {
@@ -88,11 +84,8 @@ export class Keyspaces {
     return this.get(name);
   }
 
-  remove(name: string): Promise<void> {
-    return this.#db.transaction(async (tx) => {
-      await tx.delete(keyspaces).where(eq(keyspaces.name, name));
-      await tx.execute(sql`select pg_notify(${mapChannel}, ${name})`);
-    });
+  async remove(name: string): Promise<void> {
+    await this.#db.sql.delete(keyspaces).where(eq(keyspaces.name, name));
   }
 
   map(name: string, version?: number): Promise<ShardMap> {
@@ -105,7 +98,8 @@ export class Keyspaces {
 
   /** The current map, once it is later than `version` or `signal` aborts. */
   async mapAfter(name: string, version: number, signal: AbortSignal): Promise<ShardMap> {
-    await this.#listener.wait(name, async () => (await this.get(name)).version > version, signal);
+    using watch = this.#db.changes.watch(["keyspaces"], name);
+    while (!signal.aborted && (await this.get(name)).version <= version) await watch.next(signal);
     return this.map(name);
   }
 
@@ -119,9 +113,5 @@ export class Keyspaces {
     const shard = shardOf(keyspace.routing, key, keyTypesOf(keyspace.layout));
     const { node } = only(await placementsAt(this.#db.sql, keyspace, shard));
     return { shard, node, version: keyspace.version };
-  }
-
-  close(): void {
-    this.#listener.close();
   }
 }

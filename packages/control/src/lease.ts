@@ -1,275 +1,184 @@
-import {
-  type Direction,
-  type Failures,
-  type FinishedState,
-  type Goal,
-  type HandoverPositions,
-  type LedgerEntry,
-  type Move,
-  type MoveError,
-  needsApproval,
-  type Phase,
-  type Progress,
-  plainError,
-  type Verification,
-} from "@reshard/contract";
-import { and, eq, sql } from "drizzle-orm";
-import { batches, fromNow } from "./database.ts";
-import { addEvent } from "./events.ts";
-import type { Changes, LeaseSession } from "./lease-session.ts";
-import { publishMap } from "./maps.ts";
-import { endedAs, type LeanRow, noLease, readLedger } from "./move-rows.ts";
-import type { MoveQueue } from "./queue.ts";
-import { ledger, moves, movingShards } from "./schema/moves.ts";
+import { addAbortListener } from "node:events";
+import { disconnect, driverError, transientCause } from "@reshard/postgres";
+import { ReshardError } from "@reshard/shardmap";
+import { type AnyColumn, type SQL, sql } from "drizzle-orm";
+import { drizzle } from "drizzle-orm/node-postgres";
+import type pg from "pg";
+import { type Database, fromNow, inTransaction, notDurable, type Sql } from "./database.ts";
+import { isAlive } from "./session.ts";
 
-const backoff = { firstMs: 100, maxMs: 5000, inDoubtMs: 250, resetAfterMs: 10_000 };
+const LEASE_MS = 5000;
+const RENEW_EVERY_MS = 1000;
 
-const never = new Date("9999-01-01");
+/** Whether a row has a holder: one that is alive, and has renewed its lease in time. */
+export const isHeld = (table: { leaseKey: AnyColumn; leaseUntil: AnyColumn }): SQL<boolean> =>
+  sql`coalesce(${table.leaseUntil} > clock_timestamp() and ${isAlive(table.leaseKey)}, false)`;
 
-const publicationsOf = ({ options }: Move) => JSON.stringify(options.publications ?? []);
+export const noLease = { leaseKey: null, leaseUntil: null };
 
-interface Step {
-  changes: Changes;
-  event?: [kind: string, message: string] | undefined;
+/** Work that is waiting for a runner, or that one has. */
+export interface Pending {
+  subject: string;
+  held: boolean;
+  /** How long until it may begin. */
+  inMs: number;
 }
 
-/** The right to work on one move. Every write is refused with `deposed` once the lease is lost or has ended. */
-export class Lease {
-  readonly #session: LeaseSession;
-  readonly #queue: MoveQueue;
-  readonly #takenAt = performance.now();
-  readonly #firstGoal: Goal;
-  #positions: Changes = {};
-  #counter: { failures: Failures } | undefined;
-  /** The `publications` option with which the cutover phase began. */
-  #publications: string | undefined;
+type Renewal = { leaseUntil: SQL };
 
-  constructor(session: LeaseSession, queue: MoveQueue) {
-    this.#session = session;
-    this.#queue = queue;
-    this.#firstGoal = session.row.goal;
+/** The statements by which a lease is kept in a row of some table. */
+export interface LeasedRow<Row, Values> {
+  /** For messages, such as "move 3f2a…". */
+  name: string;
+  /** Stores the lease in the row, unless that `isHeld` or is not to be worked on. */
+  take(db: Sql, lease: Renewal & { leaseKey: bigint }): Promise<Row[]>;
+  /** Updates the row only if `condition` holds and it still has the lease that it had as `taken`. */
+  update(db: Sql, taken: Row, values: Values | Renewal, condition?: SQL): Promise<Row[]>;
+}
+
+/**
+ * The right to work on one row of the control database. It ends at once if its process dies, and after five seconds
+ * if that is frozen or cut off. From then on every write is refused with `deposed`.
+ */
+export class Lease<Row extends { leaseKey: bigint | null }, Values> implements Disposable {
+  /** As last seen. Statements run in turn, so it only ever moves forward. */
+  row: Row;
+  /** Called each time that `row` has been read again. */
+  readonly listeners = new Set<() => void>();
+  /** Disposed of when the lease ends, however it does. */
+  readonly resources = new DisposableStack();
+  readonly #db: Database;
+  readonly #leased: LeasedRow<Row, Values>;
+  readonly #taken: Row;
+  readonly #lost = new AbortController();
+  #expiry: NodeJS.Timeout | undefined;
+  #turn: Promise<unknown> = Promise.resolve();
+
+  /** null if the row cannot be had. */
+  static async take<Row extends { leaseKey: bigint | null }, Values>(
+    db: Database,
+    leased: LeasedRow<Row, Values>,
+  ): Promise<Lease<Row, Values> | null> {
+    const { session } = db;
+    using untilTaken = new DisposableStack();
+    const { key } = untilTaken.use(await session.lockKey());
+    const askedAt = performance.now();
+    const [row] = await leased.take(drizzle(db.leasePool), { leaseKey: key, leaseUntil: fromNow(LEASE_MS) });
+    if (!row) return null;
+    const lease = new Lease(db, leased, row);
+    lease.resources.use(untilTaken.move());
+    lease.resources.use(addAbortListener(session.lost, () => lease.#lose("its control connection broke")));
+    lease.#expireFrom(askedAt);
+    return lease;
   }
 
-  /** Always the latest seen. */
-  get move(): Move {
-    return this.#session.row;
+  private constructor(db: Database, leased: LeasedRow<Row, Values>, row: Row) {
+    this.#db = db;
+    this.#leased = leased;
+    this.#taken = row;
+    this.row = row;
+    this.resources.use(setInterval(() => this.renew(), RENEW_EVERY_MS));
+    this.resources.defer(() => clearTimeout(this.#expiry));
   }
 
+  /** Aborts when the lease is lost, but not when its holder ends it. */
   get lost(): AbortSignal {
-    return this.#session.lost;
+    return this.#lost.signal;
   }
 
-  /** Calls `listener` after each refresh of `move`. Returns the way to unsubscribe. */
-  onChange(listener: () => void): () => void {
-    this.#session.listeners.add(listener);
-    return () => this.#session.listeners.delete(listener);
-  }
-
-  enter(phase: Phase): Promise<void> {
-    return this.#step((row) => {
-      if (phase === "cutover") this.#publications = publicationsOf(row);
-      return row.phase === phase ? null : { changes: { phase }, event: ["phase", phase] };
-    });
-  }
-
-  setState(state: "running" | "ready" | "switched"): Promise<void> {
-    return this.#step((row) => {
-      // The operator may have changed the goal since the worker decided to wait.
-      const overtaken =
-        state !== "running" && row.goal !== "move" && !(state === "ready" && row.goal === "rollback");
-      return row.state === state || overtaken ? null : { changes: { state }, event: ["state", state] };
-    });
-  }
-
-  async report(progress: Progress): Promise<void> {
-    await this.#session.write({ progress }, { durable: false });
-  }
-
-  event(kind: string, message: string): Promise<void> {
-    return this.#session.transaction((tx, row) => addEvent(tx, row.id, kind, message));
-  }
-
-  async recordVerification(verification: Verification, repairedNow: boolean): Promise<void> {
-    await this.#session.write({ verification, ...(repairedNow && { repaired: true, approved: false }) });
-  }
-
-  /** Shows the error on the move without stopping it. */
-  async setError(error: MoveError | null): Promise<void> {
-    await this.#session.write({ error: error && plainError(error) });
-  }
-
-  readonly ledger = {
-    /** Keeps an existing (node, kind, name) as it is. */
-    add: (entries: LedgerEntry[]): Promise<void> =>
-      this.#session.transaction(async (tx, { id }) => {
-        const rows = entries.map(({ node, kind, name, detail }) => ({ move: id, node, kind, name, detail }));
-        for (const batch of batches(rows)) await tx.insert(ledger).values(batch).onConflictDoNothing();
-      }),
-    list: (): Promise<LedgerEntry[]> => this.#session.transaction((tx, { id }) => readLedger(tx, id)),
-    remove: ({ node, kind, name }: LedgerEntry): Promise<void> =>
-      this.#session.transaction(async (tx, { id }) => {
-        await tx
-          .delete(ledger)
-          .where(
-            and(eq(ledger.move, id), eq(ledger.node, node), eq(ledger.kind, kind), eq(ledger.name, name)),
-          );
-      }),
-  };
-
-  /** Sets `inDoubt`, unless the operator has asked for something else. */
-  beginCutover(direction: Direction): Promise<boolean> {
-    return this.#session.transaction(async (_tx, row, update) => {
-      if (row.pauseRequested || row.goal !== (direction === "forward" ? "move" : "rollback")) return false;
-      if (direction === "forward" && needsApproval(row)) return false;
-      if (this.#publications !== undefined && this.#publications !== publicationsOf(row)) return false;
-      await update({ inDoubt: true });
-      return true;
-    });
-  }
-
-  /** The try has surely not committed. */
-  async endCutover(): Promise<void> {
-    await this.#session.write({ inDoubt: false });
-  }
-
-  /** Kept for `publishSwitch`, so that the new map waits for no other write. */
-  noteHandover(direction: Direction, positions: HandoverPositions | null): void {
-    if (positions)
-      this.#positions = direction === "forward" ? { handover: positions } : { rollbackHandover: positions };
-  }
-
-  publishSwitch(direction: Direction, pauseMs: number | null): Promise<void> {
-    const forward = direction === "forward";
-    return this.#session.transaction(async (tx, row, update) => {
-      if (Object.keys(this.#positions).length > 0) await update(this.#positions);
-      if (forward ? row.switchedAt : row.rolledBackAt) return;
-      const node = forward ? row.to : row.from;
-      const shards = row.shards.map(({ id, epoch }) => ({ id, node, epoch: epoch + (forward ? 1 : 2) }));
-      await publishMap(tx, row.keyspace, { reason: forward ? "cutover" : "rollback", move: row.id, shards });
-      const now = sql`clock_timestamp()`;
-      const outcome: Changes = forward
-        ? {
-            switchedAt: now,
-            state: "switched",
-            phase: "retain",
-            pauseMs,
-            goal: row.goal === "cancel" ? "move" : row.goal,
-          }
-        : {
-            rolledBackAt: now,
-            state: "running",
-            phase: "cleanup",
-            rollbackPauseMs: pauseMs,
-            goal: "rollback",
-          };
-      await update({ ...outcome, inDoubt: false, pauseRequested: false, error: null });
-      const pause = pauseMs === null ? "" : ` after a pause of ${pauseMs.toFixed(1)} ms`;
-      await addEvent(tx, row.id, forward ? "switched" : "switched-back", `${node} owns the shards${pause}`);
-      await addEvent(tx, row.id, "phase", forward ? "retain" : "cleanup");
-    });
-  }
-
-  requestCleanup(): Promise<void> {
-    return this.#step((row) =>
-      row.goal === "move" && row.switchedAt
-        ? {
-            changes: { goal: "cleanup", state: "running" },
-            event: ["retain", "the time to keep the old copy ran out"],
-          }
-        : null,
+  /** Writing `noLease` ends the lease. */
+  write(values: Values | Renewal, { durable = true } = {}): Promise<Row> {
+    return this.#inTurn(async (client) =>
+      this.#see(await this.#update(drizzle(client), values, durable ? undefined : notDurable)),
     );
   }
 
-  finish(state: FinishedState): Promise<void> {
-    return this.#session.transaction(async (tx, { id }, update) => {
-      await tx.delete(movingShards).where(eq(movingShards.move, id));
-      await addEvent(tx, id, "state", state);
-      await update(endedAs(state));
+  /** Runs `use` with the row locked, and only if the lease still holds. */
+  transaction<T>(
+    use: (tx: Sql, row: Row, update: (values: Values) => Promise<void>) => Promise<T>,
+  ): Promise<T> {
+    return this.#inTurn(async (client) => {
+      let latest = this.row;
+      const result = await inTransaction(client, async (tx) => {
+        const update = async (values: Values | Renewal) => {
+          latest = await this.#update(tx, values);
+        };
+        await update({ leaseUntil: fromNow(LEASE_MS) });
+        return use(tx, latest, update);
+      });
+      this.#see(latest);
+      return result;
     });
   }
 
-  /** The write that ends the lease stores the counts as they are then. */
-  storeFailuresFrom(counter: { failures: Failures }): void {
-    this.#counter = counter;
-  }
-
-  /** Ends the lease. The next attempt finds the stream stopped. */
-  stopReverseStream(fault: MoveError): Promise<void> {
-    return this.#end((row) => ({
-      changes: row.goal === "move" ? { reverseStreamFault: plainError(fault) } : {},
-    }));
-  }
-
-  /** Shows why the reverse stream is stopped, and leaves the move alone until `retain` runs out or the operator acts. */
-  park(error: MoveError): Promise<void> {
-    return this.#end(({ goal, reverseStreamFault, switchedAt, options, error: shown }) => {
-      if (goal !== "move" || !reverseStreamFault) return { changes: {} };
-      const notBefore = options.retainMs === null ? never : new Date(Number(switchedAt) + options.retainMs);
-      return {
-        changes: { error: plainError(error), notBefore },
-        event: shown?.code === error.code ? undefined : [error.code, error.message],
-      };
-    });
-  }
-
-  /** If the operator has withdrawn the pause meanwhile, this only hands the move over. */
-  suspend(): Promise<void> {
-    return this.#end((row) => (row.pauseRequested ? this.#stop("paused", "paused") : { changes: {} }));
-  }
-
-  /** The fault may belong to a goal that the operator has since dropped, so a new goal gets its own attempt. */
-  fail(error: MoveError): Promise<void> {
-    return this.#end((row) =>
-      row.goal === this.#firstGoal
-        ? this.#stop("failed", `failed: ${error.code}: ${error.message}`, { error: plainError(error) })
-        : this.#retry(row, error),
+  /** Also reads the row again. It is called every second without being asked. */
+  renew(): void {
+    const askedAt = performance.now();
+    this.write({ leaseUntil: fromNow(LEASE_MS) }, { durable: false }).then(
+      () => this.#expireFrom(askedAt),
+      () => {},
     );
   }
 
-  retryLater(error: MoveError): Promise<void> {
-    return this.#end((row) => this.#retry(row, error));
+  /** Frees the liveness key, which is all that another process needs to take over. */
+  [Symbol.dispose](): void {
+    this.resources.dispose();
   }
 
-  async release(): Promise<void> {
-    await this.#end(() => ({ changes: {} })).catch(() => {});
-    this.#session.close();
+  async #update(db: Sql, values: Values | Renewal, condition?: SQL): Promise<Row> {
+    const [row] = await this.#leased.update(db, this.#taken, values, condition);
+    if (row) return row;
+    throw this.#lose("another process or the operator took it over");
   }
 
-  /** A move that is in doubt stays runnable when stopped, so it gets a delay too. */
-  #stop(state: "paused" | "failed", message: string, changes: Changes = {}): Step {
-    const notBefore = sql`case when ${moves.inDoubt} then ${fromNow(backoff.inDoubtMs)} end`;
-    return { changes: { ...changes, state, notBefore }, event: ["state", message] };
+  #see(row: Row): Row {
+    // Ending now keeps a renewal that waits its turn from taking the ended lease for a lost one.
+    if (row.leaseKey === null) this.resources.dispose();
+    this.row = row;
+    for (const listener of [...this.listeners]) listener();
+    return row;
   }
 
-  #retry(row: LeanRow, error: MoveError): Step {
-    const retries = performance.now() - this.#takenAt > backoff.resetAfterMs ? 0 : row.retries;
-    const delay = Math.min(backoff.firstMs * 2 ** retries, row.inDoubt ? backoff.inDoubtMs : backoff.maxMs);
-    setTimeout(() => this.#queue.wake(row), delay + 10).unref();
-    // A long outage would otherwise fill the events with one message.
-    const repeated = retries > 0 && row.error?.message === error.message;
-    return {
-      changes: { error: plainError(error), retries: retries + 1, notBefore: fromNow(delay) },
-      event: repeated ? undefined : ["retry", `${error.code}: ${error.message}`],
-    };
-  }
-
-  async #end(decide: (row: LeanRow) => Step): Promise<void> {
-    await this.#step((row) => {
-      const { changes, event } = decide(row);
-      // A new goal starts with no failures.
-      const counts =
-        row.goal === this.#firstGoal && this.#counter ? { failures: this.#counter.failures } : {};
-      return { changes: { notBefore: fromNow(0), ...counts, ...changes, ...noLease }, event };
+  #inTurn<T>(use: (client: pg.PoolClient) => Promise<T>): Promise<T> {
+    const result = this.#turn.then(async () => {
+      if (this.resources.disposed) throw this.#lose("it has ended");
+      try {
+        return await this.#db.withClient(async (client) => {
+          this.lost.throwIfAborted();
+          using _cut = addAbortListener(this.lost, () => disconnect(client));
+          return await use(client);
+        }, this.#db.leasePool);
+      } catch (error) {
+        const cause = driverError(error);
+        // Whether the statement committed is unknown, so `row` can no longer be trusted.
+        if (transientCause(cause) === "connection")
+          this.#lose(`its control connection broke (${cause.message})`);
+        throw this.lost.aborted ? this.lost.reason : cause;
+      }
     });
-    this.#queue.wake(this.move);
+    this.#turn = result.catch(() => {});
+    return result;
   }
 
-  #step(decide: (row: LeanRow) => Step | null): Promise<void> {
-    return this.#session.transaction(async (tx, row, update) => {
-      const step = decide(row);
-      if (!step) return;
-      await update(step.changes);
-      if (step.event) await addEvent(tx, row.id, ...step.event);
-    });
+  /** Counted from the request, so this process gives up no later than the others see the lease lapse. */
+  #expireFrom(askedAt: number): void {
+    clearTimeout(this.#expiry);
+    if (this.resources.disposed) return;
+    const left = Math.max(0, askedAt + LEASE_MS - performance.now());
+    this.#expiry = setTimeout(() => this.#lose("it could not be renewed in time"), left);
+  }
+
+  #lose(why: string): ReshardError {
+    if (this.lost.aborted) return this.lost.reason;
+    const error = new ReshardError(
+      "deposed",
+      `This process no longer has the lease of ${this.#leased.name}: ${why}`,
+      "Nothing to do: the next attempt goes on with it.",
+    );
+    if (!this.resources.disposed) {
+      this.resources.dispose();
+      this.#lost.abort(error);
+    }
+    return error;
   }
 }

@@ -1,10 +1,10 @@
 import { afterAll, expect, test } from "vitest";
-import { log, openFixture } from "../test/fixture.ts";
+import { openFixture } from "../test/fixture.ts";
 import { openControl } from "./index.ts";
 
 const fixture = await openFixture();
 const { control } = fixture;
-const other = await openControl(fixture.settings, log);
+const other = await openControl(fixture.settings);
 afterAll(async () => {
   await other.close();
   await fixture[Symbol.asyncDispose]();

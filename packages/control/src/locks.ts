@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ReshardError } from "@reshard/shardmap";
-import { LockSession } from "./lock-session.ts";
+import type { Database } from "./database.ts";
 
 /** What a lock is held for. Other processes read the index in pg_locks, so add only at the end. */
 const PURPOSES = [
@@ -33,6 +33,25 @@ export interface LockRequest {
 const WAIT_MS = 30_000;
 const MAX_POLL_MS = 100;
 
+// A lock's purpose is shown to other processes by a second, shared lock on the key's hash and the purpose's index.
+const tryLockSql = (mode: string) =>
+  `select pg_advisory_lock_shared(hashtext($1), $2) where pg_try_advisory_lock${mode}(hashtextextended($1, 0))`;
+const unlockSql = (mode: string) =>
+  `select pg_advisory_unlock${mode}(hashtextextended($1, 0)), pg_advisory_unlock_shared(hashtext($1), $2)`;
+
+type Holder = { key: string; pid: number; label: number | null; address: string | null };
+
+const HOLDERS = `
+  with granted as (
+    select * from pg_locks where locktype = 'advisory' and granted
+      and database = (select oid from pg_database where datname = current_database()))
+  select key, held.pid, label.objid::integer as label, host(client_addr) as address
+  from unnest($1::text[]) key
+  join granted held on held.objsubid = 1
+    and (held.classid::bigint << 32 | held.objid::bigint) = hashtextextended(key, 0)
+  left join granted label on label.objsubid = 2 and label.pid = held.pid and label.classid = hashtext(key)::oid
+  left join pg_stat_activity a on a.pid = held.pid`;
+
 const keyOf = (subject: Subject) => `reshard ${subject}`;
 const conflict = (a: LockRequest, b: LockRequest) => a.on === b.on && !(a.shared && b.shared);
 
@@ -52,35 +71,35 @@ const conflict = (a: LockRequest, b: LockRequest) => a.on === b.on && !(a.shared
  *
  * That a schema belongs to one keyspace is checked by each node, in the transaction that records the keyspace.
  *
- * All of a process's locks are on one connection outside the pool, and waiters poll, so they use up no connection.
+ * All of a process's locks are on its `Session`, and waiters poll, so they use up no connection.
  */
 export class Locks {
-  readonly #url: string;
+  readonly #db: Database;
   /** A session is granted a lock that it has already, so this process's own holders are kept apart here. */
   readonly #held = new Set<LockRequest>();
   #released = Promise.withResolvers<void>();
-  #session: LockSession | undefined;
 
-  constructor(url: string) {
-    this.#url = url;
+  constructor(db: Database) {
+    this.#db = db;
   }
 
   /** Runs `use` with the lock. Its signal aborts if the lock is lost, after which another process may have it. */
   async hold<T>(wanted: LockRequest, use: (lost: AbortSignal) => Promise<T>): Promise<T> {
     const request = { ...wanted };
     const { on, purpose, shared = false, waitMs = WAIT_MS } = request;
-    const lock = { key: keyOf(on), label: PURPOSES.indexOf(purpose), shared };
+    const [lock, mode] = [[keyOf(on), PURPOSES.indexOf(purpose)], shared ? "_shared" : ""];
     const deadline = performance.now() + waitMs;
     for (let pollMs = 5; ; pollMs = Math.min(pollMs * 2, MAX_POLL_MS)) {
       if (!this.#held.values().some((other) => conflict(other, request))) {
-        const session = this.#connected();
+        const { session } = this.#db;
         this.#held.add(request);
         let granted = false;
         try {
-          granted = await session.tryLock(lock);
+          granted = (await session.query(tryLockSql(mode), lock)).length > 0;
           if (granted) return await use(session.lost);
         } finally {
-          if (granted) await session.unlock(lock);
+          // If unlocking fails, the lock has gone with the session.
+          if (granted) await session.query(unlockSql(mode), lock).catch(() => {});
           this.#held.delete(request);
           if (granted) this.#wakeWaiters();
         }
@@ -93,7 +112,7 @@ export class Locks {
   /** What each of the subjects that are locked now is locked for, by any process. */
   async holders<S extends Subject>(subjects: S[]): Promise<Map<S, string>> {
     const found = new Map(
-      (await this.#connected().holders(subjects.map(keyOf))).map((row) => [row.key, row]),
+      (await this.#db.session.query<Holder>(HOLDERS, [subjects.map(keyOf)])).map((row) => [row.key, row]),
     );
     return new Map(
       subjects.flatMap((subject): [S, string][] => {
@@ -104,15 +123,6 @@ export class Locks {
         return [[subject, `${purpose} (pid ${holder.pid} in the control database${from})`]];
       }),
     );
-  }
-
-  close(): void {
-    this.#session?.close();
-  }
-
-  #connected(): LockSession {
-    if (!this.#session || this.#session.lost.aborted) this.#session = new LockSession(this.#url);
-    return this.#session;
   }
 
   #wakeWaiters(): void {

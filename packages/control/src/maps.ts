@@ -8,8 +8,6 @@ import { nodes } from "./schema/nodes.ts";
 export type Keyspace = typeof keyspaces.$inferSelect;
 export type Placement = ShardMap["shards"][number];
 
-export const mapChannel = "reshard_map";
-
 export async function getKeyspace(db: Sql, name: string): Promise<Keyspace> {
   const [keyspace] = await db.select().from(keyspaces).where(eq(keyspaces.name, name));
   if (keyspace) return keyspace;
@@ -179,5 +177,4 @@ export async function publishMap(
     .insert(mapVersions)
     .values({ keyspace: name, version, ...change, ...rule, shardCount: rule && shardCount(rule.routing) });
   for (const batch of batches(rows)) await tx.insert(placements).values(batch);
-  await tx.execute(sql`select pg_notify(${mapChannel}, ${name})`);
 }

@@ -1,6 +1,8 @@
 import type { FinishedState, LedgerEntry, Progress } from "@reshard/contract";
-import { and, eq, getTableColumns, isNull, type SQL, sql } from "drizzle-orm";
+import { and, eq, getTableColumns, isNull, sql } from "drizzle-orm";
+import { notification } from "./changes.ts";
 import type { Sql } from "./database.ts";
+import { isHeld, noLease } from "./lease.ts";
 import { ledger, moves } from "./schema/moves.ts";
 
 export type MoveRow = typeof moves.$inferSelect;
@@ -10,16 +12,17 @@ const { progress: _, ...columns } = getTableColumns(moves);
 export const leanColumns = columns;
 export type LeanRow = Omit<MoveRow, "progress">;
 
-export const moveChannel = "reshard_move";
+export const held = isHeld(moves);
 
-/** The shared lock is granted only once the holder's session has ended. */
-export const held: SQL<boolean> = sql`coalesce(${moves.leaseUntil} > clock_timestamp() and not pg_try_advisory_xact_lock_shared(${moves.leaseKey}), false)`;
-
-export const unheld = and(isNull(moves.finishedAt), sql`not ${held}`);
+/** A move that is in doubt is worked on even if it has been stopped, as its shards may have no owner that takes writes. */
+export const runnable = and(
+  isNull(moves.finishedAt),
+  sql`(${moves.inDoubt} or ${moves.state} not in ('paused', 'failed'))`,
+);
 
 export const takeable = and(
-  unheld,
-  sql`(${moves.inDoubt} or ${moves.state} not in ('paused', 'failed'))`,
+  runnable,
+  sql`not ${held}`,
   sql`coalesce(${moves.notBefore} <= clock_timestamp(), true)`,
 );
 
@@ -44,10 +47,8 @@ export function show({ lacksWorker, ...move }: MoveRow & { lacksWorker: boolean 
 
 export const movesShards = eq(moves.kind, "shards");
 
-export const noLease = { leaseKey: null, leaseUntil: null };
-
 export async function notifyHolder(db: Sql, id: string): Promise<void> {
-  await db.execute(sql`select pg_notify(${moveChannel}, ${id})`);
+  await db.execute(sql`select ${notification("commands", id)}`);
 }
 
 /** In the order in which the entries were made. */

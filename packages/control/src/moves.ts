@@ -15,23 +15,23 @@ import {
 import { ReshardError } from "@reshard/shardmap";
 import { and, desc, eq, isNull, or, sql } from "drizzle-orm";
 import { z } from "zod";
-import { batches, type Database, fromNow, only } from "./database.ts";
+import { batches, type Database, fromNow, msUntil, only } from "./database.ts";
 import { addEvent } from "./events.ts";
+import { noLease, type Pending } from "./lease.ts";
 import { getKeyspace, placementsAt, steady } from "./maps.ts";
+import { MoveLease } from "./move-lease.ts";
 import {
   held,
   type LeanRow,
   leanColumns,
   type MoveRow,
   movesShards,
-  noLease,
   notifyHolder,
   readLedger,
+  runnable,
   show,
   shownColumns,
-  unheld,
 } from "./move-rows.ts";
-import type { MoveQueue } from "./queue.ts";
 import { events, moves, movingShards } from "./schema/moves.ts";
 
 export type NewMove = Pick<Move, "id" | "keyspace" | "from" | "to" | "shards" | "options">;
@@ -51,11 +51,9 @@ function found<T>(id: string, row: T | undefined): T {
 
 export class Moves {
   readonly #db: Database;
-  readonly #queue: MoveQueue;
 
-  constructor(db: Database, queue: MoveQueue) {
+  constructor(db: Database) {
     this.#db = db;
-    this.#queue = queue;
   }
 
   async find(id: string): Promise<MoveRow | undefined> {
@@ -96,12 +94,18 @@ export class Moves {
       .where(and(movesShards, isNull(moves.finishedAt), keyspace ? eq(moves.keyspace, keyspace) : undefined));
   }
 
-  /** The unfinished moves and feeds with no live lease. */
-  unattended({ onlyInDoubt = false } = {}): Promise<LeanRow[]> {
+  /** The moves and reference streams that are to be worked on. */
+  pending(): Promise<(Pending & Pick<Move, "kind" | "inDoubt">)[]> {
+    const { id: subject, kind, inDoubt, notBefore } = moves;
     return this.#db.sql
-      .select(leanColumns)
+      .select({ subject, kind, inDoubt, held, inMs: msUntil(notBefore) })
       .from(moves)
-      .where(and(unheld, onlyInDoubt ? eq(moves.inDoubt, true) : undefined));
+      .where(runnable);
+  }
+
+  /** Begins the next attempt. null if the move is finished, stopped, backing off or held by a live lease. */
+  take(id: string): Promise<MoveLease | null> {
+    return MoveLease.take(this.#db, id);
   }
 
   async refuseMoving(keyspace: string, shards: number[]): Promise<void> {
@@ -125,7 +129,7 @@ export class Moves {
       move.keyspace,
       move.shards.map((shard) => shard.id),
     );
-    const row = await this.#db.transaction(async (tx) => {
+    return this.#db.transaction(async (tx) => {
       const owners = await placementsAt(tx, steady(await getKeyspace(tx, move.keyspace)));
       const stale = move.shards.find(
         ({ id, epoch }) => owners[id]?.node !== move.from || owners[id].epoch !== epoch,
@@ -148,19 +152,13 @@ export class Moves {
       );
       return created;
     });
-    this.#queue.wake(row);
-    return row;
   }
 
   async command(id: string, verb: Verb): Promise<MoveRow> {
     const deadline = performance.now() + doubtWaitMs;
     for (;;) {
       const row = await this.#tryCommand(id, verb, performance.now() < deadline);
-      if (row) {
-        // A holder was notified instead. A job that it took along to its death would delay the takeover.
-        if (row.leaseKey === null) this.#queue.wake(row);
-        return row;
-      }
+      if (row) return row;
       await sleep(5);
     }
   }

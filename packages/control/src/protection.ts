@@ -7,7 +7,7 @@ import type { Database } from "./database.ts";
 import { addEvent } from "./events.ts";
 import { held } from "./move-rows.ts";
 import type { Nodes } from "./nodes.ts";
-import { type Closable, repeat } from "./repeat.ts";
+import { type Closable, follow, repeat } from "./repeat.ts";
 import { moves } from "./schema/moves.ts";
 import { Tasks } from "./tasks.ts";
 
@@ -49,29 +49,35 @@ export function protectNodes(db: Database, nodes: Nodes, protections: Protection
   let failed = false;
   let waitingSince = new Map<string, number>();
 
-  const reading = repeat("the reading of the moves to protect", READ_EVERY_MS, log, async () => {
-    try {
-      const [read, now, earlier] = [await readMoves(db, nodes), performance.now(), waitingSince];
-      waitingSince = new Map();
-      known = read.map((move) => {
-        if (move.held || !move.inDoubt) return move;
-        const key = `${move.id} ${move.attempt}`;
-        const since = earlier.get(key) ?? now;
-        waitingSince.set(key, since);
-        return now - since > TAKEN_WITHIN_MS ? { ...move, held: null } : move;
-      });
-      [readAt, failed] = [now, false];
-    } catch (error) {
-      failed = true;
-      throw error;
-    }
-    for (let event = unsaved[0]; event; event = unsaved[0]) {
-      // A move that is finished may have been deleted with its keyspace.
-      if (known.some(({ id }) => id === event.move))
-        await addEvent(db.sql, event.move, event.kind, event.message);
-      unsaved.shift();
-    }
-  });
+  const reading = follow(
+    "the reading of the moves to protect",
+    db.changes.watch(["moves"]),
+    log,
+    async () => {
+      try {
+        const [read, now, earlier] = [await readMoves(db, nodes), performance.now(), waitingSince];
+        waitingSince = new Map();
+        known = read.map((move) => {
+          if (move.held || !move.inDoubt) return move;
+          const key = `${move.id} ${move.attempt}`;
+          const since = earlier.get(key) ?? now;
+          waitingSince.set(key, since);
+          return now - since > TAKEN_WITHIN_MS ? { ...move, held: null } : move;
+        });
+        [readAt, failed] = [now, false];
+      } catch (error) {
+        failed = true;
+        throw error;
+      }
+      for (let event = unsaved[0]; event; event = unsaved[0]) {
+        // A move that is finished may have been deleted with its keyspace.
+        if (known.some(({ id }) => id === event.move))
+          await addEvent(db.sql, event.move, event.kind, event.message);
+        unsaved.shift();
+      }
+      return known.length > 0 ? READ_EVERY_MS : undefined;
+    },
+  );
 
   function spawn({ name, run }: Protection, move: KnownMove, node: Address): void {
     const report = (kind: string, message: string) => {

@@ -1,36 +1,42 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { driverError, stackOfBug } from "@reshard/postgres";
+import { messageOf, stackOfBug } from "@reshard/postgres";
+import { LRUCache } from "lru-cache";
 import type { Logger } from "pino";
+import type { Watch } from "./changes.ts";
 
 export interface Closable {
   close(): Promise<void>;
 }
 
-/** Runs `step` until closed, resting in between. A fault that stays the same is logged once a minute. */
+/** Notifications wake the loops. They also run this often, for a change that was made with triggers disabled. */
+export const SWEEP_MS = 30_000;
+export const RETRY_MS = 250;
+/** Lets a burst of notifications lead to one more step, and not to many. */
+const MIN_INTERVAL_MS = 10;
+
+const recentlyLogged = new LRUCache<string, true>({ max: 1000, ttl: 60_000 });
+
+/** Logs that `name` failed. A fault that stays the same is logged once a minute. */
+export function logRetry(log: Logger, name: string, error: unknown): void {
+  const reason = messageOf(error);
+  if (recentlyLogged.has(`${name} ${reason}`)) return;
+  recentlyLogged.set(`${name} ${reason}`, true);
+  log.warn({ reason, stack: stackOfBug(error) }, `${name} failed and will try again`);
+}
+
+/** Runs `step` until closed, with `intervalMs` between the end of one and the start of the next. */
 export function repeat(
   name: string,
-  restMs: number,
+  intervalMs: number,
   log: Logger,
   step: (signal: AbortSignal) => Promise<void>,
 ): Closable {
   const stop = new AbortController();
   const { signal } = stop;
   const done = (async () => {
-    let last: { reason: string; at: number; loggedAt: number } | undefined;
     while (!signal.aborted) {
-      try {
-        await step(signal);
-      } catch (error) {
-        const { message, code } = driverError(error);
-        const reason = message || String(code);
-        const same = last?.reason === reason && performance.now() - last.at < restMs + 10_000;
-        const loggedAt =
-          same && last && performance.now() - last.loggedAt < 60_000 ? last.loggedAt : undefined;
-        if (loggedAt === undefined && !signal.aborted)
-          log.warn({ reason, stack: stackOfBug(error) }, `${name} failed and will try again`);
-        last = { reason, at: performance.now(), loggedAt: loggedAt ?? performance.now() };
-      }
-      await sleep(restMs, undefined, { signal }).catch(() => {});
+      await step(signal).catch((error) => signal.aborted || logRetry(log, name, error));
+      await sleep(intervalMs, undefined, { signal }).catch(() => {});
     }
   })();
   return {
@@ -39,4 +45,20 @@ export function repeat(
       return done;
     },
   };
+}
+
+/** Runs `step` now and after each change, until closed. It may return the milliseconds after which to run it anyway. */
+export function follow(
+  name: string,
+  watch: Watch,
+  log: Logger,
+  step: (signal: AbortSignal) => Promise<number | undefined>,
+): Closable {
+  let timeoutMs = 0;
+  const loop = repeat(name, MIN_INTERVAL_MS, log, async (signal) => {
+    await watch.next(signal, timeoutMs);
+    timeoutMs = RETRY_MS;
+    if (!signal.aborted) timeoutMs = Math.min((await step(signal)) ?? SWEEP_MS, SWEEP_MS);
+  });
+  return { close: () => loop.close().finally(() => watch[Symbol.dispose]()) };
 }

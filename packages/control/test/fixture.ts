@@ -11,7 +11,7 @@ export const problem = { code: "trouble", message: "It went wrong", hint: "Mend 
 export async function openFixture({ server = undefined, redisUrl = undefined } = {}) {
   const database = await createDatabase(server);
   const settings = { databaseUrl: database.url, secretKey, redisUrl };
-  const control = await openControl(settings, log);
+  const control = await openControl(settings);
   for (const name of ["a", "b"])
     await control.nodes.save({ name, url: `postgres://127.0.0.1/${name}`, identity: name, weight: 1 });
   await control.keyspaces.create(

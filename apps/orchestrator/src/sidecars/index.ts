@@ -64,6 +64,6 @@ export const sidecars: Feature = {
       for (const { name, keyspace, problem } of await control.sidecars.giveUp(last - since))
         log.warn({ sidecar: name, keyspace, problem }, "cutovers no longer wait for a sidecar");
     });
-    return { close: () => watch.close().then(() => control.sidecars.close()) };
+    return watch;
   },
 };

@@ -1,4 +1,4 @@
-import { index, integer, text, uuid } from "drizzle-orm/pg-core";
+import { bigint, index, integer, text, uuid } from "drizzle-orm/pg-core";
 import { control, time } from "./columns.ts";
 
 export const idempotencyKeys = control.table(
@@ -9,6 +9,8 @@ export const idempotencyKeys = control.table(
     fingerprint: text("fingerprint").notNull(),
     /** The id of what the request makes, so that a retry after a crash finds it. */
     resource: uuid("resource").notNull().defaultRandom(),
+    /** With `busyUntil`, the `Lease` of the process that is serving the request. */
+    leaseKey: bigint("lease_key", { mode: "bigint" }),
     busyUntil: time("busy_until").notNull(),
     status: integer("status"),
     response: text("response"),

@@ -13,17 +13,8 @@ import type {
   Verification,
 } from "@reshard/contract";
 import { sql } from "drizzle-orm";
-import {
-  bigint,
-  boolean,
-  doublePrecision,
-  index,
-  integer,
-  primaryKey,
-  text,
-  uuid,
-} from "drizzle-orm/pg-core";
-import { control, json, serial, time } from "./columns.ts";
+import { boolean, doublePrecision, index, integer, primaryKey, text, uuid } from "drizzle-orm/pg-core";
+import { control, json, lease, serial, time } from "./columns.ts";
 import { keyspaces } from "./keyspaces.ts";
 
 export const move = () =>
@@ -50,9 +41,7 @@ export const moves = control.table(
     approved: boolean("approved").notNull().default(false),
     repaired: boolean("repaired").notNull().default(false),
     inDoubt: boolean("in_doubt").notNull().default(false),
-    /** The advisory lock that the lease holder's session keeps. */
-    leaseKey: bigint("lease_key", { mode: "bigint" }),
-    leaseUntil: time("lease_until"),
+    ...lease(),
     notBefore: time("not_before"),
     retries: integer("retries").notNull().default(0),
     failures: json<Failures>("failures"),

@@ -1,10 +1,9 @@
 import type { Page } from "@reshard/contract";
 import { and, eq, getTableColumns, lt, lte, sql } from "drizzle-orm";
 import { type Database, fromNow } from "../database.ts";
-import { MapListener } from "../map-listener.ts";
-import { getKeyspace, mapChannel } from "../maps.ts";
+import { getKeyspace } from "../maps.ts";
 import { sidecars } from "../schema/sidecars.ts";
-import { Pauses, pauseChannel, withoutFlush } from "./pauses.ts";
+import { Pauses, withoutFlush } from "./pauses.ts";
 
 type Row = typeof sidecars.$inferSelect;
 export type Sidecar = Row & { silent: boolean };
@@ -22,12 +21,10 @@ const columns = {
 export class Sidecars {
   readonly pauses: Pauses;
   readonly #db: Database;
-  readonly #listener: MapListener;
 
   constructor(db: Database) {
     this.#db = db;
     this.pauses = new Pauses(db);
-    this.#listener = new MapListener(db.url, [mapChannel, pauseChannel]);
   }
 
   async report({ id, ...report }: SidecarReport): Promise<void> {
@@ -45,20 +42,16 @@ export class Sidecars {
 
   /** What the sidecar should do, once that is other than what it reported or `signal` aborts. */
   async orders({ keyspace, version, paused }: SidecarReport, signal: AbortSignal) {
-    // In this order, a pause that is seen to be over comes with the map that its cutover made.
-    const read = async () => ({
-      pauses: await this.pauses.on(keyspace),
-      version: (await getKeyspace(this.#db.sql, keyspace)).version,
-    });
-    let orders: Awaited<ReturnType<typeof read>> | undefined;
-    const differ = async () => {
-      orders = await read();
-      const same =
-        orders.pauses.length === paused.length && orders.pauses.every(({ id }) => paused.includes(id));
-      return !same || orders.version !== version;
-    };
-    await this.#listener.wait(keyspace, differ, signal);
-    return orders ?? read();
+    using watch = this.#db.changes.watch(["keyspaces", "pauses"], keyspace);
+    for (;;) {
+      // In this order, a pause that is seen to be over comes with the map that its cutover made.
+      const pauses = await this.pauses.on(keyspace);
+      const orders = { pauses, version: (await getKeyspace(this.#db.sql, keyspace)).version };
+      const same = pauses.length === paused.length && pauses.every(({ id }) => paused.includes(id));
+      if (!same || orders.version !== version) return orders;
+      await watch.next(signal);
+      if (signal.aborted) return orders;
+    }
   }
 
   /** Those whose consent a cutover of the keyspace needs. */
@@ -91,9 +84,5 @@ export class Sidecars {
     const forgotten = and(eq(sidecars.awaited, false), lt(sidecars.seenAt, fromNow(-forgetMs)));
     await this.#db.sql.delete(sidecars).where(forgotten);
     return this.#db.sql.update(sidecars).set({ awaited: false }).where(overdue).returning();
-  }
-
-  close(): void {
-    this.#listener.close();
   }
 }

@@ -1,10 +1,9 @@
 import type { Move } from "@reshard/contract";
 import { and, eq, gt, or, sql } from "drizzle-orm";
+import { notification } from "../changes.ts";
 import { type Database, fromNow } from "../database.ts";
 import { moves } from "../schema/moves.ts";
 import { pauses } from "../schema/sidecars.ts";
-
-export const pauseChannel = "reshard_pause";
 
 /** How long past its end a pause lasts while nobody knows whether its cutover committed. */
 const doubtPatienceMs = 10_000;
@@ -14,7 +13,7 @@ export const withoutFlush = sql<string>`set_config('synchronous_commit', 'off', 
 
 const announce = ({ keyspace }: Move) => ({
   withoutFlush,
-  notified: sql`pg_notify(${pauseChannel}, ${keyspace})`,
+  notified: notification("pauses", keyspace),
 });
 const unexpired = gt(pauses.expiresAt, sql`clock_timestamp()`);
 

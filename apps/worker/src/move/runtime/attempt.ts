@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import type { Progress as Report } from "@reshard/contract";
 import { type LedgerEntry, type Move, type MoveOptions, needsApproval } from "@reshard/contract";
-import type { Control, Keyspace, Lease, Node } from "@reshard/control";
+import type { Control, Keyspace, MoveLease, Node } from "@reshard/control";
 import { refuseAtHomeSql } from "@reshard/layouts";
 import { type MoveNames, moveNames } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
@@ -30,7 +30,7 @@ interface Setting {
 
 /** One worker's turn at a move. Ending it cuts all its connections, so every wait in it ends too. */
 export class Attempt implements Supervisor {
-  readonly lease: Lease;
+  readonly lease: MoveLease;
   readonly keyspace: Keyspace;
   readonly layout: Layout;
   readonly addressOf: Setting["addressOf"];
@@ -45,7 +45,7 @@ export class Attempt implements Supervisor {
   readonly #ending = new AbortController();
   #shield: Promise<unknown> | undefined;
 
-  constructor(lease: Lease, setting: Setting, history: History, stop: AbortSignal) {
+  constructor(lease: MoveLease, setting: Setting, history: History, stop: AbortSignal) {
     this.lease = lease;
     this.keyspace = setting.keyspace;
     this.layout = layoutFor(lease.move, setting.keyspace);

@@ -1,5 +1,5 @@
 import type { Progress as Report } from "@reshard/contract";
-import type { Lease } from "@reshard/control";
+import type { MoveLease } from "@reshard/control";
 import { every, type ProgressSink, type TableProgress, type Throttle } from "@reshard/replication";
 import { metrics } from "../../metrics.ts";
 
@@ -29,13 +29,13 @@ export class Progress implements ProgressSink {
   throttled: Throttle | null = null;
   readonly #waits = new Map<string, string>();
   readonly #rates = { copy: new Rate(), stream: new Rate() };
-  readonly #lease: Lease;
+  readonly #lease: MoveLease;
   readonly #earlier: Report | null;
   #copiedBytes = 0;
   #changesApplied = 0;
   #reported = "";
 
-  constructor(lease: Lease, earlier: Report | null, signal: AbortSignal) {
+  constructor(lease: MoveLease, earlier: Report | null, signal: AbortSignal) {
     this.#lease = lease;
     this.#earlier = earlier;
     // A report that fails is made up for by the next, and a lost lease ends the attempt by itself.

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import type { LedgerEntry, Move, MoveOptions, Phase } from "@reshard/contract";
-import type { Lease } from "@reshard/control";
+import type { MoveLease } from "@reshard/control";
 import { beforeCutover, type Direction, type MoveNames, type MovingShard } from "@reshard/node";
 import { literal } from "@reshard/postgres";
 import { type Brakes, type Mismatch, type NodeLink, Restart, type Stream } from "@reshard/replication";
@@ -21,7 +21,7 @@ export class MoveStream implements Stream {
   readonly direction: Direction;
   readonly source: NodeLink;
   readonly target: NodeLink;
-  readonly lease: Lease;
+  readonly lease: MoveLease;
   readonly names: MoveNames;
   readonly progress: Progress;
   /** With the epochs that they have on the source. */

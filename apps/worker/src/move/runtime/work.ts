@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { MoveError } from "@reshard/contract";
-import type { Control, Lease } from "@reshard/control";
+import type { Control, MoveLease } from "@reshard/control";
 import { Restart } from "@reshard/replication";
 import type { Logger } from "pino";
 import { metrics } from "../../metrics.ts";
@@ -14,7 +14,7 @@ const UNWIND_MS = 5000;
 
 /** Makes one attempt at a move, if it can be had, and records how the attempt ended. */
 export async function work(control: Control, id: string, stop: AbortSignal, log: Logger): Promise<void> {
-  const lease = stop.aborted ? null : await control.takeMove(id);
+  const lease = stop.aborted ? null : await control.moves.take(id);
   if (!lease) return;
   const history = new History(lease.move.failures);
   let attempt: Attempt | undefined;
@@ -67,7 +67,7 @@ async function overdue({ signal }: Attempt): Promise<never> {
   throw signal.reason;
 }
 
-async function conclude(lease: Lease, reason: unknown, history: History, log: Logger): Promise<void> {
+async function conclude(lease: MoveLease, reason: unknown, history: History, log: Logger): Promise<void> {
   const { attempt, phase, kind: moveKind, pauseRequested } = lease.move;
   if (reason instanceof Parked) return lease.park(reason);
   // Nobody waits on a stream of reference tables to resume it, so it never gives up.
@@ -92,15 +92,15 @@ async function conclude(lease: Lease, reason: unknown, history: History, log: Lo
   return history.countAttempt() === "stop" ? stop(lease, noProgress(error.message)) : retry(error);
 }
 
-const isRetaining = ({ move }: Lease) => move.goal === "move" && move.switchedAt !== null;
+const isRetaining = ({ move }: MoveLease) => move.goal === "move" && move.switchedAt !== null;
 
 /** Nobody watches a retained move, and a cancel has to end. So for them a refused login is an outage, which a new URL ends. */
-function awaitsLogin(lease: Lease, { code }: MoveError): boolean {
+function awaitsLogin(lease: MoveLease, { code }: MoveError): boolean {
   return code === "node-login-refused" && (isRetaining(lease) || lease.move.goal === "cancel");
 }
 
 /** The new owner is well without its old copy, so a move that only retains that is not failed. */
-function stop(lease: Lease, error: MoveError): Promise<void> {
+function stop(lease: MoveLease, error: MoveError): Promise<void> {
   return isRetaining(lease) && !lease.move.reverseStreamFault
     ? lease.stopReverseStream(error)
     : lease.fail(error);

@@ -8,7 +8,7 @@ const { control } = fixture;
 afterAll(() => fixture[Symbol.asyncDispose]());
 
 async function take(id) {
-  const lease = await until(() => control.takeMove(id), { intervalMs: 5 });
+  const lease = await until(() => control.moves.take(id), { intervalMs: 5 });
   onTestFinished(() => lease.release());
   return lease;
 }
@@ -20,7 +20,7 @@ async function start() {
 
 test("only one of many rivals gets a move", async () => {
   const id = await fixture.newMove();
-  const leases = (await Promise.all(Array.from({ length: 6 }, () => control.takeMove(id)))).filter(Boolean);
+  const leases = (await Promise.all(Array.from({ length: 6 }, () => control.moves.take(id)))).filter(Boolean);
   expect(leases).toHaveLength(1);
   expect(await fixture.row(id)).toMatchObject({ attempt: 1, state: "running" });
   await leases[0].release();
@@ -63,7 +63,7 @@ test("a shard is in one unfinished move, and is free again when that ends", asyn
   const lease = await take(made[0].value);
   await lease.finish("cancelled");
   expect(lease.lost.aborted).toBe(false);
-  expect(await control.takeMove(made[0].value)).toBeNull();
+  expect(await control.moves.take(made[0].value)).toBeNull();
   await fixture.newMove(31);
 });
 
@@ -123,7 +123,7 @@ test("a paused move waits for resume, and a pause that was withdrawn stops nothi
   await told;
   await lease.suspend();
   expect((await fixture.row(id)).state).toBe("paused");
-  expect(await control.takeMove(id)).toBeNull();
+  expect(await control.moves.take(id)).toBeNull();
 
   await control.moves.command(id, "resume");
   const next = await take(id);
@@ -139,7 +139,7 @@ test("a failed move waits for the operator, unless it is in doubt or was cancell
     Object.assign(new Error(problem.message), { code: problem.code, hint: problem.hint }),
   );
   expect(await fixture.row(failed.id)).toMatchObject({ state: "failed", error: problem });
-  expect(await control.takeMove(failed.id)).toBeNull();
+  expect(await control.moves.take(failed.id)).toBeNull();
 
   const doubtful = await start();
   await doubtful.lease.beginCutover("forward");

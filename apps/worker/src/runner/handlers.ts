@@ -1,0 +1,68 @@
+import type { Control, RequestKind, Requests, Topic } from "@reshard/control";
+import type { Logger } from "pino";
+import type { Operation } from "./runner.ts";
+
+export interface OperationContext {
+  control: Control;
+  /** Aborts when the lease is lost. Also, for a request, when its caller gives up, and otherwise when the service stops. */
+  signal: AbortSignal;
+  log: Logger;
+}
+
+export type RequestHandlers = {
+  [Kind in RequestKind]: (
+    input: Requests[Kind]["input"],
+    context: OperationContext,
+  ) => Promise<Requests[Kind]["result"]>;
+};
+
+/** Work that nobody waits for. It may be cut short and begun again in another process at any point. */
+export interface BackgroundOperation extends Pick<Operation, "everyMs"> {
+  wakeOn?: Topic[];
+  /** The subjects that have work to do, now or `inMs` from now. By default there is always one, without a name. */
+  pending?(control: Control): Promise<(string | { subject: string; inMs: number })[]>;
+  /** With `wakeOn`, it is run again at once if it returns while its subject is still pending. */
+  run(subject: string, context: OperationContext): Promise<unknown>;
+  /** The backoff after `run` has thrown. One second by default. */
+  retryMs?: number;
+}
+
+/** All requests are one kind to the runner, with the request's id for a subject. */
+export function requestOperation(handlers: RequestHandlers, control: Control, log: Logger): Operation {
+  return {
+    queue: "operations",
+    wakeOn: ["requests"],
+    pending: () => control.operations.pending(),
+    run: (id) =>
+      control.operations.run(id, (kind, input, signal) => handlers[kind](input, { control, signal, log })),
+  };
+}
+
+export function backgroundOperation(
+  kind: string,
+  { wakeOn, everyMs, retryMs = 1000, pending = async () => [""], run }: BackgroundOperation,
+  control: Control,
+  log: Logger,
+): Operation {
+  const subjects = async () =>
+    (await pending(control)).map((work) => (typeof work === "string" ? { subject: work, inMs: 0 } : work));
+  return {
+    queue: "operations",
+    wakeOn,
+    everyMs,
+    async pending() {
+      const wanted = await subjects();
+      const leases = wanted.length > 0 ? await control.leases.list(kind) : [];
+      return wanted.map(({ subject, inMs }) => {
+        const lease = leases.find((lease) => lease.subject === subject);
+        return { subject, held: lease?.held ?? false, inMs: Math.max(inMs, lease?.inMs ?? 0) };
+      });
+    },
+    run: (subject, stopping) =>
+      control.leases.hold({ kind, subject, retryMs }, async (lost) => {
+        // Another process may have done the work since this one was woken.
+        if (!(await subjects()).some((work) => work.subject === subject && work.inMs === 0)) return;
+        await run(subject, { control, signal: AbortSignal.any([stopping, lost]), log });
+      }),
+  };
+}

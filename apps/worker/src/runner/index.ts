@@ -1,0 +1,54 @@
+import type { Closable, Control } from "@reshard/control";
+import type { Logger } from "pino";
+import { settle } from "../janitor.ts";
+import { timePauses } from "../metrics.ts";
+import { work } from "../move/runtime/work.ts";
+import { backgroundOperation, requestOperation } from "./handlers.ts";
+import { backgroundOperations, requestHandlers, watchers } from "./operations.ts";
+import { type Operation, Runner } from "./runner.ts";
+
+export interface RunnerOptions {
+  /** Whether this process works on moves and reference streams. */
+  moves: boolean;
+}
+
+/** Runs every operation until closed. Closing hands each move over at once, but never in the middle of a pause. */
+export async function startRunner(control: Control, options: RunnerOptions, log: Logger): Promise<Closable> {
+  const operations: Record<string, Operation> = {
+    request: requestOperation(requestHandlers, control, log),
+    ...(options.moves ? { move: moves(control, log) } : { "cutover-recovery": cutoverRecovery(control) }),
+  };
+  for (const [kind, operation] of Object.entries(backgroundOperations))
+    operations[kind] = backgroundOperation(kind, operation, control, log);
+
+  const runner = new Runner(operations, log);
+  await runner.open(control);
+  control.operations.startHere = (id) => runner.start("request", id);
+  const parts = [runner, ...watchers.map((start) => start(control, log))];
+  const stopTiming = timePauses(control);
+  return {
+    async close() {
+      control.operations.startHere = undefined;
+      await Promise.all(parts.map((part) => part.close()));
+      stopTiming();
+    },
+  };
+}
+
+const moves = (control: Control, log: Logger): Operation => ({
+  queue: "moves",
+  wakeOn: ["moves"],
+  pending: () => control.moves.pending(),
+  run: (id, stopping) => work(control, id, stopping, log.child({ move: id })),
+});
+
+/** A process that leaves moves to others still finishes a cutover whose worker has died, if no worker does. */
+const cutoverRecovery = (control: Control): Operation => ({
+  wakeOn: ["moves"],
+  // A cutover begins without a notification, so every move that is held is watched.
+  pending: async () =>
+    (await control.moves.pending()).filter(
+      ({ kind, held, inDoubt }) => inDoubt || (held && kind === "shards"),
+    ),
+  run: (id, stopping) => settle(control, id, stopping),
+});
