@@ -1,4 +1,4 @@
-import { depose, readOwnership } from "@reshard/node";
+import { fenceLostShard, readOwnership } from "@reshard/node";
 import { Lookup, lookupTablesSql, Outbox, outboxTablesSql } from "@reshard/router";
 import { type Fleet, startFleet, until, withSession } from "@reshard/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
@@ -205,7 +205,7 @@ test("rows that a node kept of a shard that was taken from it do not count, also
     );
     await client.query(insert, ["b"]);
     const stale = (await readOwnership(client)).find((row) => row.keyspace === "stray" && row.shard === 1);
-    await depose(client, stale, "pg2", 1);
+    await fenceLostShard(client, stale, "pg2", 1);
   });
   const notes = router.scatter("select * from stray.notes");
   expect(await notes.count()).toBe(2);

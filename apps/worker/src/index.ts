@@ -1,7 +1,6 @@
 export * from "./background.ts";
 export * from "./balancer/look.ts";
-export * from "./doctor/mend.ts";
-export * from "./doctor/report.ts";
+export { diagnose, repair as mend } from "./doctor/index.ts";
 export * from "./failover/claim.ts";
 export * from "./failover/watch.ts";
 export * from "./keyspaces/home/index.ts";

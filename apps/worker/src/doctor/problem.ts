@@ -1,31 +1,33 @@
 import type { Finding } from "@reshard/shardmap";
 
-export interface Fix {
-  /** What it does, for the operator. */
-  what: string;
+/** What `reshard doctor --fix` does about a problem. */
+export interface Repair {
+  /** For the operator. */
+  description: string;
   run(): Promise<unknown>;
 }
 
-/** Findings with one cause. Without a fix, their hints give the remedy. */
+/** A repair, or else what the operator has to do. */
+export type Remedy = Repair | string;
+
+/** Findings that have one cause. */
 export interface Problem {
+  /** The keyspace whose lock the repair needs, and whose changes can look like the problem while they are under way. */
+  keyspace: string | undefined;
   findings: Finding[];
-  fix?: Fix | undefined;
-  /** The keyspace whose lock its fix needs, and whose changes can look like it while they are under way. */
-  keyspace?: string | undefined;
+  repair?: Repair | undefined;
 }
 
-export const within = (keyspace: string | undefined, problems: Problem[]): Problem[] =>
-  problems.map((problem) => ({ ...problem, keyspace }));
+type Symptom = Omit<Finding, "hint">;
 
-const RUN_FIX = "Run `reshard doctor --fix`.";
-
-export function problem(finding: Omit<Finding, "hint">, remedy: Fix | string): Problem {
-  return remedied([finding], remedy);
-}
-
-export function remedied(findings: Omit<Finding, "hint">[], remedy: Fix | string): Problem {
-  const [hint, fix] = typeof remedy === "string" ? [remedy, undefined] : [RUN_FIX, remedy];
-  return { findings: findings.map((finding) => ({ ...finding, hint })), fix };
+export function problem(
+  keyspace: string | undefined,
+  symptoms: Symptom | Symptom[],
+  remedy: Remedy,
+): Problem {
+  const [hint, repair] =
+    typeof remedy === "string" ? [remedy, undefined] : ["Run `reshard doctor --fix`.", remedy];
+  return { keyspace, findings: [symptoms].flat().map((symptom) => ({ ...symptom, hint })), repair };
 }
 
 export function shardList(ids: number[]): string {

@@ -1,6 +1,15 @@
 import type { Control, Placement } from "@reshard/control";
 import { type ClaimedShard, claimShards, concedeShards } from "@reshard/layouts";
-import { atLength, depose } from "@reshard/node";
+import {
+  atLength,
+  fenceLostShard,
+  laterPlacement,
+  Owners,
+  readCluster,
+  readMemberships,
+  readOwnership,
+  toFinding,
+} from "@reshard/node";
 import {
   ReshardError,
   refuse,
@@ -9,8 +18,9 @@ import {
   schemaOf,
   shardNumbered,
 } from "@reshard/shardmap";
-import { ownerOf, type Picture, takePicture } from "../doctor/picture.ts";
 import { changeKeyspace, publish } from "../keyspaces/changing.ts";
+
+const ANSWER_WITHIN_MS = 10_000;
 
 const hasOwner = (shard: string, node: string) =>
   new ReshardError(
@@ -38,15 +48,22 @@ export async function claim(
   );
 }
 
+/** Refuses a claim that cannot succeed, and works out the epochs of one that can. */
 async function rehearse(control: Control, name: string, keyspace: string, ids: number[]) {
   const [node, map] = [await control.nodeAddress(name), await control.keyspaces.map(keyspace)];
   refuseOutsideRegion({ name: keyspace, routing: map.routing }, ids, await control.nodes.get(name));
-  const picture = await takePicture(control);
-  // A node that does not answer may be their owner.
-  refuse(picture.silent);
-  const shards = ids.map((id) => nextEpoch(picture, map, id, name));
+  const { nodes, failures } = await readCluster(
+    await control.nodes.addresses(),
+    { ownership: readOwnership, memberships: readMemberships },
+    { snapshot: true, timeoutMs: ANSWER_WITHIN_MS },
+  );
+  // A node that does not answer may be the shards' owner.
+  refuse(failures.map(toFinding));
+  const owners = new Owners(nodes);
+  const shards = ids.map((id) => nextEpoch(owners, map, id, name));
   await atLength(node, (client) => claimShards(client, name, keyspace, shards, "rollback"));
-  return { node, map, picture, shards };
+  const others = nodes.map((other) => other.node).filter((other) => other.name !== name);
+  return { node, others, map, owners, shards };
 }
 
 async function carryOut(
@@ -55,20 +72,18 @@ async function carryOut(
   keyspace: string,
   ids: number[],
 ): Promise<Placement[]> {
-  const { node, map, picture, shards } = await rehearse(control, name, keyspace, ids);
-  for (const site of picture.sites.filter((other) => other.node.name !== name)) {
-    const known = new Map(
-      site.ownership.flatMap((row) => (row.keyspace === keyspace ? [[row.shard, row]] : [])),
-    );
-    const theirs = shards.filter(({ id }) => known.has(id));
-    if (theirs.length === 0) continue;
-    await atLength(site.node, async (client) => {
-      for (const { id, epoch } of theirs) {
-        const row = known.get(id);
-        if (row?.owned) await depose(client, row, name, epoch);
+  const { node, others, map, owners, shards } = await rehearse(control, name, keyspace, ids);
+  // The other nodes hear of the new epochs first, so that no two nodes ever take the shards' writes.
+  for (const other of others) {
+    const rowOf = (id: number) => owners.shard(keyspace, id).rows.find((row) => row.node === other.name);
+    const known = shards.filter(({ id }) => rowOf(id));
+    if (known.length === 0) continue;
+    await atLength(other, async (client) => {
+      for (const { id, epoch } of known) {
+        const row = rowOf(id);
+        if (row?.owned) await fenceLostShard(client, row, name, epoch);
       }
-      if (!(await concedeShards(client, keyspace, theirs, name)))
-        throw hasOwner("the shards", site.node.name);
+      if (!(await concedeShards(client, keyspace, known, name))) throw hasOwner("the shards", other.name);
     });
   }
   await atLength(node, (client) => claimShards(client, name, keyspace, shards, "commit"));
@@ -80,23 +95,20 @@ async function carryOut(
   return placements;
 }
 
-/** The latest epoch that anyone knows, if it names this node and leaves it open, and otherwise the one after. */
+/** The epoch at which `node` gets the shard: the latest that anyone knows if that already names it, or else the next. */
 function nextEpoch(
-  picture: Picture,
+  owners: Owners,
   { keyspace, shards, layout }: ShardMap,
   id: number,
   node: string,
 ): ClaimedShard {
   const placed = shardNumbered(keyspace, shards, id);
-  const known = picture.rowsOf(keyspace, id);
-  const [top] = known;
-  if (top?.owned && top.epoch >= placed.epoch && ownerOf(picture, keyspace, id)?.site.node.name !== node)
-    throw hasOwner(`shard ${id} of ${keyspace}`, top.site.node.name);
-  const latest = top && top.epoch > placed.epoch ? { node: top.owner, epoch: top.epoch } : placed;
-  // A row changes only with its epoch.
-  const isFenced = known.some(
-    (row) => row.site.node.name === node && !row.owned && row.epoch === latest.epoch,
-  );
-  const epoch = latest.node === node && !isFenced ? latest.epoch : latest.epoch + 1;
+  const { rows, latest, owner } = owners.shard(keyspace, id);
+  if (latest?.owned && latest.epoch >= placed.epoch && owner?.node !== node)
+    throw hasOwner(`shard ${id} of ${keyspace}`, latest.node);
+  const current = laterPlacement(placed, latest);
+  // An ownership row changes only together with its epoch, so a node that is fenced at this one needs the next.
+  const isFenced = rows.some((row) => row.node === node && !row.owned && row.epoch === current.epoch);
+  const epoch = current.node === node && !isFenced ? current.epoch : current.epoch + 1;
   return { id, epoch, ...(layout.kind === "schemas" && { schema: schemaOf(layout, id) }) };
 }

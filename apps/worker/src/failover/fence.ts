@@ -1,15 +1,24 @@
 import type { Control } from "@reshard/control";
 import { adoptHome } from "@reshard/layouts";
-import { atLength, depose, type RowsKeyspace, readMemberships, readOwnership } from "@reshard/node";
+import {
+  atLength,
+  fenceLostShard,
+  generationOf,
+  latestHome,
+  onNode,
+  type RowsKeyspace,
+  readMembership,
+  readMemberships,
+  readOwnership,
+} from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
-import { findLaterHome } from "../keyspaces/home/records.ts";
 
 /**
  * Fences the shards and reference tables that a node claims and that another has at a later epoch. It can run
  * before a promoted server's address is published. Returns how many shards there were.
  */
 export async function fenceOutdated(control: Control, node: NodeAddress): Promise<number> {
-  // Maps first: a source lets go before the map says so, so a claim that is read later is truly outdated.
+  // A source gives shards up before the map says so. So with the maps read first, a claim that they contradict is outdated.
   const maps = await control.keyspaces.maps();
   return atLength(node, async (client) => {
     const [ownership, memberships] = [await readOwnership(client), await readMemberships(client)];
@@ -17,19 +26,29 @@ export async function fenceOutdated(control: Control, node: NodeAddress): Promis
     for (const { keyspace, shards, generation = 1 } of maps) {
       const member = memberships.find((each) => each.keyspace.name === keyspace);
       // Under another rule, a shard's number means other keys.
-      if (member && (member.keyspace.generation ?? 1) !== generation) continue;
+      if (member && generationOf(member.keyspace) !== generation) continue;
       for (const row of ownership.filter((each) => each.keyspace === keyspace && each.owned)) {
         const placed = shards[row.shard];
         if (!placed || placed.epoch <= row.epoch || placed.node === node.name) continue;
-        await depose(client, row, placed.node, placed.epoch);
+        await fenceLostShard(client, row, placed.node, placed.epoch);
         fenced++;
       }
     }
-    // After the shards, which need no other node to answer.
+    // The reference tables come last, as only they need another node to answer.
     for (const { keyspace: own } of memberships) {
-      const map = maps.find(({ keyspace }) => keyspace === own.name);
-      const later = map && (await findLaterHome(control, map, node.name, own));
-      if (later) await adoptHome(client, later, node.name);
+      const layout = maps.find(({ keyspace }) => keyspace === own.name)?.layout;
+      if (
+        own.layout.home !== node.name ||
+        layout?.kind !== "rows" ||
+        !layout.home ||
+        layout.home === node.name
+      )
+        continue;
+      const theirs = await onNode(await control.nodeAddress(layout.home), (home) =>
+        readMembership(home, own.name),
+      );
+      const latest = theirs && latestHome([own, theirs.keyspace]);
+      if (latest && latest.layout.home !== node.name) await adoptHome(client, latest, node.name);
     }
     return fenced;
   });
@@ -42,7 +61,7 @@ const elsewhere = (node: string) => `${node} (at its new URL)`;
 export function fenceAll(former: NodeAddress): Promise<void> {
   return atLength(former, async (client) => {
     for (const row of await readOwnership(client))
-      if (row.owned) await depose(client, row, former.name, row.epoch + 1);
+      if (row.owned) await fenceLostShard(client, row, former.name, row.epoch + 1);
     for (const { keyspace } of await readMemberships(client)) {
       if (keyspace.layout.home === former.name)
         await adoptHome(client, withHome(keyspace, elsewhere(former.name)), former.name);

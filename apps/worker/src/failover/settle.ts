@@ -1,7 +1,6 @@
 import type { Control, Node } from "@reshard/control";
 import type { Logger } from "pino";
-import { examine } from "../doctor/examine.ts";
-import { mend } from "../doctor/mend.ts";
+import { repair, runChecks } from "../doctor/index.ts";
 import type { Problem } from "../doctor/problem.ts";
 import { fenceOutdated } from "./fence.ts";
 
@@ -22,10 +21,10 @@ export async function settleNode(control: Control, node: Node, log: Logger): Pro
         ? object === name
         : /^orphan-/.test(code) && object.startsWith(`${name}: `);
     });
-  const problems = (await examine(control)).flat();
-  if (problems.some((problem) => problem.fix && concerns(problem))) {
-    const { fixed } = await mend(control, concerns);
-    for (const { code, fix } of fixed) log.warn({ node: name, code }, fix ?? "mended");
+  const problems = (await runChecks(control)).flat();
+  if (problems.some((problem) => problem.repair && concerns(problem))) {
+    const { fixed } = await repair(control, concerns);
+    for (const { code, fix } of fixed) log.warn({ node: name, code }, fix ?? "repaired");
     return;
   }
   // A commit point that is in doubt may yet turn out to have passed, on a node that does not answer now.

@@ -1,5 +1,5 @@
 import { type NodeAddress, transaction } from "@reshard/postgres";
-import { ReshardError } from "@reshard/shardmap";
+import { type Finding, ReshardError } from "@reshard/shardmap";
 import { type Client, type VisitOptions, visit } from "../on-node.ts";
 
 /** What to read on each node, by the name that it gets in the reading: `{ ownership: readOwnership }`. */
@@ -9,11 +9,20 @@ export type NodeReading<P extends Parts> = { node: NodeAddress } & {
   [Name in keyof P]: Awaited<ReturnType<P[Name]>>;
 };
 
+interface NodeFailure {
+  node: NodeAddress;
+  error: ReshardError;
+}
+
+export function toFinding({ node, error: { code, message, hint } }: NodeFailure): Finding {
+  return { code, object: node.name, message, hint };
+}
+
 export interface ClusterReading<P extends Parts> {
   /** The nodes that answered, in the order in which they were given. */
   nodes: NodeReading<P>[];
   /** The others, each with the reason: no connection, no answer in time, or a statement that failed. */
-  failures: { node: NodeAddress; error: ReshardError }[];
+  failures: NodeFailure[];
 }
 
 export interface ReadOptions extends VisitOptions {

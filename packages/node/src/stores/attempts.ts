@@ -1,6 +1,7 @@
 // `reshard.attempts`: the latest attempt at each move. Every transaction of a worker locks and checks its row.
-import { literal, type Queryable } from "@reshard/postgres";
+import { literal, type Queryable, transientCause } from "@reshard/postgres";
 import { type MoveIdentity, moveNames } from "../names.ts";
+import { isInstalled } from "../schema/format.ts";
 
 type Attempt = Pick<MoveIdentity, "id" | "attempt">;
 
@@ -8,6 +9,14 @@ type Attempt = Pick<MoveIdentity, "id" | "attempt">;
 export async function raiseAttempt(client: Queryable, move: Attempt): Promise<void> {
   const { prefix } = moveNames(move.id);
   await client.query("select reshard.raise_attempt($1, $2, $3)", [move.id, move.attempt, prefix]);
+}
+
+/** Like `raiseAttempt`, but a node that has no `reshard` schema or has seen a later attempt needs nothing. */
+export async function shutOutEarlierAttempts(client: Queryable, move: Attempt): Promise<void> {
+  if (!(await isInstalled(client))) return;
+  await raiseAttempt(client, move).catch(
+    (error) => transientCause(error) === "superseded" || Promise.reject(error),
+  );
 }
 
 /** The first statement of any transaction by which a worker changes a node. */

@@ -1,5 +1,14 @@
 // `reshard.ownership`: the owner and epoch of each shard that the node has heard of. `reshard.counts`: their number.
-import { findSchemas, ident, literal, type Queryable, rows } from "@reshard/postgres";
+import {
+  findSchemas,
+  ident,
+  literal,
+  lockBriefly,
+  type Queryable,
+  RELATIONS,
+  rows,
+  transaction,
+} from "@reshard/postgres";
 import { ReshardError, type ShardMap } from "@reshard/shardmap";
 import type { MovingShard, SchemaShard } from "../names.ts";
 import { isInstalled } from "../schema/format.ts";
@@ -157,3 +166,39 @@ export const forgetKeyspaceSql = (keyspace: string): string =>
   ["members", "ownership", "counts"]
     .map((table) => `delete from reshard.${table} where keyspace = ${literal(keyspace)};`)
     .join("");
+
+/** Makes a node refuse writes to a shard that another owns at a later epoch. Its data stays. */
+export async function fenceLostShard(
+  client: Queryable,
+  stale: Ownership,
+  owner: string,
+  epoch: number,
+): Promise<void> {
+  const { keyspace, shard, schema } = stale;
+  // Outside a move, a shard's schema has no triggers. They come before the row changes, so that a run
+  // that is cut short leaves the claim, and is repeated.
+  const tables = await rows<{ oid: number; name: string }>(
+    client,
+    `select oid, oid::regclass::text as name from (${RELATIONS}) c where relkind in ('r', 'p')`,
+    [schema === null ? [] : [schema]],
+  );
+  for (const table of tables) {
+    await lockBriefly(
+      client,
+      table,
+      `create or replace trigger reshard_deposed before insert or update or delete or truncate on ${table.name}
+         for each statement execute function reshard.fence(${[keyspace, shard, 0].map(literal)});
+       alter table only ${table.name} enable always trigger reshard_deposed`,
+    );
+  }
+  await transaction(client, async () => {
+    await recordOwner(client, keyspace, [{ id: shard, epoch }], { owner, owned: false });
+    await client.query("update reshard.members set has_strays = true where keyspace = $1", [keyspace]);
+    // The data may hold writes that the owner lacks, so no move's cleanup may take it for a copy and drop it.
+    await client.query(
+      `with forgotten as (delete from reshard.copies where keyspace = $1 and shard = $2 returning move)
+       delete from reshard.streams where move in (select move from forgotten)`,
+      [keyspace, shard],
+    );
+  });
+}

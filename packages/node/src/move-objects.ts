@@ -1,20 +1,34 @@
-import { type Queryable, rows } from "@reshard/postgres";
-import { moveNames } from "../names.ts";
-import { isInstalled } from "../schema/format.ts";
+// Finds what moves have put on a node by looking at the node alone, and removes it when no worker can.
+import {
+  dropSchema,
+  findSchemas,
+  lockBriefly,
+  type NodeAddress,
+  type Queryable,
+  rows,
+  withClient,
+} from "@reshard/postgres";
+import { moveNames } from "./names.ts";
+import { dropOrigins } from "./replication/origins.ts";
+import { dropPublication } from "./replication/publications.ts";
+import { dropSlot } from "./replication/slots.ts";
+import { isInstalled } from "./schema/format.ts";
+import { forgetMoveSql } from "./stores/attempts.ts";
+import { findWidened } from "./stores/tables.ts";
 
 /** All that one move or feed has on one node. */
-export interface Trace {
+export interface MoveObjects {
   /** The end of the move's id, which is all that an object's name holds. */
   tag: string;
   id: string | null;
   attempt: number | null;
   slots: string[];
   publications: string[];
-  /** Retired copies, and what stands aside. */
+  /** Old copies under their retired names, and tombstones or empty schemas that have made way for a copy. */
   schemas: string[];
-  /** The shards whose tables have the move's trigger. `alone`: the doctor has not fenced them too. */
+  /** The shards whose tables have the move's trigger. `alone`: they lack the trigger of `fenceLostShard`. */
   fences: { keyspace: string; shard: number; alone: boolean }[];
-  /** `shown`: a schema under the shard's own name. */
+  /** `shown`: the copy is a schema, and has the shard's own name rather than its retired one. */
   copies: { keyspace: string; shard: number; shown: boolean }[];
   /** The tables of the `reshard` schema that have rows of the move. */
   records: string[];
@@ -59,22 +73,39 @@ interface Named {
   tag: string;
 }
 
-export async function readTraces(client: Queryable): Promise<Trace[]> {
-  const traces = new Map<string, Trace>();
-  function traceOf(tag: string): Trace {
+export async function readMoveObjects(client: Queryable): Promise<MoveObjects[]> {
+  const byTag = new Map<string, MoveObjects>();
+  function objectsOf(tag: string): MoveObjects {
     const lists = { slots: [], publications: [], schemas: [], fences: [], copies: [], records: [] };
-    const trace = traces.get(tag) ?? { tag, id: null, attempt: null, opened: false, ...lists };
-    traces.set(tag, trace);
-    return trace;
+    const objects = byTag.get(tag) ?? { tag, id: null, attempt: null, opened: false, ...lists };
+    byTag.set(tag, objects);
+    return objects;
   }
   for (const thing of await rows<Named>(client, NAMED)) {
     const [keyspace = "", shard] = String(thing.arguments).split("\0");
     if (thing.kind === "fences")
-      traceOf(thing.tag).fences.push({ keyspace, shard: Number(shard), alone: thing.alone });
-    else traceOf(thing.tag)[thing.kind].push(thing.name);
+      objectsOf(thing.tag).fences.push({ keyspace, shard: Number(shard), alone: thing.alone });
+    else objectsOf(thing.tag)[thing.kind].push(thing.name);
   }
   for (const record of (await isInstalled(client)) ? await rows<{ id: string }>(client, RECORDED) : []) {
-    Object.assign(traceOf(tagOf(record.id)), record);
+    Object.assign(objectsOf(tagOf(record.id)), record);
   }
-  return [...traces.values()];
+  return [...byTag.values()];
+}
+
+/** Takes the streams and records of a move or feed off a node, and those of `schemas` that hold no data. */
+export function removeFeed(node: NodeAddress, id: string, schemas: string[] = []): Promise<void> {
+  const streams = (["forward", "backward"] as const).map(moveNames(id).stream);
+  return withClient(node, async (client) => {
+    for (const { name, holdsObjects, tombstone } of await findSchemas(client, schemas))
+      if (tombstone || !holdsObjects) await dropSchema(client, name);
+    for (const name of streams) await dropSlot(client, name);
+    await dropOrigins(client, id);
+    await client.query("set lock_timeout = '1s'");
+    for (const name of streams) await dropPublication(client, name);
+    if (!(await isInstalled(client))) return;
+    for (const table of await findWidened(client))
+      await lockBriefly(client, table, `select reshard.restore_identity(${table.oid})`);
+    await client.query(forgetMoveSql(id, ["attempts", "streams", "objects", "chunks", "proofs", "blocks"]));
+  });
 }
