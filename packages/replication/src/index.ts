@@ -1,7 +1,7 @@
 export type { Applier } from "./apply/applier.ts";
 export { catchUp } from "./apply/index.ts";
+export { copyInPlace } from "./copy/in-place.ts";
 export { copy } from "./copy/index.ts";
-export { copyInPlace } from "./copy/merge.ts";
 export { connectionLost, Restart, RetryableError, schemaChanged } from "./errors.ts";
 export { index } from "./indexes.ts";
 export { Brakes } from "./link/brakes.ts";

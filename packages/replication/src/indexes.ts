@@ -3,11 +3,11 @@ import { sum } from "@reshard/units";
 import pMap from "p-map";
 import pg from "pg";
 import { RetryableError } from "./errors.ts";
-import { build, orStartOver } from "./prepare/build.ts";
+import { build, orRebuild } from "./prepare/build.ts";
 import { type Chunks, readChunks, readCopyState, setState } from "./records.ts";
 import type { PreparedTables, TargetBuilder } from "./source-tables.ts";
 import type { Stream } from "./stream.ts";
-import { bundles, goesAlone } from "./table.ts";
+import { bundles, needsOwnTransaction } from "./table.ts";
 
 const FOREIGN_KEY_VIOLATION = "23503";
 
@@ -40,7 +40,7 @@ async function buildUnbuilt(
   const rest = byTable.get("") ?? [];
   const biggestFirst = prepared.tables.toSorted((a, b) => bytesOf(b.id) - bytesOf(a.id));
 
-  await orStartOver(stream, prepared.partlyBuilt, async () => {
+  await orRebuild(stream, prepared.partlyBuilt, async () => {
     const indexTable = async ({ id }: { id: string }) => {
       for (const object of byTable.get(id) ?? []) await build(stream, builder, [object]);
     };
@@ -82,7 +82,7 @@ async function analyze(stream: Stream, prepared: PreparedTables, chunks: Chunks)
      group by 1 order by sum(copied) desc`,
     [prepared.tables.map((table) => table.onTarget.name), copied],
   );
-  const isAlone = prepared.tables.some(goesAlone);
+  const isAlone = prepared.tables.some(needsOwnTransaction);
   await pMap(
     bundles(fresh, ({ bytes }) => (isAlone ? Infinity : bytes)),
     (tables) =>

@@ -14,7 +14,8 @@ import type { Stream } from "./stream.ts";
 
 // The target's record of a stream's copy. The stores of @reshard/node make the SQL.
 
-type Copy = Pick<Stream, "key" | "target">;
+/** A stream's copy: where it is, and under which key it is recorded there. */
+export type Copy = Pick<Stream, "key" | "target">;
 
 /** Starts a transaction that changes the copy. */
 export function beginReceiving({ target }: Copy, { durable = true } = {}): string {

@@ -3,11 +3,10 @@ import { isLockTimeout, type Lsn, literal, one, parseLsn, sqlState } from "@resh
 import type pg from "pg";
 import { RetryableError } from "./errors.ts";
 import type { NodeLink } from "./link/node-link.ts";
-import type { Stream } from "./stream.ts";
 
 const QUERY_CANCELED = "57014";
 
-/** What `Snapshot.read` gives when the snapshot cannot show the table: it is too old, or the table was rewritten. */
+/** What `Snapshot.readTables` gives when the snapshot cannot show the table: it is too old, or the table was rewritten. */
 export const OUT_OF_TIME = Symbol("out of time");
 export const REWRITTEN = Symbol("rewritten");
 
@@ -23,7 +22,9 @@ export class Snapshot {
   readonly #taken = performance.now();
   readonly #expiry: NodeJS.Timeout;
 
-  constructor(node: NodeLink, holder: pg.Client, name: string, maxAgeMs: number) {
+  /** `holder` is the session that exported the snapshot under `name`. It is closed with the snapshot. */
+  constructor(node: NodeLink, holder: pg.Client, name: string) {
+    const maxAgeMs = node.supervisor.limits.maxSnapshotAgeMs;
     this.#node = node;
     this.#holder = holder;
     this.#name = name;
@@ -40,12 +41,17 @@ export class Snapshot {
     return Math.floor(this.#maxAgeMs * 0.9 - (performance.now() - this.#taken));
   }
 
-  /** Runs `work` in a transaction that sees the snapshot and is rolled back. */
-  read<T>(work: (client: pg.Client) => Promise<T>): Promise<T | typeof OUT_OF_TIME> {
-    return this.#transaction((client, begin) => client.query(begin).then(() => work(client)));
+  /** Runs `work` in a transaction that sees the snapshot and is rolled back. `what` names it if it takes too long. */
+  async read<T>(what: string, work: (client: pg.Client) => Promise<T>): Promise<T> {
+    const result = await this.#transaction((client, begin) => client.query(begin).then(() => work(client)));
+    if (result === OUT_OF_TIME) throw snapshotTooShort(what);
+    return result;
   }
 
-  /** Waiting for one table while it holds another could deadlock with DDL, so among several a busy one counts as rewritten. */
+  /**
+   * Like `read`, but locks the tables first. Waiting for one table while holding another could deadlock with DDL,
+   * so if one of several is locked, the answer is REWRITTEN and the caller takes them one by one.
+   */
   readTables<T>(tables: string[], work: (client: pg.Client) => Promise<T>) {
     return this.#transaction(async (client, begin) => {
       const intact = await areIntact(client, tables, begin).catch((error) =>
@@ -92,32 +98,32 @@ export async function areIntact(client: pg.Client, tables: string[], first = "")
   return intact;
 }
 
-/** The server ends the holder's session at the age limit, even if this worker has frozen. */
-const expireSql = ({ limits }: Stream) =>
-  `set idle_in_transaction_session_timeout = ${limits.maxSnapshotAgeMs}`;
+/** The server ends the exporting session at the age limit, even if this worker has frozen. */
+const expireSql = (node: NodeLink) =>
+  `set idle_in_transaction_session_timeout = ${node.supervisor.limits.maxSnapshotAgeMs}`;
 
 /** Holds exactly the transactions whose commits start before `lsn`. */
 export type SourceSnapshot = Snapshot & { lsn: Lsn };
 
 /** Takes the snapshot from a temporary slot, which gives it an exact LSN. It is taken after `first` has resolved. */
-export async function snapshotSource(stream: Stream, first?: Promise<unknown>): Promise<SourceSnapshot> {
+export async function snapshotSource(source: NodeLink, first?: Promise<unknown>): Promise<SourceSnapshot> {
   const [holder] = await Promise.all([
-    stream.source.open("snapshot", { replication: true, setup: expireSql(stream) }),
+    source.open("snapshot", { replication: true, setup: expireSql(source) }),
     first,
   ]);
   const slot = await one<{ consistent_point: string; snapshot_name: string }>(
     holder,
-    `CREATE_REPLICATION_SLOT ${stream.source.prefix}_${randomBytes(4).toString("hex")} TEMPORARY LOGICAL pgoutput (SNAPSHOT 'export')`,
+    `CREATE_REPLICATION_SLOT ${source.prefix}_${randomBytes(4).toString("hex")} TEMPORARY LOGICAL pgoutput (SNAPSHOT 'export')`,
   );
-  const snapshot = new Snapshot(stream.source, holder, slot.snapshot_name, stream.limits.maxSnapshotAgeMs);
-  return Object.assign(snapshot, { lsn: parseLsn(slot.consistent_point) });
+  return Object.assign(new Snapshot(source, holder, slot.snapshot_name), {
+    lsn: parseLsn(slot.consistent_point),
+  });
 }
 
 /** Exports what `holder`, a session of its own on the target, sees now. */
-export async function snapshotTarget(stream: Stream, holder: pg.Client): Promise<Snapshot> {
-  const exported = `${expireSql(stream)}; begin isolation level repeatable read; select pg_export_snapshot() as name`;
-  const { name } = await one<{ name: string }>(holder, exported);
-  return new Snapshot(stream.target, holder, name, stream.limits.maxSnapshotAgeMs);
+export async function snapshotTarget(target: NodeLink, holder: pg.Client): Promise<Snapshot> {
+  const exported = `${expireSql(target)}; begin isolation level repeatable read; select pg_export_snapshot() as name`;
+  return new Snapshot(target, holder, (await one<{ name: string }>(holder, exported)).name);
 }
 
 export function snapshotTooShort(work: string): RetryableError {

@@ -10,7 +10,7 @@ export function rowAt(alias: string): RowValues {
 /** A table that stores rows, with the names and types by which each node knows it. */
 export interface MovingTable extends Table {
   id: string;
-  /** For people. */
+  /** Its name in messages. */
   label: string;
   /** The columns that are copied and streamed. The target computes the generated ones. */
   stored: Column[];
@@ -28,6 +28,7 @@ export interface MovingTable extends Table {
   fenceSql?: string;
 }
 
+/** A table as one of the two nodes has it. */
 export interface Placed {
   /** The table's quoted name. */
   name: string;
@@ -37,21 +38,21 @@ export interface Placed {
   moving(condition: string): string;
 }
 
-/** Which rows of a table move, when others stay. */
+/** A table's filter: which of its rows move, when others stay. */
 export interface Scope {
   /** How many foreign keys lie between it and a table that has the shard key. Parents are written first. */
   depth: number;
-  /** The leaves of the table whose rows this one's follow. */
+  /** The leaves of the parent table. A child row is in the shard of its parent row. */
   parents: MovingTable[];
-  /** Other tables' rows follow this one's. */
+  /** It is the parent of other tables. */
   hasChildren: boolean;
   /** The target has other shards' rows in this table too. */
   shared: boolean;
   /** The condition that a streamed row moves. Its parent must have been written. */
   admits(row: RowValues): string;
-  /** The condition that the target's row `alias` is the move's. So is one whose parent the move has just deleted. */
+  /** The condition that the target's row `alias` is in the moving shards, or has a parent that was just deleted. */
   guard(alias: string): string;
-  /** The condition that `row` follows the row of the parent table that has the key `parentKey`. */
+  /** The condition that `row` is a child of the parent row that has the key `parentKey`. */
   follows(row: RowValues, parentKey: string[]): string;
 }
 
@@ -86,7 +87,7 @@ export function parentsFirst(tables: Iterable<MovingTable>): MovingTable[] {
   return [...tables].sort((a, b) => depthOf(a) - depthOf(b));
 }
 
-/** The tables of `tables` that are among `some`, or whose rows follow theirs. Followers come first. */
+/** `some`, and all their descendants among `tables`. Child tables come first. */
 export function withChildren(tables: MovingTable[], some: Iterable<MovingTable>): MovingTable[] {
   const found = new Set(some);
   for (const table of parentsFirst(tables)) {
@@ -111,10 +112,10 @@ export function bundles<Item>(items: Item[], bytesOf: (item: Item) => number): I
 }
 
 /**
- * A table that serves the application on the target may be big there. And holding it while waiting for another could
- * deadlock with the application's DDL, as could the lock under which a table's replica triggers are off.
+ * Whether a table must stay out of bundles. One that serves the application on the target may be big there. And
+ * holding its lock, or the lock that disables triggers, while waiting for another could deadlock with DDL.
  */
-export function goesAlone({ inUse, scope, replicaHooks }: MovingTable): boolean {
+export function needsOwnTransaction({ inUse, scope, replicaHooks }: MovingTable): boolean {
   return inUse || Boolean(scope?.shared) || replicaHooks.length > 0;
 }
 
@@ -123,7 +124,7 @@ export function goesAlone({ inUse, scope, replicaHooks }: MovingTable): boolean 
  * replicas would fire a second time, so they are off for just that part of the transaction.
  */
 export function disableTriggers({ replicaHooks, onTarget }: MovingTable): { before: string; after: string } {
-  // They come with the indexes, so they may not be there yet.
+  // They are made after the rows are copied, so they may not exist yet.
   const alter = (action: (always: boolean) => string) =>
     replicaHooks
       .map(({ kind, name, always }) => {

@@ -18,7 +18,7 @@ export class Applier {
   lsn: Lsn;
   /** Apply each change as it comes, so that a pause finds no backlog. */
   eager = false;
-  readonly #stream: Stream;
+  readonly #stream: Pick<Stream, "source" | "progress">;
   readonly #reader: StreamReader;
   readonly #session: ApplySession;
   readonly #relations: Relations;
@@ -33,7 +33,12 @@ export class Applier {
   #writing: Promise<void> = Promise.resolve();
   #isWriting = false;
 
-  constructor(stream: Stream, tables: MovingTable[], reader: StreamReader, session: ApplySession) {
+  constructor(
+    stream: Pick<Stream, "source" | "progress" | "signal">,
+    tables: MovingTable[],
+    reader: StreamReader,
+    session: ApplySession,
+  ) {
     this.lsn = this.#reached = reader.acknowledged;
     this.#stream = stream;
     this.#reader = reader;
@@ -148,7 +153,7 @@ export class Applier {
       if (lsn !== null) this.lsn = this.#reader.acknowledged = lsn;
       this.#changed.notify();
     });
-    // The next write meets the fault, and the stream's keepalives see to it that there is one.
+    // The next write rethrows the error. There always is a next one, as keepalives arrive on a quiet stream too.
     this.#writing.catch(() => {});
   }
 

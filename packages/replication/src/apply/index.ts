@@ -29,13 +29,13 @@ export async function catchUp(stream: Stream, prepared: PreparedTables): Promise
   ]);
   signal.addEventListener("abort", () => target.close(client));
   const applier = new Applier(stream, prepared.tables, reader, new ApplySession(stream, client, binary));
-  const giveWay = async (error: unknown) => {
+  const planRecovery = async (error: unknown) => {
     if (signal.aborted) throw error;
-    // Its transaction may hold locks that what follows needs.
+    // The applier's transaction may hold locks that the statements below need.
     target.close(client);
     if (error instanceof Divergence) return startDivergedTableOver(stream, prepared, error);
     if (!(error instanceof NeedsRefresh || error instanceof Collision)) return startTableOver(stream, error);
-    // The stream would meet a colliding row again before it got to the row's correction.
+    // Reading on from the slot would meet a colliding row again before it got to the change that corrects it.
     await setState(stream, { needsRefresh: true });
     if (error instanceof Collision) throw error;
     if (!stream.isOutOfRetries("refreshing")) throw new Restart(error.message);
@@ -46,7 +46,7 @@ export async function catchUp(stream: Stream, prepared: PreparedTables): Promise
   stream.background(
     applier
       .run()
-      .catch(giveWay)
+      .catch(planRecovery)
       .catch((error) => applier.fail(error)),
   );
 

@@ -1,7 +1,7 @@
 import { ident, literal } from "@reshard/postgres";
 import type pg from "pg";
-import { encodeRecords, identityColumns, identityPlaces, staging } from "../rows/encode.ts";
-import { stagingOf } from "../rows/in-use.ts";
+import { encodeRecords, identityColumns, identityPlaces, recordFields } from "../rows/encode.ts";
+import { stagingTables } from "../rows/in-use.ts";
 import { byName, columnList, sameRow } from "../rows/matching.ts";
 import type { MovingTable } from "../table.ts";
 import { sorted, Tuple } from "../wal/tuple.ts";
@@ -10,15 +10,15 @@ import { demandHits, type TableWriter } from "./writer.ts";
 
 /**
  * Applies a batch to a table that has a key. The general form deletes every touched key and inserts the
- * final rows, so no state in between can break a unique index. UPDATE serves where nothing could.
+ * final rows, so no state in between can break a unique index. Where no unique index could break, it uses UPDATE.
  * The changes to a table that is in use are only staged.
  */
 export function keyedWriter(table: MovingTable, binary: boolean): TableWriter {
   const { onTarget, stored, oid, scope } = table;
   const places = identityPlaces(table);
   const [rowType, keyType] = [`pg_temp.row_${oid}`, `pg_temp.key_${oid}`];
-  const row = staging(stored, "c", onTarget, binary);
-  const key = staging(identityColumns(table), "k", onTarget, binary);
+  const row = recordFields(stored, "c", onTarget, binary);
+  const key = recordFields(identityColumns(table), "k", onTarget, binary);
   const values = row.values("s");
   const is = (alias: string, named: string[]) =>
     `${sameRow(table, onTarget, alias, named)} and ${scope?.guard(alias) ?? "true"}`;
@@ -43,7 +43,7 @@ export function keyedWriter(table: MovingTable, binary: boolean): TableWriter {
       where (select count(*) from hit) ${scope ? ">= 0" : "= $2"} and ${moves})
     ${demandHits(table, `$1::${keyType}[]`, key.values("s"), "$2")}`;
 
-  const { olds, news } = stagingOf(table);
+  const { olds, news } = stagingTables(table);
   const stage = `
     with hit as (
       select t.ctid as place, s.ordinality from only ${onTarget.name} t, unnest($1::${keyType}[]) with ordinality s
@@ -73,7 +73,7 @@ export function keyedWriter(table: MovingTable, binary: boolean): TableWriter {
       from unnest($1::${rowType}[]) with ordinality s where ${is("t", ownKey)} returning s.ordinality)
     ${demandHits(table, `$1::${rowType}[]`, ownKey, "$2")}`;
 
-  // The stream has neither the unchanged values of a row that comes into the shards, nor its followers.
+  // The stream has neither the unchanged values of a row that comes into the shards, nor its child rows.
   const demandRefresh = (what: string, condition: string) => `
     select reshard.demand_refresh(${literal(`a row of ${table.label} ${what}`)})
     from unnest($1::${rowType}[]) s where ${condition} limit 1`;

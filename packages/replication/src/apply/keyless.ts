@@ -1,6 +1,6 @@
 import type pg from "pg";
-import { encodeRecords, staging } from "../rows/encode.ts";
-import { stagingOf } from "../rows/in-use.ts";
+import { encodeRecords, recordFields } from "../rows/encode.ts";
+import { stagingTables } from "../rows/in-use.ts";
 import { byName, columnList, sameRow } from "../rows/matching.ts";
 import type { MovingTable } from "../table.ts";
 import { Tuple } from "../wal/tuple.ts";
@@ -11,12 +11,12 @@ import { demandHits, type TableWriter } from "./writer.ts";
 export function keylessWriter(table: MovingTable, binary: boolean): TableWriter {
   const { onTarget, stored, oid, scope } = table;
   const type = `pg_temp.row_${oid}`;
-  const row = staging(stored, "c", onTarget, binary);
+  const row = recordFields(stored, "c", onTarget, binary);
   const values = row.values("s");
   const copies = "coalesce(s.copies, 1)";
 
   // The changes to a table that is in use are only staged.
-  const { olds, news } = stagingOf(table);
+  const { olds, news } = stagingTables(table);
   const removeFound = table.inUse
     ? `insert into ${olds} select place from found`
     : `delete from only ${onTarget.name} where ctid = any(array(select place from found))`;

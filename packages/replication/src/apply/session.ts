@@ -2,9 +2,8 @@ import { updateStreamSql } from "@reshard/node";
 import type { Lsn } from "@reshard/postgres";
 import pg from "pg";
 import { asCollision, namingTable } from "../errors.ts";
-import { beginReceiving } from "../records.ts";
-import { applyStaged, stagingOf } from "../rows/in-use.ts";
-import type { Stream } from "../stream.ts";
+import { beginReceiving, type Copy } from "../records.ts";
+import { applyStaged, stagingTables } from "../rows/in-use.ts";
 import { depthOf, disableTriggers, type MovingTable } from "../table.ts";
 import type { Batch } from "./batch.ts";
 import { keyedWriter } from "./keyed.ts";
@@ -26,8 +25,8 @@ export class Divergence extends Error {
 /** The stream does not carry all that the target needs. */
 export class NeedsRefresh extends Error {}
 
-/** A batch's records would otherwise be spooled to a file. */
-const ROOM = "set local work_mem = '64MB'";
+/** With less work_mem, the server would spool a batch's records to a file. */
+const WORK_MEM = "set local work_mem = '64MB'";
 
 const NEEDS_REFRESH = "RS005";
 const ROWS_MISSING = "RS004";
@@ -37,12 +36,12 @@ const UNIQUE_VIOLATION = "23505";
 export class ApplySession {
   /** A transaction is open, as one on the source was too big for a single batch. */
   isOpen = false;
-  readonly #stream: Stream;
+  readonly #stream: Copy;
   readonly #client: pg.Client;
   readonly #binary: boolean;
   readonly #writers = new Map<MovingTable, TableWriter>();
 
-  constructor(stream: Stream, client: pg.Client, binary: boolean) {
+  constructor(stream: Copy, client: pg.Client, binary: boolean) {
     this.#stream = stream;
     this.#client = client;
     this.#binary = binary;
@@ -57,7 +56,7 @@ export class ApplySession {
     if (lsn === null && batch.tables.keys().some(({ scope }) => scope?.depth || scope?.hasChildren)) {
       throw new NeedsRefresh("a large transaction changed rows that follow others");
     }
-    // A row that one part deletes and the next inserts could not be kept in place.
+    // If one part of the transaction deleted a row and the next inserted it, it could not be updated in place.
     const inUse = [...batch.tables.values()].filter(({ table }) => table.inUse);
     if (lsn === null && inUse.some((changes) => !changes.onlyInserts)) {
       throw new NeedsRefresh("a large transaction changed rows that are in use");
@@ -68,7 +67,7 @@ export class ApplySession {
     };
     // The rest of a huge transaction may be a long time coming.
     if (!this.isOpen)
-      send(`${beginReceiving(this.#stream)}; set local idle_in_transaction_session_timeout = 0; ${ROOM}`);
+      send(`${beginReceiving(this.#stream)}; set local idle_in_transaction_session_timeout = 0; ${WORK_MEM}`);
     let planning: string | undefined;
     for (const [table, changes] of [...batch.tables].sort(([a], [b]) => depthOf(a) - depthOf(b))) {
       let writer = this.#writers.get(table);
@@ -76,7 +75,7 @@ export class ApplySession {
         writer = (table.key ? keyedWriter : keylessWriter)(table, this.#binary);
         this.#writers.set(table, writer);
         send(writer.setup);
-        if (table.inUse) send(stagingOf(table).createSql);
+        if (table.inUse) send(stagingTables(table).createSql);
       }
       if (writer.planning !== planning) send(PLANNING[writer.planning]);
       planning = writer.planning;
@@ -98,7 +97,7 @@ export class ApplySession {
       );
       if (inUse.length === 0) return;
       await applyStaged(
-        this.#stream,
+        this.#stream.target,
         this.#client,
         inUse.map(({ table }) => table),
         explain,
@@ -111,7 +110,7 @@ export class ApplySession {
 /** TRUNCATE would empty the table for the snapshot that verify may be reading, too. */
 function emptySql(table: MovingTable): string {
   const { name } = table.onTarget;
-  if (table.inUse) return `insert into ${stagingOf(table).olds} select ctid from only ${name}`;
+  if (table.inUse) return `insert into ${stagingTables(table).olds} select ctid from only ${name}`;
   return `delete from only ${name} t where ${table.scope?.guard("t") ?? "true"}`;
 }
 

@@ -26,7 +26,7 @@ export function demandHits(
   identity: string[],
   expected: string,
 ): string {
-  // The stream does not say whose row a change was to, so it may rightly hit none.
+  // The WAL has other shards' changes to a shared table too, so a change may rightly find no row.
   if (table.scope) return `select count(*), ${expected}::bigint from hit`;
   const { prefix, sql } = rowName(table, identity);
   return `select reshard.diverge(${literal(table.label)}, array(

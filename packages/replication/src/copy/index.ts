@@ -16,12 +16,15 @@ import {
 } from "../snapshot.ts";
 import type { PreparedTables } from "../source-tables.ts";
 import type { Stream } from "../stream.ts";
-import { bundles, depthOf, disableTriggers, goesAlone, parentsFirst } from "../table.ts";
+import { bundles, depthOf, disableTriggers, needsOwnTransaction, parentsFirst } from "../table.ts";
 import { sleep } from "../time.ts";
 import { chunkBytes, gaps, inRange, type Piece, planChunks, readSizes, takeBytes } from "./plan.ts";
 import { refresh } from "./refresh.ts";
 
 const LIMIT_POLL_MS = 100;
+
+/** How a try at copying some chunks ended. */
+type Outcome = "copied" | typeof OUT_OF_TIME | typeof REWRITTEN;
 
 /**
  * Copies the chunks that the target lacks. Each round has a snapshot of its own, and first brings the
@@ -39,12 +42,11 @@ export async function copy(stream: Stream, prepared: PreparedTables): Promise<Ma
 }
 
 async function copyRound(stream: Stream, prepared: PreparedTables, before: Chunks): Promise<void> {
-  using snapshot = await snapshotSource(stream);
-  const sizes = await snapshot.read(async (client) => {
+  using snapshot = await snapshotSource(stream.source);
+  const sizes = await snapshot.read("Reading the tables' sizes", async (client) => {
     if ((await readFingerprint(client, prepared.subject)) !== prepared.fingerprint) throw schemaChanged();
     return readSizes(client, prepared.tables);
   });
-  if (sizes === OUT_OF_TIME) throw snapshotTooShort("Reading the tables' sizes");
   const done = await refresh(stream, prepared, snapshot, before, sizes);
   await releaseWal(stream, snapshot.lsn);
 
@@ -59,22 +61,25 @@ async function copyRound(stream: Stream, prepared: PreparedTables, before: Chunk
     }));
   });
   stream.progress.tables = progressOf(prepared, done, work);
-  // A row is copied only after its parent, as nothing else on the target tells whose it is.
-  const outcomes: unknown[] = [];
+  // A child row is copied only after its parent, as nothing else on the target tells which shard it is in.
+  const outcomes: Outcome[] = [];
   for (const level of Map.groupBy(work, ({ table }) => depthOf(table)).values()) {
     const whole = await copyLevel(stream, snapshot, level, outcomes);
     if (outcomes.length > 0 && outcomes.every((outcome) => outcome === OUT_OF_TIME))
       throw snapshotTooShort("Copying one chunk");
-    if (!whole || outcomes.some((outcome) => outcome !== undefined)) return;
+    if (!whole || outcomes.some((outcome) => outcome !== "copied")) return;
   }
 }
 
-/** False if the round ended before every chunk had its turn. Unless a brake holds it, a round's first always has. */
+/**
+ * Copies the chunks of tables that are equally far from the shard key, on several connections. False if the round
+ * ended before all were begun. A round's first chunk is begun however old the snapshot is, unless a brake holds it.
+ */
 async function copyLevel(
   stream: Stream,
   snapshot: SourceSnapshot,
   level: Piece[],
-  outcomes: unknown[],
+  outcomes: Outcome[],
 ): Promise<boolean> {
   const { source, target, brakes, signal } = stream;
   // A task that fails stays in the set, so that the next wait rejects.
@@ -84,7 +89,9 @@ async function copyLevel(
   const giveUp = () => isOver() || hasFailed;
   let begun = outcomes.length > 0;
 
-  for (let rest of bundles(level, ({ table, size }) => (goesAlone(table) ? Infinity : size.bytes))) {
+  for (let rest of bundles(level, ({ table, size }) =>
+    needsOwnTransaction(table) ? Infinity : size.bytes,
+  )) {
     for (; rest.length > 0; begun = true) {
       // The operator may raise the limit meanwhile.
       while (hasFailed || running.size >= stream.limits.connections)
@@ -122,25 +129,25 @@ function progressOf(prepared: PreparedTables, done: Chunks, work: Piece[]): Map<
   );
 }
 
-/** Copies the pieces together if it can, and else one by one. Returns how each try ended: undefined if well. */
-async function copyPieces(stream: Stream, snapshot: Snapshot, pieces: Piece[]): Promise<unknown[]> {
+/** Copies the pieces together if it can, and else one by one. */
+async function copyPieces(stream: Stream, snapshot: Snapshot, pieces: Piece[]): Promise<Outcome[]> {
   const outcome = await snapshot.readTables(
     pieces.map(({ table }) => table.onSource.name),
     (source) => stream.target.write((target) => transfer(stream, source, target, pieces)),
   );
   if (outcome !== REWRITTEN || pieces.length === 1) return [outcome];
-  const outcomes: unknown[] = [];
+  const outcomes: Outcome[] = [];
   for (const piece of pieces) outcomes.push(...(await copyPieces(stream, snapshot, [piece])));
   return outcomes;
 }
 
-/** The rows commit together with the marks that they are done. */
+/** The rows commit together with the record of their chunks. */
 async function transfer(
   stream: Stream,
   source: pg.Client,
   target: pg.Client,
   pieces: Piece[],
-): Promise<void> {
+): Promise<"copied"> {
   const triggers = (when: "before" | "after") =>
     pieces.map(({ table }) => disableTriggers(table)[when]).join("");
   await target.query(`${beginReceiving(stream, { durable: false })}; ${triggers("before")}`);
@@ -149,14 +156,15 @@ async function transfer(
     done.push({ ...chunk, rows: await pipeRows(source, target, table, inRange(chunk)) });
   await target.query(`${triggers("after")} ${recordChunksSql(stream.key, done)}; commit`);
   for (const { key, rows, bytes } of done) stream.progress.addCopied(key, rows, bytes);
+  return "copied";
 }
 
-/** The slot cannot pass a round's snapshot, so a round ends while the slot is still far from its bound. */
+/** The slot cannot advance past a round's snapshot, so a round ends while the slot is still far from its bound on WAL. */
 function holdsMuchWal({ source }: Stream, bytes: bigint): boolean {
   return bytes > source.walBound / 4n;
 }
 
-/** Lets the source forget its log up to a position that the copy has durably reached. */
+/** Lets the source remove its WAL up to an LSN that the copy has durably reached. */
 function releaseWal(stream: Stream, lsn: Lsn): Promise<void> {
   return stream.source.use(async (client) => {
     const [slot] = await readSlots(client, stream.slot);

@@ -4,7 +4,7 @@ import type pg from "pg";
 import { Restart } from "../errors.ts";
 import { beginReceiving, type Chunks, invalidateTables, readCopyState } from "../records.ts";
 import { copyRows, deleteRows } from "../rows/transfer.ts";
-import { OUT_OF_TIME, type SourceSnapshot, snapshotTooShort } from "../snapshot.ts";
+import type { SourceSnapshot } from "../snapshot.ts";
 import type { PreparedTables } from "../source-tables.ts";
 import type { Stream } from "../stream.ts";
 import { disableTriggers, type MovingTable, withChildren } from "../table.ts";
@@ -25,19 +25,19 @@ export async function refresh(
   sizes: Map<number, TableSize>,
 ): Promise<Chunks> {
   const { position: lsn } = await readCopyState(stream);
-  const arriveSql = updateStreamSql(stream.key, { position: snapshot.lsn, needsRefresh: false });
+  const advanceSql = updateStreamSql(stream.key, { position: snapshot.lsn, needsRefresh: false });
   const started = prepared.tables.filter((table) => done.has(table.id));
   if (started.length === 0 || lsn === null) {
-    await stream.target.rows(`${stream.target.receiverGuard}; ${arriveSql}`);
+    await stream.target.rows(`${stream.target.receiverGuard}; ${advanceSql}`);
     return done;
   }
   const chunksOf = (table: MovingTable) => done.get(table.id) ?? [];
   const isUnfinished = (table: MovingTable) => gaps(chunksOf(table)).length > 0;
-  // A rewrite upsets the ranges of an unfinished table.
+  // After a rewrite, the finished block ranges of an unfinished table hold other rows.
   const rearranged = started.filter(
     (table) => isUnfinished(table) && chunksOf(table)[0]?.filenode !== sizes.get(table.oid)?.filenode,
   );
-  // Nothing would tell which of their parents changed shards, as those are to be copied again.
+  // While a parent table is unfinished, the target cannot tell which child rows have changed shards.
   const orphaned = started.filter(({ scope }) => scope?.parents.some(isUnfinished));
   const binary = streamsInBinary(prepared.tables);
   using reader = new StreamReader(stream, lsn, binary);
@@ -49,7 +49,7 @@ export async function refresh(
     await touched.gather(reader, started, snapshot.lsn);
     const emptied = new Set(withChildren(started, [...rearranged, ...orphaned, ...touched.truncated]));
     const changed = withChildren(started, touched.tables).filter((table) => !emptied.has(table));
-    // Followers come first in both lists, as their rows are found through their parents'.
+    // Child tables come first in both lists, as their rows are found through their parents'.
     for (const table of emptied) await empty(stream, target, table);
     for (const table of changed) {
       await deleteRows(target, table, touched.conditions(table, "onTarget").map(table.onTarget.moving));
@@ -64,13 +64,14 @@ export async function refresh(
       await empty(stream, target, table);
       emptied.add(table);
     }
-    await target.query(`${touched.dropSql()} ${arriveSql}; commit`);
+    await target.query(`${touched.dropSql()} ${advanceSql}; commit`);
     return emptied;
   };
   const emptied = await snapshot
-    .read((source) => stream.target.write((target) => refreshAll(source, target)))
+    .read("Bringing the finished chunks up to date", (source) =>
+      stream.target.write((target) => refreshAll(source, target)),
+    )
     .catch((error) => startTableOver(stream, error));
-  if (emptied === OUT_OF_TIME) throw snapshotTooShort("Bringing the finished chunks up to date");
   reader.acknowledged = snapshot.lsn;
   reader.acknowledge();
   const kept = started.filter((table) => !emptied.has(table));
@@ -91,7 +92,7 @@ async function empty(stream: Stream, target: pg.Client, table: MovingTable): Pro
   await target.query(`${before} ${remove}; ${after} ${forgetRowsSql(stream.key, [table.id])}`);
 }
 
-/** Rethrows. If the stream no longer fits a table, the next attempt copies that table again. */
+/** Rethrows. If the WAL shows another definition of a table than the catalog did, the next attempt copies that table again. */
 export async function startTableOver(stream: Stream, error: unknown): Promise<never> {
   if (!(error instanceof TableChanged)) throw error;
   await invalidateTables(stream, [error.table.id]);

@@ -1,6 +1,6 @@
 import type { Lsn } from "@reshard/postgres";
 import type pg from "pg";
-import { encodeRecords, identityColumns, identityPlaces, staging } from "../rows/encode.ts";
+import { encodeRecords, identityColumns, identityPlaces, recordFields } from "../rows/encode.ts";
 import { columnsOf, sameRow } from "../rows/matching.ts";
 import { type MovingTable, type Placed, rowAt } from "../table.ts";
 import type { StreamReader } from "../wal/reader.ts";
@@ -58,7 +58,7 @@ export class TouchedKeys {
   }
 
   #reasons(table: MovingTable, side: Side, alias: string): string[] {
-    const values = staging(identityColumns(table), "k", table[side], this.#binary).values("s");
+    const values = recordFields(identityColumns(table), "k", table[side], this.#binary).values("s");
     const own = `exists (select from ${nameOf(table)} s where ${sameRow(table, table[side], alias, values)})`;
     const inherited = (table.scope?.parents ?? []).flatMap((parent) => {
       const above = `${alias}_up`;
@@ -90,7 +90,9 @@ export class TouchedKeys {
       this.tables.add(table);
       const store = async (client: pg.Client, side: Placed) => {
         if (isNew)
-          await client.query(`create table ${name} (${staging(columns, "k", side, this.#binary).fields})`);
+          await client.query(
+            `create table ${name} (${recordFields(columns, "k", side, this.#binary).fields})`,
+          );
         await client.query(`insert into ${name} select * from unnest($1::${name}[])`, [records]);
       };
       await Promise.all([

@@ -18,7 +18,7 @@ interface BulkStep {
   bytes?: number;
   /** It deletes, so a lack of space is no reason to hold it. */
   frees?: boolean;
-  /** Only getting past it lets the move's slot advance. */
+  /** The slot cannot advance until the step is done, so replica lag stops holding it once the slot fills up. */
   pinsSlot?: boolean;
   /** Asked while the step is held. */
   giveUp?(): boolean;
@@ -26,12 +26,12 @@ interface BulkStep {
 
 /**
  * Holds bulk work back between its steps, never inside one, so a held move has no transaction open on the target.
- * The stream is never held: it writes no faster than the application, and it is what releases the slot's WAL.
+ * The applier is never held: it writes no faster than the application, and it is what releases the slot's WAL.
  */
 export class Brakes {
   readonly #supervisor: Supervisor;
   readonly #gauges = new Map<NodeLink, Gauges>();
-  /** Bytes that were granted and that time has not paid for yet. */
+  /** The bytes that were granted beyond what maxBytesPerSecond has allowed so far. */
   #debt = 0;
   #paidAt = 0;
 
@@ -44,7 +44,8 @@ export class Brakes {
     const { progress, signal } = this.#supervisor;
     try {
       for (;;) {
-        const throttle = (await this.#strain(step)) ?? (step.bytes === undefined ? undefined : this.#pace());
+        const throttle =
+          (await this.#findThrottle(step)) ?? (step.bytes === undefined ? undefined : this.#pace());
         if (!throttle) return this.#grant(step.bytes ?? 0);
         progress.throttled = throttle;
         if (step.giveUp?.()) return null;
@@ -56,7 +57,7 @@ export class Brakes {
     }
   }
 
-  /** How far the node's log was when a step last asked. */
+  /** How far the node's WAL was when a step last asked. */
   headOf(node: NodeLink): Lsn {
     return this.#on(node).head;
   }
@@ -86,7 +87,7 @@ export class Brakes {
     return granted;
   }
 
-  async #strain({ target, source, frees, pinsSlot }: BulkStep): Promise<Throttle | undefined> {
+  async #findThrottle({ target, source, frees, pinsSlot }: BulkStep): Promise<Throttle | undefined> {
     const [space, ...replicas] = await Promise.all([
       frees ? undefined : this.#space(target),
       this.#lag(target),
@@ -120,7 +121,10 @@ export class Brakes {
     };
   }
 
-  /** Waiting helps only a slot that is being read. And two moves could each be waiting for the other's. */
+  /**
+   * Holds the step while one of the operator's slots on the target falls behind. Waiting would not help an inactive
+   * slot, and reshard's own are left out because two moves could each wait for the other's.
+   */
   async #retention(node: NodeLink): Promise<Throttle | undefined> {
     const { maxRetainedWal } = this.#supervisor.limits;
     const slot = (await this.#on(node).slots()).find(

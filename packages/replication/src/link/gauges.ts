@@ -7,17 +7,17 @@ const FRESH_MS = 200;
 const MAX_SAMPLES = 2000;
 const SPACE_FRESH_MS = 1000;
 /** Measuring a big server's files takes at most one part in this many of the time. */
-const SPACE_REST = 20;
+const SPACE_BACKOFF = 20;
 
-/** Reads again only when the last reading is older than `freshMs`, and than `rest` times what it took. */
-function cached<T>(read: () => Promise<T>, freshMs: number, rest = 0): () => Promise<T> {
+/** Reads again only when the last reading is older than `freshMs`, and older than `backoff` times what it took. */
+function cached<T>(read: () => Promise<T>, freshMs: number, backoff = 0): () => Promise<T> {
   let [last, staleAt]: [Promise<T> | undefined, number] = [undefined, 0];
   return () => {
     const started = performance.now();
     if (last && started < staleAt) return last;
     staleAt = Number.POSITIVE_INFINITY;
     last = read().finally(() => {
-      staleAt = performance.now() + Math.max(freshMs, (performance.now() - started) * rest);
+      staleAt = performance.now() + Math.max(freshMs, (performance.now() - started) * backoff);
     });
     return last;
   };
@@ -25,10 +25,10 @@ function cached<T>(read: () => Promise<T>, freshMs: number, rest = 0): () => Pro
 
 /** What the brakes need to know of one node, read only when they ask. */
 export class Gauges {
-  /** How far the node's log was at the last reading. */
+  /** How far the node's WAL was at the last reading. */
   head: Lsn = 0n;
   readonly #node: NodeLink;
-  /** When the log was seen at which position, back to the oldest that a standby still lacks. */
+  /** Which LSN the node had reached at which time, back to the oldest that a standby still lacks. */
   #history: { at: number; head: Lsn }[] = [];
 
   constructor(node: NodeLink) {
@@ -72,6 +72,6 @@ export class Gauges {
       return capacity === null ? null : Number(capacity) - (await this.#node.use(readUsedBytes));
     },
     SPACE_FRESH_MS,
-    SPACE_REST,
+    SPACE_BACKOFF,
   );
 }

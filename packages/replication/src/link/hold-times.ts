@@ -5,7 +5,7 @@ const ROUNDS_KEPT = 5;
 /** Polling misses a transaction's start and its end, and the next one may be longer. */
 const padded = (ms: number) => ms * 1.25 + 100;
 
-/** A try waits for its lock for at most this share of maxPauseMs. The rest is for the work that needs the lock. */
+/** A try for a lock waits for at most this share of maxPauseMs. The rest is for the work that needs the lock. */
 export const LOCK_SHARE = 0.5;
 
 /** Measures for how long other transactions keep a lock, and so how long a try must wait to get it while they overlap. */

@@ -102,7 +102,7 @@ async function avoidingDeadlock(
   const over = new AbortController();
   let gaveWay = false;
   const watching = every(Math.min(POLL_MS, deadlockMs / 8), over.signal, async () => {
-    if (await cancelWaitingBlockers(client, [...node.pulses.keys()], deadlockMs / 4)) gaveWay = true;
+    if (await cancelWaitingBlockers(client, [...node.traffic.keys()], deadlockMs / 4)) gaveWay = true;
   }).catch((error) => node.supervisor.interrupt(error));
   const stopWatching = () => {
     over.abort();

@@ -27,10 +27,10 @@ import type pg from "pg";
 import { connectionLost } from "../errors.ts";
 import { Origins } from "./origins.ts";
 import type { Supervisor } from "./supervisor.ts";
-import { type NodeRole, type Pulse, watchNode } from "./watch.ts";
+import { type NodeRole, type TrafficCount, watchNode } from "./watch.ts";
 
 const SWEEP_TIMEOUT_MS = 2000;
-/** The server's lease on a session that its worker has left idle inside a transaction. */
+/** Frees the locks of a worker that has frozen inside a transaction. */
 const IDLE_IN_TRANSACTION = "set idle_in_transaction_session_timeout = '60s'";
 
 export type SessionOptions = Pick<ConnectOptions, "replication" | "pipeline" | "setup">;
@@ -49,9 +49,9 @@ export class NodeLink {
   readonly guard: string;
   /** The same for one that changes its copy of the shards. */
   readonly receiverGuard: string;
-  /** By backend, a sign of life from each open session. */
-  readonly pulses = new Map<number, Pulse>();
-  /** The backends that are in a try for a lock, behind which the application may queue for as long as the try allows. */
+  /** By backend pid, the traffic of each open session, from which a half-open connection is noticed. */
+  readonly traffic = new Map<number, TrafficCount>();
+  /** The pids of sessions that wait for a lock under a timeout. The application is allowed to queue behind these. */
   readonly contending = new Set<number>();
   /** The server's max_slot_wal_keep_size in bytes, as last read. */
   slotWalLimit: bigint | null = null;
@@ -101,6 +101,7 @@ export class NodeLink {
     return moveNames(this.supervisor.id).session(this.supervisor.number, purpose);
   }
 
+  /** Records the attempt on the node, and ends the sessions of earlier ones. All else does this first by itself. */
   claim(): Promise<void> {
     this.#claimed ??= this.#claim();
     return this.#claimed;
@@ -165,6 +166,7 @@ export class NodeLink {
     await this.rows(`${this.guard}; ${statements}`);
   }
 
+  /** Ends this attempt's backends, from a new connection. */
   async endSessions(): Promise<void> {
     if (!this.#claimed) return;
     const sweep = "select reshard.end_earlier_sessions($1, $2)";
@@ -215,9 +217,9 @@ export class NodeLink {
     const client = await connect(this.address, { ...options, applicationName, setup, signal });
     const pid = backendPid(client);
     const socket = socketOf(client);
-    this.pulses.set(pid, () => (isIdle(client) ? null : socket.bytesRead + socket.bytesWritten));
+    this.traffic.set(pid, () => (isIdle(client) ? null : socket.bytesRead + socket.bytesWritten));
     client.once("end", () => {
-      this.pulses.delete(pid);
+      this.traffic.delete(pid);
       // The server may have crashed and lost work that this attempt takes for done.
       if (!this.#closed.has(client))
         this.supervisor.interrupt(connectionLost(`Node ${this.name} closed a connection.`));

@@ -4,7 +4,7 @@ import type pg from "pg";
 import { sleep } from "../time.ts";
 import type { Supervisor } from "./supervisor.ts";
 
-/** Left to the operator's subscriptions, unless a change feed depends on the move's having one. */
+/** So many free origins are left for the operator's subscriptions, unless a change feed needs our writes marked. */
 const SPARE = 2;
 const POLL_MS = 200;
 
@@ -15,7 +15,10 @@ interface Node {
   supervisor: Supervisor;
 }
 
-/** The replication origins that mark an attempt's writes on one node. An origin serves one session at a time. */
+/**
+ * The replication origins that mark an attempt's writes on one node, so that the operator's change feeds can skip
+ * them. An origin serves one session at a time.
+ */
 export class Origins {
   readonly #node: Node;
   readonly #idle: string[] = [];

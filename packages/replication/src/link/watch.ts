@@ -4,8 +4,8 @@ import { connectionLost, Restart } from "../errors.ts";
 import { every, within } from "../time.ts";
 import type { Supervisor } from "./supervisor.ts";
 
-/** A count that grows while a session's bytes flow, or null while it expects none. */
-export type Pulse = () => number | null;
+/** How many bytes a session has sent and received, or null while it expects none. */
+export type TrafficCount = () => number | null;
 
 /** What a node is to the application, which decides when the attempt's sessions must make way there. */
 export interface NodeRole {
@@ -18,7 +18,7 @@ export interface NodeRole {
 interface Sessions {
   name: string;
   supervisor: Supervisor;
-  pulses: Map<number, Pulse>;
+  traffic: Map<number, TrafficCount>;
   contending: Set<number>;
 }
 
@@ -47,29 +47,29 @@ const BACKENDS = `
   from pg_stat_activity a where a.pid = any($1)`;
 
 /**
- * Looks at an attempt's sessions from the server's side. It ends the attempt if one has gone half-open,
+ * Polls an attempt's sessions from the server's side. It ends the attempt if one has gone half-open,
  * which no timeout could tell from a long index build, or if one holds up the application's DDL, behind
  * which all other statements on that table would queue.
  */
 export function watchNode(link: Sessions, role: NodeRole, connect: () => Promise<pg.Client>): void {
   const { supervisor } = link;
-  const quietSince = new Map<number, { pulse: number; at: number }>();
+  const quietSince = new Map<number, { bytes: number; at: number }>();
   let session: Promise<pg.Client> | undefined;
 
-  function isStalled(pid: number, pulse: number | null, working: boolean): boolean {
+  function isStalled(pid: number, bytes: number | null, working: boolean): boolean {
     const last = quietSince.get(pid);
-    if (pulse === null || working) quietSince.delete(pid);
-    else if (last?.pulse !== pulse) quietSince.set(pid, { pulse, at: performance.now() });
+    if (bytes === null || working) quietSince.delete(pid);
+    else if (last?.bytes !== bytes) quietSince.set(pid, { bytes, at: performance.now() });
     else return performance.now() - last.at > STALL_MS;
     return false;
   }
 
   async function poll() {
     session ??= connect();
-    const pulses = [...link.pulses].map(([pid, pulse]) => [pid, pulse()] as const);
+    const traffic = [...link.traffic].map(([pid, bytes]) => [pid, bytes()] as const);
     const contending = new Set(link.contending);
     const backends = await rows<Backend>(await session, BACKENDS, [
-      pulses.map(([pid]) => pid),
+      traffic.map(([pid]) => pid),
       role.blocksKeyChecks,
     ]);
     const blocked = backends.find((backend) => backend.waitsFor && !contending.has(backend.pid));
@@ -80,11 +80,11 @@ export function watchNode(link: Sessions, role: NodeRole, connect: () => Promise
       throw new Restart(`making way for DDL on ${link.name}`);
     }
     const working = new Set(backends.filter((backend) => backend.working).map((backend) => backend.pid));
-    if (pulses.some(([pid, pulse]) => isStalled(pid, pulse, working.has(pid)))) throw silence();
+    if (traffic.some(([pid, bytes]) => isStalled(pid, bytes, working.has(pid)))) throw stalled();
   }
 
-  const silence = () => connectionLost(`A connection to node ${link.name} has stopped answering.`);
-  every(INTERVAL_MS, supervisor.signal, () => within(STALL_MS, poll(), silence)).catch((error) =>
+  const stalled = () => connectionLost(`A connection to node ${link.name} has stopped answering.`);
+  every(INTERVAL_MS, supervisor.signal, () => within(STALL_MS, poll(), stalled)).catch((error) =>
     supervisor.interrupt(error),
   );
 }

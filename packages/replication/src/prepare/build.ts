@@ -10,7 +10,7 @@ import { inDropOrder } from "./difference.ts";
 const OBJECTS_PER_TRANSACTION = 100;
 /** PostgreSQL's default of 64 MB sends the keys of a million rows through temporary files. */
 const SORTING_MB = 512;
-/** Not so DROP DEFAULT, for one. */
+/** The statements that accept CASCADE. Others, such as ALTER COLUMN DROP DEFAULT, do not. */
 const TAKES_CASCADE = /^DROP |" DROP CONSTRAINT "/;
 
 /** Runs DDL on the copy. It is written for the shards' own names, which a hidden copy takes for just this transaction. */
@@ -33,8 +33,8 @@ export function dropSql(objects: RecordedObject[]): string[] {
   return batches;
 }
 
-/** The move's connections share the room. A size that the operator has set stands. */
-function roomToSortSql({ limits }: Stream): string {
+/** Divides SORTING_MB among the connections, unless the operator has set maintenance_work_mem. */
+function sortMemorySql({ limits }: Stream): string {
   const megabytes = Math.min(Math.max(Math.floor(SORTING_MB / limits.connections), 64), SORTING_MB / 2);
   return `select set_config(name, '${megabytes}MB', true) from pg_settings where name = 'maintenance_work_mem' and source = 'default'`;
 }
@@ -54,22 +54,25 @@ export async function build<Made extends SchemaObject>(
     await defineOnTarget(
       stream,
       builder,
-      `${roomToSortSql(stream)}; ${statements.join("\n")}\n${recordObjectsSql(stream.key, batch)}`,
+      `${sortMemorySql(stream)}; ${statements.join("\n")}\n${recordObjectsSql(stream.key, batch)}`,
     );
   }
 }
 
-/** Not all DDL can be followed piece by piece. If `work` builds on an older definition and fails, all is made anew. */
-export async function orStartOver(
+/**
+ * Not all DDL can be repeated object by object. If `work` adds to what an earlier attempt built (`incremental`) and
+ * PostgreSQL rejects it, the next attempt drops the whole copy and makes it again.
+ */
+export async function orRebuild(
   stream: Stream,
-  piecemeal: boolean,
+  incremental: boolean,
   work: () => Promise<void>,
 ): Promise<void> {
   try {
     await work();
   } catch (error) {
     const misfit = /^(42[^5]|2B|55000|0A)/.test(sqlState(error) ?? "");
-    if (!piecemeal || !misfit) throw error;
+    if (!incremental || !misfit) throw error;
     await setState(stream, { needsRebuild: true });
     const message = `The copy could not follow the new definition (${messageOf(error)}), and is made anew.`;
     throw new RetryableError(

@@ -20,7 +20,7 @@ import {
   type TargetBuilder,
 } from "../source-tables.ts";
 import type { Stream } from "../stream.ts";
-import { build, defineOnTarget, dropSql, orStartOver } from "./build.ts";
+import { build, defineOnTarget, dropSql, orRebuild } from "./build.ts";
 import { describe, difference } from "./difference.ts";
 
 type Original = Pick<PreparedTables, "fingerprint" | "subject" | "tables">;
@@ -61,7 +61,7 @@ export async function define(
   );
   if (outside.length > 0)
     await stream.target.supervisor.record(stream.target.name, { extension: outside.map(({ name }) => name) });
-  await orStartOver(stream, kept.length > 0, async () => {
+  await orRebuild(stream, kept.length > 0, async () => {
     const unfinished = `${updateStreamSql(stream.key, { builtFor: null })};`;
     await defineOnTarget(
       stream,
@@ -74,7 +74,7 @@ export async function define(
   return { unbuilt: missing.filter(later), partlyBuilt };
 }
 
-/** It counts only if the fingerprint is the same before and after. */
+/** Runs pg_dump. The result can be trusted only if the source's fingerprint is the same before and after. */
 export function dump({ source, signal }: Stream, { schemas }: Original["subject"]): Promise<SchemaObject[]> {
   return readDefinition(source.address, schemas, { applicationName: source.applicationName("dump"), signal });
 }
@@ -86,7 +86,7 @@ export function withVersions(objects: Omit<RecordedObject, "version">[], tables:
   return objects.map((object) => ({ ...object, version: versions.get(object.key) ?? null }));
 }
 
-/** Returns what is left. */
+/** Drops the target's objects that differ from the source's, with their dependents. Returns those that are left. */
 async function dropOutdated(
   stream: Stream,
   builder: TargetBuilder,
@@ -97,25 +97,25 @@ async function dropOutdated(
   const found = difference(have, want);
   const news = have.length > 0 && !needsRebuild && describe(have, want, found);
   if (news) await stream.event("schema-changed", news);
-  const doomed = needsRebuild ? null : found.doomed;
-  if (doomed?.length === 0) return have;
+  const toDrop = needsRebuild ? null : found.toDrop;
+  if (toDrop?.length === 0) return have;
   await builder.confirmDisposable();
-  if (!doomed) {
+  if (!toDrop) {
     await startOver(stream, builder);
     return [];
   }
-  await orStartOver(stream, true, () => dropObjects(stream, builder, doomed));
-  const gone = new Set(doomed);
+  await orRebuild(stream, true, () => dropObjects(stream, builder, toDrop));
+  const gone = new Set(toDrop);
   return have.filter((object) => !gone.has(object));
 }
 
-/** A drop takes its dependents along, so until the last batch the records say more than is there. */
-async function dropObjects(stream: Stream, builder: TargetBuilder, doomed: RecordedObject[]): Promise<void> {
-  const drops = dropSql(doomed);
+/** A drop takes its dependents along, so the records are wrong until the last batch. A crash before it means a rebuild. */
+async function dropObjects(stream: Stream, builder: TargetBuilder, toDrop: RecordedObject[]): Promise<void> {
+  const drops = dropSql(toDrop);
   const last = drops.pop() ?? "";
   const mark = (needsRebuild: boolean) => `${updateStreamSql(stream.key, { needsRebuild })};`;
   for (const batch of drops) await defineOnTarget(stream, builder, mark(true) + batch);
-  const keys = doomed.map((object) => object.key);
+  const keys = toDrop.map((object) => object.key);
   await defineOnTarget(stream, builder, mark(false) + last + forgetObjectsSql(stream.key, keys));
 }
 

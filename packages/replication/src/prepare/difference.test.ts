@@ -35,9 +35,9 @@ const holds = (check) => fc.assert(fc.property(definitions, check), { seed: 1, n
 
 test("what is kept is as wanted, and needs nothing that is dropped", () => {
   return holds(({ have, want }) => {
-    const { doomed } = difference(have, want);
-    const dropped = doomed?.filter(({ drop }) => drop).map(({ key }) => key);
-    for (const kept of doomed ? have.filter((object) => !doomed.includes(object)) : []) {
+    const { toDrop } = difference(have, want);
+    const dropped = toDrop?.filter(({ drop }) => drop).map(({ key }) => key);
+    for (const kept of toDrop ? have.filter((object) => !toDrop.includes(object)) : []) {
       expect(want).toContainEqual(kept);
       for (const need of kept.needs) expect(dropped).not.toContain(need);
     }
@@ -46,17 +46,17 @@ test("what is kept is as wanted, and needs nothing that is dropped", () => {
 
 test("an object that has no DROP goes only with one that it needs, unless it can be stated again", () => {
   return holds(({ have, want }) => {
-    const doomed = difference(have, want).doomed ?? [];
-    for (const { key, type, needs } of doomed.filter(({ drop }) => !drop)) {
+    const toDrop = difference(have, want).toDrop ?? [];
+    for (const { key, type, needs } of toDrop.filter(({ drop }) => !drop)) {
       const restated = type === "COMMENT" && want.some((object) => object.key === key);
-      expect(restated || doomed.some((object) => needs.includes(object.key))).toBe(true);
+      expect(restated || toDrop.some((object) => needs.includes(object.key))).toBe(true);
     }
   });
 });
 
 test("new objects cost no old one, and an unchanged definition is no news", () => {
   return holds(({ have }) => {
-    expect(difference(have.slice(0, have.length >> 1), have)).toEqual({ changed: [], doomed: [] });
+    expect(difference(have.slice(0, have.length >> 1), have)).toEqual({ changed: [], toDrop: [] });
     expect(describe(have, have, difference(have, have))).toBe("");
   });
 });

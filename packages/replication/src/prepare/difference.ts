@@ -2,10 +2,10 @@ import type { RecordedObject } from "@reshard/node";
 import type { SchemaObject } from "@reshard/postgres";
 
 export interface Difference {
-  /** What changed or went on the source, or no longer has trusted rows. */
+  /** What changed or went on the source, or has rows that were invalidated. */
   changed: RecordedObject[];
-  /** Those and all that depends on them, in the order in which they were made. Null if only a new start will do. */
-  doomed: RecordedObject[] | null;
+  /** Those and all that depends on them, in the order in which they were made. Null if the whole copy must be rebuilt. */
+  toDrop: RecordedObject[] | null;
 }
 
 /** A comment can simply be stated again, and so can grants that only grew. */
@@ -21,12 +21,12 @@ export function difference(have: RecordedObject[], want: RecordedObject[]): Diff
     have.flatMap((object) => object.needs.map((need) => ({ need, object }))),
     ({ need }) => need,
   );
-  const doomed = new Set<RecordedObject>();
-  const doom = (root: RecordedObject) => {
+  const toDrop = new Set<RecordedObject>();
+  const dropWithDependents = (root: RecordedObject) => {
     const reached = new Set([root]);
     for (const object of reached) {
-      if (doomed.has(object)) continue;
-      doomed.add(object);
+      if (toDrop.has(object)) continue;
+      toDrop.add(object);
       for (const dependent of dependents.get(object.key) ?? []) reached.add(dependent.object);
     }
   };
@@ -36,25 +36,25 @@ export function difference(have: RecordedObject[], want: RecordedObject[]): Diff
     return now?.create !== object.create || now.version !== object.version;
   });
   const attached = attachedIndexes(have);
-  for (const object of changed) if (object.drop && !attached.has(object.key)) doom(object);
+  for (const object of changed) if (object.drop && !attached.has(object.key)) dropWithDependents(object);
   for (const object of changed) {
-    if (doomed.has(object)) continue;
+    if (toDrop.has(object)) continue;
     const now = wanted.get(object.key);
     // What has no DROP of its own is undone by dropping the thing that it is about.
     const needs = object.needs.flatMap((key) => held.get(key) ?? []);
     const subject =
       now && canRestate(object, now) ? object : (needs.find((need) => isSubject(object, need)) ?? needs[0]);
-    if (!subject || (subject !== object && !subject.drop)) return { changed, doomed: null };
-    doom(subject);
+    if (!subject || (subject !== object && !subject.drop)) return { changed, toDrop: null };
+    dropWithDependents(subject);
   }
-  return { changed, doomed: have.filter((object) => doomed.has(object)) };
+  return { changed, toDrop: have.filter((object) => toDrop.has(object)) };
 }
 
 /** Those that have a DROP, with attached indexes after their parents. */
-export function inDropOrder(doomed: RecordedObject[]): RecordedObject[] {
-  const attached = attachedIndexes(doomed);
+export function inDropOrder(toDrop: RecordedObject[]): RecordedObject[] {
+  const attached = attachedIndexes(toDrop);
   const rank = ({ key }: RecordedObject) => Number(attached.has(key));
-  return doomed.filter((object) => object.drop).sort((a, b) => rank(a) - rank(b));
+  return toDrop.filter((object) => object.drop).sort((a, b) => rank(a) - rank(b));
 }
 
 /** The keys of partitions' indexes and constraints that cannot be dropped, but with their parent or their table. */
@@ -90,7 +90,7 @@ function list(verb: string, objects: SchemaObject[]): string[] {
 export function describe(
   have: RecordedObject[],
   want: RecordedObject[],
-  { changed, doomed }: Difference,
+  { changed, toDrop }: Difference,
 ): string {
   const wanted = new Set(want.map((object) => object.key));
   const held = new Set(have.map((object) => object.key));
@@ -111,7 +111,7 @@ export function describe(
     ),
     ...list(
       "To copy again",
-      (doomed ?? have).filter(({ key, version }) => version !== null && wanted.has(key)),
+      (toDrop ?? have).filter(({ key, version }) => version !== null && wanted.has(key)),
     ),
   ].join(" ");
 }

@@ -10,7 +10,7 @@ import { every } from "../time.ts";
 
 /**
  * Without its slot the stream has a gap. After a failover the copy may be behind the slot, or hold what the
- * promoted source never had. Either way every table is invalidated before a new slot can hide that.
+ * promoted source never had. Either way, every table is invalidated before a new slot is made.
  */
 export async function ensureSlot(stream: Stream, afterFailover: () => Promise<unknown>): Promise<void> {
   const { source } = stream;

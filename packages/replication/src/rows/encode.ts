@@ -47,7 +47,7 @@ export function identityColumns(table: MovingTable): Column[] {
 }
 
 /** How a list of columns' values is declared in a temporary record type, and read back from it. */
-export function staging(columns: Column[], prefix: string, side: Placed, binary: boolean) {
+export function recordFields(columns: Column[], prefix: string, side: Placed, binary: boolean) {
   const types = columns.map(({ type }) => ident(side.schemaOf(type.schema), type.name));
   return {
     fields: types.map((type, i) => `${prefix}${i} ${binary ? type : "text"}`),

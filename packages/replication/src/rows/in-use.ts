@@ -1,7 +1,7 @@
 import { backendPid, findHolders, isLockTimeout, literal, sqlState } from "@reshard/postgres";
 import type pg from "pg";
 import { waitOut } from "../link/locks.ts";
-import type { Stream } from "../stream.ts";
+import type { NodeLink } from "../link/node-link.ts";
 import { disableTriggers, type MovingTable } from "../table.ts";
 import { sleep } from "../time.ts";
 import { columnsOf } from "./matching.ts";
@@ -11,14 +11,14 @@ const QUERY_CANCELED = "57014";
 const FIRST_LOCK_TIMEOUT_MS = 500;
 const LAST_LOCK_TIMEOUT_MS = 120_000;
 const DEADLOCK_POLL_MS = 10;
-/** Nothing vacuums a temporary table. */
+/** Autovacuum cannot reach a temporary table, so one that has grown to this is truncated. */
 const BLOATED_BYTES = 256 * 1024;
 
 /**
  * The temporary tables in which a change to a table that is in use is gathered: `olds` has the ctids of
  * the rows that go, and `news` the rows that come.
  */
-export function stagingOf({ oid, stored, onTarget }: MovingTable) {
+export function stagingTables({ oid, stored, onTarget }: MovingTable) {
   const [olds, news] = [`pg_temp.olds_${oid}`, `pg_temp.news_${oid}`];
   const empty = `begin if pg_table_size('${olds}') + pg_table_size('${news}') > ${BLOATED_BYTES}
     then truncate ${olds}, ${news}; else delete from ${olds}; delete from ${news}; end if; end`;
@@ -34,10 +34,10 @@ export function stagingOf({ oid, stored, onTarget }: MovingTable) {
 
 /**
  * Applies the staged changes in the client's open transaction, so that no foreign key's check misses a row.
- * Nearly all need only their rows' locks; `reshard.replace_rows` says which need their table's.
+ * Nearly all changes need only row locks. `reshard.replace_rows` raises RS006 for those that need the table's lock.
  */
 export async function applyStaged(
-  stream: Stream,
+  target: NodeLink,
   client: pg.Client,
   tables: MovingTable[],
   explain: (error: unknown, table: MovingTable) => unknown,
@@ -48,7 +48,7 @@ export async function applyStaged(
   for (;;) {
     let current: MovingTable | undefined;
     try {
-      for (current of locked) await lockTable(stream, client, current, timeoutMs);
+      for (current of locked) await lockTable(target, client, current, timeoutMs);
       for (current of tables) await client.query(replaceSql(current, locked.includes(current)));
       await client.query("release staged");
       return;
@@ -63,9 +63,9 @@ export async function applyStaged(
         if (isLockTimeout(error)) timeoutMs = Math.min(2 * timeoutMs, LAST_LOCK_TIMEOUT_MS);
         const holders = `locktype = 'relation' and relation = ${literal(table.onTarget.name)}::regclass
           and mode <> 'AccessShareLock' and pid is distinct from ${backendPid(client)}`;
-        await waitOut(stream.target, `change ${table.label}`, (own) => findHolders(own, holders));
+        await waitOut(target, `change ${table.label}`, (own) => findHolders(own, holders));
       }
-      // This finds the order in which the application takes the tables.
+      // The table that failed is locked first next time, which arrives at the order in which the application locks them.
       locked = [table, ...locked.filter((other) => other !== table)];
     }
   }
@@ -78,17 +78,17 @@ const BREAK_DEADLOCK = `
   select pg_cancel_backend(pid) from blockers where pid = $1`;
 
 async function lockTable(
-  stream: Stream,
+  target: NodeLink,
   client: pg.Client,
   table: MovingTable,
   timeoutMs: number,
 ): Promise<void> {
-  await stream.target.use(async (watcher) => {
+  await target.use(async (watcher) => {
     let waiting = true;
     const watch = async () => {
       while (waiting) {
         await watcher.query(BREAK_DEADLOCK, [backendPid(client)]);
-        await sleep(DEADLOCK_POLL_MS, stream.signal);
+        await sleep(DEADLOCK_POLL_MS, target.supervisor.signal);
       }
     };
     const locking = client
@@ -104,7 +104,7 @@ async function lockTable(
 }
 
 function replaceSql(table: MovingTable, locked: boolean): string {
-  const { olds, news, emptySql } = stagingOf(table);
+  const { olds, news, emptySql } = stagingTables(table);
   const { before, after } = disableTriggers(table);
   return `${before} select reshard.replace_rows(${literal(table.onTarget.name)}, array(select place from ${olds}), '${news}', ${locked});
     ${after} ${emptySql}`;

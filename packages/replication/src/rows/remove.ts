@@ -10,8 +10,8 @@ const BLOCKS_PER_BATCH = 1024;
 const BLOCK_BYTES = 8192;
 
 /**
- * Deletes the move's rows from a node that does not own them, and fires no trigger or cascade. It rests
- * as long as each batch took. Followers go first, as they are found through their parents.
+ * Deletes the move's rows from a node that does not own them, and fires no trigger or cascade. After each batch
+ * it sleeps as long as the batch took. Child tables go first, as they are found through their parents.
  * It leaves a table alone that has been replaced or attached anew meanwhile.
  */
 export async function removeRows(node: NodeLink, tables: MovingTable[], brakes: Brakes): Promise<void> {

@@ -13,13 +13,13 @@ export interface Views {
   sameEncoding: boolean;
 }
 
-export interface Flaw {
+export interface BadRows {
   mismatch: Mismatch;
   /** Holds for every row that differs, and for few others. */
   condition: string;
 }
 
-export type Comparison = { rows: number; flaw?: Flaw } | typeof OUT_OF_TIME | typeof REWRITTEN;
+export type Comparison = { rows: number; badRows?: BadRows } | typeof OUT_OF_TIME | typeof REWRITTEN;
 
 interface Tally {
   label: string;
@@ -58,7 +58,7 @@ export async function compare(views: Views, part: Part): Promise<Comparison> {
     rows: named.length + bad.length - listed.length,
     keys: named.slice(0, MAX_NAMED_ROWS).map((key) => prefix + key),
   };
-  return { rows: count, flaw: { mismatch, condition: within(bad) } };
+  return { rows: count, badRows: { mismatch, condition: within(bad) } };
 }
 
 /** Compares the parts in one statement on each node, and returns the row counts of those that are thereby proved. */

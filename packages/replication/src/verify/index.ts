@@ -10,8 +10,8 @@ import { copyRows, deleteRows } from "../rows/transfer.ts";
 import { OUT_OF_TIME, REWRITTEN, snapshotSource, snapshotTarget, snapshotTooShort } from "../snapshot.ts";
 import { confirmSchema, type PreparedTables } from "../source-tables.ts";
 import type { Stream } from "../stream.ts";
-import { bundles, depthOf, goesAlone } from "../table.ts";
-import { compare, type Flaw, findAgreeing, halve, type Part } from "./compare.ts";
+import { bundles, depthOf, needsOwnTransaction } from "../table.ts";
+import { type BadRows, compare, findAgreeing, halve, type Part } from "./compare.ts";
 import { Proofs } from "./proofs.ts";
 
 const MAX_REPAIRS = 3;
@@ -19,7 +19,7 @@ const MAX_HALVINGS = 12;
 
 interface Task extends Part {
   /** Rows to copy again before the part is compared. */
-  flaw?: Flaw;
+  badRows?: BadRows;
   repairs: number;
 }
 
@@ -43,7 +43,10 @@ export async function verify(stream: Stream, prepared: PreparedTables, applier: 
   return { ...(await stream.target.use((client) => sumProofs(client, stream.key))), lsn };
 }
 
-/** Returns what is left for the next round. */
+/**
+ * Stops the applier at the LSN of a new snapshot of the source, repairs what the last round found, and takes a
+ * snapshot of the target. Then the applier goes on while the two are compared. Returns what is left for the next round.
+ */
 async function verifyRound(
   stream: Stream,
   prepared: PreparedTables,
@@ -55,30 +58,29 @@ async function verifyRound(
   const { connections } = stream.limits;
   const held = applier.drain().then(() => applier.holdAt(0n));
   const [snapshot, holder, sizes] = await Promise.all([
-    snapshotSource(stream, held),
+    snapshotSource(stream.source, held),
     stream.target.open("snapshot"),
     stream.source.use((client) => readSizes(client, prepared.tables)),
   ]);
-  using ours = snapshot;
-  await stopAt(stream, applier, ours.lsn);
-  for (const { table, flaw } of tasks.toSorted((a, b) => depthOf(a.table) - depthOf(b.table))) {
-    if (!flaw) continue;
-    const repaired = await ours.read((source) =>
+  using onSource = snapshot;
+  await stopAt(stream, applier, onSource.lsn);
+  for (const { table, badRows } of tasks.toSorted((a, b) => depthOf(a.table) - depthOf(b.table))) {
+    if (!badRows) continue;
+    await onSource.read(`Repairing ${table.label}`, (source) =>
       stream.target.write(async (target) => {
         await target.query(beginReceiving(stream));
-        await deleteRows(target, table, [`${flaw.condition} and ${table.scope?.guard("t") ?? "true"}`]);
-        await copyRows(source, target, table, [flaw.condition]);
+        await deleteRows(target, table, [`${badRows.condition} and ${table.scope?.guard("t") ?? "true"}`]);
+        await copyRows(source, target, table, [badRows.condition]);
         await target.query("commit");
       }),
     );
-    if (repaired === OUT_OF_TIME) throw snapshotTooShort(`Repairing ${table.label}`);
   }
-  using theirs = await snapshotTarget(stream, holder);
+  using onTarget = await snapshotTarget(stream.target, holder);
   applier.holdAt(null);
 
-  const views = { source: ours, target: theirs, sameEncoding };
-  const verifyTask = async ({ flaw: _, ...task }: Task, turn: number): Promise<Task[]> => {
-    if (turn >= connections && ours.isAging) return [task];
+  const views = { source: onSource, target: onTarget, sameEncoding };
+  const verifyTask = async ({ badRows: _, ...task }: Task, turn: number): Promise<Task[]> => {
+    if (turn >= connections && onSource.isAging) return [task];
     const started = performance.now();
     const outcome = await compare(views, task);
     if (outcome === REWRITTEN) return [task];
@@ -87,24 +89,24 @@ async function verifyRound(
       const halves = await stream.source.use((client) => halve(client, task, sameEncoding));
       return halves.map((half) => ({ ...task, ...half }));
     }
-    if (outcome.flaw) return [{ ...task, flaw: outcome.flaw, repairs: task.repairs + 1 }];
+    if (outcome.badRows) return [{ ...task, badRows: outcome.badRows, repairs: task.repairs + 1 }];
     proofs.add(task.table, outcome.rows, performance.now() - started);
     return [];
   };
   const verifyBundle = async (bundle: Task[], turn: number): Promise<Task[]> => {
     const started = performance.now();
     const agreeing =
-      bundle.length > 1 && !ours.isAging ? await findAgreeing(views, bundle) : new Map<Part, number>();
+      bundle.length > 1 && !onSource.isAging ? await findAgreeing(views, bundle) : new Map<Part, number>();
     for (const [{ table }, rows] of agreeing)
       proofs.add(table, rows, (performance.now() - started) / bundle.length);
     const unproved = bundle.filter((task) => !agreeing.has(task));
     return (await pMap(unproved, (task) => verifyTask(task, turn), { concurrency: 1 })).flat();
   };
   const work = bundles(tasks, ({ table }) =>
-    goesAlone(table) ? Infinity : (sizes.get(table.oid)?.bytes ?? 0),
+    needsOwnTransaction(table) ? Infinity : (sizes.get(table.oid)?.bytes ?? 0),
   );
   const left = (await pMap(work, verifyBundle, { concurrency: connections })).flat();
-  await reportFlaws(stream, prepared, left);
+  await reportBadRows(stream, prepared, left);
   return left;
 }
 
@@ -114,14 +116,14 @@ async function stopAt(stream: Stream, applier: Applier, lsn: Lsn): Promise<void>
   await Promise.all([stream.source.use(emitMarker), applier.reach(lsn)]);
 }
 
-async function reportFlaws(stream: Stream, prepared: PreparedTables, tasks: Task[]): Promise<void> {
-  const mismatches = tasks.flatMap((task) => task.flaw?.mismatch ?? []);
+async function reportBadRows(stream: Stream, prepared: PreparedTables, tasks: Task[]): Promise<void> {
+  const mismatches = tasks.flatMap((task) => task.badRows?.mismatch ?? []);
   if (mismatches.length === 0) return;
   await confirmSchema(stream.source, prepared);
   await stream.reportMismatches(mismatches);
-  const stubborn = tasks.find((task) => task.repairs > MAX_REPAIRS);
-  if (!stubborn) return;
-  const message = `${stubborn.table.label} still differs on ${stream.target.name} after ${MAX_REPAIRS} repairs.`;
+  const unrepaired = tasks.find((task) => task.repairs > MAX_REPAIRS);
+  if (!unrepaired) return;
+  const message = `${unrepaired.table.label} still differs on ${stream.target.name} after ${MAX_REPAIRS} repairs.`;
   const hint =
     "Look at the rows in verification.mismatches. A generated column may compute differently there.";
   throw new RetryableError("verify-failed", message, hint);

@@ -3,7 +3,7 @@ import type { PreparedTables } from "../source-tables.ts";
 import type { Stream } from "../stream.ts";
 import type { MovingTable } from "../table.ts";
 
-/** A proof that took less than this is taken again whenever there is occasion. A longer one is kept. */
+/** If verifying all tables took less than this, each attempt verifies them again. Otherwise its result is kept. */
 const CHEAP_PROOF_MS = 10_000;
 
 /** The tables that are still to be proved, and how far each has got. A finished proof is recorded on the target. */
@@ -16,7 +16,7 @@ export class Proofs {
     this.#tallies = new Map(unproved.map((table) => [table, { rows: 0, ms: 0 }]));
   }
 
-  /** A copy whose fence was found open may have been written to, so nothing proved of it counts. */
+  /** A copy that was found without its fence may have been written to, so nothing proved of it counts. */
   static async open(stream: Stream, prepared: PreparedTables): Promise<Proofs> {
     const { key, target } = stream;
     await prepared.fenceTarget(() => target.change(forgetMoveSql(key, ["proofs"])));

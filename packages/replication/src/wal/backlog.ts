@@ -7,7 +7,7 @@ import type { Message } from "./pgoutput.ts";
 const NO_ROOM_TO_SPOOL = ["53400", "53100"];
 /** The messages that the target is given to work on while the server decodes the rest of a window. */
 const HEAD_START = 240_000;
-/** This many show that the transactions are small enough for a second peek to repeat little. */
+/** After this many commits the transactions are known to be small, so a peek at the whole window repeats little. */
 const MANY_COMMITS = 1000;
 
 /**
@@ -69,7 +69,7 @@ async function readWindow(inflow: Inflow, cursor: { lsn: Lsn }, end: Lsn): Promi
       commits++;
     }
     messages += run.length;
-    // The rest waits as bytes, which cost the collector nothing.
+    // Unread messages stay undecoded meanwhile, so they cost the garbage collector nothing.
     await inflow.until(inflow.isTaken);
   }
 
@@ -106,7 +106,7 @@ export interface SlotState {
   restart: Lsn;
 }
 
-/** The stretch of the log to read next through SQL, or null if a WAL sender should take over. */
+/** The stretch of WAL to read next through SQL, or null if a WAL sender should take over. */
 export function nextWindow({ version, head, confirmed, restart }: SlotState, lsn: Lsn) {
   if (version < (ADVANCES_SAFELY[Math.floor(version / 10_000)] ?? 0)) return null;
   const start = lsn > confirmed ? lsn : confirmed;

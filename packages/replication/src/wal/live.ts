@@ -46,8 +46,8 @@ export class LiveStream {
       const socket = socketOf(client);
       const pid = backendPid(client);
       this.#socket = socket;
-      source.pulses.set(pid, () => (socket.isPaused() ? null : socket.bytesRead));
-      signal.addEventListener("abort", () => source.pulses.delete(pid));
+      source.traffic.set(pid, () => (socket.isPaused() ? null : socket.bytesRead));
+      signal.addEventListener("abort", () => source.traffic.delete(pid));
       await client.query(SESSION_SETUP);
       const options = inflow.options.map(([name, value]) => `${name} ${literal(value)}`);
       await client.query(`START_REPLICATION SLOT ${ident(slot)} LOGICAL ${formatLsn(from)} (${options})`);

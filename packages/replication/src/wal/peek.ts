@@ -21,8 +21,8 @@ export class Peek {
     const { source, slot, options } = inflow;
     this.#inflow = inflow;
     this.#client = client;
-    const pulse = source.pulses.get(backendPid(client));
-    source.pulses.set(backendPid(client), () => (this.#isReading ? (pulse?.() ?? null) : null));
+    const count = source.traffic.get(backendPid(client));
+    source.traffic.set(backendPid(client), () => (this.#isReading ? (count?.() ?? null) : null));
     const given = [literal(slot), literal(formatLsn(end)), String(limit), ...options.flat().map(literal)];
     // The application's own logical messages can be large, and a chunk lives as long as any row in it.
     this.#output = copyOut(
@@ -30,7 +30,7 @@ export class Peek {
       `copy (select case get_byte(data, 0) when ascii('M') then 'M' else data end
              from pg_logical_slot_peek_binary_changes(${given})) to stdout (format binary)`,
     );
-    // Reading meets the fault.
+    // `read` throws the error.
     this.#output.on("error", () => {});
   }
 

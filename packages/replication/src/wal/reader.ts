@@ -19,7 +19,12 @@ export class StreamReader {
   #live: LiveStream | undefined;
 
   /** Only a consumer that `acknowledges` as it goes can be given a backlog in windows. */
-  constructor(stream: Stream, from: Lsn, binary: boolean, { acknowledges = false } = {}) {
+  constructor(
+    stream: Pick<Stream, "source" | "slot" | "signal">,
+    from: Lsn,
+    binary: boolean,
+    { acknowledges = false } = {},
+  ) {
     const signal = AbortSignal.any([stream.signal, this.#stop.signal]);
     signal.throwIfAborted();
     this.#acknowledged = from;

@@ -4,11 +4,11 @@ import { ReshardError } from "@reshard/shardmap";
 import type pg from "pg";
 import { namingTable, Restart } from "../errors.ts";
 import { beginReceiving, readChunks, readCopyState } from "../records.ts";
-import { applyStaged, stagingOf } from "../rows/in-use.ts";
+import { applyStaged, stagingTables } from "../rows/in-use.ts";
 import { columnsOf } from "../rows/matching.ts";
 import { deletePastFenceSql } from "../rows/remove.ts";
 import { pipeRows } from "../rows/transfer.ts";
-import { areIntact, OUT_OF_TIME, snapshotSource, snapshotTooShort } from "../snapshot.ts";
+import { areIntact, snapshotSource } from "../snapshot.ts";
 import type { PreparedTables } from "../source-tables.ts";
 import type { Stream } from "../stream.ts";
 import type { MovingTable } from "../table.ts";
@@ -21,19 +21,18 @@ export async function copyInPlace(stream: Stream, prepared: PreparedTables): Pro
   const [done, { position, needsRefresh }] = await Promise.all([readChunks(stream), readCopyState(stream)]);
   if (position !== null && !needsRefresh && prepared.tables.every((table) => done.has(table.id))) return;
   await stream.enter("copy");
-  using snapshot = await snapshotSource(stream);
-  const merged = await snapshot.read((source) =>
+  using snapshot = await snapshotSource(stream.source);
+  await snapshot.read("Copying the reference tables", (source) =>
     stream.target.write(async (target) => {
       await target.query(
         `${beginReceiving(stream)}; set local idle_in_transaction_session_timeout = 0; ${forgetRowsSql(stream.key, "all")}`,
       );
       for (const table of prepared.tables) await stageTable(stream, source, target, table);
-      await applyStaged(stream, target, prepared.tables, namingTable);
-      await target.query(`${prepared.tables.map((table) => stagingOf(table).dropSql).join("")}
+      await applyStaged(stream.target, target, prepared.tables, namingTable);
+      await target.query(`${prepared.tables.map((table) => stagingTables(table).dropSql).join("")}
         ${updateStreamSql(stream.key, { position: snapshot.lsn, needsRefresh: false })}; commit`);
     }),
   );
-  if (merged === OUT_OF_TIME) throw snapshotTooShort("Copying the reference tables");
 }
 
 /** Stages the change from all the target's rows to all the source's. */
@@ -44,7 +43,7 @@ async function stageTable(
   table: MovingTable,
 ): Promise<void> {
   const { onTarget, fenceSql } = table;
-  const { olds, news, createSql } = stagingOf(table);
+  const { olds, news, createSql } = stagingTables(table);
   if (!(await areIntact(source, [table.onSource.name]))) throw new Restart(`${table.label} was rewritten`);
   await target.query(createSql);
   const count = await pipeRows(source, target, { ...table, onTarget: { ...onTarget, name: news } }, "true");
@@ -62,7 +61,7 @@ async function confirmNothingLost(stream: Stream, target: pg.Client, table: Movi
   const image = `select row(${columnsOf("t", table.stored)})::text collate "C" from only`;
   const lost = await rows(
     target,
-    `${image} ${table.onTarget.name} t except ${image} ${stagingOf(table).news} t limit 1`,
+    `${image} ${table.onTarget.name} t except ${image} ${stagingTables(table).news} t limit 1`,
   );
   if (lost.length === 0) return;
   throw new ReshardError(
