@@ -44,6 +44,9 @@ importers:
       drizzle-orm:
         specifier: ^0.45.4
         version: 0.45.4(@opentelemetry/api@1.10.0)(@types/pg@8.23.1)(pg@8.23.1)
+      es-toolkit:
+        specifier: ^1.54.0
+        version: 1.54.0
       esbuild:
         specifier: ^0.28.2
         version: 0.28.2
@@ -247,6 +250,9 @@ importers:
       '@reshard/worker':
         specifier: workspace:*
         version: link:../worker
+      es-toolkit:
+        specifier: ^1.54.0
+        version: 1.54.0
       esbuild:
         specifier: ^0.28.2
         version: 0.28.2
@@ -1754,6 +1760,9 @@ packages:
   es-module-lexer@2.3.2:
     resolution: {integrity: sha512-poHGpORABojJJucnV9KbOavETW8lBVnphkW77ER5/BQ5Fz7oXSoCNek7IH3vR5nRjdsEz926ibFYX8KtLQmdyw==}
 
+  es-toolkit@1.54.0:
+    resolution: {integrity: sha512-FJGi3boRWj37yPXkjLxSJnz0NZoDrBZbmWFz1EBu4bi57oeiOubUrucPwm4TEF4z5G4RIfD28utqMrXa/evTNQ==}
+
   esbuild@0.18.20:
     resolution: {integrity: sha512-ceqxoedUrcayh7Y7ZX6NdbbDzGROiyVBgC4PriJThBKSVPWnnFHZAkfI1lJT8QFkOwH4qOS2SJkS4wvpGl8BpA==}
     engines: {node: '>=12'}
@@ -3043,6 +3052,8 @@ snapshots:
       pg: 8.23.1
 
   es-module-lexer@2.3.2: {}
+
+  es-toolkit@1.54.0: {}
 
   esbuild@0.18.20:
     optionalDependencies:

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { moveOffers } from "../../apps/dashboard/src/moves/offers.ts";
 import { planOffers } from "../../apps/dashboard/src/plans/offers.ts";
-import { firstOrders, ordersAfter } from "../../apps/worker/src/plans/orders.ts";
 import { applyVerb } from "../../packages/contract/src/moves/verbs.ts";
+import { firstOrders, ordersAfter } from "../../packages/contract/src/plans/verbs.ts";
 
 const at = new Date();
 const start = { goal: "move", pauseRequested: false, approved: false, switchedAt: null, rolledBackAt: null };

@@ -4,7 +4,7 @@ import { withdraw } from "../../apps/worker/src/balancer/look.ts";
 import { reshape } from "../../apps/worker/src/keyspaces/reshape/index.ts";
 import { advance } from "../../apps/worker/src/plans/advance.ts";
 import { chooseLaunches } from "../../apps/worker/src/plans/launch.ts";
-import { firstOrders } from "../../apps/worker/src/plans/orders.ts";
+import { firstOrders } from "../../packages/contract/src/plans/verbs.ts";
 import { openFixture } from "../../packages/control/test/fixture.ts";
 
 const fixture = await openFixture();

@@ -1,80 +1,79 @@
-import type { Control } from "@reshard/control";
-import { together, upgradeNodes } from "@reshard/worker";
+import type { Routes } from "@reshard/contract";
+import { type Control, repeat } from "@reshard/control";
+import { together } from "@reshard/worker";
 import type { Logger } from "pino";
-import { audit } from "./audit/index.ts";
-import { recordChanges } from "./audit/record.ts";
-import { balancer } from "./balancer/index.ts";
-import { dashboard } from "./dashboard/index.ts";
-import { doctorRoutes } from "./doctor/routes.ts";
-import { failover } from "./failover/index.ts";
-import type { Feature } from "./feature.ts";
-import { holds } from "./holds/index.ts";
-import { type ApiSettings, createApi } from "./http/api.ts";
-import { healthRoutes } from "./http/health.ts";
+import { pageRoutes } from "./dashboard/page.ts";
+import { Recorder } from "./dashboard/recorder.ts";
+import { recordChanges } from "./http/audit.ts";
+import type { Handlers } from "./http/handlers.ts";
+import { addRoutes, linkPages } from "./http/handlers.ts";
 import { honourIdempotencyKeys } from "./http/idempotency.ts";
-import { type Address, type Listening, listen } from "./http/listen.ts";
-import { linkPages } from "./http/paging.ts";
-import { whoamiRoute } from "./http/whoami.ts";
-import { keyspaces } from "./keyspaces/index.ts";
+import type { Listening, ServerSettings } from "./http/server.ts";
+import { createServer } from "./http/server.ts";
+import { startLoops } from "./loops.ts";
 import { FleetMetrics } from "./metrics/fleet.ts";
 import { serveMetrics } from "./metrics/route.ts";
-import { migrations } from "./migrations/index.ts";
-import { moveRoutes } from "./moves/routes.ts";
-import { inspectRoute } from "./nodes/inspect.ts";
-import { nodeRoutes } from "./nodes/routes.ts";
-import { plans } from "./plans/index.ts";
 import { serveReference } from "./reference/index.ts";
-import { sidecars } from "./sidecars/index.ts";
-import { stats } from "./stats/index.ts";
-import { stream } from "./stream/index.ts";
-import { webhooks } from "./webhooks/index.ts";
-
-export { startProbes } from "./probes.ts";
-
-export type OrchestratorSettings = ApiSettings & Address & { token: string };
-
-const features: Feature[] = [
-  keyspaces,
-  plans,
-  stats,
-  balancer,
-  holds,
-  sidecars,
-  webhooks,
-  migrations,
-  failover,
-  stream,
-  audit,
-  dashboard,
-];
+import { balancerHandlers } from "./routes/balancers.ts";
+import { dashboardHandlers } from "./routes/dashboard.ts";
+import { holdHandlers, sidecarHandlers } from "./routes/holds.ts";
+import { keyspaceHandlers } from "./routes/keyspaces.ts";
+import { migrationHandlers } from "./routes/migrations.ts";
+import { moveHandlers } from "./routes/moves.ts";
+import { nodeHandlers } from "./routes/nodes.ts";
+import { planHandlers } from "./routes/plans.ts";
+import { probeHandlers, serviceHandlers } from "./routes/service.ts";
+import { statsHandlers } from "./routes/stats.ts";
+import { webhookHandlers } from "./routes/webhooks.ts";
 
 export async function startOrchestrator(
   control: Control,
-  settings: OrchestratorSettings,
+  settings: ServerSettings & { token: string },
   log: Logger,
 ): Promise<Listening> {
-  const closing = new AbortController();
-  const { api } = await createApi(settings, closing.signal, log);
+  const { api, closing, listen } = await createServer(settings, log);
   const fleetMetrics = new FleetMetrics(control, log);
-  recordChanges(api, control, settings, log);
-  honourIdempotencyKeys(api, control, log);
+  const recorder = new Recorder();
+  recordChanges(api, control.audit, settings, log);
+  honourIdempotencyKeys(api, control.idempotencyKeys, log);
   linkPages(api);
   serveReference(api);
+  pageRoutes(api);
 
-  serveMetrics(api, () => fleetMetrics.collect(), log);
-  healthRoutes(api, control, closing.signal);
-  whoamiRoute(api);
-  nodeRoutes(api, control);
-  inspectRoute(api, control);
-  moveRoutes(api, control);
-  doctorRoutes(api, control);
-  for (const feature of features) feature.routes(api, control, closing.signal);
+  const handlers: Handlers<Routes> = {
+    ...probeHandlers(
+      control,
+      serveMetrics(api, () => fleetMetrics.collect(), log),
+      closing,
+    ),
+    ...serviceHandlers(control),
+    ...nodeHandlers(control),
+    ...keyspaceHandlers(control, closing),
+    ...moveHandlers(control, closing),
+    ...planHandlers(control),
+    ...statsHandlers(control, closing),
+    ...balancerHandlers(control),
+    ...holdHandlers(control),
+    ...sidecarHandlers(control, closing),
+    ...webhookHandlers(control),
+    ...migrationHandlers(control, closing),
+    ...dashboardHandlers(control, recorder),
+  };
+  addRoutes(api, handlers);
 
-  const server = await listen(api, settings, closing);
-  const loops = [
-    fleetMetrics,
-    upgradeNodes(control, log),
-    ...features.flatMap((feature) => feature.start?.(control, log) ?? []),
-  ];
-  return { url: server.url, ...together([server, ...loops]) };
+  const server = await listen();
+  const recording = repeat("the recording of rates", 2000, log, () => recorder.recordAll(control));
+  return { url: server.url, ...together([server, fleetMetrics, recording, ...startLoops(control, log)]) };
+}
+
+/** Health and metrics alone, for a process that has no orchestrator in it. */
+export async function startProbes(
+  control: Control,
+  settings: ServerSettings,
+  log: Logger,
+): Promise<Listening> {
+  const { api, closing, listen } = await createServer(settings, log);
+  const scrape = serveMetrics(api, () => control.ping().then(() => []), log);
+  addRoutes(api, probeHandlers(control, scrape, closing));
+  return listen();
 }

@@ -29,7 +29,6 @@ export * from "./plans/draft.ts";
 export * from "./plans/forecast.ts";
 export * from "./plans/runner.ts";
 export { startRunner } from "./runner/index.ts";
-export * from "./sharing.ts";
 export * from "./stats/measure.ts";
 export * from "./webhooks/courier.ts";
 export * from "./webhooks/send.ts";

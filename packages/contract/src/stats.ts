@@ -1,4 +1,6 @@
+import { MAX_SHARDS } from "@reshard/shardmap";
 import { z } from "zod";
+import { countSchema, nameSchema, pageSchema } from "./fields.ts";
 
 const figuresSchema = z.object({
   bytes: z.string(),
@@ -43,3 +45,33 @@ export const statsSchema = z.object({
   tenants: z.object({ biggest: z.array(tenantSchema), busiest: z.array(tenantSchema) }),
 });
 export type StatsView = z.infer<typeof statsSchema>;
+
+const maxAge = countSchema(5, 86_400).default(600).describe("Seconds. An older measurement is taken again");
+
+const shardsQuery = pageSchema(1000, MAX_SHARDS).extend({
+  maxAge,
+  node: nameSchema.optional(),
+  sort: z.enum(["id", "bytes", "rows", "reads", "writes", "load"]).default("id"),
+});
+
+export const measureRequest = z.strictObject({
+  seconds: z.int().min(2).max(120).default(10).describe("How long to watch the counters"),
+});
+
+export const statsRoutes = {
+  "GET /keyspaces/:name/stats": {
+    description: "Sizes, rates and skew of a keyspace's nodes, with its hot shards and chief tenants",
+    query: z.strictObject({ maxAge }),
+    response: { 200: statsSchema },
+  },
+  "POST /keyspaces/:name/stats": {
+    description: "Measure a keyspace now",
+    body: measureRequest.nullish(),
+    response: { 200: statsSchema },
+  },
+  "GET /keyspaces/:name/stats/shards": {
+    description: "Each shard's size and rates",
+    query: shardsQuery,
+    response: { 200: z.array(shardStatsSchema) },
+  },
+};

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { distinct, nameSchema, textSchema } from "./shapes.ts";
+import { distinct, nameSchema, pageSchema, textSchema } from "./fields.ts";
 
 export const secretPrefix = "whsec_";
 
@@ -13,8 +13,9 @@ function isReceiverUrl(text: string): boolean {
 
 function isSecret(text: string): boolean {
   const key = text.slice(secretPrefix.length);
-  const bytes = Buffer.byteLength(key, "base64");
-  return text.startsWith(secretPrefix) && z.base64().safeParse(key).success && bytes >= 24 && bytes <= 64;
+  if (!text.startsWith(secretPrefix) || !z.base64().safeParse(key).success) return false;
+  const bytes = atob(key).length;
+  return bytes >= 24 && bytes <= 64;
 }
 
 const settings = z.strictObject({
@@ -63,3 +64,39 @@ export const deliveryViewSchema = z.object({
   deliveredAt: z.iso.datetime().nullable(),
 });
 export type DeliveryView = z.infer<typeof deliveryViewSchema>;
+
+export const webhookRoutes = {
+  "POST /webhooks": {
+    description: "Subscribe a receiver to moves' events.",
+    body: webhookRequest,
+    response: { 201: webhookViewSchema },
+  },
+  "GET /webhooks": {
+    description: "List the webhooks.",
+    query: pageSchema(1000),
+    response: { 200: z.array(webhookViewSchema) },
+  },
+  "GET /webhooks/:name": { description: "Show a webhook.", response: { 200: webhookViewSchema } },
+  "PATCH /webhooks/:name": {
+    description: "Change a webhook.",
+    body: webhookChange,
+    response: { 200: webhookViewSchema },
+  },
+  "DELETE /webhooks/:name": {
+    description: "Remove a webhook, with what it has not delivered.",
+    response: { 200: webhookViewSchema },
+  },
+  "GET /webhooks/:name/deliveries": {
+    description: "List a webhook's messages, newest first.",
+    query: pageSchema(),
+    response: { 200: z.array(deliveryViewSchema) },
+  },
+  "POST /webhooks/:name/retry": {
+    description: "Try a webhook's pending messages now.",
+    response: { 200: webhookViewSchema },
+  },
+  "POST /webhooks/:name/test": {
+    description: "Queue a message of type webhook.test.",
+    response: { 202: deliveryViewSchema },
+  },
+};

@@ -1,4 +1,4 @@
-import type { Api } from "../http/api.ts";
+import type { FastifyInstance } from "fastify";
 import { bundle } from "./bundle.ts";
 
 const TYPES = {
@@ -20,19 +20,19 @@ const headers = {
   "cache-control": "no-cache",
 };
 
-const open = (description: string) => ({ config: { public: true }, schema: { description } });
+const open = { config: { public: true } };
 
 /** These files are the same for every fleet, and so need no token. */
-export function pageRoutes(api: Api): void {
+export function pageRoutes(api: FastifyInstance): void {
   let files: ReturnType<typeof bundle> | undefined;
 
   // Relative, so that it also holds behind a proxy that adds a prefix.
   for (const path of ["/", "/dashboard"])
-    api.get(path, open("Leads to the dashboard"), (_request, reply) => reply.redirect("dashboard/"));
+    api.get(path, open, (_request, reply) => reply.redirect("dashboard/"));
 
   for (const [name, type] of Object.entries(TYPES)) {
     const path = `/dashboard/${name === "index.html" ? "" : name}`;
-    api.get(path, open("A file of the dashboard"), async (_request, reply) => {
+    api.get(path, open, async (_request, reply) => {
       files ??= bundle().catch((error) => {
         files = undefined;
         throw error;

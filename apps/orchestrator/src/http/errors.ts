@@ -4,8 +4,9 @@ import { type MoveError, maxFindings } from "@reshard/contract";
 import { driverError, isUnavailable } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import type { FastifyBaseLogger, FastifyError, FastifyReply, FastifyRequest } from "fastify";
-import { maxBodyBytes } from "./body.ts";
-import { describeInvalid } from "./invalid.ts";
+import type { z } from "zod";
+
+export const MAX_BODY_BYTES = 2 * 1024 * 1024;
 
 /** Any other code is 422: the request was understood, and cannot be done. */
 const statuses: [number, RegExp][] = [
@@ -32,7 +33,7 @@ const fastifyErrors: Record<string, MoveError> = {
   },
   FST_ERR_CTP_BODY_TOO_LARGE: {
     code: "body-too-large",
-    message: `The body is over the limit of ${maxBodyBytes} bytes`,
+    message: `The body is over the limit of ${MAX_BODY_BYTES} bytes`,
     hint: "For many schemas, give a layout `pattern` instead of `names`.",
   },
   FST_ERR_CTP_INVALID_MEDIA_TYPE: {
@@ -102,4 +103,32 @@ export function answerBadHttp(error: Error & { code?: string }, socket: Socket):
   });
   const head = `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\nContent-Type: application/json\r\nConnection: close`;
   socket.end(`${head}\r\nContent-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`, () => socket.destroy());
+}
+
+const MAX_FAULTS = 5;
+
+/** Names each faulty field, unknown ones first, and never repeats a value: it may be a password. */
+function describeInvalid({ validation = [], validationContext }: FastifyError): string {
+  const faults = validation
+    .toSorted((a, b) => Number(b.keyword === "unrecognized_keys") - Number(a.keyword === "unrecognized_keys"))
+    .slice(0, MAX_FAULTS)
+    .map(({ instancePath, message, params }) => {
+      const field = instancePath.slice(1).replaceAll("/", ".");
+      const text = `${message}${closestBranch((params.errors ?? []) as z.core.$ZodIssue[][])}`.slice(0, 300);
+      return field ? `${field}: ${text}` : text;
+    });
+  const part = { body: "body", querystring: "query string", params: "path", headers: "headers" }[
+    validationContext ?? "body"
+  ];
+  return `Invalid ${part}. ${faults.join("; ")}`;
+}
+
+/** A union's own message does not say which field broke it. */
+function closestBranch(branches: z.core.$ZodIssue[][]): string {
+  const [closest] = branches.toSorted((a, b) => a.length - b.length);
+  const named = closest?.filter((issue) => issue.path.length > 0 || issue.code === "unrecognized_keys") ?? [];
+  const details = named
+    .slice(0, MAX_FAULTS)
+    .map(({ path, message }) => (path.length ? `${path.join(".")}: ${message}` : message));
+  return details.length ? ` (${details.join("; ")})` : "";
 }

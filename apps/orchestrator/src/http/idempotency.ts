@@ -13,7 +13,11 @@ const claims = new WeakMap<FastifyRequest, Claim>();
 /** The id for what a request makes. Every try under one Idempotency-Key gets the same. */
 export const resourceId = (request: FastifyRequest): string => claims.get(request)?.resource ?? randomUUID();
 
-export function honourIdempotencyKeys(api: FastifyInstance, control: Control, log: FastifyBaseLogger): void {
+export function honourIdempotencyKeys(
+  api: FastifyInstance,
+  keys: Control["idempotencyKeys"],
+  log: FastifyBaseLogger,
+): void {
   api.addHook("preHandler", async (request, reply) => {
     const key = request.headers["idempotency-key"];
     if (request.method !== "POST" || key === undefined || request.is404) return;
@@ -25,10 +29,7 @@ export function honourIdempotencyKeys(api: FastifyInstance, control: Control, lo
       );
     }
     // The body has been through its schema, so its fields are in a fixed order.
-    const outcome = await control.idempotencyKeys.claim(
-      key,
-      JSON.stringify([request.url, request.body ?? {}]),
-    );
+    const outcome = await keys.claim(key, JSON.stringify([request.url, request.body ?? {}]));
     if ("resource" in outcome) return void claims.set(request, outcome);
     if (outcome.location) reply.header("location", outcome.location);
     return reply

@@ -1,14 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { textOf } from "@reshard/contract";
+import { sharing } from "@reshard/control";
 import { messageOf } from "@reshard/postgres";
-import { sharing } from "@reshard/worker";
+import type { FastifyInstance, FastifyReply } from "fastify";
 import type { Logger } from "pino";
 import { Counter, collectDefaultMetrics, Registry, register } from "prom-client";
-import type { Api } from "../http/api.ts";
 import { Gauges } from "./gauges.ts";
 
 /** Under Prometheus's default timeout, so that a control database that hangs is reported as down. */
-const patienceMs = 8000;
+const CONTROL_TIMEOUT_MS = 8000;
 
 const requests = new Counter({
   name: "reshard_http_requests_total",
@@ -21,8 +20,8 @@ const seconds = new Counter({
   labelNames: ["method", "route"],
 });
 
-/** Serves the process's own metrics, and what `askControl` adds from the control database. */
-export function serveMetrics(api: Api, askControl: () => Promise<Registry[]>, log: Logger): void {
+/** Counts the server's requests. The handler that it returns gives the process's own metrics, and those of `askControl`. */
+export function serveMetrics(api: FastifyInstance, askControl: () => Promise<Registry[]>, log: Logger) {
   api.addHook("onResponse", async (request, reply) => {
     // Only what the routes define becomes a label, whatever a client sends.
     const labels = { method: request.is404 ? "" : request.method, route: request.routeOptions.url ?? "" };
@@ -31,8 +30,7 @@ export function serveMetrics(api: Api, askControl: () => Promise<Registry[]>, lo
   });
 
   const share = sharing<Registry[] | undefined>();
-  const schema = { description: "Metrics for Prometheus", response: { 200: textOf("text/plain") } };
-  api.get("/metrics", { schema }, async (_request, reply) => {
+  return async (_request: unknown, reply: FastifyReply) => {
     // These sample the event loop and the garbage collector, which a process that nobody scrapes is spared.
     if (!register.getSingleMetric("process_start_time_seconds")) collectDefaultMetrics();
     const asked = share("control", () =>
@@ -40,10 +38,10 @@ export function serveMetrics(api: Api, askControl: () => Promise<Registry[]>, lo
         (error) => void log.warn({ reason: messageOf(error) }, "a scrape lacks the control database's part"),
       ),
     );
-    const more = await Promise.race([asked, sleep(patienceMs, undefined, { ref: false })]);
+    const more = await Promise.race([asked, sleep(CONTROL_TIMEOUT_MS, undefined, { ref: false })]);
     const own = new Gauges();
     own.add("control_up", "Whether the control database answered", [[{}, more ? 1 : 0]]);
     reply.type(register.contentType);
     return Registry.merge([register, own.registry, ...(more ?? [])]).metrics();
-  });
+  };
 }

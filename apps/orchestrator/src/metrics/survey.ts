@@ -2,7 +2,7 @@ import type { Control } from "@reshard/control";
 import { readOwnership } from "@reshard/node";
 import { type NodeAddress, one, withClient } from "@reshard/postgres";
 import pMap from "p-map";
-import { showStats } from "../stats/view.ts";
+import { showStats } from "../stats-view.ts";
 import { Gauges } from "./gauges.ts";
 
 const answerWithinMs = 10_000;

@@ -1,11 +1,12 @@
 import { STATUS_CODES } from "node:http";
 import swagger from "@fastify/swagger";
-import { moveErrorSchema, noBody } from "@reshard/contract";
-import Fastify, { type RouteOptions } from "fastify";
+import type { RouteName } from "@reshard/contract";
+import { moveErrorSchema, noBody, routes } from "@reshard/contract";
+import Fastify from "fastify";
 import { jsonSchemaTransform, serializerCompiler, validatorCompiler } from "fastify-type-provider-zod";
 import { z } from "zod";
 import manifest from "../../package.json" with { type: "json" };
-import { onlyReads } from "../http/tokens.ts";
+import { fastifyRoute } from "../http/handlers.ts";
 
 const description = `Moves logical shards between live PostgreSQL servers.
 
@@ -18,18 +19,18 @@ const user = z.string().optional().describe("Who asks, percent-encoded, for the 
 const key = z.string().max(255).optional().describe("The same request under the same key takes effect once");
 const error = moveErrorSchema.describe("An error");
 
-function complete({ method, url, schema, config }: RouteOptions) {
-  const { body, ...rest } = schema ?? {};
+function complete({ method, url, schema, config }: ReturnType<typeof fastifyRoute>) {
+  const { body, ...rest } = schema;
   const headers = z.object({ "reshard-user": user, ...(method === "POST" && { "idempotency-key": key }) });
   return {
-    ...(!onlyReads({ method }) && { headers }),
+    ...(method !== "GET" && { headers }),
     ...rest,
     ...(body && body !== noBody ? { body } : {}),
-    summary: schema?.description?.split(/[.:] |\.$/)[0],
+    summary: schema.description.split(/[.:] |\.$/)[0],
     operationId: `${method}${url}`.toLowerCase().replace(/\W+(\w)/g, (_, letter) => letter.toUpperCase()),
     tags: [url.split(/[/.]/)[1] ?? ""],
-    ...(config?.public && { security: [] }),
-    response: { ...(schema?.response as object), "4xx": error, "5xx": error },
+    ...(config.public && { security: [] }),
+    response: { ...schema.response, "4xx": error, "5xx": error },
   };
 }
 
@@ -40,8 +41,8 @@ function tidy(key: string, value: unknown): unknown {
   return undescribed ? { ...(value as object), description: STATUS_CODES[key] } : value;
 }
 
-/** The plugin has to see each route being added, so it gets a server of its own, and costs nothing until asked. */
-export async function describeRoutes(routes: RouteOptions[]): Promise<Record<string, unknown>> {
+/** The plugin has to see each route being added, so it gets a server of its own that never listens. */
+export async function describeRoutes(): Promise<Record<string, unknown>> {
   const copy = Fastify({ exposeHeadRoutes: false });
   copy.setValidatorCompiler(validatorCompiler).setSerializerCompiler(serializerCompiler);
   await copy.register(swagger, {
@@ -53,7 +54,7 @@ export async function describeRoutes(routes: RouteOptions[]): Promise<Record<str
       security: [{ token: [] }],
     },
   });
-  for (const route of routes)
+  for (const route of (Object.keys(routes) as RouteName[]).map(fastifyRoute))
     copy.route({ method: route.method, url: route.url, schema: complete(route), handler() {} });
   await copy.ready();
   return JSON.parse(JSON.stringify(copy.swagger()), tidy);

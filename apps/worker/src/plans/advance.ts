@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { plainError } from "@reshard/contract";
+import { isToChange, plainError } from "@reshard/contract";
 import type { Control, Plan, PlanMove } from "@reshard/control";
 import { messageOf } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
@@ -7,7 +7,6 @@ import { findDelay, makeChange } from "./change.ts";
 import { amend } from "./commands.ts";
 import { commandsFor, failureOf, isBusy, type RunningPlan, statusOf, Traffic } from "./decide.ts";
 import { chooseLaunches, ifUnchanged, launch } from "./launch.ts";
-import { isToChange } from "./orders.ts";
 
 /** What is not a verdict on the plan is tried again. */
 const isVerdict = (error: unknown): error is ReshardError =>

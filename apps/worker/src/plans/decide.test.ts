@@ -1,6 +1,6 @@
+import { firstOrders } from "@reshard/contract";
 import { expect, test } from "vitest";
 import { commandsFor, failureOf, statusOf, Traffic } from "./decide.ts";
-import { firstOrders } from "./orders.ts";
 
 const move = (id, state, more = {}) => ({
   ...{ id, state, from: "pg1", to: id, goal: "move", options: { retainMs: null } },

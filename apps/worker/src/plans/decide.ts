@@ -1,6 +1,6 @@
 import type { Move, MoveError, Orders, Verb } from "@reshard/contract";
+import { isToChange, wasEndedByHand } from "@reshard/contract";
 import type { Plan, PlanChanges, PlanMove } from "@reshard/control";
-import { isToChange, wasEndedByHand } from "./orders.ts";
 
 export type RunningPlan = Plan & { orders: Orders };
 

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { type PlanRequest, pickMoveOptions } from "@reshard/contract";
+import { type PlanRequest, pickMoveOptions, secondsFor } from "@reshard/contract";
 import type { Control, NewPlan, Plan } from "@reshard/control";
 import type { Finding, Measure } from "@reshard/shardmap";
 import { refuseOutsideRegion } from "@reshard/shardmap";
 import { checkMoves, distinctFindings } from "./check.ts";
-import { estimateOf, forecast, secondsFor } from "./forecast.ts";
+import { estimateOf, forecast } from "./forecast.ts";
 import { drain, listed, rebalance } from "./goals.ts";
 import { isolate } from "./isolate.ts";
 import type { Outline } from "./outline.ts";

@@ -12,17 +12,6 @@ export function estimateOf(shards: WeighedShard[], seconds: number): PlannedMove
   };
 }
 
-/** The plan lasts as long as its busiest node needs, and at least as long as its longest move. */
-export function secondsFor(moves: PlannedMove[], movesPerNode: number): number {
-  const work = new Map<string, number>();
-  let longest = 0;
-  for (const { from, to, estimate } of moves) {
-    for (const node of [from, to]) work.set(node, (work.get(node) ?? 0) + estimate.seconds / movesPerNode);
-    longest = Math.max(longest, estimate.seconds);
-  }
-  return Math.ceil(Math.max(longest, ...work.values()));
-}
-
 /** What each node holds before and after. The skew leaves out the nodes that are reserved or take no part. */
 export function forecast(
   { fleet, reservations, shards: now }: Situation,

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Control, ShardFigures, StoredStats } from "@reshard/control";
+import { sharing } from "@reshard/control";
 import { GENTLY } from "@reshard/layouts";
 import { messageOf, withClient } from "@reshard/postgres";
 import type { ShardMap } from "@reshard/shardmap";
 import type { Baseline, TenantFigures } from "@reshard/units";
 import { loadOf, noFigures } from "@reshard/units";
 import pMap from "p-map";
-import { sharing } from "../sharing.ts";
 import type { Reading } from "./probe.ts";
 import { probeRows } from "./rows.ts";
 import { probeSchemas } from "./schemas.ts";

@@ -25,9 +25,9 @@ function judge(verb, move) {
 // Each move, the verbs that change it, and the verbs that are harmless repeats.
 const cases = [
   ["running", fresh, "pause cancel", "resume"],
-  ["ready", { ...fresh, state: "ready" }, "pause cutover cancel", "resume"],
+  ["ready", { ...fresh, state: "ready" }, "cutover pause cancel", "resume"],
   ["paused", { ...fresh, state: "paused", pauseRequested: true }, "resume cancel", "pause"],
-  ["failed", { ...fresh, state: "failed" }, "pause resume cancel", ""],
+  ["failed", { ...fresh, state: "failed" }, "resume pause cancel", ""],
   ["cancelling", { ...fresh, goal: "cancel" }, "", "resume cancel cleanup"],
   ["switched", switched, "rollback cleanup", "resume cutover"],
   ["failed after its switch", { ...switched, state: "failed" }, "resume rollback cleanup", "cutover"],

@@ -1,7 +1,8 @@
 import { ReshardError } from "@reshard/shardmap";
 import { isFinished, type Move } from "./move.ts";
 
-export const verbs = ["pause", "resume", "cutover", "cancel", "rollback", "cleanup"] as const;
+/** What an operator can ask of a move or a plan. Those that carry it on come first, and those that end it last. */
+export const verbs = ["resume", "cutover", "pause", "cancel", "rollback", "cleanup"] as const;
 export type Verb = (typeof verbs)[number];
 
 export type Status = Pick<
@@ -71,6 +72,16 @@ const rules: Record<Verb, Rule> = {
   },
 };
 
+/**
+ * The verbs to offer now. Each is accepted and changes something. Left out are `pause` for a move that has
+ * stopped anyway, and a verb toward the goal that the move already has, which does the same as `resume`.
+ */
+export const moveActions = (move: Status): Verb[] =>
+  verbs.filter((verb) => {
+    const change = rules[verb](move, true);
+    return change && change !== "repeat" && change.goal !== move.goal && !(verb === "pause" && stopped(move));
+  });
+
 /** These verbs mean different things on the two sides of a commit point. */
 export const awaitsOutcome = (verb: Verb, move: Status): boolean =>
   move.inDoubt && (verb === "cancel" || verb === "cleanup" || verb === "pause");
@@ -87,9 +98,7 @@ export function applyVerb(verb: Verb, move: Status, held: boolean): Change | nul
   if (awaitsOutcome(verb, move)) throw inDoubtError(verb);
   const outcome = rules[verb](move, held);
   if (outcome) return outcome === "repeat" ? null : outcome;
-  const possible = verbs.filter(
-    (other) => ![null, "repeat"].includes(rules[other](move, held) as string | null),
-  );
+  const possible = moveActions(move);
   const goal = move.goal === "move" || isFinished(move.state) ? "" : ` (toward ${move.goal})`;
   throw new ReshardError(
     "wrong-state",

@@ -73,3 +73,14 @@ export interface Orders {
   /** The moves that were ended by hand, and that the plan goes on without. */
   skipped: string[];
 }
+
+/** The plan lasts as long as its busiest node needs, and at least as long as its longest move. */
+export function secondsFor(moves: PlannedMove[], movesPerNode: number): number {
+  const work = new Map<string, number>();
+  let longest = 0;
+  for (const { from, to, estimate } of moves) {
+    for (const node of [from, to]) work.set(node, (work.get(node) ?? 0) + estimate.seconds / movesPerNode);
+    longest = Math.max(longest, estimate.seconds);
+  }
+  return Math.ceil(Math.max(longest, ...work.values()));
+}

@@ -1,9 +1,8 @@
 import { keyTextSchema, MAX_SHARDS, MEASURES, timeWindowSchema } from "@reshard/shardmap";
 import { z } from "zod";
-import { moveRequest } from "../moves/request.ts";
-import { MAX_NODES } from "../nodes/request.ts";
-import { sizeSchema } from "../quantities.ts";
-import { distinct, nameSchema } from "../shapes.ts";
+import { distinct, nameSchema, sizeSchema } from "../fields.ts";
+import { moveRequest } from "../moves/options.ts";
+import { MAX_NODES } from "../nodes.ts";
 
 const MAX_MOVES = 4096;
 

@@ -1,0 +1,110 @@
+import { unescape as decodeLeniently } from "node:querystring";
+import type { AuditOutcome, Control } from "@reshard/control";
+import { messageOf } from "@reshard/postgres";
+import type { FastifyBaseLogger, FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import { onlyReads, type Tokens } from "./access.ts";
+
+const maxWaiting = 1000;
+
+const isChange = (request: FastifyRequest) => !onlyReads(request) && !request.is404;
+
+function outcomeOf(reply: FastifyReply, payload: unknown): AuditOutcome {
+  const status = reply.statusCode;
+  const code = status >= 400 ? JSON.parse(String(payload)).code : null;
+  return { status, code, location: reply.getHeader("location")?.toString() ?? null };
+}
+
+/** Writes a change down before it is made, so that none goes unrecorded, and adds the answer afterward. */
+export function recordChanges(
+  api: FastifyInstance,
+  audit: Control["audit"],
+  tokens: Tokens,
+  log: FastifyBaseLogger,
+): void {
+  const begun = new WeakMap<FastifyRequest, number>();
+  const failed = (error: unknown) =>
+    log.warn({ reason: messageOf(error) }, "an answer is missing from the audit trail");
+
+  // A token that was pasted in place of a name looks like one.
+  const secrets = [tokens.token, tokens.readToken];
+  const scrub = (text: string) =>
+    secrets.some((secret) => secret && text.split("/").includes(secret)) ? withheld : text;
+
+  function whoAndWhat(request: FastifyRequest) {
+    const { access, ip, method, headers, routeOptions, params } = request;
+    const stated = scrub(decodeLeniently(String(headers["reshard-user"] ?? "")));
+    const user = [...stated.replace(/\p{C}/gu, "")].slice(0, 100).join("") || null;
+    const path = scrub(pathOf(routeOptions.url ?? "", params as Record<string, unknown>));
+    return { access, address: ip ?? "unknown", user, method, path };
+  }
+
+  api.addHook("preHandler", async (request) => {
+    if (!isChange(request) || request.routeOptions.config.heartbeat) return;
+    const redacted = JSON.stringify(redact({ ...(request.query as object), ...(request.body as object) }));
+    const input = JSON.parse(redacted, (_, value) => (typeof value === "string" ? scrub(value) : value));
+    begun.set(request, await audit.add({ ...whoAndWhat(request), input }));
+  });
+
+  // Callers who may not write get their refusal at once, and together use one connection at most.
+  let [turn, waiting]: [Promise<unknown>, number] = [Promise.resolve(), 0];
+  function inTurn(write: () => Promise<unknown>): void {
+    if (waiting >= maxWaiting) return;
+    waiting++;
+    turn = turn
+      .then(write)
+      .catch(failed)
+      .finally(() => waiting--);
+  }
+
+  api.addHook("onSend", async (request, reply, payload) => {
+    const status = reply.statusCode;
+    if (!isChange(request) || status === 429) return;
+    if (request.routeOptions.config.heartbeat && request.access === "write") return;
+    const outcome = outcomeOf(reply, payload);
+    const entry = { ...whoAndWhat(request), ...outcome };
+    log.info({ ...entry, move: /^\/moves\/([^/]+)/.exec(entry.location ?? entry.path)?.[1] }, "request");
+    const id = begun.get(request);
+    const write = () => (id === undefined ? audit.add(entry) : audit.conclude(id, outcome));
+    if (request.access === "write" && status !== 503) await write().catch(failed);
+    else inTurn(write);
+  });
+}
+
+const SECRET_FIELD = /secret|password|token|url|sql/i;
+const WORD = /^[\w.:%-]{1,64}$/;
+const maxItems = 64;
+const maxBytes = 4096;
+
+const withheld = "…";
+
+function reduce(value: unknown): unknown {
+  if (typeof value === "string") return WORD.test(value) ? value : withheld;
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) {
+    const more = value.length > maxItems ? [`and ${value.length - maxItems} more`] : [];
+    return [...value.slice(0, maxItems).map(reduce), ...more];
+  }
+  return Object.fromEntries(
+    Object.entries(value)
+      .slice(0, maxItems)
+      .map(([field, inner]) => [field, SECRET_FIELD.test(field) ? withheld : reduce(inner)]),
+  );
+}
+
+/** Keeps numbers, names and other single words. A URL, SQL or any other text might hold a password. */
+function redact(input: object): object {
+  const reduced = reduce(input) as object;
+  if (Buffer.byteLength(JSON.stringify(reduced)) <= maxBytes) return reduced;
+  return Object.fromEntries(
+    Object.entries(reduced).map(([field, value]) => [
+      field,
+      JSON.stringify(value ?? null).length > 100 ? withheld : value,
+    ]),
+  );
+}
+
+/** The route with its parameters filled in, where they look like names. */
+const pathOf = (route: string, params: Record<string, unknown>): string =>
+  route.replace(/:(\w+)/g, (_, name) =>
+    /^[\w.-]{1,64}$/.test(String(params[name])) ? String(params[name]) : withheld,
+  );

@@ -1,0 +1,55 @@
+import type { CreationRequest } from "@reshard/contract";
+import { type Creation, runOptionsSchema } from "@reshard/contract";
+import type { Control } from "@reshard/control";
+import { applyMigrations, canaryFirst, findPending, inStages } from "@reshard/node";
+import { type NodeAddress, readMigrations } from "@reshard/postgres";
+import { ReshardError, refuse, validateLayout } from "@reshard/shardmap";
+import { placeInTurn, register, rowsLots, schemaLots } from "@reshard/worker";
+
+const usual = {
+  ...runOptionsSchema.parse({ retryForMs: 15_000 }),
+  applied() {},
+  waiting() {},
+};
+
+/** The files are the keyspace's first migrations, so a try that broke off goes on where it was. */
+export async function createKeyspace(
+  control: Control,
+  { files, role, ...request }: CreationRequest,
+  signal: AbortSignal,
+): Promise<Creation> {
+  const { name, layout, routing } = request;
+  const { creations } = control.migrations;
+  if ((await control.keyspaces.list()).some((other) => other.name === name)) {
+    await creations.end(name);
+    const hint = "Choose another name, or change that keyspace with `reshard migrate`.";
+    throw new ReshardError("keyspace-exists", `There is already a keyspace named ${name}`, hint);
+  }
+  const migrations = await readMigrations(files);
+  const candidates = await (request.nodes
+    ? Promise.all(request.nodes.map((node) => control.nodes.get(node)))
+    : control.nodes.list());
+  const owners = placeInTurn(routing, candidates);
+  const byNode = Map.groupBy(owners.keys(), (shard) => owners[shard] as string);
+  const placement = typeof request.placement === "object" ? request.placement : Object.fromEntries(byNode);
+  const home = (layout.kind === "rows" && layout.home) || (candidates[0]?.name ?? "");
+  const names = [...new Set([home, ...candidates.map((node) => node.name)])];
+  const nodes = await Promise.all(names.map((node) => control.nodeAddress(node)));
+
+  if (layout.kind === "schemas") refuse(validateLayout(layout, routing));
+  const tried = (await creations.isBegun(name)) ? migrations : [];
+  const lots = await (layout.kind === "rows"
+    ? rowsLots({ name, layout, routing }, nodes, nodes[0] as NodeAddress, migrations, tried)
+    : schemaLots(name, layout, owners, nodes, tried));
+  const pending = findPending(lots, migrations);
+  if (request.dryRun) return { name, created: false, placement };
+
+  await creations.begin(name);
+  await inStages(canaryFirst(pending), usual.concurrency, (lot) =>
+    applyMigrations(lot, lot.lacks, { ...usual, role, signal }),
+  );
+  const placed = { ...request, nodes: names, ...(layout.kind === "rows" && { placement }) };
+  await register(control, placed);
+  await creations.end(name);
+  return { name, created: true, placement };
+}

@@ -1,0 +1,34 @@
+import { measureRequest, type statsRoutes } from "@reshard/contract";
+import type { Control, ShardFigures, StoredStats } from "@reshard/control";
+import { loadOf } from "@reshard/units";
+import { measure, recentStats } from "@reshard/worker";
+import type { Handlers } from "../http/handlers.ts";
+import { pageOf } from "../http/handlers.ts";
+import { showShard, showStats } from "../stats-view.ts";
+
+export function statsHandlers(control: Control, closing: AbortSignal): Handlers<typeof statsRoutes> {
+  async function show(keyspace: string, stats: StoredStats) {
+    const reserved = new Set((await control.plans.reservations.list()).map(({ node }) => node));
+    return showStats(keyspace, stats, await control.nodes.list(), reserved);
+  }
+  return {
+    "GET /keyspaces/:name/stats": async ({ params: { name }, query }) =>
+      show(name, await recentStats(control, name, query.maxAge * 1000)),
+
+    async "POST /keyspaces/:name/stats"({ params: { name }, body }) {
+      const watchMs = measureRequest.parse(body ?? {}).seconds * 1000;
+      return show(name, await measure(control, name, { watchMs, signal: closing }));
+    },
+
+    async "GET /keyspaces/:name/stats/shards"({ params, query: { maxAge, node, sort, ...page } }) {
+      const { measurement } = await recentStats(control, params.name, maxAge * 1000);
+      const rank = (shard: ShardFigures) =>
+        sort === "id" ? -shard.id : sort === "load" ? loadOf(shard) : shard[sort];
+      const shards = measurement.shards.filter((shard) => !node || shard.node === node);
+      return pageOf(
+        shards.sort((a, b) => rank(b) - rank(a)),
+        page,
+      ).map(showShard);
+    },
+  };
+}

@@ -1,4 +1,0 @@
-export interface Page {
-  limit: number;
-  offset: number;
-}
