@@ -7,15 +7,25 @@ const read = (file) => readFileSync(join(root, file), "utf8");
 
 /** A part may import only those of earlier layers. */
 const LAYERS = [
-  ["shardmap", "dial", "units"],
-  ["router", "control", "postgres"],
-  ["node", "contract"],
-  ["replication"],
+  ["shardmap", "units"],
+  ["contract"],
+  ["postgres"],
+  ["node", "control", "router"],
+  ["replication", "testkit"],
+  ["switchover"],
   ["layouts"],
-  ["worker", "testkit"],
-  ["orchestrator"],
-  ["cli", "dashboard"],
+  ["worker", "orchestrator", "pgbouncer", "dashboard"],
+  ["cli"],
 ];
+/** What a part must do without, although its layer would allow it. */
+const FORBIDDEN = {
+  // It never connects to a node.
+  orchestrator: ["node", "replication", "switchover", "layouts"],
+  // These work on nodes, and leave the control database to the worker.
+  replication: ["control"],
+  switchover: ["control"],
+  layouts: ["control"],
+};
 const layerOf = (name) => LAYERS.findIndex((layer) => layer.includes(name));
 const IMPORT = /(?:\bfrom |\bimport[ (])"([^"]+)"/g;
 
@@ -38,10 +48,17 @@ test("every app and package has a layer", () => {
   expect(parts.map(({ name }) => name).sort()).toEqual(LAYERS.flat().sort());
 });
 
-test.each(parts)("$name depends only on earlier layers", ({ name, dependencies, imports }) => {
+test.each(parts)("$name depends only on what its layer allows", ({ name, dependencies, imports }) => {
   const used = [...Object.keys(dependencies), ...imports.map(({ target }) => target)];
-  const ours = used.filter((path) => path.startsWith("@reshard/"));
-  expect(ours.filter((path) => layerOf(path.split("/")[1]) >= layerOf(name))).toEqual([]);
+  const ours = new Set(used.filter((path) => path.startsWith("@reshard/")).map((path) => path.split("/")[1]));
+  const isBreach = (other) => layerOf(other) >= layerOf(name) || FORBIDDEN[name]?.includes(other);
+  expect([...ours].filter(isBreach)).toEqual([]);
+});
+
+test("the contract runs in a browser", () => {
+  const { imports } = parts.find(({ name }) => name === "contract");
+  const outside = new Set(imports.filter(({ isRelative }) => !isRelative).map(({ target }) => target));
+  expect(outside).toEqual(new Set(["zod", "@reshard/shardmap"]));
 });
 
 test.each(parts)("no relative import leaves the source of $name", ({ folder, imports }) => {
@@ -49,12 +66,16 @@ test.each(parts)("no relative import leaves the source of $name", ({ folder, imp
   expect(imports.filter(({ isRelative, target }) => isRelative && !isOwn(target))).toEqual([]);
 });
 
-test("the worker reaches a layout only through the Layout interface", () => {
-  const layouts = "apps/worker/src/move/layout/";
-  const crossings = parts
-    .flatMap(({ imports }) => imports)
-    .filter(({ file, target }) => target.startsWith(layouts) && !file.startsWith(layouts));
-  expect(new Set(crossings.map(({ target }) => target.slice(layouts.length)))).toEqual(
-    new Set(["index.ts", "layout.ts"]),
-  );
+test.each(parts)("no files of $name import each other in a circle, even for types", ({ imports }) => {
+  const importsOf = Map.groupBy(imports, ({ file }) => file);
+  const [circles, done] = [[], new Set()];
+  const visit = (file, path) => {
+    if (path.includes(file)) circles.push([...path.slice(path.indexOf(file)), file].join(" -> "));
+    else if (!done.has(file)) {
+      done.add(file);
+      for (const { target } of importsOf.get(file) ?? []) visit(target, [...path, file]);
+    }
+  };
+  for (const file of importsOf.keys()) visit(file, []);
+  expect(circles).toEqual([]);
 });
