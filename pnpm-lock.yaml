@@ -453,6 +453,9 @@ importers:
       '@reshard/shardmap':
         specifier: workspace:*
         version: link:../shardmap
+      '@reshard/units':
+        specifier: workspace:*
+        version: link:../units
 
   packages/node:
     dependencies:
@@ -602,6 +605,9 @@ importers:
       '@reshard/postgres':
         specifier: workspace:*
         version: link:../packages/postgres
+      '@reshard/replication':
+        specifier: workspace:*
+        version: link:../packages/replication
       '@reshard/router':
         specifier: workspace:*
         version: link:../packages/router

@@ -1,5 +1,6 @@
-import { keyText, readSharding, rowAt, shardOfText } from "@reshard/layouts";
+import { keyText, readSharding, shardOfText } from "@reshard/layouts";
 import { installNode } from "@reshard/node";
+import { rowAt } from "@reshard/replication";
 import { hashes, shardOf } from "@reshard/shardmap";
 import { createDatabase, sharedNodes } from "@reshard/testkit";
 import * as fc from "fast-check";

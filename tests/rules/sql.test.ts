@@ -1,5 +1,6 @@
-import { keyText, readSharding, rowAt, ruleSql, shardOfText } from "@reshard/layouts";
+import { keyText, readSharding, ruleSql, shardOfText } from "@reshard/layouts";
 import { installNode } from "@reshard/node";
+import { rowAt } from "@reshard/replication";
 import { routingSchema, shardCount, shardOf, validateRouting } from "@reshard/shardmap";
 import { createDatabase, sharedNodes } from "@reshard/testkit";
 import { expect, test } from "vitest";

@@ -1,5 +1,4 @@
-import type { Inspection } from "@reshard/layouts";
-import type { TableRule } from "@reshard/shardmap";
+import type { Inspection, TableRule } from "@reshard/shardmap";
 import { count, size } from "@reshard/units";
 import { findingLines, indented, percent, section, table, tableIfAny } from "./print.ts";
 

@@ -1,6 +1,7 @@
 import { nodeUrlSchema } from "@reshard/contract";
-import { type Inspection, inspect } from "@reshard/layouts";
+import { inspect } from "@reshard/layouts";
 import { messageOf, sqlState, withClient } from "@reshard/postgres";
+import type { Inspection } from "@reshard/shardmap";
 import { inspectionSchema, ReshardError } from "@reshard/shardmap";
 import type { z } from "zod";
 

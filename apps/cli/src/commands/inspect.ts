@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import type { Node } from "@reshard/control";
-import type { Inspection } from "@reshard/layouts";
+import type { Inspection } from "@reshard/shardmap";
 import { ReshardError } from "@reshard/shardmap/error";
 import { type Command, Option } from "commander";
 import { clientFromEnvironment as api, path } from "../client.ts";

@@ -1,10 +1,11 @@
 import type { CreationRequest } from "@reshard/contract";
 import { type Creation, runOptionsSchema } from "@reshard/contract";
 import type { Control } from "@reshard/control";
+import { layoutOf } from "@reshard/layouts";
 import { applyMigrations, canaryFirst, findPending, inStages } from "@reshard/node";
-import { type NodeAddress, readMigrations } from "@reshard/postgres";
-import { ReshardError, refuse, validateLayout } from "@reshard/shardmap";
-import { placeInTurn, register, rowsLots, schemaLots } from "@reshard/worker";
+import { readMigrations } from "@reshard/postgres";
+import { ReshardError, traitsOf } from "@reshard/shardmap";
+import { placeInTurn, register } from "@reshard/worker";
 
 const usual = {
   ...runOptionsSchema.parse({ retryForMs: 15_000 }),
@@ -32,24 +33,25 @@ export async function createKeyspace(
   const owners = placeInTurn(routing, candidates);
   const byNode = Map.groupBy(owners.keys(), (shard) => owners[shard] as string);
   const placement = typeof request.placement === "object" ? request.placement : Object.fromEntries(byNode);
-  const home = (layout.kind === "rows" && layout.home) || (candidates[0]?.name ?? "");
+  const home = traitsOf(layout).home ?? candidates[0]?.name ?? "";
   const names = [...new Set([home, ...candidates.map((node) => node.name)])];
   const nodes = await Promise.all(names.map((node) => control.nodeAddress(node)));
 
-  if (layout.kind === "schemas") refuse(validateLayout(layout, routing));
-  const tried = (await creations.isBegun(name)) ? migrations : [];
-  const lots = await (layout.kind === "rows"
-    ? rowsLots({ name, layout, routing }, nodes, nodes[0] as NodeAddress, migrations, tried)
-    : schemaLots(name, layout, owners, nodes, tried));
-  const pending = findPending(lots, migrations);
+  const tried = new Set((await creations.isBegun(name)) ? migrations.map((migration) => migration.name) : []);
+  const places = await layoutOf(name, request).migrations.planCreation({
+    nodes,
+    owners,
+    migrations,
+    isOwnRecord: (record) => tried.size > 0 && (record?.every((entry) => tried.has(entry.name)) ?? false),
+  });
+  const pending = findPending(places, migrations);
   if (request.dryRun) return { name, created: false, placement };
 
   await creations.begin(name);
-  await inStages(canaryFirst(pending), usual.concurrency, (lot) =>
-    applyMigrations(lot, lot.lacks, { ...usual, role, signal }),
+  await inStages(canaryFirst(pending), usual.concurrency, (place) =>
+    applyMigrations(place, place.lacks, { ...usual, role, signal }),
   );
-  const placed = { ...request, nodes: names, ...(layout.kind === "rows" && { placement }) };
-  await register(control, placed);
+  await register(control, { ...request, nodes: names, placement });
   await creations.end(name);
   return { name, created: true, placement };
 }

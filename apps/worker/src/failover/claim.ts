@@ -1,5 +1,6 @@
 import type { Control, Placement } from "@reshard/control";
-import { type ClaimedShard, claimShards, concedeShards } from "@reshard/layouts";
+import { claimShards, concedeShards } from "@reshard/layouts";
+import type { MovingShard } from "@reshard/node";
 import {
   atLength,
   fenceLostShard,
@@ -10,14 +11,7 @@ import {
   readOwnership,
   toFinding,
 } from "@reshard/node";
-import {
-  ReshardError,
-  refuse,
-  refuseOutsideRegion,
-  type ShardMap,
-  schemaOf,
-  shardNumbered,
-} from "@reshard/shardmap";
+import { ReshardError, refuse, refuseOutsideRegion, type ShardMap, shardNumbered } from "@reshard/shardmap";
 import { changeKeyspace, publish } from "../keyspaces/changing.ts";
 
 const ANSWER_WITHIN_MS = 10_000;
@@ -61,7 +55,7 @@ async function rehearse(control: Control, name: string, keyspace: string, ids: n
   refuse(failures.map(toFinding));
   const owners = new Owners(nodes);
   const shards = ids.map((id) => nextEpoch(owners, map, id, name));
-  await atLength(node, (client) => claimShards(client, name, keyspace, shards, "rollback"));
+  await atLength(node, (client) => claimShards(client, name, map, shards, "rollback"));
   const others = nodes.map((other) => other.node).filter((other) => other.name !== name);
   return { node, others, map, owners, shards };
 }
@@ -86,7 +80,7 @@ async function carryOut(
       if (!(await concedeShards(client, keyspace, known, name))) throw hasOwner("the shards", other.name);
     });
   }
-  await atLength(node, (client) => claimShards(client, name, keyspace, shards, "commit"));
+  await atLength(node, (client) => claimShards(client, name, map, shards, "commit"));
   const placements = shards.map(({ id, epoch }) => ({ id, node: name, epoch }));
   if (shards.some(({ id, epoch }) => epoch !== map.shards[id]?.epoch))
     await publish(control, () => control.recovery.rebuildMap(keyspace, { shards: placements }));
@@ -96,12 +90,7 @@ async function carryOut(
 }
 
 /** The epoch at which `node` gets the shard: the latest that anyone knows if that already names it, or else the next. */
-function nextEpoch(
-  owners: Owners,
-  { keyspace, shards, layout }: ShardMap,
-  id: number,
-  node: string,
-): ClaimedShard {
+function nextEpoch(owners: Owners, { keyspace, shards }: ShardMap, id: number, node: string): MovingShard {
   const placed = shardNumbered(keyspace, shards, id);
   const { rows, latest, owner } = owners.shard(keyspace, id);
   if (latest?.owned && latest.epoch >= placed.epoch && owner?.node !== node)
@@ -110,5 +99,5 @@ function nextEpoch(
   // An ownership row changes only together with its epoch, so a node that is fenced at this one needs the next.
   const isFenced = rows.some((row) => row.node === node && !row.owned && row.epoch === current.epoch);
   const epoch = current.node === node && !isFenced ? current.epoch : current.epoch + 1;
-  return { id, epoch, ...(layout.kind === "schemas" && { schema: schemaOf(layout, id) }) };
+  return { id, epoch };
 }

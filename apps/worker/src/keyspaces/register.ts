@@ -1,12 +1,11 @@
 import type { KeyspaceRequest, Rehearsal } from "@reshard/contract";
 import { maxFindings } from "@reshard/contract";
-import type { Control, Keyspace } from "@reshard/control";
-import { type Finding, ReshardError, refuse } from "@reshard/shardmap";
-import type { Adoption } from "./adoption.ts";
+import type { Control, Keyspace, Node, Placement } from "@reshard/control";
+import type { Adoption } from "@reshard/layouts";
+import { layoutOf } from "@reshard/layouts";
+import type { Routing, RowsLayout } from "@reshard/shardmap";
+import { type Finding, ReshardError, refuse, regionOf } from "@reshard/shardmap";
 import { changeKeyspace, publish } from "./changing.ts";
-import { checkRegions, eligibility } from "./regions.ts";
-import { planRows } from "./rows/plan.ts";
-import { planSchemas } from "./schemas.ts";
 
 export async function register(control: Control, request: KeyspaceRequest): Promise<Keyspace> {
   const { name, routing, description } = request;
@@ -41,7 +40,7 @@ export async function rehearse(control: Control, request: KeyspaceRequest): Prom
 }
 
 async function plan(control: Control, request: KeyspaceRequest): Promise<Adoption> {
-  const { name, layout, nodes: wanted } = request;
+  const { name, nodes: wanted } = request;
   if ((await control.keyspaces.list()).some((other) => other.name === name)) {
     throw new ReshardError(
       "keyspace-exists",
@@ -59,9 +58,50 @@ async function plan(control: Control, request: KeyspaceRequest): Promise<Adoptio
       "Add the nodes first, with `reshard node add`.",
     );
   const eligible = eligibility(request.routing, await control.nodes.list());
-  const adoption = await (layout.kind === "rows"
-    ? planRows(request, layout, nodes, eligible)
-    : planSchemas(request, layout, nodes, eligible));
+  const adoption = await layoutOf(name, request).registration.plan({
+    nodes,
+    nodesAreListed: wanted !== undefined,
+    placement: request.placement,
+    // If none is eligible, `checkRegions` refuses whichever is chosen.
+    preferredNodes: (shard, all) =>
+      all.some((node) => eligible(shard, node)) ? all.filter((node) => eligible(shard, node)) : all,
+  });
   refuse(checkRegions(request.routing, adoption.placements, eligible));
   return adoption;
+}
+
+/** Whether the routing lets a shard be on a node. */
+type Eligible = (shard: number, node: string) => boolean;
+
+function eligibility(routing: Routing, nodes: Node[]): Eligible {
+  const regions = new Map(nodes.map(({ name, region }) => [name, region]));
+  return (shard, node) => [undefined, regions.get(node)].includes(regionOf(routing, shard));
+}
+
+function checkRegions(routing: Routing, placements: Placement[], eligible: Eligible): Finding[] {
+  return placements
+    .filter(({ id, node }) => !eligible(id, node))
+    .map(({ id, node }) => ({
+      code: "outside-region",
+      object: `shard ${id}`,
+      message: `Shard ${id} must stay in region ${regionOf(routing, id)}, and node ${node} is not in it.`,
+      hint: "Give the node its region with `reshard node set`, or place the shard on a node of that region.",
+    }));
+}
+
+/** Gives a keyspace a new layout, as after a migration. */
+export function changeLayout(control: Control, name: string, wanted: RowsLayout): Promise<void> {
+  return changeKeyspace(control, name, "a change of layout", async () => {
+    await control.keyspaces.refuseChanging(name);
+    const map = await control.keyspaces.map(name);
+    const { planChange } = layoutOf(name, map).registration;
+    if (!planChange) {
+      const hint = "Only a keyspace of the rows layout takes a new one.";
+      throw new ReshardError("layout-fixed", `Keyspace ${name} has the ${map.layout.kind} layout`, hint);
+    }
+    const { layout, carryOut } = await planChange(wanted, control);
+    await carryOut();
+    await publish(control, () => control.keyspaces.setLayout(name, layout));
+    await control.feeds.align(name);
+  });
 }

@@ -4,7 +4,7 @@ import type { Logger } from "pino";
 import { isLocked, rest, together } from "../background.ts";
 import { changeKeyspace } from "./changing.ts";
 import { finishHandover } from "./home/finish.ts";
-import { finishChanges } from "./reshape/rows.ts";
+import { finishChanges } from "./reshape/index.ts";
 
 const POLL_MS = 500;
 

@@ -1,5 +1,5 @@
 import type { Control, Keyspace } from "@reshard/control";
-import { confirmUnneeded, forgetKeyspace } from "@reshard/layouts";
+import { layoutOf } from "@reshard/layouts";
 import { atLength, cannotConnect, onNode, readOwnership } from "@reshard/node";
 import { ReshardError } from "@reshard/shardmap";
 import { changeKeyspace, publish } from "./changing.ts";
@@ -37,9 +37,10 @@ async function forget(control: Control, name: string, force: boolean): Promise<K
       ),
     ),
   );
-  for (const node of involved.flat()) await onNode(node, (client) => confirmUnneeded(client, name));
+  const { registration } = layoutOf(name, keyspace);
+  for (const node of involved.flat()) await onNode(node, registration.confirmRemovable);
   await endFeeds(control, (feed) => feed.keyspace === name, force);
-  for (const node of involved.flat()) await atLength(node, (client) => forgetKeyspace(client, name));
+  for (const node of involved.flat()) await atLength(node, registration.remove);
   await publish(control, () => control.keyspaces.remove(name));
   return keyspace;
 }

@@ -1,10 +1,11 @@
 import type { Page } from "@reshard/contract";
 import { type Drift, somePlaces } from "@reshard/contract";
 import type { Control } from "@reshard/control";
+import type { MigrationTarget } from "@reshard/layouts";
+import { layoutOf } from "@reshard/layouts";
 import { atLength, inStages } from "@reshard/node";
 import { byName } from "@reshard/postgres";
 import { readDefinitions } from "./definitions.ts";
-import { survey, type Target } from "./survey.ts";
 
 const NODES_AT_ONCE = 8;
 const MAX_VARIANTS = 20;
@@ -15,7 +16,8 @@ export async function reportDrift(
   keyspace: string,
   { limit, offset }: Page,
 ): Promise<Drift> {
-  const targets = await survey(control, await control.keyspaces.map(keyspace));
+  const map = await control.keyspaces.map(keyspace);
+  const targets = await layoutOf(keyspace, map).migrations.findTargets(map, control);
   const migrations = compareRecords(targets);
   const differing = await compareDefinitions(targets);
   const level = migrations.every(
@@ -40,11 +42,11 @@ export async function reportDrift(
   };
 }
 
-const commonestFirst = (a: readonly [unknown, Target[]], b: readonly [unknown, Target[]]) =>
+const commonestFirst = (a: readonly [unknown, MigrationTarget[]], b: readonly [unknown, MigrationTarget[]]) =>
   b[1].length - a[1].length;
-const named = (targets: Target[]) => somePlaces(targets.toSorted(byName).map(({ name }) => name));
+const named = (targets: MigrationTarget[]) => somePlaces(targets.toSorted(byName).map(({ name }) => name));
 
-function compareRecords(targets: Target[]): Drift["migrations"] {
+function compareRecords(targets: MigrationTarget[]): Drift["migrations"] {
   const entries = targets.flatMap((target) => target.record.map((entry) => ({ ...entry, target })));
   const found = [...Map.groupBy(entries, ({ name }) => name)].map(([name, own]) => {
     const begun = new Set(own.map(({ target }) => target));
@@ -62,13 +64,13 @@ function compareRecords(targets: Target[]): Drift["migrations"] {
   return found.sort(byName);
 }
 
-async function compareDefinitions(targets: Target[]) {
-  const objects = new Map<string, Map<string, Target[]>>();
+async function compareDefinitions(targets: MigrationTarget[]) {
+  const objects = new Map<string, Map<string, MigrationTarget[]>>();
   await inStages([[...Map.groupBy(targets, ({ node }) => node)]], NODES_AT_ONCE, ([node, own]) =>
     atLength(node, async (client) => {
       for (const target of own) {
         for (const [object, definition] of await readDefinitions(client, target.schemas)) {
-          const variants = objects.get(object) ?? new Map<string, Target[]>();
+          const variants = objects.get(object) ?? new Map<string, MigrationTarget[]>();
           const alike = variants.get(definition) ?? [];
           alike.push(target);
           objects.set(object, variants.set(definition, alike));

@@ -1,12 +1,14 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { RunOptions, RunProgress } from "@reshard/contract";
 import type { Control } from "@reshard/control";
-import { applyMigrations, canaryFirst, findPending, inStages } from "@reshard/node";
+import type { Layout, MigrationTarget } from "@reshard/layouts";
+import { layoutOf } from "@reshard/layouts";
+import type { ApplyOptions } from "@reshard/node";
+import { emitMarker, findPending, hasConfirmed, moveNames, onNode } from "@reshard/node";
 import { type MigrationFile, readMigrations } from "@reshard/postgres";
-import { type Finding, type Layout, refuse } from "@reshard/shardmap";
+import { type Finding, ReshardError, refuse } from "@reshard/shardmap";
 import { sum } from "@reshard/units";
-import { migrateRows } from "./rows/migrate.ts";
-import { schemaPlace } from "./schema-place.ts";
-import { survey, type Target } from "./survey.ts";
+import { changeLayout } from "../keyspaces/register.ts";
 
 interface Request {
   keyspace: string;
@@ -17,9 +19,10 @@ interface Request {
 /** Reads the files and the nodes, and refuses what can be refused without running anything. */
 export async function prepare(control: Control, { keyspace, files, options }: Request) {
   const [map, migrations] = [await control.keyspaces.map(keyspace), await readMigrations(files)];
-  const all = await survey(control, map);
-  checkOptions(all, map.layout, options);
-  return { layout: map.layout, migrations, targets: findPending(all, migrations, options) };
+  const layout = layoutOf(keyspace, map);
+  const all = await layout.migrations.findTargets(map, control);
+  checkOptions(all, layout, options);
+  return { layout, migrations, targets: findPending(all, migrations, options) };
 }
 
 /** The whole run. It starts from what the nodes have recorded, so resuming is the same as starting. */
@@ -40,16 +43,16 @@ export async function migrate(
     applied: () => report(Object.assign(progress, { done: progress.done + 1 })),
     waiting: (waitingFor: string | null) => report(Object.assign(progress, { waitingFor })),
   };
-  if (layout.kind === "rows") return migrateRows(control, keyspace, targets, migrations, options);
-  const lacking = targets.filter(({ lacks }) => lacks.length > 0);
-  await inStages(canaryFirst(lacking, options.canary), options.concurrency, (target) =>
-    applyMigrations(schemaPlace(keyspace, target), target.lacks, options),
-  );
+  await layout.migrations.apply(targets, migrations, {
+    ...options,
+    fleet: control,
+    changeLayout: (wanted) => changeLayout(control, keyspace, wanted),
+    awaitReferences: (node) => awaitFeed(control, keyspace, node, options),
+  });
 }
 
-function checkOptions(targets: Target[], layout: Layout, options: RunOptions): void {
+function checkOptions(targets: MigrationTarget[], layout: Layout, options: RunOptions): void {
   const names = new Set(targets.map(({ name }) => name));
-  const noun = layout.kind === "rows" ? "a node that has the keyspace's tables" : "a schema of the keyspace";
   const invalid = (object: string, fault: string, hint: string): Finding => ({
     code: "invalid-request",
     object,
@@ -60,9 +63,36 @@ function checkOptions(targets: Target[], layout: Layout, options: RunOptions): v
     ...[options.canary ?? [], options.only ?? []]
       .flat()
       .filter((name) => !names.has(name))
-      .map((name) => invalid(name, `is not ${noun}`, "Check the name.")),
-    ...(options.layout && layout.kind !== "rows"
+      .map((name) => invalid(name, `is not ${layout.migrations.targetNoun}`, "Check the name.")),
+    ...(options.layout && !layout.registration.planChange
       ? [invalid("layout", "is only for a keyspace of the rows layout", "Leave it out.")]
       : []),
   ]);
+}
+
+/** Waits until the node has all that was written to the reference tables by now, as what follows may rely on it. */
+async function awaitFeed(control: Control, keyspace: string, node: string, options: ApplyOptions) {
+  const findFeed = async () =>
+    (await control.feeds.list()).find(
+      (feed) => feed.keyspace === keyspace && feed.to === node && feed.goal === "move",
+    );
+  let feed = await findFeed();
+  if (!feed) return;
+  const home = await control.nodeAddress(feed.from);
+  const marker = await onNode(home, emitMarker);
+  const giveUpAt = performance.now() + Math.max(options.retryForMs, 30_000);
+  for (; feed; feed = await findFeed()) {
+    const slot = moveNames(feed.id).stream("forward");
+    const isCurrent =
+      feed.phase === "catch-up" && (await onNode(home, (client) => hasConfirmed(client, slot, marker)));
+    if (isCurrent) break;
+    const what = `the reference tables to reach ${node}`;
+    if (performance.now() > giveUpAt) {
+      const hint = "See why with `reshard keyspace references`, and run it again.";
+      throw new ReshardError("migration-blocked", `Gave up waiting for ${what}.`, hint);
+    }
+    options.waiting(what);
+    await sleep(100, undefined, { signal: options.signal });
+  }
+  options.waiting(null);
 }

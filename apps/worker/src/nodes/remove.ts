@@ -1,5 +1,5 @@
 import type { Control, Feed, Node } from "@reshard/control";
-import { forgetKeyspace } from "@reshard/layouts";
+import { layoutOf } from "@reshard/layouts";
 import { atLength, ifUnreachable, onNode, readOwnership } from "@reshard/node";
 import { ReshardError } from "@reshard/shardmap";
 import { changeKeyspace } from "../keyspaces/changing.ts";
@@ -34,13 +34,13 @@ async function release(control: Control, name: string, confirmUnused: () => Prom
   const ownership = await onNode(node, readOwnership).catch(ifUnreachable(null));
   const touches = (feed: Feed) => feed.to === name || feed.from === name;
   const feeds = (await control.feeds.list()).filter(touches);
-  for (const { name: keyspace } of await control.keyspaces.list()) {
+  for (const { name: keyspace, ...definition } of await control.keyspaces.list()) {
     const isRecorded = ownership?.some((row) => row.keyspace === keyspace);
     if (!isRecorded && !feeds.some((feed) => feed.keyspace === keyspace)) continue;
     await changeKeyspace(control, keyspace, purpose, async () => {
       await confirmUnused();
       await endFeeds(control, (feed) => feed.keyspace === keyspace && touches(feed), ownership === null);
-      if (isRecorded) await atLength(node, (client) => forgetKeyspace(client, keyspace));
+      if (isRecorded) await atLength(node, layoutOf(keyspace, definition).registration.remove);
     });
   }
 }

@@ -1,15 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Control, ShardFigures, StoredStats } from "@reshard/control";
 import { sharing } from "@reshard/control";
-import { GENTLY } from "@reshard/layouts";
+import type { Reading } from "@reshard/layouts";
+import { GENTLY, layoutOf } from "@reshard/layouts";
 import { messageOf, withClient } from "@reshard/postgres";
 import type { ShardMap } from "@reshard/shardmap";
+import { traitsOf } from "@reshard/shardmap";
 import type { Baseline, TenantFigures } from "@reshard/units";
 import { loadOf, noFigures } from "@reshard/units";
 import pMap from "p-map";
-import type { Reading } from "./probe.ts";
-import { probeRows } from "./rows.ts";
-import { probeSchemas } from "./schemas.ts";
 
 /** A busy session reports its counts once a second. */
 const LEAST_WINDOW_MS = 2000;
@@ -26,16 +25,12 @@ interface Window {
 }
 
 async function readNode(control: Control, map: ShardMap, node: string, shards: number[], window: Window) {
-  const { keyspace: name, layout, routing } = map;
   const timeout = AbortSignal.timeout(NODE_TIMEOUT_MS + window.watchMs);
   const signal = window.signal ? AbortSignal.any([window.signal, timeout]) : timeout;
   return withClient(
     await control.nodeAddress(node),
     async (client): Promise<Reading> => {
-      const probe =
-        layout.kind === "rows"
-          ? await probeRows(client, node, { name, layout, routing }, shards)
-          : probeSchemas(client, node, layout, shards);
+      const probe = await layoutOf(map.keyspace, map).stats.probe(client, node, shards);
       const stored = window.baselines.find((baseline) => baseline.node === node);
       const since = stored ?? (await probe.baseline());
       if (!stored) await sleep(window.watchMs, undefined, { signal });
@@ -56,10 +51,10 @@ const top = (amount: (tenant: TenantFigures) => number) => (tenants: TenantFigur
     .slice(0, TOP_TENANTS);
 const [biggest, busiest] = [top(({ bytes }) => bytes), top(loadOf)];
 
-/** A move's copy, checksums and cleanup count as reads and writes, and in `rows` they do so for all of a node's shards. */
+/** A move's copy, checksums and cleanup count as reads and writes, and in shared tables they do so for all of a node's shards. */
 async function findDisturbed(control: Control, map: ShardMap, withinMs: number): Promise<Set<number>> {
   const moves = await control.stats.disturbances(map.keyspace, withinMs);
-  if (map.layout.kind === "schemas")
+  if (!traitsOf(map.layout).sharesTables)
     return new Set(moves.flatMap(({ shards }) => shards.map(({ id }) => id)));
   const nodes = new Set(moves.flatMap(({ from, to }) => [from, to]));
   return new Set(map.shards.filter(({ node }) => nodes.has(node)).map(({ id }) => id));

@@ -1,14 +1,6 @@
 import { FREE_SENDERS, FREE_SLOTS } from "@reshard/node";
-import {
-  BECOME_MOVER,
-  findPgDump,
-  messageOf,
-  type NodeAddress,
-  one,
-  type Queryable,
-  sqlState,
-  withClient,
-} from "@reshard/postgres";
+import type { NodeAddress, Queryable } from "@reshard/postgres";
+import { BECOME_MOVER, findPgDump, messageOf, one, sqlState, withClient } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
 
 export interface Server {

@@ -1,5 +1,5 @@
-import type { Crossing, Table } from "@reshard/postgres";
-import { ident } from "@reshard/postgres";
+import type { Crossing, Queryable, Table } from "@reshard/postgres";
+import { ident, one } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
 
 /** The findings that an operator may accept by listing their codes in a move's `acknowledge`. */
@@ -61,4 +61,19 @@ function checkCrossing({ kind, object, needs }: Crossing): Finding {
         hint: 'Keep that relation and its rows on the target too, and acknowledge "outside-reference".',
       };
   }
+}
+
+export async function checkLargeObjects(client: Queryable, tables: Table[]): Promise<Finding[]> {
+  const suspects = tables.filter((table) => table.holdsOid);
+  if (suspects.length === 0) return [];
+  const { any } = await one<{ any: boolean }>(
+    client,
+    "select exists (select from pg_largeobject_metadata) as any",
+  );
+  return (any ? suspects : []).map((table) => ({
+    code: "large-objects",
+    object: ident(table.schema, table.name),
+    message: `Table ${ident(table.schema, table.name)} has an oid column and the database has large objects, which PostgreSQL cannot stream.`,
+    hint: 'Store them as bytea. If the column holds no large objects, acknowledge "large-objects".',
+  }));
 }

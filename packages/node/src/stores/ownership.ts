@@ -202,3 +202,11 @@ export async function fenceLostShard(
     );
   });
 }
+
+/** Whether the node knows of any shard or any move. */
+export async function hasRecords(client: Queryable): Promise<boolean> {
+  return (
+    (await rows(client, "select from reshard.ownership union all select from reshard.attempts limit 1"))
+      .length > 0
+  );
+}

@@ -1,7 +1,9 @@
 import type { Control } from "@reshard/control";
 import {
   carrySequences,
+  checkDefinitions,
   findHomeSequences,
+  readNodeTables,
   readSharding,
   recordHomeSql,
   stopDrawingSql,
@@ -10,8 +12,6 @@ import { atLength, awaitStandbysUntil, describeStandby, moveNames } from "@resha
 import { readFingerprint } from "@reshard/postgres";
 import { ReshardError, refuse } from "@reshard/shardmap";
 import { changeKeyspace } from "../changing.ts";
-import { checkDefinitions } from "../rows/check.ts";
-import { surveySite } from "../rows/site.ts";
 import { finishHandover, openHeir, settleHandover } from "./finish.ts";
 import { type End, type Handover, keepTrying, Overrun, whilePaused } from "./pause.ts";
 import { findDiffering, isAllPublished } from "./prove.ts";
@@ -41,7 +41,10 @@ export function handOver(control: Control, name: string, to: string, options: Ho
     if (obstacle) throw notReady(name, obstacle);
 
     const keyspace = { name, layout, routing };
-    const [ours, theirs] = await Promise.all([surveySite(from, keyspace), surveySite(heir, keyspace)]);
+    const [ours, theirs] = await Promise.all([
+      readNodeTables(from, keyspace),
+      readNodeTables(heir, keyspace),
+    ]);
     refuse(await checkDefinitions([ours, theirs], ours));
     const feed = layout.reference?.length ? await findFeed(control, name, to) : undefined;
     const stream = feed && moveNames(feed.id).stream("forward");

@@ -1,5 +1,5 @@
 import type { Control } from "@reshard/control";
-import { findMedian, readSharding } from "@reshard/layouts";
+import { layoutOf } from "@reshard/layouts";
 import { atLength } from "@reshard/node";
 import {
   type ChangeRequest,
@@ -25,12 +25,13 @@ export async function resolveChange(
 }
 
 async function medianOf(control: Control, map: ShardMap, shard: number): Promise<string> {
-  const { keyspace: name, layout, routing } = map;
+  const { keyspace: name, routing } = map;
+  const { onNodes } = layoutOf(name, map).rules;
   const owner = map.shards[shard];
   // No bound could make such a split right, and the rule's own check says why.
-  if (layout.kind !== "rows" || routing.kind !== "range" || !routing.ranges[shard] || !owner) return "";
-  const median = await atLength(await control.nodeAddress(owner.node), async (client) =>
-    findMedian(client, await readSharding(client, { name, layout, routing }), routing, shard),
+  if (!onNodes || routing.kind !== "range" || !routing.ranges[shard] || !owner) return "";
+  const median = await atLength(await control.nodeAddress(owner.node), (client) =>
+    onNodes.findMedian(client, routing, shard),
   );
   if (median !== undefined) return median;
   const message = `Shard ${shard} of ${name} has rows of fewer than two keys, so it has no median`;

@@ -29,7 +29,7 @@ export async function check({ attempt, move, source, target, shards, signal }: M
     (from) =>
       withClient(
         target.address,
-        (to) => surveyMove({ request, source: from, target: to, scanMs: 0 }),
+        (to) => surveyMove({ move: request, source: from, target: to, scanMs: 0 }),
         bounded,
       ),
     bounded,

@@ -91,7 +91,9 @@ export async function readTwins({ source, target }: MoveStream, sharding: Shardi
   const twins = await readTablesOn(target, sharding.keyspace);
   refuse(
     await source.use((ours) =>
-      target.use((theirs) => compareTables(ours, theirs, sharding, twins, target.name)),
+      target.use((theirs) =>
+        compareTables({ client: ours, sharding }, { client: theirs, sharding: twins }, target.name),
+      ),
     ),
   );
   return twins;

@@ -5,12 +5,11 @@ import {
   isSharded,
   keyText,
   matchesParentKey,
-  rowAt,
   type Sharding,
   textInShards,
 } from "@reshard/layouts";
 import { tableKey } from "@reshard/postgres";
-import { type MovingTable, wholeTable } from "@reshard/replication";
+import { type MovingTable, rowAt, wholeTable } from "@reshard/replication";
 
 export interface Travel {
   shards: number[];

@@ -1,0 +1,103 @@
+import type { Queryable } from "@reshard/postgres";
+import { one, rows, sqlState } from "@reshard/postgres";
+
+/** PostgreSQL's running totals for one table that stores rows. */
+export interface TableCounters {
+  oid: number;
+  namespace: number;
+  schema: string;
+  /** Rows that scans returned. */
+  reads: number;
+  /** Rows inserted, updated and deleted. */
+  writes: number;
+}
+
+export interface Counters {
+  /** Seconds, by the node's clock. */
+  at: number;
+  /** Changes with a restart, a failover, or a reset of the database's statistics. */
+  era: string;
+  xid: string;
+  counting: boolean;
+  tables: TableCounters[];
+}
+
+/** Measuring must never queue behind the application's DDL, nor hold it up for long. */
+export const GENTLY = "set lock_timeout = '100ms'; set statement_timeout = '10s'";
+
+/** Takes no lock on any table. */
+export async function readCounters(client: Queryable, schemas: string[]): Promise<Counters> {
+  // What this session has read must be counted before the reading, not after.
+  await client.query("select pg_stat_force_next_flush()");
+  const tables = await rows<TableCounters>(
+    client,
+    `select c.oid, n.oid as namespace, nspname as schema,
+            (pg_stat_get_tuples_returned(c.oid) + pg_stat_get_tuples_fetched(c.oid) + coalesce(
+              (select sum(pg_stat_get_tuples_fetched(indexrelid)) from pg_index where indrelid = c.oid), 0))::float8 as reads,
+            (pg_stat_get_tuples_inserted(c.oid) + pg_stat_get_tuples_updated(c.oid)
+              + pg_stat_get_tuples_deleted(c.oid))::float8 as writes
+     from pg_class c join pg_namespace n on n.oid = relnamespace
+     where relkind = 'r' and nspname = any($1::name[])`,
+    [schemas],
+  );
+  const clock = await one<Omit<Counters, "tables">>(
+    client,
+    `select extract(epoch from clock_timestamp())::float8 as at,
+            concat_ws(' ', pg_postmaster_start_time(), pg_stat_get_db_stat_reset_time(oid)) as era,
+            xid(pg_snapshot_xmax(pg_current_snapshot()))::text as xid,
+            current_setting('track_counts')::boolean as counting
+     from pg_database where datname = current_database()`,
+  );
+  return { ...clock, tables };
+}
+
+export interface TableSize {
+  oid: number;
+  rows: number;
+  pages: number;
+  /** With indexes and TOAST. */
+  bytes: number;
+  indexBytes: number;
+}
+
+const BATCH = 1000;
+
+/** A lock that was not had in time, a statement that took too long, or a table or column that was just dropped. */
+export const wasInTheWay = (error: unknown): boolean =>
+  ["55P03", "57014", "42P01", "42703", "40P01"].includes(sqlState(error) ?? "");
+
+const sizesSql = (heap: string, total: string, indexes: string) => `
+  select oid, coalesce(nullif(pg_stat_get_live_tuples(oid), 0), greatest(reltuples, 0))::float8 as rows,
+         coalesce(${heap}, 0)::float8 / current_setting('block_size')::integer as pages,
+         coalesce(${total}, 0)::float8 as bytes, coalesce(${indexes}, 0)::float8 as "indexBytes"
+  from pg_class c where oid = any($1::oid[])`;
+
+const noted = (which: string) =>
+  `(select sum(relpages) from pg_class where oid in (${which})) * current_setting('block_size')::bigint`;
+const INDEXES = "select indexrelid from pg_index where indrelid = c.oid";
+
+const ON_DISK = sizesSql("pg_relation_size(oid)", "pg_total_relation_size(oid)", "pg_indexes_size(oid)");
+const AT_LAST_VACUUM = sizesSql(
+  noted("c.oid"),
+  noted(`${INDEXES} union all values (c.oid), (c.reltoastrelid)`),
+  noted(INDEXES),
+);
+
+/** The files' sizes need a brief lock on each table. Where DDL holds one, the catalog's figures stand in. */
+export async function readSizes(client: Queryable, oids: number[]): Promise<Map<number, TableSize>> {
+  const sizes = new Map<number, TableSize>();
+  for (let start = 0; start < oids.length; start += BATCH) {
+    const batch = [oids.slice(start, start + BATCH)];
+    const found = await rows<TableSize>(client, ON_DISK, batch).catch((error) =>
+      wasInTheWay(error) ? rows<TableSize>(client, AT_LAST_VACUUM, batch) : Promise.reject(error),
+    );
+    for (const size of found) sizes.set(size.oid, size);
+  }
+  return sizes;
+}
+
+export async function readDatabaseBytes(client: Queryable): Promise<number> {
+  return (
+    await one<{ bytes: number }>(client, "select pg_database_size(current_database())::float8 as bytes")
+  ).bytes;
+}

@@ -1,3 +1,0 @@
-export * from "./fitness.ts";
-export * from "./holdings.ts";
-export * from "./inspect.ts";

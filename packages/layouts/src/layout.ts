@@ -1,0 +1,231 @@
+import type { ApplyOptions, MovingShard, Pending, Place, Transition } from "@reshard/node";
+import type { Entry, Migration, NodeAddress, Queryable, Table } from "@reshard/postgres";
+import type {
+  Finding,
+  Layout as LayoutSpec,
+  ReshardError,
+  Routing,
+  RowsLayout,
+  Rule,
+  RuleChange,
+  ShardMap,
+} from "@reshard/shardmap";
+import type { Baseline, Figures, TenantFigures } from "@reshard/units";
+
+// What reshard asks of a layout. `layoutOf` gives the answers for one keyspace, from that layout's folder.
+// What routers, the API and the planner need to know, without a node, is `traitsOf` in packages/shardmap.
+
+/** One way to lay out a keyspace's shards in PostgreSQL. A part that is null is a feature that the layout lacks. */
+export interface Layout {
+  registration: Registration;
+  checks: MoveChecks;
+  migrations: Migrations;
+  stats: Stats;
+  rules: RuleChanges;
+  recovery: Recovery;
+}
+
+/** All that a layout may read from the control database. */
+export interface Fleet {
+  nodes: { address(name: string): Promise<NodeAddress>; addresses(): Promise<NodeAddress[]> };
+  keyspaces: { map(name: string): Promise<ShardMap> };
+  moves: {
+    get(id: string): Promise<FleetMove>;
+    unfinished(keyspace: string): Promise<FleetMove[]>;
+  };
+}
+
+type FleetMove = Record<"id" | "from" | "to" | "state", string> & { attempt: number };
+
+// Registering a keyspace, changing its tables, and removing it.
+
+export interface Registration {
+  /** Finds where each shard is, and refuses what cannot be registered. Changes nothing. */
+  plan(request: RegistrationRequest): Promise<Adoption>;
+  /** The same for a new description of a registered keyspace's tables. */
+  planChange: ((wanted: RowsLayout, fleet: Fleet) => Promise<Adoption>) | null;
+  /** Refuses if the application has objects on the node that `remove` would break. */
+  confirmRemovable(client: Queryable): Promise<void>;
+  /** Removes all that reshard keeps about the keyspace from a node. The shards' data stays. */
+  remove(client: Queryable): Promise<void>;
+}
+
+export interface RegistrationRequest {
+  nodes: NodeAddress[];
+  /** The operator listed `nodes`. Otherwise they are all that are registered, and some may have nothing of it. */
+  nodesAreListed: boolean;
+  placement: "round-robin" | Record<string, number[]> | undefined;
+  /** Picks, from the nodes that could hold a new shard, those that its region prefers. */
+  preferredNodes(shard: number, nodes: string[]): string[];
+}
+
+export interface Adoption {
+  /** The layout as it is to be published, with what registration fills in. */
+  layout: LayoutSpec;
+  /** The routing's generation, where the nodes have it on record. */
+  generation?: number | undefined;
+  placements: ShardMap["shards"];
+  /** The values of each sequence that each node will hand out. */
+  blocks: Record<"sequence" | "node" | "min" | "max", string>[];
+  warnings: Finding[];
+  /** Changes the nodes. If it fails, it undoes its work. */
+  carryOut(): Promise<void>;
+}
+
+// The checks before a move. Those of servers, roles and publications are the same for all layouts, and are in check/.
+
+export interface MoveChecks {
+  /** The schemas that the move will make on the target, if that is known without asking a node. */
+  schemasToBuild(shards: MovingShard[]): string[] | null;
+  survey(check: CheckContext): Promise<MoveSurvey>;
+  /** What a subscriber to the source's tables would see of a move, to complete "… would see". */
+  seenBySubscribers: string;
+}
+
+export interface CheckedMove {
+  source: NodeAddress;
+  target: NodeAddress;
+  keyspace: string;
+  layout: LayoutSpec;
+  routing: Routing;
+  shards: MovingShard[];
+  acknowledge: string[];
+  publications?: string[] | undefined;
+  ignoreStandbys?: string[] | undefined;
+  maxBytesPerSecond?: string | null | undefined;
+}
+
+export interface CheckContext {
+  move: CheckedMove;
+  source: Queryable;
+  target: Queryable;
+  /** The time left for checks that scan rows. The move repeats those later, without a limit. */
+  scanMs: number;
+}
+
+export interface MoveSurvey {
+  schemas: string[];
+  /** The tables whose rows are copied. */
+  tables: Table[];
+  /** About what share of their rows is copied. */
+  share: number;
+  findings: Finding[];
+  warnings: Finding[];
+  /**
+   * Calls `build` in a transaction on the target that is rolled back, with the statements that must precede the
+   * tables' definitions. Null if the target has the tables already.
+   */
+  rehearse: ((build: (setupSql: string) => Promise<Finding[]>) => Promise<Finding[]>) | null;
+}
+
+// The application's SQL migrations. packages/node applies them to a `Place`.
+
+export interface Migrations {
+  /** What a target is, to complete "… is not". */
+  targetNoun: string;
+  /** Where migrations run, and which of them each place has on record. */
+  findTargets(map: ShardMap, fleet: Fleet): Promise<MigrationTarget[]>;
+  /** Gives each target what it lacks, in the order that the layout needs. */
+  apply(targets: Pending<MigrationTarget>[], migrations: Migration[], run: MigrationRun): Promise<void>;
+  /** Where the first migrations of a new keyspace run. Refuses if something else is there. */
+  planCreation(creation: Creation): Promise<(Place & { record: Entry[] })[]>;
+}
+
+export interface MigrationTarget {
+  name: string;
+  node: NodeAddress;
+  schemas: string[];
+  record: Entry[];
+  /** A move keeps another node's rows in the same tables. */
+  holdsCopies: boolean;
+}
+
+export interface MigrationRun extends ApplyOptions {
+  canary?: string | undefined;
+  concurrency: number;
+  /** The layout that the tables have after the last migration. */
+  layout?: RowsLayout | undefined;
+  fleet: Fleet;
+  /** Carries out `Registration.planChange`, and publishes the result. */
+  changeLayout(wanted: RowsLayout): Promise<void>;
+  /** Waits until the node has all that has been written to the reference tables by now. */
+  awaitReferences(node: string): Promise<void>;
+}
+
+export interface Creation {
+  /** The home is the first. */
+  nodes: NodeAddress[];
+  /** The node of each shard. */
+  owners: string[];
+  migrations: Migration[];
+  /** Whether a place's record is what an interrupted try at this creation would have left. */
+  isOwnRecord(record: Entry[] | undefined): boolean;
+}
+
+// Statistics.
+
+export interface Stats {
+  /** Prepares to measure the shards that a node owns, on one connection. */
+  probe(client: Queryable, node: string, shards: number[]): Promise<Probe>;
+}
+
+export interface Probe {
+  baseline(): Promise<Baseline>;
+  read(since: Baseline): Promise<Reading>;
+}
+
+export interface Reading {
+  /** A shard is `rated` if its counters could be compared with the baseline's. */
+  shards: (Figures & { id: number; rated: boolean })[];
+  tenants: TenantFigures[];
+  seconds: number;
+  /** For the next reading. */
+  baseline: Baseline;
+}
+
+// Changes of the routing rule. None of them moves a row.
+
+export interface RuleChanges {
+  /** Refuses the change, or does what the nodes need before it is recorded. It can be repeated. */
+  prepare(map: ShardMap, change: RuleChange, fleet: Fleet): Promise<void>;
+  /** Null if only routers apply the rule, so that publishing the map is all that is left. */
+  onNodes: RuleOnNodes | null;
+}
+
+export interface RuleOnNodes {
+  /** Gives the nodes a recorded change, calls `publishMap`, and ends the old rule. It can be repeated. */
+  rollOut(
+    map: ShardMap,
+    change: RuleChange,
+    fleet: Fleet,
+    publishMap: () => Promise<unknown>,
+  ): Promise<RollOut>;
+  /** Gives a node a change that it has missed. */
+  repeat(client: Queryable, node: string, transition: Transition): Promise<void>;
+  /** The bound that splits a range shard's rows most evenly. There is none with fewer than two keys. */
+  findMedian(client: Queryable, rule: Rule<"range">, shard: number): Promise<string | undefined>;
+}
+
+/** A key may get its first row while a change removes it. Then the change is partly taken back, and refused. */
+export interface RollOut {
+  restoring: RuleChange[];
+  refusal: ReshardError | null;
+}
+
+// Claims after a failover, and `doctor`.
+
+export interface Recovery {
+  /** In a claim's transaction: refuses unless the node has the shards' data, and makes that data writable. */
+  claim(client: Queryable, claim: Claim): Promise<void>;
+  /** Scans for rows of other nodes' shards that were written where the fence was missing. */
+  findUnfencedRows(client: Queryable, node: string): Promise<Finding[]>;
+}
+
+export interface Claim {
+  node: string;
+  shards: MovingShard[];
+  /** The moves whose old copies on the node hold some of the shards. */
+  moves: string[];
+  /** The transaction will be rolled back, so what a rollback cannot undo must be left out. */
+  isRehearsal: boolean;
+}

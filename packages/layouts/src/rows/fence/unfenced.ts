@@ -1,0 +1,169 @@
+import { readMembership } from "@reshard/node";
+import type { Queryable } from "@reshard/postgres";
+import { ident, literal, RELATIONS, rows } from "@reshard/postgres";
+import { deletePastFenceSql, rowAt } from "@reshard/replication";
+import type { Finding } from "@reshard/shardmap";
+import { shardCount } from "@reshard/shardmap";
+import type { ClassedTable } from "../tables/classes.ts";
+import { byOid, isSharded, labelOf } from "../tables/classes.ts";
+import { hasRows, keyText } from "../tables/expressions.ts";
+import { shardOfText } from "../tables/rule.ts";
+import type { Sharding } from "../tables/sharding.ts";
+import { readSharding } from "../tables/sharding.ts";
+import { isFenced } from "./triggers.ts";
+
+// Rows can reach a node without passing the fence: by ATTACH PARTITION or INHERIT where there is no event trigger,
+// or in a table that is filled before it is fenced. They may exist nowhere else, so reshard never takes them for a copy.
+
+const NAMED_SHARDS = 20;
+
+/** A table that stores rows, in the keyspace's schemas or under a table there. */
+export interface Leaf {
+  oid: number;
+  schema: string;
+  name: string;
+  attachment: string;
+  /** The tables that it is a partition or a child of. */
+  ancestors: number[];
+  /** The move has it in `reshard.known_tables`, attached as it is now. */
+  known: boolean;
+}
+
+export function readLeaves(client: Queryable, schemas: string[], move: string): Promise<Leaf[]> {
+  return rows(
+    client,
+    `with recursive family (oid, ancestors) as (
+       select oid, '{}'::oid[] from (${RELATIONS}) c where relkind in ('r', 'p')
+       union all select inhrelid, ancestors || inhparent from family join pg_inherits on inhparent = oid)
+     select distinct on (c.oid) c.oid, nspname as schema, relname as name, ancestors, a.attachment,
+            exists (select from reshard.known_tables k where move = $2 and relation = c.oid
+                    and coalesce(k.attachment = a.attachment, true)) as known
+     from family join pg_class c using (oid) join pg_namespace n on n.oid = relnamespace,
+          reshard.attachment(c.oid) a (attachment)
+     where relkind = 'r' order by c.oid, cardinality(ancestors) desc`,
+    [schemas, move],
+  );
+}
+
+/** Records that the tables hold no row of the move's shards that it may not delete. */
+export function recordKnownSql(move: string, leaves: Leaf[]): string {
+  const unknown = leaves.filter(({ known }) => !known).map(({ oid, attachment }) => ({ oid, attachment }));
+  return `delete from reshard.known_tables where move not in (select move from reshard.attempts);
+    insert into reshard.known_tables
+    select ${literal(move)}, oid, attachment from json_to_recordset(${literal(JSON.stringify(unknown))}) l (oid oid, attachment text)
+    on conflict (move, relation) do update set attachment = excluded.attachment;`;
+}
+
+/** For the transaction in which a move makes a table. */
+export function recordMadeSql(move: string, table: { schema: string; name: string }): string {
+  return `insert into reshard.known_tables values (${literal(move)}, ${literal(ident(table.schema, table.name))}::regclass)
+    on conflict do nothing;`;
+}
+
+/**
+ * Goes before a move writes to its copy on a node, or deletes it. Reads the tables that have come since it last
+ * looked, reports those with rows that it would delete, and records the others.
+ */
+export async function checkNewTables(
+  client: Queryable,
+  node: string,
+  keyspace: string,
+  move: string,
+): Promise<Finding[]> {
+  const member = await readMembership(client, keyspace);
+  const leaves = member ? await readLeaves(client, member.schemas, move) : [];
+  if (!member || leaves.every(({ known }) => known)) return [];
+  const [copy] = await rows<{ shards: number[]; recorded: boolean }>(
+    client,
+    `select array_agg(shard) as shards, exists (select from reshard.known_tables where move = $1) as recorded
+     from reshard.copies join reshard.ownership using (keyspace, shard) where move = $1 and not owned having count(*) > 0`,
+    [move],
+  );
+  if (!copy) return [];
+  // With nothing on record there is no telling new tables from old, as on a node that lost the shards to a claim.
+  if (!copy.recorded) return client.query(recordKnownSql(move, leaves)).then(() => []);
+
+  const sharding = await readSharding(client, member.keyspace);
+  const classed = byOid(sharding.tables);
+  // A cancel of the node's first move empties or drops the tables whole.
+  const isFirst = member.founder === move;
+  const findings: Finding[] = [];
+  const clean: Leaf[] = [];
+  for (const leaf of leaves.filter(({ known }) => !known)) {
+    const like = [leaf.oid, ...leaf.ancestors].map((oid) => classed.get(oid)).find(Boolean);
+    if (!like && !(isFirst && leaf.ancestors.length > 0)) continue;
+    const table = like && isSharded(like) ? { ...like, schema: leaf.schema, name: leaf.name } : undefined;
+    const held = table ? await readShardsHeld(client, sharding, table) : [];
+    const shards = isFirst ? held : held.filter((shard) => copy.shards.includes(shard));
+    const atRisk =
+      isFirst && like?.class.kind !== "local"
+        ? await hasRows(client, { ...leaf, leaf: true })
+        : shards.length > 0;
+    const discard = `select reshard.discard_rows(${literal(move)}, ${literal(ident(leaf.schema, leaf.name))})`;
+    if (!atRisk) clean.push(leaf);
+    else
+      findings.push(
+        unfencedRows(node, leaf, shards, `let the move delete them with \`${discard}\`, and resume it`),
+      );
+  }
+  if (clean.length > 0) await client.query(recordKnownSql(move, clean));
+  return findings.sort((a, b) => a.message.localeCompare(b.message));
+}
+
+/** Reports the rows, in tables that lack a part of the fence, of shards that the node neither owns nor has a copy of. */
+export async function checkUnfencedTables(
+  client: Queryable,
+  node: string,
+  sharding: Sharding,
+): Promise<Finding[]> {
+  const { keyspace, tables } = sharding;
+  const open = tables.filter((table) => table.leaf && isSharded(table) && !isFenced(keyspace, node, table));
+  if (open.length === 0) return [];
+  const foreign = await rows<{ shard: number }>(
+    client,
+    `select shard from reshard.ownership o where keyspace = $1 and not owned
+       and not exists (select from reshard.copies c where (c.keyspace, c.shard) = (o.keyspace, o.shard))`,
+    [keyspace.name],
+  ).then((found) => new Set(found.map(({ shard }) => shard)));
+  const findings: Finding[] = [];
+  // Child rows come first, as their shard is found through their parents.
+  for (const table of foreign.size > 0 ? open.sort((a, b) => b.depth - a.depth) : []) {
+    const shards = (await readShardsHeld(client, sharding, table)).filter((shard) => foreign.has(shard));
+    const condition = `reshard.shard_of(${literal(keyspace.name)}, ${keyText(table, rowAt("t"))}) = any('{${shards}}')`;
+    if (shards.length > 0)
+      findings.push(
+        unfencedRows(node, table, shards, `delete them with \`${deletePastFenceSql(table, condition)}\``),
+      );
+  }
+  return findings;
+}
+
+async function readShardsHeld(
+  client: Queryable,
+  { keyspace }: Sharding,
+  table: ClassedTable,
+): Promise<number[]> {
+  const found = await rows<{ shard: number }>(
+    client,
+    `select distinct ${shardOfText(keyspace.routing, "key")} as shard
+     from (select distinct ${keyText(table, rowAt("t"))} as key from only ${ident(table.schema, table.name)} t offset 0) keys
+     where key is not null order by 1`,
+  );
+  return found.map(({ shard }) => shard).filter((shard) => shard < shardCount(keyspace.routing));
+}
+
+function unfencedRows(
+  node: string,
+  table: { schema: string; name: string },
+  shards: number[],
+  remedy: string,
+): Finding {
+  const more = shards.length > NAMED_SHARDS ? ` and ${shards.length - NAMED_SHARDS} more` : "";
+  const list = `${shards.length > 1 ? "shards" : "shard"} ${shards.slice(0, NAMED_SHARDS).join(", ")}${more}`;
+  return {
+    code: "unfenced-rows",
+    object: labelOf(table),
+    message: `Table ${labelOf(table)} on node ${node} has rows${shards.length > 0 ? ` of ${list}` : ""} that the node does not own, and that may have come past the fence.`,
+    hint: `They are kept. Write those that their owner lacks there. Then, on ${node} and as reshard's role, ${remedy}.`,
+  };
+}

@@ -1,0 +1,78 @@
+import type { Membership, RowsKeyspace } from "@reshard/node";
+import type { Queryable } from "@reshard/postgres";
+import { evictAutovacuum, ident, literal, lockBriefly, rows } from "@reshard/postgres";
+import type { Finding } from "@reshard/shardmap";
+import { referenceFenceSql } from "../fence/triggers.ts";
+import type { ClassedTable } from "../tables/classes.ts";
+import { labelOf } from "../tables/classes.ts";
+import type { Sharding } from "../tables/sharding.ts";
+import { readSharding, referenceTables } from "../tables/sharding.ts";
+
+/** It stops writers, and neither readers nor the checks of foreign keys. */
+export const stopWritersSql = (tables: ClassedTable[]): string =>
+  tables.length > 0
+    ? `lock table ${tables.map(({ schema, name }) => ident(schema, name))} in share row exclusive mode;`
+    : "";
+
+/** The keyspace as the node has it on record, once any transaction that is changing its home has ended. */
+export async function readSettled(client: Queryable, name: string): Promise<RowsKeyspace | undefined> {
+  const sql = "select definition from reshard.members where keyspace = $1 for share";
+  return (await rows<{ definition: RowsKeyspace }>(client, sql, [name]))[0]?.definition;
+}
+
+/** Makes a node act on the home that the keyspace names. It fails on one that knows of a later home. */
+export function recordHomeSql(sharding: Sharding, node: string): string {
+  const { keyspace } = sharding;
+  const { name, layout, homeEpoch = 0 } = keyspace;
+  const record = `begin
+    update reshard.members
+    set definition = jsonb_set(definition, '{layout,home}', ${literal(JSON.stringify(layout.home))})
+      || '{"homeEpoch": ${homeEpoch}}'
+    where keyspace = ${literal(name)} and coalesce((definition -> 'homeEpoch')::integer, 0) <= ${homeEpoch};
+    if not found then raise exception 'this node knows a later home of keyspace %', ${literal(name)}; end if;
+  end`;
+  const fences = referenceTables(sharding).map((table) => referenceFenceSql(keyspace, node, table));
+  return `${fences.join("")} do ${literal(record)};`;
+}
+
+/** Opens the new home's reference tables, or has another node's refusals name it. */
+export async function adoptHome(client: Queryable, keyspace: RowsKeyspace, node: string): Promise<void> {
+  const sharding = await readSharding(client, keyspace);
+  const tables = referenceTables(sharding);
+  // A feed's transaction shares its attempt row, and only then looks whether the node is the home.
+  const outwaitFeed = `select from reshard.attempts
+    where move in (select move from reshard.streams where feeds = ${literal(keyspace.name)}) for update;`;
+  await evictAutovacuum(
+    client,
+    tables.map(({ oid }) => oid),
+  );
+  await lockBriefly(
+    client,
+    { oid: tables[0]?.oid ?? 0, name: `${tables.map(labelOf).join(", ")} on node ${node}` },
+    outwaitFeed + stopWritersSql(tables) + recordHomeSql(sharding, node),
+  );
+}
+
+/** For a feed's transactions: what it brings is older than what a home has. It passes, as that feed is about to end. */
+export function refuseAtHomeSql(keyspace: string, node: string): string {
+  return `do ${literal(`begin
+    if exists (select from reshard.members
+               where keyspace = ${literal(keyspace)} and definition #>> '{layout,home}' = ${literal(node)}) then
+      raise exception 'this node has become the home' using errcode = 'serialization_failure';
+    end if; end`)}`;
+}
+
+/**
+ * Moves and new layouts fence reference tables by the map. If that has missed a change of home, as after a restore of
+ * the control database, they would make the former home writable, and its older rows would replace the newer.
+ */
+export function checkHomeRecord(
+  { name, layout }: RowsKeyspace,
+  node: string,
+  member: Membership | undefined,
+): Finding[] {
+  const home = member?.keyspace.layout.home ?? layout.home;
+  if (!layout.reference?.length || (home === node) === (layout.home === node)) return [];
+  const message = `Node ${node} has ${home} on record as the home of ${name}, and the map has ${layout.home}.`;
+  return [{ code: "ownership-mismatch", object: node, message, hint: "Run reshard doctor." }];
+}

@@ -1,0 +1,150 @@
+import { isDeepStrictEqual } from "node:util";
+import type { RowsKeyspace } from "@reshard/node";
+import { atLength } from "@reshard/node";
+import type { Finding, RowsLayout } from "@reshard/shardmap";
+import { describeRouting, ReshardError, refuse, shardCount, validateLayout } from "@reshard/shardmap";
+import { ownershipMismatch } from "../../keyspace-records.ts";
+import type { Adoption, Fleet, Registration, RegistrationRequest } from "../../layout.ts";
+import { confirmRemovable, readAllNodes, removeKeyspace } from "../fence/membership.ts";
+import { checkUnfencedTables } from "../fence/unfenced.ts";
+import { checkHomeRecord } from "../references/home.ts";
+import { isTravelling, labelOf } from "../tables/classes.ts";
+import { planAdoption } from "./adopt.ts";
+import { checkDefinitions } from "./check-tables.ts";
+import type { NodeTables } from "./node-tables.ts";
+import { compareClasses, readNodeTables, unguarded, withKeyspace } from "./node-tables.ts";
+import { placeShards } from "./place.ts";
+
+export function rowsRegistration(keyspace: RowsKeyspace): Registration {
+  return {
+    plan: (request) => plan(keyspace, request),
+    planChange: (wanted, fleet) => planChange(keyspace, wanted, fleet),
+    confirmRemovable: (client) => confirmRemovable(client, keyspace.name),
+    remove: (client) => removeKeyspace(client, keyspace.name),
+  };
+}
+
+async function plan(requested: RowsKeyspace, request: RegistrationRequest): Promise<Adoption> {
+  const { name, layout, routing } = requested;
+  const all = await Promise.all(request.nodes.map((node) => readNodeTables(node, requested)));
+  const holders = all.filter(({ sharding, member }) => sharding.schemas.length > 0 && !member?.founder);
+  const found = request.nodesAreListed || holders.length === 0 ? all : holders;
+  const recorded = found.find(({ member }) => member)?.member?.keyspace;
+  const homeName = layout.home ?? recorded?.layout.home ?? found[0]?.node.name;
+  const keyspace = {
+    name,
+    routing,
+    ...(recorded?.generation && { generation: recorded.generation }),
+    layout: { ...layout, home: homeName, keyTypes: found[0]?.sharding.keyTypes },
+  };
+  const nodes = withKeyspace(found, keyspace);
+  const home = nodes.find(({ node }) => node.name === homeName) ?? (nodes[0] as NodeTables);
+  refuse([
+    ...(home.node.name === homeName ? [] : [invalidHome(String(homeName))]),
+    ...nodes.flatMap((each) => checkRecord(each, keyspace)),
+    ...(await checkDefinitions(nodes, home)),
+  ]);
+  refuse(validateLayout(keyspace.layout, routing));
+  const placements = await placeShards(keyspace, nodes, request);
+  const adoption = await planAdoption(nodes, home, placements, ({ sharding }) => sharding.tables);
+  return { ...adoption, generation: keyspace.generation };
+}
+
+const invalidHome = (home: string): Finding => ({
+  code: "invalid-home",
+  object: home,
+  message: `The home, ${home}, is not among the nodes that hold the tables.`,
+  hint: 'Choose one of "nodes" as "home".',
+});
+
+/** What a node has recorded of the keyspace decides where its rows are, and cannot be overruled. */
+function checkRecord(
+  { node, member, ownership }: NodeTables,
+  { name, routing, generation, layout }: RowsKeyspace,
+): Finding[] {
+  const mismatch = (how: string): Finding[] => [
+    {
+      code: "layout-mismatch",
+      object: node.name,
+      message: `Node ${node.name} already knows keyspace ${name} ${how}.`,
+      hint: "Register the keyspace as it was before.",
+    },
+  ];
+  if (!member)
+    return ownership.some((row) => row.keyspace === name) ? mismatch("with the schemas layout") : [];
+  const known = member.keyspace;
+  if (!isDeepStrictEqual(known.routing, routing) || known.generation !== generation) {
+    return mismatch(
+      `with ${shardCount(known.routing)} shards by ${describeRouting(known.routing)}, generation ${known.generation ?? 1}`,
+    );
+  }
+  if (member.founder)
+    return mismatch(`from move ${member.founder}, which has not finished making its tables`);
+  return known.layout.home === layout.home ? [] : mismatch(`with its home on ${known.layout.home}`);
+}
+
+async function planChange(published: RowsKeyspace, wanted: RowsLayout, fleet: Fleet): Promise<Adoption> {
+  const { name, layout, routing } = published;
+  if (wanted.home && wanted.home !== layout.home) {
+    const message = `The home of ${name} is ${layout.home}, and a new layout cannot change that`;
+    throw new ReshardError(
+      "layout-fixed",
+      message,
+      'Leave "home" out. To change it, run `reshard keyspace home`.',
+    );
+  }
+  // Moves first: one that ends between the two reads has put its shards in the map by then.
+  const moves = await fleet.moves.unfinished(name);
+  const { shards } = await fleet.keyspaces.map(name);
+  const needed = new Set([
+    layout.home,
+    ...shards.map(({ node }) => node),
+    ...moves.flatMap(({ from, to }) => [from, to]),
+  ]);
+  const all = await readAllNodes(fleet, needed, (node) =>
+    readNodeTables(node, { ...published, layout: wanted }, published),
+  );
+  // The target of an unfinished first move gets its tables and fence from that move.
+  const members = all.filter(({ member }) => member && !member.founder);
+  const isHome = ({ node }: NodeTables) => node.name === layout.home;
+  const changed = { ...wanted, home: layout.home, keyTypes: members.find(isHome)?.sharding.keyTypes };
+  const nodes = withKeyspace(members, { name, routing, layout: changed });
+  const home = nodes.find(isHome);
+  if (!home) throw ownershipMismatch(`Node ${layout.home} has no record of keyspace ${name}`);
+
+  refuse([
+    ...checkHomeRecord(published, home.node.name, home.member),
+    ...(await checkDefinitions(nodes, home)),
+    ...validateLayout(changed, routing),
+    ...checkDropped(home),
+    ...(moves[0] ? checkSteady(home, moves[0].id) : []),
+  ]);
+  const adoption = await planAdoption(nodes, home, shards, unguarded);
+  // That has read the new tables, but not the new partitions of old ones.
+  for (const { node, sharding } of nodes)
+    refuse(await atLength(node, (client) => checkUnfencedTables(client, node.name, sharding)));
+  return adoption;
+}
+
+/** A schema that left the layout would keep its fence, with nothing to say so. */
+function checkDropped({ sharding, before }: NodeTables): Finding[] {
+  return (before?.tables ?? [])
+    .filter((table) => isTravelling(table) && !sharding.schemas.includes(table.schema))
+    .map((table) => ({
+      code: "unclassified-table",
+      object: labelOf(table),
+      message: `Table ${labelOf(table)} is in the keyspace, and not in the new layout.`,
+      hint: 'Drop the table first, or list it under "local".',
+    }));
+}
+
+/** An unfinished move has planned with the classes and schemas as they were, and its cleanup would go by the new. */
+function checkSteady(home: NodeTables, move: string): Finding[] {
+  const newcomers = home.sharding.tables.filter(({ schema }) => !home.before?.schemas.includes(schema));
+  return [...compareClasses(home).changed, ...newcomers].map((table) => ({
+    code: "keyspace-in-use",
+    object: labelOf(table),
+    message: `${labelOf(table)} cannot change its class, or bring a new schema, while move ${move} is unfinished.`,
+    hint: "Finish or cancel that move first.",
+  }));
+}

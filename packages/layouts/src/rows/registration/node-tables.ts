@@ -1,0 +1,83 @@
+import type { Membership, Ownership, RowsKeyspace } from "@reshard/node";
+import { onNode, readMemberships, readOwnership } from "@reshard/node";
+import type { NodeAddress } from "@reshard/postgres";
+import { isFenced } from "../fence/triggers.ts";
+import type { ClassedTable } from "../tables/classes.ts";
+import { isSharded, labelOf } from "../tables/classes.ts";
+import type { Sharding } from "../tables/sharding.ts";
+import { readSharding } from "../tables/sharding.ts";
+
+/** One node's tables under a layout, and what the node has on record. */
+export interface NodeTables {
+  node: NodeAddress;
+  sharding: Sharding;
+  /** Of every keyspace. */
+  ownership: Ownership[];
+  memberships: Membership[];
+  /** The node's own record of this keyspace. */
+  member: Membership | undefined;
+  /** The layout that the node was last fenced for, on the tables as they are now. */
+  before: Sharding | undefined;
+}
+
+/** `published` is the keyspace as routers know it, which a node may be ahead of after a crash. */
+export function readNodeTables(
+  node: NodeAddress,
+  keyspace: RowsKeyspace,
+  published?: RowsKeyspace,
+): Promise<NodeTables> {
+  return onNode(node, async (client) => {
+    const memberships = await readMemberships(client);
+    const member = memberships.find((other) => other.keyspace.name === keyspace.name);
+    return {
+      node,
+      sharding: await readSharding(client, keyspace),
+      ownership: await readOwnership(client),
+      memberships,
+      member,
+      before: member && (await readSharding(client, published ?? member.keyspace)),
+    };
+  });
+}
+
+/** All that decides where a table's rows belong. */
+function ruleOf({ class: own }: ClassedTable): string {
+  return JSON.stringify([
+    own.kind,
+    "columns" in own && own.columns,
+    "parent" in own && [labelOf(own.parent), ruleOf(own.parent)],
+  ]);
+}
+
+/** Tables that are new or renamed have no earlier class, and those that changed have another. */
+export function compareClasses({ sharding, before }: NodeTables): {
+  added: ClassedTable[];
+  changed: ClassedTable[];
+} {
+  const earlier = new Map(before?.tables.map((table) => [table.oid, ruleOf(table)]));
+  return {
+    added: sharding.tables.filter((table) => !earlier.has(table.oid)),
+    changed: sharding.tables.filter(
+      (table) => earlier.has(table.oid) && earlier.get(table.oid) !== ruleOf(table),
+    ),
+  };
+}
+
+/** The tables that could have been written to against their class. */
+export function unguarded(each: NodeTables): ClassedTable[] {
+  const { sharding, node } = each;
+  const { added, changed } = compareClasses(each);
+  const open = sharding.tables.filter((table) => !isFenced(sharding.keyspace, node.name, table));
+  return [...new Set([...added, ...changed, ...open])];
+}
+
+export function toArm(each: NodeTables): ClassedTable[] {
+  const { keyspace, tables } = each.sharding;
+  const hides = (table: ClassedTable) => Boolean(keyspace.layout.policy) && isSharded(table);
+  return [...new Set([...unguarded(each), ...tables.filter((table) => table.hasOwnPolicy !== hides(table))])];
+}
+
+/** Gives the nodes the layout with what registration has filled in. */
+export function withKeyspace(nodes: NodeTables[], keyspace: RowsKeyspace): NodeTables[] {
+  return nodes.map((each) => ({ ...each, sharding: { ...each.sharding, keyspace } }));
+}

@@ -1,0 +1,100 @@
+import type { Queryable } from "@reshard/postgres";
+import { rows } from "@reshard/postgres";
+import { rowAt } from "@reshard/replication";
+import type { Finding } from "@reshard/shardmap";
+import type { ClassedTable } from "./classes.ts";
+import { byOid, decidingColumns, isSharded, labelOf } from "./classes.ts";
+import { keyText, rowLabel, textInShards } from "./expressions.ts";
+import type { ForeignKey } from "./foreign-keys.ts";
+import { fromItem, refersTo } from "./foreign-keys.ts";
+import type { Sharding } from "./sharding.ts";
+
+/** A foreign key whose two rows may have different shard keys. A child that is not sharded stays where it is. */
+export interface LooseKey {
+  key: ForeignKey;
+  child: ClassedTable | undefined;
+  parent: ClassedTable;
+}
+
+export function looseKeys({ tables, foreignKeys }: Sharding): LooseKey[] {
+  const tableOf = byOid(tables);
+  return foreignKeys.flatMap((key) => {
+    const [child, parent] = [tableOf.get(key.child.oid), tableOf.get(key.parent.oid)];
+    return parent && isSharded(parent) && !(child && holdsTogether(key, child, parent))
+      ? [{ key, child, parent }]
+      : [];
+  });
+}
+
+/** It pairs the columns that decide both rows' shards, or it is the one that the child follows. */
+function holdsTogether(key: ForeignKey, child: ClassedTable, parent: ClassedTable): boolean {
+  const pairs = (theirs: string[]) =>
+    decidingColumns(child).every(
+      (column, i) => key.parent.columns[key.child.columns.indexOf(column)] === theirs[i],
+    );
+  if (child.class.kind === "keyed") return parent.class.kind === "keyed" && pairs(decidingColumns(parent));
+  if (child.class.kind !== "via") return false;
+  if (child.class.parent.oid === parent.root && pairs(parent.key?.map(({ name }) => name) ?? [])) return true;
+  return (
+    parent.class.kind === "via" &&
+    parent.class.parent.oid === child.class.parent.oid &&
+    pairs(decidingColumns(parent))
+  );
+}
+
+export interface CrossingRow {
+  /** The child's table, or its partition. */
+  table: string;
+  child: string;
+  childKey: string | null;
+  parent: string;
+  parentKey: string;
+}
+
+const EXAMPLES = 5;
+
+/** Rows that refer to a row with another shard key. `condition` is given the SQL of the two keys' texts. */
+export function findCrossingRows(
+  client: Queryable,
+  { key, child, parent }: LooseKey,
+  condition: (childKey: string, parentKey: string) => string = () => "true",
+): Promise<CrossingRow[]> {
+  const childKey = child && isSharded(child) ? keyText(child, rowAt("c")) : "null::text";
+  // OFFSET keeps the hashes in `condition` for the few rows whose keys differ.
+  return rows(
+    client,
+    `select * from (
+       select c.tableoid::regclass::text as table,
+              ${rowLabel("c", child?.key?.map(({ name }) => name) ?? key.child.columns)} as child, ${childKey} as "childKey",
+              ${rowLabel("p", key.parent.columns)} as parent, ${keyText(parent, rowAt("p"))} as "parentKey"
+       from ${fromItem(key.child)} c join ${fromItem(key.parent)} p on ${refersTo(key, "c", "p")}
+       where ${childKey} is distinct from ${keyText(parent, rowAt("p"))} offset 0
+     ) pairs where ${condition('"childKey"', '"parentKey"')} limit ${EXAMPLES}`,
+  );
+}
+
+/** Finds the rows that a foreign key ties together, and of which only one is in `shards`. */
+export async function checkParting(
+  client: Queryable,
+  sharding: Sharding,
+  loose: LooseKey,
+  shards: number[],
+): Promise<Finding[]> {
+  const moves = (text: string) => `(${textInShards(sharding.keyspace.routing, shards, text)} is true)`;
+  const found = await findCrossingRows(
+    client,
+    loose,
+    (child, parent) => `${moves(child)} <> ${moves(parent)}`,
+  );
+  return found.map((row) => ({
+    code: "foreign-key-crosses",
+    object: row.table,
+    message: `${describeCrossing(loose, row)}, and the move would part them.`,
+    hint: "Correct the row, move both shards together, or drop the foreign key.",
+  }));
+}
+
+export function describeCrossing({ key }: LooseKey, row: CrossingRow): string {
+  const of = row.childKey === null ? "" : ` of key ${row.childKey}`;
+  return `Row ${row.child} in ${row.table}${of} refers by ${key.name} to row ${row.parent} in ${labelOf(key.parent)} of key ${row.parentKey}`;
+}

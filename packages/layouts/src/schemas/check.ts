@@ -1,0 +1,135 @@
+import type { SchemaShard } from "@reshard/node";
+import { findClash, readOwnership, schemaShards } from "@reshard/node";
+import type { Extension, Queryable } from "@reshard/postgres";
+import {
+  findSchemas,
+  IS_USER_SCHEMA,
+  ident,
+  MEMBERS,
+  RELATIONS,
+  readAccess,
+  readDependencies,
+  readTables,
+  rows,
+  TOMBSTONE_COMMENT,
+  transaction,
+} from "@reshard/postgres";
+import type { Finding } from "@reshard/shardmap";
+import { schemaOf } from "@reshard/shardmap";
+import { checkPrivileges } from "../check/privileges.ts";
+import { checkShape } from "../check/shape.ts";
+import type { CheckContext, MoveChecks, MoveSurvey } from "../layout.ts";
+import type { SchemasKeyspace } from "./keyspace.ts";
+
+export function schemasChecks({ layout }: SchemasKeyspace): MoveChecks {
+  return {
+    schemasToBuild: (shards) => shards.map(({ id }) => schemaOf(layout, id)),
+    survey: (check) => survey(check, schemaShards(layout, check.move.shards)),
+    seenBySubscribers:
+      "the new owner's writes until cleanup, under the old copy's schema name, unless the role owns the publication and it lists the tables by name",
+  };
+}
+
+async function survey({ move, source, target }: CheckContext, shards: SchemaShard[]): Promise<MoveSurvey> {
+  const schemas = shards.map((shard) => shard.schema);
+  const tables = await readTables(source, schemas);
+  const { crossings, extensions } = await readDependencies(source, schemas);
+  const present = new Set((await readAccess(source, schemas)).map(({ schema }) => schema));
+  const findings = [
+    ...schemas
+      .filter((schema) => !present.has(schema))
+      .map((schema) => ({
+        code: "schema-missing",
+        object: schema,
+        message: `Schema ${ident(schema)} does not exist on node ${move.source.name}.`,
+        hint: "Restore the schema, or create it empty.",
+      })),
+    ...checkShape(tables, crossings),
+    ...(await checkHeldExtensions(source, schemas, extensions)),
+    ...(await checkVacancy(target, move.target.name, move.keyspace, shards)),
+    ...(await checkPrivileges(source, move.source.name, schemas)),
+    ...(await checkSubscriptions(source, schemas)),
+  ];
+  // A tombstone or an empty schema may have a shard's name on the target.
+  const vacateSql = async () =>
+    (await findSchemas(target, schemas))
+      .map(({ name }) => `alter schema ${ident(name)} rename to ${ident(`reshard_${crypto.randomUUID()}`)};`)
+      .join("");
+  return {
+    schemas,
+    tables,
+    share: 1,
+    findings,
+    warnings: [],
+    rehearse: (build) => transaction(target, async () => build(await vacateSql()), { end: "rollback" }),
+  };
+}
+
+/** The shards' names must be free on the target: absent, an empty schema, or a tombstone. */
+export async function checkVacancy(
+  client: Queryable,
+  node: string,
+  keyspace: string,
+  shards: SchemaShard[],
+): Promise<Finding[]> {
+  const schemas = shards.map((shard) => shard.schema);
+  const known = await readOwnership(client);
+  const clash =
+    findClash(known, keyspace, shards) ??
+    known.find((row) => row.owned && schemas.includes(row.schema ?? ""));
+  const occupied = (await findSchemas(client, schemas)).filter(
+    (found) => found.holdsObjects && !found.tombstone,
+  );
+  const findings = occupied.map(({ name }) => ({
+    code: "target-not-empty",
+    object: name,
+    message: `Schema ${ident(name)} on node ${node} already holds tables or other objects.`,
+    hint: "reshard overwrites nothing. Rename or drop that schema, or choose another node.",
+  }));
+  if (!clash?.schema) return findings;
+  const message = `Node ${node} already has schema ${ident(clash.schema)} as shard ${clash.shard} of keyspace ${clash.keyspace}.`;
+  const hint = "Choose another node. If the map says otherwise, run reshard doctor.";
+  return [...findings, { code: "schema-taken", object: clash.schema, message, hint }];
+}
+
+/** An extension leaves with its schema. Other schemas may call it by name, which leaves no trace in pg_depend. */
+async function checkHeldExtensions(
+  client: Queryable,
+  schemas: string[],
+  extensions: Extension[],
+): Promise<Finding[]> {
+  if (!extensions.some((extension) => schemas.includes(extension.schema))) return [];
+  const found = await rows<{ name: string; other: string | null; hasRows: boolean }>(
+    client,
+    `select extname as name, extconfig is not null as "hasRows",
+            (select min(nspname::text) from pg_namespace n
+             where nspname <> all($1) and ${IS_USER_SCHEMA}
+               and obj_description(n.oid, 'pg_namespace') is distinct from $2
+               and exists (select from pg_class where relnamespace = n.oid and relkind = 'r')) as other
+     from pg_extension where oid in (select objid from (${MEMBERS}) m where classid = 'pg_extension'::regclass)`,
+    [schemas, TOMBSTONE_COMMENT],
+  );
+  return found
+    .filter(({ other, hasRows }) => other !== null || hasRows)
+    .map(({ name, other }) => ({
+      code: "extension-in-shard",
+      object: name,
+      message: `Extension ${ident(name)} lives in a moving schema, and ${other === null ? "keeps rows in tables of its own" : `schema ${ident(other)} may be using it`}.`,
+      hint: "Put the extension in a schema of its own (ALTER EXTENSION … SET SCHEMA) that is on the application's search_path.",
+    }));
+}
+
+/** A subscription's apply worker fires no statement triggers, so the fence could not stop its writes. */
+async function checkSubscriptions(client: Queryable, schemas: string[]): Promise<Finding[]> {
+  const found = await rows<{ object: string }>(
+    client,
+    `select distinct srrelid::regclass::text as object from pg_subscription_rel join (${RELATIONS}) c on c.oid = srrelid`,
+    [schemas],
+  );
+  return found.map(({ object }) => ({
+    code: "subscribed-table",
+    object,
+    message: `A subscription writes to table ${object}, and would go on writing to the old copy.`,
+    hint: "Take the table out of the subscription for the move, and subscribe again on the new owner.",
+  }));
+}

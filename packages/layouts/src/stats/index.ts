@@ -1,3 +1,0 @@
-export * from "./counters.ts";
-export * from "./sample.ts";
-export * from "./sizes.ts";
