@@ -316,6 +316,9 @@ importers:
       '@reshard/shardmap':
         specifier: workspace:*
         version: link:../../packages/shardmap
+      '@reshard/switchover':
+        specifier: workspace:*
+        version: link:../../packages/switchover
       '@reshard/units':
         specifier: workspace:*
         version: link:../../packages/units
@@ -573,6 +576,24 @@ importers:
       zod:
         specifier: 'catalog:'
         version: 4.6.7
+
+  packages/switchover:
+    dependencies:
+      '@reshard/node':
+        specifier: workspace:*
+        version: link:../node
+      '@reshard/postgres':
+        specifier: workspace:*
+        version: link:../postgres
+      '@reshard/replication':
+        specifier: workspace:*
+        version: link:../replication
+      '@reshard/shardmap':
+        specifier: workspace:*
+        version: link:../shardmap
+      pg:
+        specifier: 'catalog:'
+        version: 8.23.1
 
   packages/testkit:
     dependencies:

@@ -160,15 +160,20 @@ test("a long write to a reference table puts the handover off, and other writers
   await using _ = { [Symbol.asyncDispose]: () => writer.end() };
   // It writes no row, so it holds up no slot of the shared server.
   await writer.query(`begin; delete from ${app.name}.rates where false`);
-  const asking = settled("pg3");
-  const waiting = `select from pg_locks where not granted and mode = 'ShareRowExclusiveLock'
-    and database = (select oid from pg_database where datname = current_database())`;
-  await until(async () => (await fleet.node("pg1").query(waiting)).length > 0, {
-    intervalMs: 10,
+  let isAsking = true;
+  const asking = until(async () => {
+    const { body } = await ask("pg3");
+    return body.code !== "home-not-ready" && body;
+  }).finally(() => {
+    isAsking = false;
   });
-  expect(await writable()).toEqual(["pg1"]);
+  for (; isAsking; await sleep(500)) expect(await writable()).toEqual(["pg1"]);
+  expect(await asking).toMatchObject({
+    code: "home-busy",
+    message: expect.stringContaining(`the transaction of pid ${writer.processID} on pg1`),
+  });
   await writer.query("commit");
-  expect(await asking).toMatchObject({ home: "pg3" });
+  expect(await settled("pg3")).toMatchObject({ home: "pg3" });
   expect(await settled("pg1")).toMatchObject({ home: "pg1" });
 });
 

@@ -4,7 +4,6 @@ export { diagnose, repair as mend } from "./doctor/index.ts";
 export * from "./failover/claim.ts";
 export * from "./failover/watch.ts";
 export * from "./keyspaces/home/index.ts";
-export * from "./keyspaces/home/ready.ts";
 export * from "./keyspaces/register.ts";
 export * from "./keyspaces/reshape/index.ts";
 export * from "./keyspaces/resume.ts";

@@ -1,8 +1,9 @@
-import type { Control, MoveLease } from "@reshard/control";
-import { restoreWithheld, settleCutover, type Withheld } from "@reshard/node";
-import { messageOf, type NodeAddress, withClient } from "@reshard/postgres";
+import type { Control } from "@reshard/control";
+import { messageOf } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
+import { connectAsAttempt } from "@reshard/switchover";
 import { isLocked } from "./background.ts";
+import { recoverCutover } from "./move/recover.ts";
 
 const settleWithinMs = 15_000;
 
@@ -20,14 +21,9 @@ export async function settle(control: Control, id: string, closing: AbortSignal)
   try {
     const { move } = lease;
     if (!move.inDoubt) return;
-    const direction = move.switchedAt ? "backward" : "forward";
-    const [from, to] = await Promise.all([control.nodeAddress(move.from), control.nodeAddress(move.to)]);
-    const [source, target] = direction === "forward" ? [from, to] : [to, from];
     const signal = AbortSignal.any([closing, lease.lost, AbortSignal.timeout(settleWithinMs)]);
-    const switched = await settleCutover(move, source, target, direction, signal);
-    lease.noteHandover(direction, switched?.positions ?? null);
-    if (switched) await lease.publishSwitch(direction, null);
-    else await callOff(lease, source, signal);
+    const connect = async (node: string) => connectAsAttempt(await control.nodeAddress(node), move, signal);
+    const switched = await recoverCutover(lease, await connect(move.from), await connect(move.to));
     await lease.event(
       "settled",
       `the orchestrator found that the cutover had ${switched ? "" : "not "}committed`,
@@ -40,20 +36,4 @@ export async function settle(control: Control, id: string, closing: AbortSignal)
   } finally {
     await lease.release();
   }
-}
-
-/** The source stays the owner, and must not go without CREATE until a worker comes. */
-async function callOff(lease: MoveLease, source: NodeAddress, signal: AbortSignal): Promise<void> {
-  for (const entry of await lease.ledger.list()) {
-    if (entry.kind !== "access" || entry.node !== source.name) continue;
-    await withClient(
-      source,
-      (client) => restoreWithheld(client, lease.move, entry.detail as Withheld | null),
-      {
-        signal,
-      },
-    );
-    await lease.ledger.remove(entry);
-  }
-  await lease.endCutover();
 }

@@ -1,4 +1,5 @@
-import { formatLsn, type Lsn, literal, one, type Queryable } from "@reshard/postgres";
+// The statements by which shards change their owner. The switchover decides when they run.
+import { formatLsn, type Lsn, literal, one, type Queryable, rows } from "@reshard/postgres";
 import { afterCutover, type Direction, type MoveIdentity } from "./names.ts";
 
 /**
@@ -25,7 +26,7 @@ export function exhaustSequences(client: Queryable, move: MoveIdentity, guard: s
   );
 }
 
-/** As much work for the opening as a cutover brings, with the copy's sequences staying exhausted. */
+/** What a rehearsal carries to the target: as much work as the cutover will bring, but with values that keep its sequences exhausted. */
 export function readRehearsalLoad(target: Queryable, move: MoveIdentity): Promise<Carried> {
   return one(
     target,
@@ -34,6 +35,17 @@ export function readRehearsalLoad(target: Queryable, move: MoveIdentity): Promis
      from reshard.sequences($1)`,
     [move.id],
   );
+}
+
+/** Whether the node has the epoch that the cutover in `direction` gives the shards, or a later one. */
+export async function hasSwitched(
+  client: Queryable,
+  move: MoveIdentity,
+  direction: Direction,
+): Promise<boolean> {
+  const [shard] = afterCutover(move.shards, direction);
+  const sql = "select from reshard.ownership where keyspace = $1 and shard = $2 and epoch >= $3";
+  return shard !== undefined && (await rows(client, sql, [move.keyspace, shard.id, shard.epoch])).length > 0;
 }
 
 /** The commit point: ends the source's open cutover transaction, unless the statement `lastCheck` fails. */
@@ -50,7 +62,7 @@ export async function giveShards(
       sequences = ${literal(sequences)} where move = ${literal(move.id)}; ${lastCheck}; commit`);
 }
 
-/** The statement that makes the target the owner, unless it already is, and gives the position at which it became so. */
+/** The statement that makes the target the owner, unless it already is, and returns the LSN at which it became so. */
 export function openShardsSql(
   move: MoveIdentity,
   direction: Direction,

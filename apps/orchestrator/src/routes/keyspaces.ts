@@ -2,8 +2,8 @@ import type { keyspaceRoutes, ReferenceView } from "@reshard/contract";
 import type { Control, Feed } from "@reshard/control";
 import { applyChange, siblingsOf } from "@reshard/shardmap";
 import {
+  changeHome,
   changeLayout,
-  handOver,
   register,
   rehearse,
   reshape,
@@ -80,7 +80,7 @@ export const keyspaceHandlers = (
 
   async "POST /keyspaces/:name/home"({ params, body: { node, ...options } }) {
     const { layout } = await control.keyspaces.get(params.name);
-    const pauseMs = await handOver(control, params.name, node, options);
+    const pauseMs = await changeHome(control, params.name, node, options);
     if (pauseMs === null) return { home: node, pauseMs, warnings: [] };
     return { home: node, pauseMs: Math.round(pauseMs), warnings: warnOfLocalTables(layout) };
   },

@@ -3,7 +3,7 @@ import { messageOf } from "@reshard/postgres";
 import type { Logger } from "pino";
 import { isLocked, rest, together } from "../background.ts";
 import { changeKeyspace } from "./changing.ts";
-import { finishHandover } from "./home/finish.ts";
+import { recoverHome } from "./home/recover.ts";
 import { finishChanges } from "./reshape/index.ts";
 
 const POLL_MS = 500;
@@ -14,7 +14,7 @@ export function resumeChanges(control: Control, log: Logger): Closable {
   const reasons = new Map<string, string>();
   async function resume(name: string) {
     const finish = async () => {
-      await finishHandover(control, name);
+      await recoverHome(control, name);
       await finishChanges(control, name);
     };
     await changeKeyspace(control, name, "an unfinished change of routing or of home", finish, { waitMs: 0 });

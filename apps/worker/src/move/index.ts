@@ -2,11 +2,11 @@ import type { FinishedState, Move } from "@reshard/contract";
 import { Condition, catchUp, copy, copyInPlace, index, type PreparedTables } from "@reshard/replication";
 import { check } from "./phases/check.ts";
 import { cleanup } from "./phases/cleanup.ts";
-import { cutover } from "./phases/cutover/index.ts";
-import { recover } from "./phases/cutover/recover.ts";
+import { cutover } from "./phases/cutover.ts";
 import { prepare } from "./phases/prepare.ts";
 import { retain } from "./phases/retain.ts";
 import { awaitApproval, verify } from "./phases/verify.ts";
+import { recoverCutover } from "./recover.ts";
 import type { Attempt } from "./runtime/attempt.ts";
 import type { MoveStream } from "./runtime/stream.ts";
 
@@ -15,7 +15,7 @@ import type { MoveStream } from "./runtime/stream.ts";
  * does the rest. A fault, DDL or a word from the operator ends the attempt, and another begins.
  */
 export async function runMove(attempt: Attempt): Promise<FinishedState> {
-  await recover(attempt);
+  await recoverCutover(attempt.lease, attempt.from, attempt.to);
   attempt.obeyOperator();
   if (heading(attempt.move) === "feed") await attempt.stream("forward", feed);
   if (heading(attempt.move) === "switch") await attempt.stream("forward", check, transfer);

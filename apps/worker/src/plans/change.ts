@@ -1,6 +1,5 @@
 import type { Control, Plan } from "@reshard/control";
-import { handOver } from "../keyspaces/home/index.ts";
-import { findObstacle } from "../keyspaces/home/ready.ts";
+import { changeHome, findObstacle } from "../keyspaces/home/index.ts";
 import { reshape } from "../keyspaces/reshape/index.ts";
 import { optionsIn } from "./commands.ts";
 
@@ -24,5 +23,5 @@ export async function makeChange(control: Control, plan: Plan): Promise<void> {
   const { layout } = await control.keyspaces.get(keyspace);
   if (layout.kind === "rows" && layout.home !== blueprint.reserve?.node) return;
   const { maxPauseMs, ignoreStandbys } = optionsIn(plan);
-  await handOver(control, keyspace, home, { maxPauseMs, ignoreStandbys });
+  await changeHome(control, keyspace, home, { maxPauseMs, ignoreStandbys });
 }

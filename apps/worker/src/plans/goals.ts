@@ -1,7 +1,7 @@
 import type { Placing, RequestFor } from "@reshard/contract";
 import type { Control } from "@reshard/control";
 import { type Finding, groupMoves, ReshardError, shardNumbered } from "@reshard/shardmap";
-import { warnOfLocalTables } from "../keyspaces/home/ready.ts";
+import { warnOfLocalTables } from "../keyspaces/home/index.ts";
 import { readUse } from "../nodes/use.ts";
 import { type Outline, place } from "./outline.ts";
 import { planningNodes, type Situation, type WeighedShard } from "./situation.ts";

@@ -1,7 +1,7 @@
 import type { Closable, Control } from "@reshard/control";
-import { protections } from "@reshard/node";
 import type { Logger } from "pino";
 import { alignReferenceStreams } from "../janitor.ts";
+import { protections } from "../protections.ts";
 import type { BackgroundOperation, RequestHandlers } from "./handlers.ts";
 
 /** What the orchestrator requests and waits for. `Requests`, in the control package, gives the types. */

@@ -38,7 +38,7 @@ export class HoldTimes {
   }
 
   /** What the operator can do, if the holders keep outlasting what the budget allows. */
-  advice(maxPauseMs: number): string | undefined {
+  advice(maxPauseMs: number, command = "reshard move set"): string | undefined {
     const { longest, recurring } = this.#measure();
     const allowed = maxPauseMs * LOCK_SHARE;
     if (recurring < allowed / 2 || padded(recurring) <= allowed) return undefined;
@@ -46,7 +46,7 @@ export class HoldTimes {
     const remedy =
       enough > MAX_PAUSE_MS
         ? "No maxPauseMs is enough: stop them for a moment"
-        : `\`reshard move set --max-pause-ms ${enough}\` would do, and writes could then wait that long`;
+        : `\`${command} --max-pause-ms ${enough}\` would do, and writes could then wait that long`;
     return `Transactions there overlap and last up to ${(longest / 1000).toFixed(1)} s. ${remedy}`;
   }
 

@@ -16,6 +16,7 @@ import { Restart } from "../errors.ts";
 import { every, sleep } from "../time.ts";
 import { HoldTimes, LOCK_SHARE } from "./hold-times.ts";
 import type { NodeLink } from "./node-link.ts";
+import type { Limits, ProgressSink, Supervisor } from "./supervisor.ts";
 
 const GROWTH = 1.3;
 const MAX_BACKOFF_MS = 1000;
@@ -28,6 +29,17 @@ export class LockUnavailable extends Error {}
 /** The same, while the copy on a node that does not own the shards was to be dropped. */
 export class CopyInUse extends Error {}
 
+/** What the waits in this file need of a node. A `NodeLink` is one, and work that has no attempt can make its own. */
+export interface Endpoint extends Pick<NodeLink, "name" | "use"> {
+  lockDeadline?: number;
+  /** The pids of the sessions in which a try may be waiting for a lock. */
+  backends(): number[];
+  supervisor: Pick<Supervisor, "signal" | "interrupt"> & {
+    limits: Pick<Limits, "maxPauseMs" | "ignoreStandbys">;
+    progress: Pick<ProgressSink, "waitFor">;
+  };
+}
+
 export interface Contention {
   /** What the lock is for, as in "transaction 7, to arm the fence". */
   purpose: string;
@@ -39,6 +51,8 @@ export interface Contention {
   lockTimeoutMs: number;
   /** Look at the holders before the first try too. */
   pollFirst?: boolean;
+  /** The command whose --max-pause-ms the operator may be advised to raise, if it is not `reshard move set`. */
+  command?: string;
 }
 
 /**
@@ -47,7 +61,7 @@ export interface Contention {
  * Where transactions always overlap, it waits as long as they last if maxPauseMs allows, and else says what would.
  */
 export async function contend(
-  node: NodeLink,
+  node: Endpoint,
   contention: Contention,
   tryOnce: (lockTimeoutMs: number) => Promise<boolean>,
 ): Promise<void> {
@@ -56,7 +70,8 @@ export async function contend(
   if (!contention.pollFirst && (await tryOnce(Math.ceil(lockTimeoutMs)))) return;
   const deadlockMs = await node.use(readDeadlockTimeout);
   const holdTimes = new HoldTimes();
-  const purpose = () => [contention.purpose, holdTimes.advice(maxPauseMs())].filter(Boolean).join(". ");
+  const purpose = () =>
+    [contention.purpose, holdTimes.advice(maxPauseMs(), contention.command)].filter(Boolean).join(". ");
   const poll = async (client: pg.Client) => {
     const holders = await findHolders(client, contention.holders);
     holdTimes.note(holders);
@@ -66,7 +81,8 @@ export async function contend(
   for (let backoffMs = 5; ; backoffMs = Math.min(backoffMs * GROWTH, MAX_BACKOFF_MS)) {
     const started = performance.now();
     await waitOut(node, purpose(), async (client) => {
-      if (performance.now() > node.lockDeadline) throw new LockUnavailable(purpose());
+      if (performance.now() > (node.lockDeadline ?? Number.POSITIVE_INFINITY))
+        throw new LockUnavailable(purpose());
       // At every poll, as an evicted worker goes straight on to the next table.
       await evictAutovacuum(client, contention.tables);
       return poll(client);
@@ -76,7 +92,8 @@ export async function contend(
     const waitMs = Math.ceil(Math.max(lockTimeoutMs, holdTimes.neededMs(lockTimeoutMs, maxPauseMs())));
     if (performance.now() - started < waitMs + 50) {
       const run = () => tryOnce(waitMs);
-      if (await (waitMs > Math.ceil(deadlockMs / 2) ? avoidingDeadlock(node, deadlockMs, run) : run())) break;
+      const runWatched = () => node.use((client) => avoidingDeadlock(node, client, deadlockMs, run));
+      if (await (waitMs > Math.ceil(deadlockMs / 2) ? runWatched() : run())) break;
     }
     node.supervisor.progress.waitFor("lock", `a gap between transactions on ${node.name}, to ${purpose()}`);
     lockTimeoutMs *= GROWTH;
@@ -94,19 +111,19 @@ export async function contend(
  * application would be the one to find it and fail. A second session cancels the try before it comes to that.
  */
 async function avoidingDeadlock(
-  node: NodeLink,
+  node: Endpoint,
+  client: pg.Client,
   deadlockMs: number,
   tryOnce: () => Promise<boolean>,
 ): Promise<boolean> {
-  const client = await node.borrow();
   const over = new AbortController();
   let gaveWay = false;
   const watching = every(Math.min(POLL_MS, deadlockMs / 8), over.signal, async () => {
-    if (await cancelWaitingBlockers(client, [...node.traffic.keys()], deadlockMs / 4)) gaveWay = true;
+    if (await cancelWaitingBlockers(client, node.backends(), deadlockMs / 4)) gaveWay = true;
   }).catch((error) => node.supervisor.interrupt(error));
   const stopWatching = () => {
     over.abort();
-    return watching.then(() => node.release(client));
+    return watching;
   };
   try {
     return await tryOnce().finally(stopWatching);
@@ -137,7 +154,7 @@ export function changeTables(node: NodeLink, purpose: string, tables: number[], 
 
 /** Waits until the transactions that `find` finds now have ended, and says meanwhile which it waits for. */
 export function waitOut(
-  node: NodeLink,
+  node: Endpoint,
   purpose: string,
   find: (client: pg.Client) => Promise<Holder[]>,
 ): Promise<void> {
@@ -160,7 +177,7 @@ export async function waitUntil(
 }
 
 /** Waits for as long as it takes, and says so, until the node's standbys have all that it has committed. */
-export async function waitForStandbys(node: NodeLink, purpose: string): Promise<void> {
+export async function waitForStandbys(node: Endpoint, purpose: string): Promise<void> {
   const who = `standbys of ${node.name}`;
   for (let waiting = true; waiting; ) {
     const ignored = node.supervisor.limits.ignoreStandbys;

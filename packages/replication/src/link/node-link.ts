@@ -97,6 +97,10 @@ export class NodeLink {
     return this.slotWalLimit !== null && this.slotWalLimit < own ? this.slotWalLimit : own;
   }
 
+  backends(): number[] {
+    return [...this.traffic.keys()];
+  }
+
   applicationName(purpose: string): string {
     return moveNames(this.supervisor.id).session(this.supervisor.number, purpose);
   }

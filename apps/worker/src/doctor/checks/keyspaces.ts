@@ -13,7 +13,7 @@ import {
 import type { NodeAddress } from "@reshard/postgres";
 import { ReshardError, type ShardMap, shardCount } from "@reshard/shardmap";
 import { publish } from "../../keyspaces/changing.ts";
-import { spreadHome, tell } from "../../keyspaces/home/finish.ts";
+import { enableHome, publishHome, tellHome } from "../../keyspaces/home/recover.ts";
 import { findUnfinishedHandover } from "../infer.ts";
 import { type Problem, problem, type Remedy, shardList } from "../problem.ts";
 import type { FleetState } from "../state.ts";
@@ -157,8 +157,9 @@ function checkHome(
   return problem(name, symptom, {
     description: `Refuse writes to reference tables on the other nodes, take them on ${home}, and publish that.`,
     async run() {
-      for (const node of behind) if (node.name !== home) await tell(node, latest);
-      await spreadHome(control, latest);
+      for (const node of behind) if (node.name !== home) await tellHome(node, latest);
+      await enableHome(control, latest);
+      await publishHome(control, latest);
     },
   });
 }

@@ -2,7 +2,8 @@
 // it gives the move a record, and a worker drops the copy after the checks that every cleanup makes.
 import { type LedgerEntry, moveRequest, optionsOf } from "@reshard/contract";
 import type { Control, MoveRecord } from "@reshard/control";
-import { blame, type Owners, onNode, removeFeed, settleCutover, shutOutEarlierAttempts } from "@reshard/node";
+import { blame, type Owners, onNode, removeFeed, shutOutEarlierAttempts } from "@reshard/node";
+import { recoverOnNodes } from "@reshard/switchover";
 import { publish } from "../../keyspaces/changing.ts";
 import { findUnfinishedHandover, handoversSince, inferLedger, inferRecord, provenEntries } from "../infer.ts";
 import { type Problem, problem, type Remedy, type Repair, shardList } from "../problem.ts";
@@ -25,7 +26,7 @@ export function checkHandovers({ moves, owners }: FleetState): Problem[] {
         description: `Carry the sequences over and open the shards on ${target.name}.`,
         // Counted from the epochs just before it, a rollback is the same as a cutover.
         run: () =>
-          settleCutover(identity, source, target, "forward", AbortSignal.timeout(HANDOVER_TIMEOUT_MS)).catch(
+          recoverOnNodes(identity, source, target, "forward", AbortSignal.timeout(HANDOVER_TIMEOUT_MS)).catch(
             blame(`${source.name} or ${target.name}`),
           ),
       },

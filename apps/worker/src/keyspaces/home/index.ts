@@ -1,37 +1,26 @@
-import type { Control } from "@reshard/control";
-import {
-  carrySequences,
-  checkDefinitions,
-  findHomeSequences,
-  readNodeTables,
-  readSharding,
-  recordHomeSql,
-  stopDrawingSql,
-} from "@reshard/layouts";
-import { atLength, awaitStandbysUntil, describeStandby, moveNames } from "@reshard/node";
-import { readFingerprint } from "@reshard/postgres";
-import { ReshardError, refuse } from "@reshard/shardmap";
+/** The change of home: another node becomes the one on which a keyspace's reference tables are written. */
+import type { Control, Feed } from "@reshard/control";
+import { checkDefinitions, readNodeTables } from "@reshard/layouts";
+import { atLength, moveNames } from "@reshard/node";
+import { sqlState, transientCause } from "@reshard/postgres";
+import { type Finding, type Layout, ReshardError, refuse } from "@reshard/shardmap";
+import { describeHold, switchOver } from "@reshard/switchover";
 import { changeKeyspace } from "../changing.ts";
-import { finishHandover, openHeir, settleHandover } from "./finish.ts";
-import { type End, type Handover, keepTrying, Overrun, whilePaused } from "./pause.ts";
-import { findDiffering, isAllPublished } from "./prove.ts";
-import { findFeed, findHold, findObstacle, notReady } from "./ready.ts";
-import { readRecord } from "./records.ts";
-
-export type HomeOptions = Pick<Handover, "maxPauseMs" | "ignoreStandbys">;
+import { recoverHome } from "./recover.ts";
+import { Home, type HomeLimits, notReady } from "./subject.ts";
 
 /**
  * Makes a node that has shards of a `rows` keyspace its home. Returns how long the old home held its writers
  * in the pause that committed, or null if the node was the home already.
  */
-export function handOver(control: Control, name: string, to: string, options: HomeOptions) {
+export function changeHome(control: Control, name: string, to: string, limits: HomeLimits) {
   return changeKeyspace(control, name, "a change of home", async (): Promise<number | null> => {
-    await finishHandover(control, name);
+    await recoverHome(control, name);
     await control.keyspaces.refuseChanging(name);
     const { layout, routing, shards } = await control.keyspaces.map(name);
     if (layout.kind !== "rows" || !layout.home)
       throw new ReshardError("no-home", `Keyspace ${name} has no home`, "Only the rows layout has one.");
-    const [from, heir] = [await control.nodeAddress(layout.home), await control.nodeAddress(to)];
+    const [source, target] = [await control.nodeAddress(layout.home), await control.nodeAddress(to)];
     if (to === layout.home) return null;
     if (!shards.some(({ node }) => node === to)) {
       const hint = "Move a shard there first, which brings the reference tables along.";
@@ -42,89 +31,88 @@ export function handOver(control: Control, name: string, to: string, options: Ho
 
     const keyspace = { name, layout, routing };
     const [ours, theirs] = await Promise.all([
-      readNodeTables(from, keyspace),
-      readNodeTables(heir, keyspace),
+      readNodeTables(source, keyspace),
+      readNodeTables(target, keyspace),
     ]);
     refuse(await checkDefinitions([ours, theirs], ours));
     const feed = layout.reference?.length ? await findFeed(control, name, to) : undefined;
-    const stream = feed && moveNames(feed.id).stream("forward");
-    return atLength(from, (home) =>
-      atLength(heir, (client) =>
-        transfer(control, {
-          ...options,
-          stream,
-          home: { node: from, client: home, sharding: ours.sharding },
-          heir: { node: heir, client, sharding: theirs.sharding },
-        }),
-      ),
+    return atLength(source, (onSource) =>
+      atLength(target, async (onTarget) => {
+        using home = await Home.open({
+          source: { address: source, client: onSource, sharding: ours.sharding },
+          target: { address: target, client: onTarget, sharding: theirs.sharding },
+          slot: feed && moveNames(feed.id).stream("forward"),
+          limits,
+          findHold: () => findHold(control, name),
+          // The stream that replaces it starts by merging the home's rows in.
+          async recopy() {
+            const current = await findFeed(control, name, to);
+            if (current) await control.feeds.end(current.id);
+          },
+        });
+        await switchHome(control, home, name, to, limits);
+        return home.blockedMs;
+      }),
     );
   });
 }
 
-/** The old home's COMMIT, which fences its reference tables and names the heir, is the only commit point. */
-async function transfer(control: Control, handover: Handover): Promise<number> {
-  const { home, heir, stream = "", ignoreStandbys } = handover;
-  const { keyspace, schemas } = home.sharding;
-  const [name, to] = [keyspace.name, heir.node.name];
-  const readShape = () => readFingerprint(home.client, { schemas, publication: stream, blocks: true });
-  const shape = await readShape();
-  home.sharding = await readSharding(home.client, keyspace);
-  const homeEpoch = (await confirmHome(home)) + 1;
-  if (stream) await prove(control, handover);
-
-  const successor = { ...keyspace, layout: { ...keyspace.layout, home: to }, homeEpoch };
-  const giveUp = recordHomeSql({ ...home.sharding, keyspace: successor }, home.node.name);
-  const sequences = await findHomeSequences(home, heir);
-  const lastChecks = async (deadline: number) => {
-    // This process may have lost its lock on the keyspace unawares, and another may have named a home since.
-    if ((await confirmHome(home)) !== homeEpoch - 1) throw notReady(name, "another change of it to end");
-    if ((await readShape()) !== shape) throw notReady(name, "a change of the schema to end");
-    const endSequences = await carrySequences(home.client, heir.client, sequences);
-    for (const { client, node } of [home, heir]) {
-      const behind = await awaitStandbysUntil(client, ignoreStandbys, deadline);
-      if (behind) throw new Overrun(describeStandby(behind, node.name));
-    }
-    return giveUp + endSequences;
-  };
-  const pause = async () => {
-    const hold = await findHold(control, name);
-    if (hold) throw notReady(name, hold);
-    return whilePaused(handover, lastChecks, stopDrawingSql(sequences));
-  };
-  return keepTrying(handover, async () => {
-    // A holder commits its row and then looks for this, so one of the two sees the other.
-    await control.homes.begin(name, to);
-    const settle = () => settleHandover(control, name, to, ignoreStandbys);
-    const pauseMs = await pause().catch(async (error) => {
-      await settle();
-      throw error;
-    });
-    await openHeir(home.node, heir.node, successor, ignoreStandbys);
-    if (await settle()) return pauseMs;
-    throw notReady(name, `${home.node.name} to settle, as it has lost a commit`);
+/**
+ * However a try ends, recovery then asks the nodes and publishes what they say. It is told the target, as another
+ * process clears the doubt if this one has lost the keyspace's lock unawares.
+ */
+function switchHome(control: Control, home: Home, name: string, to: string, limits: HomeLimits) {
+  const resolve = () => recoverHome(control, name, to, limits.ignoreStandbys);
+  return switchOver(home, {
+    markInDoubt: () => control.homes.begin(name, to),
+    clearDoubt: async () => void (await resolve()),
+    async publish() {
+      if (!(await resolve())) throw notReady(name, `${home.source.name} to recover, as it has lost a commit`);
+    },
+    async guardTry(tryOnce) {
+      try {
+        return await tryOnce().finally(() => home.closeTry());
+      } catch (error) {
+        const hasCommitted = await resolve();
+        // The database ends a pause that overruns by ending its session, or by cancelling its statement.
+        if (transientCause(error) || sqlState(error) === "57014") return hasCommitted;
+        throw error;
+      }
+    },
   });
 }
 
-/** Whatever the map says, only a node that takes itself for the home can give that up. Returns its epoch. */
-async function confirmHome({ client, node, sharding: { keyspace } }: End): Promise<number> {
-  const known = await readRecord(client, keyspace.name);
-  if (known?.layout.home === node.name) return known.homeEpoch ?? 0;
-  const message = `Node ${node.name} does not have itself on record as the home of ${keyspace.name}`;
-  throw new ReshardError("ownership-mismatch", message, "Run reshard doctor.");
+async function findHold(control: Control, keyspace: string): Promise<string | undefined> {
+  const hold = await control.holds.on(keyspace);
+  return hold && describeHold(hold);
 }
 
-async function prove(control: Control, handover: Handover): Promise<void> {
-  const { home, heir } = handover;
-  const [{ name }, to] = [home.sharding.keyspace, heir.node.name];
-  if (!(await isAllPublished(handover))) throw notReady(name, `the reference tables to reach ${to}`);
-  const differing = await findDiffering(handover);
-  if (differing.length === 0) return;
-  // Its successor starts by merging the home's rows in.
+async function findFeed(control: Control, keyspace: string, to: string): Promise<Feed | undefined> {
+  return (await control.feeds.list()).find((feed) => feed.keyspace === keyspace && feed.to === to);
+}
+
+/** What a change of home to node `to` has to wait for, if anything. */
+export async function findObstacle(control: Control, name: string, to: string): Promise<string | undefined> {
+  const { layout, shards } = await control.keyspaces.map(name);
+  if (layout.kind !== "rows" || layout.home === to || !shards.some(({ node }) => node === to)) return;
+  // A move reads which node is the home only once, and then waits for that node's reference rows.
+  const [move] = await control.moves.unfinished(name);
+  if (move) return `move ${move.id} to be cleaned up`;
   const feed = await findFeed(control, name, to);
-  if (feed) await control.feeds.end(feed.id);
-  throw new ReshardError(
-    "reference-differs",
-    `Node ${to} has other rows in ${differing.join(", ")} than the home, ${home.node.name}`,
-    `The home is as it was, and its rows are being copied again. Find out what wrote to them on ${to}, and ask again.`,
-  );
+  const isStreaming =
+    feed?.held && feed.from === layout.home && feed.goal === "move" && feed.phase === "catch-up";
+  if (layout.reference?.length && !isStreaming) return `the reference tables to reach ${to}`;
+  return findHold(control, name);
+}
+
+export function warnOfLocalTables(layout: Layout): Finding[] {
+  if (layout.kind !== "rows" || !layout.home || !layout.local?.length) return [];
+  return [
+    {
+      code: "local-tables-stay",
+      object: layout.home,
+      message: `The rows that node ${layout.home} has in local tables stay behind: ${layout.local.join(", ")}.`,
+      hint: "Copy any that you still need before you retire its server.",
+    },
+  ];
 }

@@ -109,6 +109,10 @@ export class MoveStream implements Stream {
     this.#heedless = true;
   }
 
+  abort(reason: unknown): void {
+    this.attempt.end(reason);
+  }
+
   [Symbol.dispose](): void {
     this.#over.abort(new Restart("the stream is over"));
     this.progress.endStream();

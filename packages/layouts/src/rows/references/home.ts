@@ -1,6 +1,6 @@
 import type { Membership, RowsKeyspace } from "@reshard/node";
 import type { Queryable } from "@reshard/postgres";
-import { evictAutovacuum, ident, literal, lockBriefly, rows } from "@reshard/postgres";
+import { evictAutovacuum, ident, literal, lockBriefly } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
 import { referenceFenceSql } from "../fence/triggers.ts";
 import type { ClassedTable } from "../tables/classes.ts";
@@ -13,12 +13,6 @@ export const stopWritersSql = (tables: ClassedTable[]): string =>
   tables.length > 0
     ? `lock table ${tables.map(({ schema, name }) => ident(schema, name))} in share row exclusive mode;`
     : "";
-
-/** The keyspace as the node has it on record, once any transaction that is changing its home has ended. */
-export async function readSettled(client: Queryable, name: string): Promise<RowsKeyspace | undefined> {
-  const sql = "select definition from reshard.members where keyspace = $1 for share";
-  return (await rows<{ definition: RowsKeyspace }>(client, sql, [name]))[0]?.definition;
-}
 
 /** Makes a node act on the home that the keyspace names. It fails on one that knows of a later home. */
 export function recordHomeSql(sharding: Sharding, node: string): string {

@@ -2,10 +2,9 @@ import { checkParting, looseKeys, type Sharding } from "@reshard/layouts";
 import { type Fingerprinted, matchAccessSql, readAccess, tableKey } from "@reshard/postgres";
 import { asRecord, type NodeLink, publish, Restart } from "@reshard/replication";
 import { refuse } from "@reshard/shardmap";
-import { prepareWayBack } from "../../phases/cutover/way-back.ts";
+import { prepareReverseStream, type Retirement } from "@reshard/switchover";
 import type { Attempt } from "../../runtime/attempt.ts";
 import type { MoveStream } from "../../runtime/stream.ts";
-import type { Retirement } from "../layout.ts";
 import { widenIdentitySql } from "./identities.ts";
 import { readTablesOn } from "./member.ts";
 import { confirmSameMigrations } from "./migrations.ts";
@@ -29,7 +28,7 @@ export async function readyCutover(
   const theirs = await readTablesOn(target, keyspace);
   await shareSequences(stream, ours, travel);
   if (stream.kind === "forward") {
-    await prepareWayBack(stream, subject, {
+    await prepareReverseStream(stream, subject, {
       publish: async (name) =>
         publish(target, name, travelling(await readTablesOn(target, keyspace, name), true), widenIdentitySql),
       describe: async (name) =>

@@ -10,9 +10,8 @@ import {
   type SchemaAccess,
 } from "@reshard/postgres";
 import { publish, readRecorded, withVersions } from "@reshard/replication";
-import { prepareWayBack } from "../../phases/cutover/way-back.ts";
+import { prepareReverseStream, type Retirement } from "@reshard/switchover";
 import type { MoveStream } from "../../runtime/stream.ts";
-import type { Retirement } from "../layout.ts";
 import { placeCopiesSql } from "./copies.ts";
 import { restoreCreate, withholdCreate } from "./creation.ts";
 import { DUMPS, outwaitDumps } from "./dumps.ts";
@@ -81,7 +80,7 @@ async function readyTarget(stream: MoveStream, subject: Fingerprinted): Promise<
     // Cleanup drops only what is on record, and DDL since the cutover may have added to the source's shards.
     return source.change(`${forgetObjectsSql(stream.key, "all")}; ${recordObjectsSql(stream.key, objects)}`);
   }
-  await prepareWayBack(stream, subject, {
+  await prepareReverseStream(stream, subject, {
     publish: async (name) => publish(target, name, await readShardTables(attempt, target, name)),
     describe: async (name) => withVersions(objects, await readShardTables(attempt, target, name)),
   });

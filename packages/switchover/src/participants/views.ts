@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Queryable, RELATIONS, rows, sqlState } from "@reshard/postgres";
-import type { Applier } from "@reshard/replication";
-import type { MoveStream } from "../../runtime/stream.ts";
+import { RELATIONS, rows, sqlState } from "@reshard/postgres";
+import type { Applier, Stream } from "@reshard/replication";
+import { NotNow, type Participant, type Sessions } from "../subject.ts";
 
 const NOT_POPULATED = "55000";
 const LOCKED_RELATIONS = "select relation::regclass::text as name from pg_locks where pid = pg_backend_pid()";
@@ -15,14 +15,14 @@ interface View {
 }
 
 /** A materialized view can be neither written to nor streamed, so the target computes each after the source has. */
-export class MaterializedViews {
-  readonly #stream: MoveStream;
+export class MaterializedViews implements Participant {
+  readonly #stream: Stream;
   readonly #applier: Applier;
   readonly #schemas: string[];
   /** By OID on the source, the versions that the target is at least as new as. */
   #refreshed = new Map<number, string>();
 
-  constructor(stream: MoveStream, applier: Applier, schemas: string[]) {
+  constructor(stream: Stream, applier: Applier, schemas: string[]) {
     this.#stream = stream;
     this.#applier = applier;
     this.#schemas = schemas;
@@ -39,7 +39,8 @@ export class MaterializedViews {
     );
     const stale = views.filter(({ oid, version }) => this.#refreshed.get(oid) !== version);
     if (stale.length > 0) await this.#applier.drain();
-    // A view may read one that comes later in the list, also from inside a function. Its locks tell, and it goes again.
+    // A view may read one that comes later in the list, also from inside a function. The locks that its refresh
+    // took show that, and it is then refreshed again after the others.
     for (let waiting = stale, postponed = 0; waiting[0]; ) {
       const [view, ...rest] = waiting;
       const refresh = `refresh materialized view ${view.name} ${view.populated ? `; analyze ${view.name}` : "with no data"}`;
@@ -55,14 +56,15 @@ export class MaterializedViews {
     this.#refreshed = new Map(views.map(({ oid, version }) => [oid, version]));
   }
 
-  /** Whether the source has refreshed none since `refresh` looked. */
-  async areCurrent(source: Queryable): Promise<boolean> {
-    if (this.#refreshed.size === 0) return true;
+  /** Gives the try up if the source has refreshed any since the last `refresh`. */
+  async afterBegin({ main }: Sessions): Promise<void> {
+    if (this.#refreshed.size === 0) return;
     const now = await rows<Pick<View, "oid" | "version">>(
-      source,
+      main,
       "select oid, xmin::text as version from pg_class where oid = any($1::oid[])",
       [[...this.#refreshed.keys()]],
     );
-    return isDeepStrictEqual(new Map(now.map(({ oid, version }) => [oid, version])), this.#refreshed);
+    const versions = new Map(now.map(({ oid, version }) => [oid, version]));
+    if (!isDeepStrictEqual(versions, this.#refreshed)) throw new NotNow();
   }
 }

@@ -1,10 +1,16 @@
+import {
+  afterCutover,
+  type Direction,
+  dropOverfullSlots,
+  hasSwitched,
+  isInstalled,
+  type MoveIdentity,
+  moveNames,
+  relieveNode,
+  upgradeNode,
+} from "@reshard/node";
 import { type NodeAddress, one, type Queryable, rows, withClient } from "@reshard/postgres";
-import { afterCutover, type Direction, type MoveIdentity, moveNames } from "./names.ts";
-import { relieveNode } from "./relief.ts";
-import { dropOverfullSlots } from "./replication/slots.ts";
-import { isInstalled } from "./schema/format.ts";
-import { upgradeNode } from "./schema/upgrade.ts";
-import { hasPassed, settleCutover } from "./settle.ts";
+import { recoverOnNodes } from "@reshard/switchover";
 
 /** A move or feed, as it was when the control database last answered. */
 interface KnownMove extends MoveIdentity {
@@ -79,10 +85,10 @@ async function endTry(move: KnownMove, node: NodeAddress, report: Report): Promi
       report("settled", `CREATE on the shards' schemas was granted again on ${node.name}`);
     return (await hasJustGiven(client, move, direction)) ? { ...move, attempt } : undefined;
   });
-  if (!given || (await withClient(other, (client) => hasPassed(client, move, direction)))) return;
+  if (!given || (await withClient(other, (client) => hasSwitched(client, move, direction)))) return;
   // A commit point that has passed is final, so going on needs no new attempt. The other node refuses this one
   // if it has seen a later, as it has if a promoted standby lacked the commit point and the move went on there.
-  if (await settleCutover(given, node, other, direction, AbortSignal.timeout(OPEN_WITHIN_MS)))
+  if (await recoverOnNodes(given, node, other, direction, AbortSignal.timeout(OPEN_WITHIN_MS)))
     report("settled", `the shards were opened on ${other.name} while the control database was unavailable`);
 }
 
