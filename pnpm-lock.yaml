@@ -69,7 +69,7 @@ importers:
         specifier: ^2.0.1
         version: 2.0.1
       p-limit:
-        specifier: ^7
+        specifier: ^7.3.3 ^7
         version: 7.3.3
       p-map:
         specifier: ^7.1.2 ^7
@@ -262,6 +262,9 @@ importers:
       fastify-type-provider-zod:
         specifier: ^7.0.0
         version: 7.0.0(@fastify/swagger@9.9.5)(fastify@5.12.10)(openapi-types@12.1.3)(zod@4.6.7)
+      p-limit:
+        specifier: ^7.3.3
+        version: 7.3.3
       p-map:
         specifier: ^7.1.2
         version: 7.1.2

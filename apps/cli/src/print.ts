@@ -1,3 +1,4 @@
+import type { MoveError } from "@reshard/contract";
 import { type Finding, ReshardError } from "@reshard/shardmap/error";
 
 type Cell = string | number | null | undefined;
@@ -46,12 +47,7 @@ export const findingLines = (findings: Finding[]): string[] =>
 export const warningLines = (warnings: Finding[]): string[] =>
   warnings.length > 0 ? ["Warnings:", ...findingLines(warnings)] : [];
 
-export function errorLines({
-  code,
-  message,
-  hint,
-  findings,
-}: Pick<ReshardError, "code" | "message" | "hint"> & { findings?: Finding[] | undefined }): string[] {
+export function errorLines({ code, message, hint, findings }: MoveError): string[] {
   const head = `error: ${message} [${code}]`;
   return findings && findings.length > 1 ? [head, ...findingLines(findings)] : [head, `hint: ${hint}`];
 }

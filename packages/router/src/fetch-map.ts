@@ -1,3 +1,4 @@
+import type { ErrorCode } from "@reshard/shardmap";
 import { ReshardError, refuse, type ShardMap, shardMapSchema, validateMap } from "@reshard/shardmap";
 import { parseJson } from "@reshard/shardmap/json";
 import { z } from "zod";
@@ -37,7 +38,7 @@ export async function fetchMap(source: MapSource, signal: AbortSignal, after?: n
   }
   const { data } = errorSchema.safeParse(parseJson(body));
   const why = data?.message ?? `HTTP ${status}`;
-  throw new ReshardError(data?.code ?? "map-refused", failed(why), data?.hint ?? CHECK_SOURCE);
+  throw new ReshardError((data?.code ?? "map-refused") as ErrorCode, failed(why), data?.hint ?? CHECK_SOURCE);
 }
 
 /** Waits out an orchestrator that is down, unless there is a fallback. A refusal fails at once. */

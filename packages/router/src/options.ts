@@ -1,3 +1,4 @@
+import type { ErrorCode } from "@reshard/shardmap";
 import { ReshardError, type ShardKey, type ShardMap } from "@reshard/shardmap";
 import type pg from "pg";
 import { z } from "zod";
@@ -53,7 +54,7 @@ export function checkOptions(options: RouterOptions): void {
   parseOrRefuse(optionsSchema, options, "invalid-options", "Correct the options given to createRouter.");
 }
 
-export function parseOrRefuse<T>(schema: z.ZodType<T>, value: unknown, code: string, hint: string): T {
+export function parseOrRefuse<T>(schema: z.ZodType<T>, value: unknown, code: ErrorCode, hint: string): T {
   const { data, error } = schema.safeParse(value);
   if (!error) return data;
   const faults = error.issues

@@ -1,18 +1,39 @@
-import type { Finding } from "./finding.ts";
+import { type CodeTraits, type ErrorCode, errorCodes } from "./error-codes.ts";
 
-export type { Finding };
+export { type ErrorCode, errorCodes };
+
+/** One thing that stands in the way, with the object it concerns and the remedy. */
+export interface Finding {
+  code: string;
+  object: string;
+  message: string;
+  hint: string;
+}
+
+/** A later release, or a record that an earlier one stored, may have a code that this one does not know. */
+export const traitsOfCode = (code: ErrorCode): CodeTraits =>
+  errorCodes[code] ?? { status: 422, transient: false, remedy: "" };
+
+/** Give a `hint` only where there is more to say than the code's remedy in the catalogue. */
+export const finding = (
+  code: ErrorCode,
+  object: string,
+  message: string,
+  hint = traitsOfCode(code).remedy,
+): Finding => ({ code, object, message, hint });
 
 /** A fault whose cause is known: it has a stable code and tells the operator what to do. */
 export class ReshardError extends Error {
   override readonly name: string = "ReshardError";
-  readonly code: string;
+  readonly code: ErrorCode;
   readonly hint: string;
   readonly findings: Finding[] | undefined;
 
+  /** Give a `hint` only where there is more to say than the code's remedy in the catalogue. */
   constructor(
-    code: string,
+    code: ErrorCode,
     message: string,
-    hint: string,
+    hint = traitsOfCode(code).remedy,
     more: ErrorOptions & { findings?: Finding[] } = {},
   ) {
     super(message, more);
@@ -22,10 +43,17 @@ export class ReshardError extends Error {
   }
 }
 
+export const hasCode = (error: unknown, ...codes: ErrorCode[]): error is ReshardError =>
+  error instanceof ReshardError && codes.includes(error.code);
+
+/** Whether it is a ReshardError whose code the catalogue marks as transient. */
+export const hasTransientCode = (error: unknown): boolean =>
+  error instanceof ReshardError && traitsOfCode(error.code).transient;
+
 /** Throws when there is any finding. The error takes the first one's code and carries them all. */
 export function refuse(findings: Finding[]): void {
   const [first] = findings;
   if (!first) return;
   const others = findings.length > 1 ? ` (and ${findings.length - 1} more findings)` : "";
-  throw new ReshardError(first.code, first.message + others, first.hint, { findings });
+  throw new ReshardError(first.code as ErrorCode, first.message + others, first.hint, { findings });
 }

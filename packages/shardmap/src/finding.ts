@@ -6,6 +6,3 @@ export const findingSchema = z.object({
   message: z.string(),
   hint: z.string(),
 });
-
-/** One thing that stands in the way, with the object it concerns and the remedy. */
-export type Finding = z.infer<typeof findingSchema>;

@@ -2,17 +2,18 @@ import { unescape as decodeLeniently } from "node:querystring";
 import type { AuditOutcome, Control } from "@reshard/control";
 import { messageOf } from "@reshard/postgres";
 import type { FastifyBaseLogger, FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import pLimit from "p-limit";
 import { onlyReads, type Tokens } from "./access.ts";
 
 const maxWaiting = 1000;
 
 const isChange = (request: FastifyRequest) => !onlyReads(request) && !request.is404;
 
-function outcomeOf(reply: FastifyReply, payload: unknown): AuditOutcome {
-  const status = reply.statusCode;
-  const code = status >= 400 ? JSON.parse(String(payload)).code : null;
-  return { status, code, location: reply.getHeader("location")?.toString() ?? null };
-}
+const outcomeOf = (reply: FastifyReply): AuditOutcome => ({
+  status: reply.statusCode,
+  code: reply.errorCode ?? null,
+  location: reply.getHeader("location")?.toString() ?? null,
+});
 
 /** Writes a change down before it is made, so that none goes unrecorded, and adds the answer afterward. */
 export function recordChanges(
@@ -46,27 +47,19 @@ export function recordChanges(
   });
 
   // Callers who may not write get their refusal at once, and together use one connection at most.
-  let [turn, waiting]: [Promise<unknown>, number] = [Promise.resolve(), 0];
-  function inTurn(write: () => Promise<unknown>): void {
-    if (waiting >= maxWaiting) return;
-    waiting++;
-    turn = turn
-      .then(write)
-      .catch(failed)
-      .finally(() => waiting--);
-  }
+  const inTurn = pLimit(1);
 
-  api.addHook("onSend", async (request, reply, payload) => {
+  api.addHook("onSend", async (request, reply) => {
     const status = reply.statusCode;
     if (!isChange(request) || status === 429) return;
     if (request.routeOptions.config.heartbeat && request.access === "write") return;
-    const outcome = outcomeOf(reply, payload);
+    const outcome = outcomeOf(reply);
     const entry = { ...whoAndWhat(request), ...outcome };
     log.info({ ...entry, move: /^\/moves\/([^/]+)/.exec(entry.location ?? entry.path)?.[1] }, "request");
     const id = begun.get(request);
-    const write = () => (id === undefined ? audit.add(entry) : audit.conclude(id, outcome));
+    const write = async () => (id === undefined ? audit.add(entry) : audit.conclude(id, outcome));
     if (request.access === "write" && status !== 503) await write().catch(failed);
-    else inTurn(write);
+    else if (inTurn.pendingCount < maxWaiting) inTurn(write).catch(failed);
   });
 }
 

@@ -1,95 +1,57 @@
 import { STATUS_CODES } from "node:http";
 import type { Socket } from "node:net";
-import { type MoveError, maxFindings } from "@reshard/contract";
+import { maxFindings } from "@reshard/contract";
 import { driverError, isUnavailable } from "@reshard/postgres";
-import { ReshardError } from "@reshard/shardmap";
+import type { ErrorCode } from "@reshard/shardmap";
+import { ReshardError, traitsOfCode } from "@reshard/shardmap";
 import type { FastifyBaseLogger, FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import type { z } from "zod";
 
+declare module "fastify" {
+  interface FastifyReply {
+    /** The code of the error that is being sent. */
+    errorCode?: ErrorCode;
+  }
+}
+
 export const MAX_BODY_BYTES = 2 * 1024 * 1024;
 
-/** Any other code is 422: the request was understood, and cannot be done. */
-const statuses: [number, RegExp][] = [
-  [400, /^(invalid-request|body-too-deep)$/],
-  [401, /^unauthorized$/],
-  [403, /^read-only-token$/],
-  // A schema, table, column or shard is named in a request's body, and is no resource of the API.
-  [404, /^unknown-(?!(schema|table|column|shard)$)/],
-  [
-    409,
-    /^((node|keyspace)-(exists|in-use)|webhook-exists|same-database|shard-moving|map-changed|wrong-state|cutover-in-doubt|(request|plan)-in-progress|node-reserved|routing-changing|home-(not-ready|busy)|shards-apart|key-in-use|lock-timeout|interrupted)$/,
-  ],
-  [413, /^body-too-large$/],
-  [429, /^(rate-limited|too-many-streams)$/],
-  [500, /^wrong-secret-key$/],
-  [503, /^stopping$/],
-];
-
-const fastifyErrors: Record<string, MoveError> = {
-  FST_ERR_CTP_INVALID_JSON_BODY: {
-    code: "invalid-json",
-    message: "The body is not valid JSON",
-    hint: "Send one JSON object.",
-  },
-  FST_ERR_CTP_BODY_TOO_LARGE: {
-    code: "body-too-large",
-    message: `The body is over the limit of ${MAX_BODY_BYTES} bytes`,
-    hint: "For many schemas, give a layout `pattern` instead of `names`.",
-  },
-  FST_ERR_CTP_INVALID_MEDIA_TYPE: {
-    code: "not-json",
-    message: "The body is not marked as JSON",
-    hint: "Send `Content-Type: application/json`.",
-  },
-};
-
-const seeDocs = "The routes and their fields are on the orchestrator's page /docs.";
-
-function explain(error: FastifyError): [status: number, body: MoveError] {
-  if (error instanceof ReshardError) {
-    const { code, message, hint, findings } = error;
-    const status = statuses.find(([, codes]) => codes.test(code))?.[0] ?? 422;
-    return [status, { code, message, hint, findings: findings?.slice(0, maxFindings) }];
+/** The catalogue's form of anything that Fastify or a handler has thrown. */
+function explain(error: FastifyError): ReshardError {
+  if (error instanceof ReshardError) return error;
+  if (error.validation) return invalidRequest(error);
+  if (error.code === "FST_ERR_CTP_INVALID_JSON_BODY")
+    return new ReshardError("invalid-json", "The body is not valid JSON");
+  if (error.code === "FST_ERR_CTP_INVALID_MEDIA_TYPE")
+    return new ReshardError("not-json", "The body is not marked as JSON");
+  if (error.code === "FST_ERR_CTP_BODY_TOO_LARGE") {
+    const hint = "For many schemas, give a layout `pattern` instead of `names`.";
+    return new ReshardError("body-too-large", `The body is over the limit of ${MAX_BODY_BYTES} bytes`, hint);
   }
-  if (error.validation)
-    return [400, { code: "invalid-request", message: describeInvalid(error), hint: seeDocs }];
-  if (error.statusCode && error.statusCode < 500) {
-    return [
-      error.statusCode,
-      fastifyErrors[error.code] ?? { code: "invalid-request", message: error.message, hint: seeDocs },
-    ];
-  }
-  if (isUnavailable(error)) {
-    return [
-      503,
-      {
-        code: "control-unavailable",
-        message: "The control database did not answer",
-        hint: "Try again when it is back. Shards keep serving meanwhile.",
-      },
-    ];
-  }
-  return [
-    500,
-    { code: "internal", message: "The orchestrator met an unexpected fault", hint: "Its log has the cause." },
-  ];
+  if (error.statusCode && error.statusCode < 500) return new ReshardError("invalid-request", error.message);
+  if (isUnavailable(error))
+    return new ReshardError("control-unavailable", "The control database did not answer");
+  return new ReshardError("internal", "The orchestrator met an unexpected fault", "Its log has the cause.");
 }
 
 export const answerError =
   (log: FastifyBaseLogger) => (error: FastifyError, request: FastifyRequest, reply: FastifyReply) => {
-    const [status, body] = explain(error);
-    if (status >= 500 && body.code !== "stopping") {
-      const { message, stack } = driverError(error);
+    const { code, message, hint, findings } = explain(error);
+    // Fastify has finer statuses for some bad requests, such as 414 for a long path.
+    const status = (code === "invalid-request" && error.statusCode) || traitsOfCode(code).status;
+    if (status >= 500 && code !== "stopping") {
+      const cause = driverError(error);
       log.error(
-        { route: request.routeOptions.url, reason: status === 503 ? message : stack },
+        { route: request.routeOptions.url, reason: status === 503 ? cause.message : cause.stack },
         "a request failed",
       );
     }
-    reply.status(status).send(body);
+    reply.errorCode = code;
+    reply.status(status).send({ code, message, hint, findings: findings?.slice(0, maxFindings) });
   };
 
 export function unknownRoute({ method, url }: FastifyRequest): never {
-  throw new ReshardError("unknown-route", `There is no route ${method} ${url.split("?")[0]}`, seeDocs);
+  throw new ReshardError("unknown-route", `There is no route ${method} ${url.split("?")[0]}`);
 }
 
 /** For what Node's HTTP parser refuses before Fastify sees a request. */
@@ -108,7 +70,7 @@ export function answerBadHttp(error: Error & { code?: string }, socket: Socket):
 const MAX_FAULTS = 5;
 
 /** Names each faulty field, unknown ones first, and never repeats a value: it may be a password. */
-function describeInvalid({ validation = [], validationContext }: FastifyError): string {
+function invalidRequest({ validation = [], validationContext }: FastifyError): ReshardError {
   const faults = validation
     .toSorted((a, b) => Number(b.keyword === "unrecognized_keys") - Number(a.keyword === "unrecognized_keys"))
     .slice(0, MAX_FAULTS)
@@ -120,7 +82,7 @@ function describeInvalid({ validation = [], validationContext }: FastifyError): 
   const part = { body: "body", querystring: "query string", params: "path", headers: "headers" }[
     validationContext ?? "body"
   ];
-  return `Invalid ${part}. ${faults.join("; ")}`;
+  return new ReshardError("invalid-request", `Invalid ${part}. ${faults.join("; ")}`);
 }
 
 /** A union's own message does not say which field broke it. */

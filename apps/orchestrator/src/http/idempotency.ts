@@ -1,12 +1,20 @@
 import { randomUUID } from "node:crypto";
 import type { Claim, Control } from "@reshard/control";
 import { messageOf } from "@reshard/postgres";
+import type { ErrorCode } from "@reshard/shardmap";
 import { ReshardError } from "@reshard/shardmap";
 import type { FastifyBaseLogger, FastifyInstance, FastifyRequest } from "fastify";
 
-/** These can come halfway through a change that then finishes by itself, which a repeat must not make again. */
-const CUT_SHORT =
-  /"code":"(node-(error|unreachable|login-refused|is-standby)|stale-primary|lock-timeout|interrupted)"/;
+/** Errors that can come halfway through a change. The change then finishes by itself, and a repeat must not make it again. */
+const CUT_SHORT: ErrorCode[] = [
+  "node-error",
+  "node-unreachable",
+  "node-login-refused",
+  "node-is-standby",
+  "stale-primary",
+  "lock-timeout",
+  "interrupted",
+];
 
 const claims = new WeakMap<FastifyRequest, Claim>();
 
@@ -48,7 +56,7 @@ export function honourIdempotencyKeys(
           response: String(payload),
           location: reply.getHeader("location")?.toString() ?? null,
         },
-        { cutShort: reply.statusCode >= 400 && reply.statusCode < 500 && CUT_SHORT.test(String(payload)) },
+        { cutShort: CUT_SHORT.some((code) => code === reply.errorCode) },
       )
       .catch((error) =>
         log.warn({ reason: messageOf(error) }, "an answer was not kept for its Idempotency-Key"),

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { deserialize, serialize } from "node:v8";
 import { driverError, messageOf, transientCause } from "@reshard/postgres";
+import type { ErrorCode } from "@reshard/shardmap";
 import { type Finding, ReshardError } from "@reshard/shardmap";
 import { and, eq, gt, isNull, not, or, sql } from "drizzle-orm";
 import { notification } from "../changes.ts";
@@ -144,7 +145,7 @@ function errorFrom(failure: Failure): Error {
   const { code, message, stack } = failure;
   const error =
     "hint" in failure
-      ? new ReshardError(failure.code, message, failure.hint, { findings: failure.findings })
+      ? new ReshardError(failure.code as ErrorCode, message, failure.hint, { findings: failure.findings })
       : new Error(message);
   return Object.assign(error, { code, stack });
 }

@@ -13,7 +13,7 @@ import {
 } from "@reshard/node";
 import type { NodeAddress, Queryable } from "@reshard/postgres";
 import { BECOME_MOVER, rows } from "@reshard/postgres";
-import type { Finding, RowsLayout } from "@reshard/shardmap";
+import type { ErrorCode, Finding, RowsLayout } from "@reshard/shardmap";
 import { ReshardError, refuse } from "@reshard/shardmap";
 import type { Fleet, MigrationRun } from "../../layout.ts";
 import { checkNewTables } from "../fence/unfenced.ts";
@@ -108,9 +108,14 @@ export async function findFittingLayout(
     findings ??= faults;
   }
   const { code = "", message = "", hint = "" } = findings?.[0] ?? {};
-  throw new ReshardError(code, message, `${hint} Give the keyspace's file to \`reshard migrate\` with -f.`, {
-    findings,
-  });
+  throw new ReshardError(
+    code as ErrorCode,
+    message,
+    `${hint} Give the keyspace's file to \`reshard migrate\` with -f.`,
+    {
+      findings,
+    },
+  );
 }
 
 function without(layout: RowsLayout, names: string[]): RowsLayout {
