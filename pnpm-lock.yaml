@@ -325,6 +325,9 @@ importers:
       '@reshard/units':
         specifier: workspace:*
         version: link:../../packages/units
+      p-limit:
+        specifier: ^7.3.3
+        version: 7.3.3
       p-map:
         specifier: ^7
         version: 7.1.2

@@ -19,6 +19,8 @@ CREATE UNLOGGED TABLE "reshard_control"."operations" (
 );
 --> statement-breakpoint
 ALTER TABLE "reshard_control"."idempotency_keys" ADD COLUMN "lease_key" bigint;--> statement-breakpoint
+ALTER TABLE "reshard_control"."plans" DROP COLUMN "runner", DROP COLUMN "runner_until";--> statement-breakpoint
+ALTER TABLE "reshard_control"."stats" DROP COLUMN "tried_at";--> statement-breakpoint
 -- Takes a topic and the column that holds the subject. The topics are listed in packages/control/src/changes.ts.
 CREATE FUNCTION "reshard_control"."announce_change"() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE

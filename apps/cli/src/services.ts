@@ -16,7 +16,7 @@ type Started = Closable & { url?: string };
 type Part = (control: Control, log: Logger) => Promise<Started>;
 
 const runner =
-  (options: { moves: boolean }): Part =>
+  (options: { moves: boolean; api: boolean }): Part =>
   async (control, log) => {
     const started = await (await import("@reshard/worker")).startRunner(control, options, log);
     if (options.moves) log.info("working");
@@ -24,7 +24,7 @@ const runner =
   };
 
 export function work({ port, host }: { port?: number; host: string }): Promise<void> {
-  const worker = runner({ moves: true });
+  const worker = runner({ moves: true, api: false });
   if (port === undefined) return run(workerSettings(), [worker]);
   const settings = probeSettings();
   const probes: Part = async (control, log) =>
@@ -45,7 +45,7 @@ export function serve({
   const api = { ...apiOf(settings), token: settings.RESHARD_TOKEN, port, host };
   const orchestrator: Part = async (control, log) =>
     (await import("@reshard/orchestrator")).startOrchestrator(control, api, log);
-  return run(settings, [runner({ moves: options.worker }), orchestrator]);
+  return run(settings, [runner({ moves: options.worker, api: true }), orchestrator]);
 }
 
 const apiOf = (settings: ProbeSettings) => ({

@@ -1,9 +1,8 @@
 import type { Routes } from "@reshard/contract";
-import { type Control, repeat } from "@reshard/control";
+import type { Control } from "@reshard/control";
 import { together } from "@reshard/worker";
 import type { Logger } from "pino";
 import { pageRoutes } from "./dashboard/page.ts";
-import { Recorder } from "./dashboard/recorder.ts";
 import { recordChanges } from "./http/audit.ts";
 import type { Handlers } from "./http/handlers.ts";
 import { addRoutes, linkPages } from "./http/handlers.ts";
@@ -33,7 +32,6 @@ export async function startOrchestrator(
 ): Promise<Listening> {
   const { api, closing, listen } = await createServer(settings, log);
   const fleetMetrics = new FleetMetrics(control, log);
-  const recorder = new Recorder();
   recordChanges(api, control.audit, settings, log);
   honourIdempotencyKeys(api, control.idempotencyKeys, log);
   linkPages(api);
@@ -57,13 +55,12 @@ export async function startOrchestrator(
     ...sidecarHandlers(control, closing),
     ...webhookHandlers(control),
     ...migrationHandlers(control, closing),
-    ...dashboardHandlers(control, recorder),
+    ...dashboardHandlers(control),
   };
   addRoutes(api, handlers);
 
   const server = await listen();
-  const recording = repeat("the recording of rates", 2000, log, () => recorder.recordAll(control));
-  return { url: server.url, ...together([server, fleetMetrics, recording, ...startLoops(control, log)]) };
+  return { url: server.url, ...together([server, fleetMetrics, ...startLoops(control, log)]) };
 }
 
 /** Health and metrics alone, for a process that has no orchestrator in it. */

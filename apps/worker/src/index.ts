@@ -22,8 +22,5 @@ export * from "./nodes/upgrade.ts";
 export * from "./plans/commands.ts";
 export * from "./plans/draft.ts";
 export * from "./plans/forecast.ts";
-export * from "./plans/runner.ts";
 export { startRunner } from "./runner/index.ts";
 export * from "./stats/measure.ts";
-export * from "./webhooks/courier.ts";
-export * from "./webhooks/send.ts";

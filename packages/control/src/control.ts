@@ -20,6 +20,7 @@ import { Overview } from "./overview.ts";
 import { Plans } from "./plans/index.ts";
 import { type Protection, protectNodes } from "./protection.ts";
 import { type QueueOptions, WakeQueue } from "./queue.ts";
+import { Rates } from "./rates.ts";
 import { Recovery } from "./recovery.ts";
 import type { Closable } from "./repeat.ts";
 import { Secrets } from "./secrets.ts";
@@ -42,6 +43,7 @@ export class Control {
   readonly recovery: Recovery;
   readonly idempotencyKeys: IdempotencyKeys;
   readonly plans: Plans;
+  readonly rates: Rates;
   readonly stats: Stats;
   readonly balancers: Balancers;
   readonly holds: Holds;
@@ -72,6 +74,7 @@ export class Control {
     this.homes = new Homes(db);
     this.recovery = new Recovery(db);
     this.plans = new Plans(db);
+    this.rates = new Rates(this.moves, this.plans);
     this.stats = new Stats(db);
     this.balancers = new Balancers(db);
     this.holds = new Holds(db);
@@ -98,8 +101,8 @@ export class Control {
 
   /** Deletes the rows that have outlived their use. */
   async prune(): Promise<void> {
-    await this.operations.prune();
-    await this.leases.prune();
+    const { operations, leases, audit, sidecars, webhooks } = this;
+    for (const table of [operations, leases, audit, sidecars, webhooks.deliveries]) await table.prune();
   }
 
   async ping(): Promise<void> {

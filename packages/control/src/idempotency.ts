@@ -1,15 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ReshardError } from "@reshard/shardmap";
-import { and, eq, isNull, lt, ne, or, sql } from "drizzle-orm";
-import { type Database, fromNow } from "./database.ts";
+import { and, eq, isNull, lt, ne, not, or, sql } from "drizzle-orm";
+import type { Database } from "./database.ts";
+import { isHeld, Lease } from "./lease.ts";
 import { idempotencyKeys as keys } from "./schema/idempotency.ts";
 import type { Secrets } from "./secrets.ts";
 
 const keepMs = 24 * 3600_000;
-const busyMs = 5000;
 const waitMs = 60_000;
-/** The `busyUntil` of a key whose request was cut short: it is free, but a repeat gets the same resource. */
+/** The `leaseUntil` of a key whose request was cut short: it is free, but a repeat gets the same resource. */
 const RELEASED = new Date(0);
+
+type Row = typeof keys.$inferSelect;
 
 export interface Answer {
   status: number;
@@ -37,23 +39,13 @@ export class IdempotencyKeys {
   async claim(key: string, request: string): Promise<Answer | Claim> {
     const db = this.#db.sql;
     const fingerprint = this.#secrets.fingerprint(request);
-    const busyUntil = fromNow(busyMs);
-    const abandoned = and(
-      eq(keys.fingerprint, fingerprint),
-      isNull(keys.status),
-      lt(keys.busyUntil, sql`clock_timestamp()`),
-    );
     const expired = lt(keys.createdAt, sql`now() - ${keepMs} * interval '1 ms'`);
-    const takenOver = and(eq(keys.key, key), eq(keys.busyUntil, RELEASED), ne(keys.fingerprint, fingerprint));
+    const takenOver = and(eq(keys.key, key), eq(keys.leaseUntil, RELEASED), ne(keys.fingerprint, fingerprint));
     await db.delete(keys).where(or(expired, takenOver));
 
     for (const deadline = performance.now() + waitMs; performance.now() < deadline; await sleep(25)) {
-      const [claimed] = await db
-        .insert(keys)
-        .values({ key, fingerprint, busyUntil })
-        .onConflictDoUpdate({ target: keys.key, set: { busyUntil }, setWhere: abandoned })
-        .returning();
-      if (claimed) return this.#hold(key, claimed.resource);
+      const claim = await this.#take(key, fingerprint);
+      if (claim) return claim;
       const [earlier] = await db.select().from(keys).where(eq(keys.key, key));
       if (earlier && earlier.fingerprint !== fingerprint) {
         throw new ReshardError(
@@ -72,24 +64,33 @@ export class IdempotencyKeys {
     );
   }
 
-  #hold(key: string, resource: string): Claim {
-    const db = this.#db.sql;
-    const mine = and(eq(keys.key, key), eq(keys.resource, resource), isNull(keys.status));
-    const busyFor = (ms: number) =>
-      db
-        .update(keys)
-        .set({ busyUntil: fromNow(ms) })
-        .where(mine);
-    const heartbeat = setInterval(() => busyFor(busyMs).catch(() => {}), 1000).unref();
+  /** Takes a new key, or one whose request has no answer and is no longer being served. */
+  async #take(key: string, fingerprint: string): Promise<Claim | undefined> {
+    const abandoned = and(eq(keys.fingerprint, fingerprint), isNull(keys.status), not(isHeld(keys)));
+    const mine = ({ leaseKey }: Row) => and(eq(keys.key, key), sql`${keys.leaseKey} = ${leaseKey}`);
+    const lease = await Lease.take<Row, Partial<Row>>(this.#db, {
+      name: "an Idempotency-Key",
+      take: (db, set) =>
+        db
+          .insert(keys)
+          .values({ key, fingerprint, ...set })
+          .onConflictDoUpdate({ target: keys.key, set, setWhere: abandoned })
+          .returning(),
+      update: (db, taken, values, condition) =>
+        db.update(keys).set(values).where(and(mine(taken), condition)).returning(),
+    });
+    if (!lease) return undefined;
+    const [db, row] = [this.#db.sql, mine(lease.row)];
     return {
-      resource,
+      resource: lease.row.resource,
       // A refusal changed nothing, so it frees the key. After a fault the retry must meet the same resource.
       async settle(answer, { cutShort = false } = {}) {
-        clearInterval(heartbeat);
-        if (answer.status < 400) await db.update(keys).set(answer).where(mine);
-        else if (cutShort) await db.update(keys).set({ busyUntil: RELEASED }).where(mine);
-        else if (answer.status < 500) await db.delete(keys).where(mine);
-        else await busyFor(0);
+        using _ended = lease;
+        // The answer is worth keeping even if the lease has lapsed, as long as no repeat has taken the key.
+        if (answer.status < 400) await db.update(keys).set(answer).where(row);
+        else if (cutShort) await db.update(keys).set({ leaseKey: null, leaseUntil: RELEASED }).where(row);
+        else if (answer.status < 500) await db.delete(keys).where(row);
+        else await db.update(keys).set({ leaseKey: null, leaseUntil: sql`clock_timestamp()` }).where(row);
       },
     };
   }

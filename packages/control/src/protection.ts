@@ -9,7 +9,7 @@ import { held } from "./move-rows.ts";
 import type { Nodes } from "./nodes.ts";
 import { type Closable, follow, repeat } from "./repeat.ts";
 import { moves } from "./schema/moves.ts";
-import { Tasks } from "./tasks.ts";
+import { sharing } from "./sharing.ts";
 
 type Address = Awaited<ReturnType<Nodes["address"]>>;
 
@@ -42,7 +42,7 @@ const CLOSE_WITHIN_MS = 1000;
  * addresses, so it goes on while the control database is down, and records the events when that is back.
  */
 export function protectNodes(db: Database, nodes: Nodes, protections: Protection[], log: Logger): Closable {
-  const tasks = new Tasks();
+  const unlessRunning = sharing<void>();
   const unsaved: { move: string; kind: string; message: string }[] = [];
   let known: KnownMove[] = [];
   let readAt = performance.now();
@@ -85,10 +85,10 @@ export function protectNodes(db: Database, nodes: Nodes, protections: Protection
       if (unsaved.length < MAX_UNSAVED_EVENTS) unsaved.push({ move: move.id, kind, message });
     };
     // With the URL in the key, a task that hangs on a former primary does not keep the new one unprotected.
-    tasks.spawn(
-      `${name} ${move.id} ${node.name} ${node.url}`,
-      () => run(move, node, report),
-      (error) => log.warn({ move: move.id, reason: messageOf(error) }, `${name} on ${node.name} failed`),
+    void unlessRunning(`${name} ${move.id} ${node.name} ${node.url}`, () =>
+      run(move, node, report).catch((error) =>
+        log.warn({ move: move.id, reason: messageOf(error) }, `${name} on ${node.name} failed`),
+      ),
     );
   }
 
@@ -109,8 +109,8 @@ export function protectNodes(db: Database, nodes: Nodes, protections: Protection
 
   return {
     async close() {
-      const closed = Promise.all([reading, ...loops].map((loop) => loop.close())).then(() => tasks.close());
-      // A task may be waiting for a node that does not answer, and is safe to abandon.
+      const closed = Promise.all([reading, ...loops].map((loop) => loop.close()));
+      // The reading may be waiting for a control database that does not answer. Protections are safe to abandon.
       await Promise.race([closed, sleep(CLOSE_WITHIN_MS, undefined, { ref: false })]);
     },
   };

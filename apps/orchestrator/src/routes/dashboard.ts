@@ -1,13 +1,11 @@
 import type { dashboardRoutes } from "@reshard/contract";
 import type { Control } from "@reshard/control";
 import { omit, sortBy } from "es-toolkit";
-import type { Recorder } from "../dashboard/recorder.ts";
 import type { Handlers } from "../http/handlers.ts";
 import { pageOf } from "../http/handlers.ts";
 import { showMove } from "../views.ts";
 export const dashboardHandlers = (
   control: Control,
-  recorder: Recorder,
 ): Handlers<typeof dashboardRoutes> => ({
   async "GET /dashboard/keyspaces/:name/moves"({ params: { name }, query }) {
     await control.keyspaces.get(name);
@@ -17,11 +15,8 @@ export const dashboardHandlers = (
     );
   },
 
-  async "GET /dashboard/moves/:id/samples"({ params }) {
-    const move = await control.moves.get(params.id);
-    return recorder.record(move.id, [move]);
-  },
+  "GET /dashboard/moves/:id/samples": async ({ params }) => control.rates.ofMove(await control.moves.get(params.id)),
 
   "GET /dashboard/plans/:id/samples": async ({ params }) =>
-    recorder.recordPlan(control, await control.plans.get(params.id)),
+    control.rates.ofPlan(await control.plans.get(params.id)),
 });

@@ -9,7 +9,9 @@ import { clientOf } from "../http/access.ts";
 import type { Handlers } from "../http/handlers.ts";
 import { showMove } from "../views.ts";
 
-const TICK_MS = 250;
+const TICK_MS = 100;
+/** Nothing announces that a move has been without a worker for a while, which its progress shows. */
+const REREAD_MS = 3000;
 const KEEP_ALIVE_MS = 15_000;
 const BATCH = 500;
 const MAX_STREAMS = 512;
@@ -20,7 +22,7 @@ const message = (event: string, json: string, id?: number | string) =>
   `${id === undefined ? "" : `id: ${id}\n`}event: ${event}\ndata: ${json}\n\n`;
 
 /** Returns a way to follow a move as Server-Sent Events. An event's id is its place among the move's, from 1. */
-function follower(moves: Control["moves"]) {
+function follower({ moves, changes }: Pick<Control, "moves" | "changes">) {
   // In this order, a move that is seen finished has no event that is still to be seen.
   async function read(id: string, offset: number) {
     const move = showMove(await moves.get(id));
@@ -31,6 +33,7 @@ function follower(moves: Control["moves"]) {
 
   return async function* follow(id: string, after: number, signal: AbortSignal): AsyncGenerator<string> {
     let [seen, shown, sentAt] = [after, "", performance.now()];
+    using watch = changes.watch(["moves", "progress"], id);
     yield "retry: 1000\n\n";
     while (!signal.aborted) {
       const { state, move, events } = await share(`${id} ${seen}`, () => read(id, seen));
@@ -47,7 +50,8 @@ function follower(moves: Control["moves"]) {
         yield text || ":\n\n";
         sentAt = performance.now();
       }
-      // All streams wake on the same tick, so those of one move share their queries.
+      await watch.next(signal, REREAD_MS);
+      // All streams read on the same tick, so those of one move share their queries.
       await sleep(TICK_MS - (Date.now() % TICK_MS), undefined, { signal }).catch(() => {});
     }
   };
@@ -62,10 +66,10 @@ async function pipe(chunks: AsyncIterable<string>, body: PassThrough, over: Abor
 }
 
 export function moveStreamHandler(
-  moves: Control["moves"],
+  control: Pick<Control, "moves" | "changes">,
   closing: AbortSignal,
 ): Handlers<Routes>["GET /moves/:id/stream"] {
-  const follow = follower(moves);
+  const follow = follower(control);
   const open = new Map<AbortController, string>();
   closing.addEventListener("abort", () => {
     for (const over of open.keys()) over.abort();
@@ -87,7 +91,7 @@ export function moveStreamHandler(
   }
 
   return async (request, reply) => {
-    const { id } = await moves.get(request.params.id);
+    const { id } = await control.moves.get(request.params.id);
     const last = request.headers["last-event-id"];
     // This status tells an EventSource not to reconnect.
     if (last === END_OF_STREAM || reply.raw.destroyed) return reply.status(204).send();

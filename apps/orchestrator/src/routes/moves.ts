@@ -31,7 +31,7 @@ export const moveHandlers = (control: Control, closing: AbortSignal): Handlers<t
 
   "GET /moves/:id/ledger": ({ params, query }) => control.moves.ledger(params.id, query),
 
-  "GET /moves/:id/stream": moveStreamHandler(control.moves, closing),
+  "GET /moves/:id/stream": moveStreamHandler(control, closing),
 
   ...verbHandlers("moves", async (id, verb) => showMove(await control.moves.command(id, verb))),
 });

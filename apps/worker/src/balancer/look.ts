@@ -7,6 +7,8 @@ import { draftFrom } from "../plans/draft.ts";
 import { forecast } from "../plans/forecast.ts";
 import { rebalance } from "../plans/goals.ts";
 import { readSituation } from "../plans/situation.ts";
+import { messageOf } from "@reshard/postgres";
+import type { OperationContext } from "../runner/handlers.ts";
 import { measure } from "../stats/measure.ts";
 import { findOvergrown, splitOne, withSettling } from "./choose.ts";
 
@@ -16,8 +18,19 @@ export const withdraw = (control: Control, id: string): Promise<Plan> =>
     amend(control, id, ({ state }) => (state === "proposed" ? { state: "cancelled", finished: true } : null)),
   );
 
+/** Checks a keyspace's balance, and records the outcome and when the next check is due. */
+export async function runBalancer(subject: string, { control, signal }: OperationContext): Promise<void> {
+  const balancer = await control.balancers.find(subject);
+  if (!balancer) return;
+  const outcome = await look(control, balancer, signal).catch((error) => {
+    signal.throwIfAborted();
+    return { streak: 0, note: `its last look failed: ${messageOf(error)}` };
+  });
+  await control.balancers.record(balancer, outcome, settingsIn(balancer).interval);
+}
+
 /** One look at a keyspace, which may propose a plan or start one. */
-export async function look(control: Control, balancer: Balancer, signal: AbortSignal): Promise<LookOutcome> {
+async function look(control: Control, balancer: Balancer, signal: AbortSignal): Promise<LookOutcome> {
   const { keyspace } = balancer;
   const settings = settingsIn(balancer);
   const busy = await findBusy(control, keyspace);

@@ -1,11 +1,13 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { OperationContext } from "../runner/handlers.ts";
 import { isDeepStrictEqual } from "node:util";
 import { isToChange, plainError } from "@reshard/contract";
-import type { Control, Plan, PlanMove } from "@reshard/control";
+import { type Control, type Plan, type PlanMove, SWEEP_MS } from "@reshard/control";
 import { messageOf } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import { findDelay, makeChange } from "./change.ts";
 import { amend } from "./commands.ts";
-import { commandsFor, failureOf, isBusy, type RunningPlan, statusOf, Traffic } from "./decide.ts";
+import { commandsFor, failureOf, type RunningPlan, statusOf, Traffic } from "./decide.ts";
 import { chooseLaunches, ifUnchanged, launch } from "./launch.ts";
 
 /** What is not a verdict on the plan is tried again. */
@@ -20,17 +22,31 @@ const isVerdict = (error: unknown): error is ReshardError =>
     "interrupted",
   ].includes(error.code);
 
-/** One step of a plan, from what is stored alone. Returns whether there is reason to look again soon. */
-export async function advance(control: Control, id: string): Promise<boolean> {
-  const found = await control.plans.find(id);
-  if (!found?.orders || found.finishedAt) return false;
-  const plan = found as RunningPlan;
+/** How soon a plan is tried again after a fault, and checks on what sends no notification: its window, and the nodes. */
+const POLL_MS = 600;
+
+/** Whether the next step waits for a change of the plan or of a move, or for `POLL_MS` as this one was held up. */
+type Next = "on change" | "after backoff";
+
+/** Advances a plan until it has ended. Each step starts from what is stored, so another process can take over. */
+export async function runPlan(id: string, { control, signal }: OperationContext): Promise<void> {
+  using watch = control.changes.watch(["plans", "moves"]);
+  while (!signal.aborted) {
+    const plan = await control.plans.find(id);
+    if (!plan?.orders || plan.finishedAt) return;
+    const next = await advance(control, { ...plan, orders: plan.orders });
+    if (next === "after backoff") await sleep(POLL_MS, undefined, { signal });
+    else await watch.next(signal, plan.state === "running" ? POLL_MS : SWEEP_MS);
+  }
+}
+
+async function advance(control: Control, plan: RunningPlan): Promise<Next> {
   const { orders, blueprint } = plan;
   const started = await control.plans.movesOf(plan);
   const moves = blueprint.moves.flatMap((move) => started.get(move.id) ?? []);
   const waiting = blueprint.moves.filter((move) => !started.has(move.id));
   const told = await giveCommands(control, plan, moves);
-  if (told !== "nothing") return told === "all";
+  if (told !== "nothing") return told === "all" ? "on change" : "after backoff";
 
   const goesOn = orders.aim === "finish" && !orders.paused && !failureOf(plan, moves);
   const changeFirst = blueprint.change?.when === "before";
@@ -42,18 +58,18 @@ export async function advance(control: Control, id: string): Promise<boolean> {
     goesOn && waiting.length > 0 ? await chooseLaunches(control, plan, waiting) : { chosen: [], lack: null };
   if (chosen.length === 0) {
     await record(control, plan, moves, lack);
-    return moves.some(isBusy);
+    return "on change";
   }
   const outcomes = await Promise.allSettled(chosen.map((move) => launch(control, plan, move)));
   for (const [index, outcome] of outcomes.entries()) {
-    // Another orchestrator may have started it meanwhile.
+    // A process that had the plan before may have started it meanwhile.
     if (outcome.status === "fulfilled" || (await control.moves.find(chosen[index]?.id ?? ""))) continue;
     await stumble(control, plan, outcome.reason);
-    return false;
+    return "after backoff";
   }
   if (plan.state !== "running" || plan.waitingFor)
     await control.plans.update(plan, { state: "running", error: null, waitingFor: null });
-  return true;
+  return "on change";
 }
 
 async function stumble(control: Control, plan: Plan, error: unknown): Promise<void> {
@@ -98,24 +114,24 @@ async function giveCommands(
   return waitingFor ? "some" : "all";
 }
 
-async function change(control: Control, plan: Plan): Promise<boolean> {
+async function change(control: Control, plan: Plan): Promise<Next> {
   const waitingFor = plan.change ? undefined : await findDelay(control, plan);
   if (waitingFor) {
     if (plan.waitingFor !== waitingFor) await control.plans.update(plan, { state: "running", waitingFor });
-    return false;
+    return "after backoff";
   }
   const begun = plan.change
     ? plan
     : await control.plans.update(plan, { change: "begun", state: "running", waitingFor: null });
-  if (!begun) return true;
+  if (!begun) return "on change";
   try {
     await makeChange(control, begun);
   } catch (error) {
     await stumble(control, begun, error);
-    return false;
+    return "after backoff";
   }
   await amend(control, plan.id, () => ({ change: "made" }));
-  return true;
+  return "on change";
 }
 
 async function record(

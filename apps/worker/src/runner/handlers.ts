@@ -1,6 +1,10 @@
-import type { Control, RequestKind, Requests, Topic } from "@reshard/control";
+import { addAbortListener } from "node:events";
+import type { Control, RequestKind, Requests } from "@reshard/control";
 import type { Logger } from "pino";
 import type { Operation } from "./runner.ts";
+
+/** A service that stops waits this long for background work, which may be deep in a check and is safe to abandon. */
+const STOP_WITHIN_MS = 3000;
 
 export interface OperationContext {
   control: Control;
@@ -17,8 +21,7 @@ export type RequestHandlers = {
 };
 
 /** Work that nobody waits for. It may be cut short and begun again in another process at any point. */
-export interface BackgroundOperation extends Pick<Operation, "everyMs"> {
-  wakeOn?: Topic[];
+export interface BackgroundOperation extends Pick<Operation, "wakeOn" | "everyMs" | "staggered"> {
   /** The subjects that have work to do, now or `inMs` from now. By default there is always one, without a name. */
   pending?(control: Control): Promise<(string | { subject: string; inMs: number })[]>;
   /** With `wakeOn`, it is run again at once if it returns while its subject is still pending. */
@@ -40,7 +43,7 @@ export function requestOperation(handlers: RequestHandlers, control: Control, lo
 
 export function backgroundOperation(
   kind: string,
-  { wakeOn, everyMs, retryMs = 1000, pending = async () => [""], run }: BackgroundOperation,
+  { retryMs = 1000, pending = async () => [""], run, ...schedule }: BackgroundOperation,
   control: Control,
   log: Logger,
 ): Operation {
@@ -48,8 +51,7 @@ export function backgroundOperation(
     (await pending(control)).map((work) => (typeof work === "string" ? { subject: work, inMs: 0 } : work));
   return {
     queue: "operations",
-    wakeOn,
-    everyMs,
+    ...schedule,
     async pending() {
       const wanted = await subjects();
       const leases = wanted.length > 0 ? await control.leases.list(kind) : [];
@@ -62,7 +64,10 @@ export function backgroundOperation(
       control.leases.hold({ kind, subject, retryMs }, async (lost) => {
         // Another process may have done the work since this one was woken.
         if (!(await subjects()).some((work) => work.subject === subject && work.inMs === 0)) return;
-        await run(subject, { control, signal: AbortSignal.any([stopping, lost]), log });
+        const abandoned = Promise.withResolvers<void>();
+        using _stopping = addAbortListener(stopping, () => setTimeout(abandoned.resolve, STOP_WITHIN_MS).unref());
+        const signal = AbortSignal.any([stopping, lost]);
+        await Promise.race([run(subject, { control, signal, log }), abandoned.promise]);
       }),
   };
 }

@@ -4,12 +4,14 @@ import { settle } from "../janitor.ts";
 import { timePauses } from "../metrics.ts";
 import { work } from "../move/runtime/work.ts";
 import { backgroundOperation, requestOperation } from "./handlers.ts";
-import { backgroundOperations, requestHandlers, watchers } from "./operations.ts";
+import { apiWatchers, backgroundOperations, requestHandlers, watchers } from "./operations.ts";
 import { type Operation, Runner } from "./runner.ts";
 
 export interface RunnerOptions {
   /** Whether this process works on moves and reference streams. */
   moves: boolean;
+  /** Whether it serves the API. */
+  api: boolean;
 }
 
 /** Runs every operation until closed. Closing hands each move over at once, but never in the middle of a pause. */
@@ -24,7 +26,7 @@ export async function startRunner(control: Control, options: RunnerOptions, log:
   const runner = new Runner(operations, log);
   await runner.open(control);
   control.operations.startHere = (id) => runner.start("request", id);
-  const parts = [runner, ...watchers.map((start) => start(control, log))];
+  const parts = [runner, ...[...watchers, ...(options.api ? apiWatchers : [])].map((start) => start(control, log))];
   const stopTiming = timePauses(control);
   return {
     async close() {

@@ -2,7 +2,14 @@ import type { Closable, Control } from "@reshard/control";
 import type { Logger } from "pino";
 import { alignReferenceStreams } from "../janitor.ts";
 import { protections } from "../protections.ts";
+import { runPlan } from "../plans/advance.ts";
+import { runBalancer } from "../balancer/look.ts";
+import { deliver } from "../webhooks/deliver.ts";
+import { measure } from "../stats/measure.ts";
+import { expireSidecars, recordRates } from "./watchers.ts";
 import type { BackgroundOperation, RequestHandlers } from "./handlers.ts";
+
+const MINUTE = 60_000;
 
 /** What the orchestrator requests and waits for. `Requests`, in the control package, gives the types. */
 export const requestHandlers: RequestHandlers = {
@@ -11,15 +18,30 @@ export const requestHandlers: RequestHandlers = {
 
 /** What the runners find for themselves. Each subject is worked on by one process at a time. */
 export const backgroundOperations: Record<string, BackgroundOperation> = {
+  plan: { wakeOn: ["plans"], pending: (control) => control.plans.pending(), run: runPlan, retryMs: 3000 },
+  balancer: { wakeOn: ["balancers"], staggered: true, pending: (control) => control.balancers.pending(), run: runBalancer },
+  webhook: { wakeOn: ["deliveries"], pending: (control) => control.webhooks.deliveries.pending(), run: deliver },
+  measurement: {
+    everyMs: MINUTE,
+    staggered: true,
+    pending: (control) => control.stats.outdated(5 * MINUTE),
+    run: (keyspace, { control, signal }) => measure(control, keyspace, { signal }),
+    retryMs: 5 * MINUTE,
+  },
   "reference-upkeep": {
     wakeOn: ["keyspaces", "moves"],
     pending: (control) => control.feeds.outOfStep(),
     run: (keyspace, { control }) => alignReferenceStreams(control, keyspace),
   },
-  pruning: { everyMs: 60_000, run: (_, { control }) => control.prune() },
+  pruning: { everyMs: MINUTE, run: (_, { control }) => control.prune() },
 };
 
+type Watcher = (control: Control, log: Logger) => Closable;
+
 /** What every process does for itself, with no lease. */
-export const watchers: ((control: Control, log: Logger) => Closable)[] = [
+export const watchers: Watcher[] = [
   (control, log) => control.protectNodes(protections, log),
 ];
+
+/** The same, in a process that serves the API: only that hears the sidecars, and shows the dashboard. */
+export const apiWatchers: Watcher[] = [expireSidecars, recordRates];

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import {
   type Closable,
@@ -12,6 +13,7 @@ import {
   type WakeQueue,
   type Watch,
 } from "@reshard/control";
+import pLimit from "p-limit";
 import type { Logger } from "pino";
 
 /** A kind of work, as the runner sees it. */
@@ -22,6 +24,8 @@ export interface Operation {
   wakeOn?: Topic[] | undefined;
   /** Starts all that is pending this often, and when the process starts. */
   everyMs?: number | undefined;
+  /** Starts one subject at a time, for work that loads the nodes. One that is slow is left behind. */
+  staggered?: boolean | undefined;
   pending(): Promise<Pending[]>;
   /** Takes the subject's lease and does the work, or returns at once if the lease cannot be had. */
   run(subject: string, stopping: AbortSignal): Promise<void>;
@@ -33,6 +37,7 @@ const HOLDER_POLL_MS = 200;
 const QUEUE_TIMEOUT_MS = 300;
 /** Two readings of one due time differ by the time that the queries took. */
 const SAME_TIME_MS = 100;
+const STAGGER_MS = 2000;
 
 /**
  * Runs operations, each subject under a lease and in one process at a time. What is pending is always read from the
@@ -46,11 +51,13 @@ export class Runner implements Closable {
   /** By kind and subject: when to stop waiting for the queue. */
   readonly #deadlines = new Map<string, Map<string, number>>();
   readonly #watches = new Map<string, Watch>();
+  readonly #oneAtATime = pLimit(1);
   readonly #loops: Closable[] = [];
 
   constructor(operations: Record<string, Operation>, log: Logger) {
     this.#operations = operations;
     this.#log = log;
+    setMaxListeners(0, this.#stop.signal);
   }
 
   async open(control: Pick<Control, "changes" | "openQueue">): Promise<void> {
@@ -80,8 +87,8 @@ export class Runner implements Closable {
     const [operation, name, { signal }] = [this.#operations[kind], `${kind} ${subject}`, this.#stop];
     if (!operation || signal.aborted || this.#running.has(name)) return;
     this.#deadlines.get(kind)?.delete(subject);
-    const run = operation
-      .run(subject, signal)
+    const begin = async () => (signal.aborted ? undefined : operation.run(subject, signal));
+    const run = (operation.staggered ? this.#stagger(begin) : begin())
       .catch(async (error) => {
         if (!signal.aborted) logRetry(this.#log, name.trim(), error);
         // The backoff is normally stored with the lease, but it may be the lease that could not be written.
@@ -98,6 +105,15 @@ export class Runner implements Closable {
   async close(): Promise<void> {
     this.#stop.abort();
     await Promise.all([...this.#loops.map((loop) => loop.close()), ...this.#running.values()]);
+  }
+
+  #stagger(begin: () => Promise<void>): Promise<void> {
+    const { promise, resolve } = Promise.withResolvers<void>();
+    void this.#oneAtATime(() => {
+      resolve(begin());
+      return Promise.race([promise.catch(() => {}), sleep(STAGGER_MS, undefined, { ref: false })]);
+    });
+    return promise;
   }
 
   #startAll(kind: string): void {

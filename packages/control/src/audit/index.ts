@@ -54,7 +54,7 @@ export class Audit {
       .offset(offset);
   }
 
-  async trim(): Promise<void> {
+  async prune(): Promise<void> {
     const db = this.#db.sql;
     for (const access of ["write", "read", "none"] as const) {
       const its = eq(audit.access, access);

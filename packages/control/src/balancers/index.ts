@@ -1,6 +1,6 @@
 import { ReshardError } from "@reshard/shardmap";
 import { and, eq, isNotNull, or, sql } from "drizzle-orm";
-import { type Database, fromNow, only } from "../database.ts";
+import { type Database, fromNow, msUntil, only } from "../database.ts";
 import { balancers } from "../schema/balancers.ts";
 import { plans } from "../schema/plans.ts";
 
@@ -8,8 +8,7 @@ export type Balancer = typeof balancers.$inferSelect;
 export type LookOutcome = Partial<Pick<Balancer, "streak" | "note" | "plan">>;
 
 const now = sql`clock_timestamp()`;
-/** After this long, a look counts as lost with its orchestrator. */
-const LOOK_MS = 300_000;
+const subject = sql<string>`${balancers.keyspace} || '@' || ${balancers.revision}`;
 
 function found(keyspace: string, [row]: Balancer[]): Balancer {
   if (row) return row;
@@ -54,20 +53,21 @@ export class Balancers {
     );
   }
 
-  /** Those whose time has come. Each is given to one caller. */
-  takeDue(): Promise<Balancer[]> {
-    return this.#db.sql
-      .update(balancers)
-      .set({ nextLookAt: fromNow(LOOK_MS) })
-      .where(sql`${balancers.nextLookAt} <= ${now}`)
-      .returning();
+  /** When each is next due. The revision is in the subject, so a check under old settings holds up none under new. */
+  pending(): Promise<{ subject: string; inMs: number }[]> {
+    return this.#db.sql.select({ subject, inMs: msUntil(balancers.nextLookAt) }).from(balancers);
+  }
+
+  /** The balancer that `pending` gave this subject for, unless it has been set anew or removed. */
+  async find(wanted: string): Promise<Balancer | undefined> {
+    return (await this.#db.sql.select().from(balancers).where(eq(subject, wanted)))[0];
   }
 
   /** False, and nothing changes, if the balancer has been set anew or removed since it was read. */
-  async record({ keyspace, revision }: Balancer, outcome: LookOutcome, nextInMs = LOOK_MS): Promise<boolean> {
+  async record({ keyspace, revision }: Balancer, outcome: LookOutcome, nextInMs?: number): Promise<boolean> {
     const changed = await this.#db.sql
       .update(balancers)
-      .set({ ...outcome, lookedAt: now, nextLookAt: fromNow(nextInMs) })
+      .set({ ...outcome, lookedAt: now, ...(nextInMs !== undefined && { nextLookAt: fromNow(nextInMs) }) })
       .where(and(eq(balancers.keyspace, keyspace), eq(balancers.revision, revision)))
       .returning({ keyspace: balancers.keyspace });
     return changed.length > 0;

@@ -1,8 +1,8 @@
 import type { Orders, Page, PlanState, Progress } from "@reshard/contract";
 import { ReshardError } from "@reshard/shardmap";
-import { and, desc, eq, isNotNull, isNull, or, sql } from "drizzle-orm";
+import { and, desc, eq, isNotNull, isNull, sql } from "drizzle-orm";
 import { z } from "zod";
-import { type Database, fromNow, only } from "../database.ts";
+import { type Database, only } from "../database.ts";
 import { type LeanRow, leanColumns } from "../move-rows.ts";
 import { moves } from "../schema/moves.ts";
 import { plans, reservations } from "../schema/plans.ts";
@@ -114,14 +114,8 @@ export class Plans {
     return row;
   }
 
-  /** Takes the plans under way that have no live runner, renews `runner`'s own, and returns their ids. */
-  async claim(runner: string, forMs: number): Promise<string[]> {
-    const free = or(eq(plans.runner, runner), sql`coalesce(${plans.runnerUntil} < ${now}, true)`);
-    const claimed = await this.#db.sql
-      .update(plans)
-      .set({ runner, runnerUntil: fromNow(forMs) })
-      .where(and(underWay, free))
-      .returning({ id: plans.id });
-    return claimed.map(({ id }) => id);
+  /** The ids of all that have started and not ended. */
+  async pending(): Promise<string[]> {
+    return (await this.#db.sql.select({ id: plans.id }).from(plans).where(underWay)).map(({ id }) => id);
   }
 }

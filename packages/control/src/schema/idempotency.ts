@@ -9,9 +9,9 @@ export const idempotencyKeys = control.table(
     fingerprint: text("fingerprint").notNull(),
     /** The id of what the request makes, so that a retry after a crash finds it. */
     resource: uuid("resource").notNull().defaultRandom(),
-    /** With `busyUntil`, the `Lease` of the process that is serving the request. */
+    /** The `Lease` of the process that is serving the request. */
     leaseKey: bigint("lease_key", { mode: "bigint" }),
-    busyUntil: time("busy_until").notNull(),
+    leaseUntil: time("busy_until").notNull(),
     status: integer("status"),
     response: text("response"),
     location: text("location"),

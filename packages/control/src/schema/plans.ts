@@ -30,9 +30,6 @@ export const plans = control.table(
     waitingFor: text("waiting_for"),
     /** Rises with every write, so that nobody acts on an older reading. */
     revision: integer("revision").notNull().default(0),
-    /** Only saves orchestrators from doing the same work: two at once do no harm. */
-    runner: uuid("runner"),
-    runnerUntil: time("runner_until"),
     createdAt: time("created_at").notNull().defaultNow(),
     changedAt: time("changed_at").notNull().defaultNow(),
     startedAt: time("started_at"),

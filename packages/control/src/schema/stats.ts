@@ -9,8 +9,6 @@ export const stats = control.table(
   "stats",
   {
     keyspace: keyspace(),
-    /** When an orchestrator last set out to measure unasked. */
-    triedAt: time("tried_at").notNull().defaultNow(),
     measuredAt: time("measured_at"),
     measurement: json<Measurement>("measurement"),
     baselines: json<Baseline[]>("baselines"),

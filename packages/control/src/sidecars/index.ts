@@ -81,8 +81,15 @@ export class Sidecars {
       lte(sidecars.graceMs, Math.floor(Math.min(listenedMs, forgetMs))),
       lt(sidecars.healthyAt, fromNow(sql`-${sidecars.graceMs}`)),
     );
+    return this.#db.sql.update(sidecars).set({ awaited: false }).where(overdue).returning();
+  }
+
+  async anyAwaited(): Promise<boolean> {
+    return (await this.#db.sql.$count(sidecars, eq(sidecars.awaited, true))) > 0;
+  }
+
+  async prune(): Promise<void> {
     const forgotten = and(eq(sidecars.awaited, false), lt(sidecars.seenAt, fromNow(-forgetMs)));
     await this.#db.sql.delete(sidecars).where(forgotten);
-    return this.#db.sql.update(sidecars).set({ awaited: false }).where(overdue).returning();
   }
 }

@@ -35,7 +35,7 @@ export class Stats {
   }
 
   async save(keyspace: string, measurement: Measurement, baselines: Baseline[]): Promise<StoredStats> {
-    const set = { measurement, baselines, measuredAt: now, triedAt: now };
+    const set = { measurement, baselines, measuredAt: now };
     const { measuredAt } = only(
       await this.#db.sql
         .insert(stats)
@@ -46,17 +46,14 @@ export class Stats {
     return { measuredAt: measuredAt as Date, ageMs: 0, measurement, baselines };
   }
 
-  /** The keyspaces that nobody has measured for `everyMs`. Each is given to one caller. */
-  async takeDue(everyMs: number): Promise<string[]> {
-    await this.#db.sql.execute(
-      sql`insert into ${stats} (keyspace) select name from ${keyspaces} on conflict do nothing`,
-    );
-    const due = await this.#db.sql
-      .update(stats)
-      .set({ triedAt: now })
-      .where(sql`${stats.triedAt} < ${fromNow(-everyMs)}`)
-      .returning({ keyspace: stats.keyspace });
-    return due.map(({ keyspace }) => keyspace);
+  /** The keyspaces that are older than `ms`, and have not been measured within that time. */
+  async outdated(ms: number): Promise<string[]> {
+    const found = await this.#db.sql
+      .select({ name: keyspaces.name })
+      .from(keyspaces)
+      .leftJoin(stats, eq(stats.keyspace, keyspaces.name))
+      .where(sql`coalesce(${stats.measuredAt}, ${keyspaces.createdAt}) < ${fromNow(-ms)}`);
+    return found.map(({ name }) => name);
   }
 
   /** The moves that may have read or written in bulk within the last `ms`. */

@@ -1,6 +1,6 @@
 import type { Page } from "@reshard/contract";
-import { and, desc, eq, isNotNull, lt, lte, sql } from "drizzle-orm";
-import { type Database, fromNow, only } from "../database.ts";
+import { and, desc, eq, isNotNull, lt, lte, min, sql } from "drizzle-orm";
+import { type Database, fromNow, msUntil, only } from "../database.ts";
 import { deliveries } from "../schema/webhooks.ts";
 import { bodyOf } from "./announce.ts";
 
@@ -20,37 +20,36 @@ export class Deliveries {
     this.#db = db;
   }
 
-  /** The ids of the webhooks that have something to send. */
-  async waiting(): Promise<string[]> {
-    const rows = await this.#db.sql
-      .selectDistinct({ webhook: deliveries.webhook })
+  /** The webhooks that have something to send, by id, and when the first of that is due. */
+  pending(): Promise<{ subject: string; inMs: number }[]> {
+    return this.#db.sql
+      .select({ subject: deliveries.webhook, inMs: msUntil(min(deliveries.nextAttemptAt)) })
       .from(deliveries)
-      .where(due);
-    return rows.map((row) => row.webhook);
+      .where(pending)
+      .groupBy(deliveries.webhook);
   }
 
-  /** The oldest that is due. It is due again after `forMs`, in case this process dies with it. */
-  async claim(webhook: string, forMs: number): Promise<Delivery | undefined> {
+  /** Counts an attempt at the oldest message that is due, and returns that. Call it with the webhook's lease. */
+  async beginAttempt(webhook: string): Promise<Delivery | undefined> {
     const oldest = this.#db.sql
       .select({ id: deliveries.id })
       .from(deliveries)
       .where(and(eq(deliveries.webhook, webhook), due))
       .orderBy(deliveries.position)
-      .limit(1)
-      .for("update", { skipLocked: true });
-    const [claimed] = await this.#db.sql
+      .limit(1);
+    const [begun] = await this.#db.sql
       .update(deliveries)
-      .set({ attempts: sql`${deliveries.attempts} + 1`, nextAttemptAt: fromNow(forMs) })
+      .set({ attempts: sql`${deliveries.attempts} + 1` })
       .where(eq(deliveries.id, sql`${oldest}`))
       .returning();
-    return claimed;
+    return begun;
   }
 
   /** Records how an attempt went. A failure counts only if no later attempt has begun. */
-  async settle({ id, attempts }: Delivery, error: string | null): Promise<void> {
-    const restMs = Math.min(backoff.firstMs * 2 ** (attempts - 1), backoff.maxMs);
+  async endAttempt({ id, attempts }: Delivery, error: string | null): Promise<void> {
+    const backoffMs = Math.min(backoff.firstMs * 2 ** (attempts - 1), backoff.maxMs);
     const outcome =
-      error === null ? { nextAttemptAt: null, deliveredAt: now } : { nextAttemptAt: fromNow(restMs) };
+      error === null ? { nextAttemptAt: null, deliveredAt: now } : { nextAttemptAt: fromNow(backoffMs) };
     await this.#db.sql
       .update(deliveries)
       .set({ ...outcome, lastError: error })

@@ -1,7 +1,27 @@
 import { createHmac } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { OperationContext } from "../runner/handlers.ts";
 import { secretPrefix } from "@reshard/contract";
 import type { Delivery, Receiver } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
+
+/** Each message has its own backoff. This keeps a receiver that is down from getting all that are due in one burst. */
+const AFTER_FAILURE_MS = 250;
+
+/** Sends a webhook's messages that are due, oldest first, up to the first that fails. */
+export async function deliver(id: string, { control: { webhooks }, signal, log }: OperationContext) {
+  while (!signal.aborted) {
+    const receiver = await webhooks.receiver(id);
+    const delivery = receiver && (await webhooks.deliveries.beginAttempt(id));
+    if (!delivery) return;
+    const reason = await send(receiver, delivery, signal);
+    await webhooks.deliveries.endAttempt(delivery, reason);
+    if (reason === null) continue;
+    const { attempts } = delivery;
+    log.warn({ webhook: receiver.name, delivery: delivery.id, attempts, reason }, "a webhook was not delivered");
+    return sleep(AFTER_FAILURE_MS);
+  }
+}
 
 /** The symmetric scheme of Standard Webhooks. */
 export function signature(secret: string, id: string, timestamp: string, body: string): string {
@@ -10,7 +30,7 @@ export function signature(secret: string, id: string, timestamp: string, body: s
 }
 
 /** Returns null if the receiver took it, and otherwise why not, in words that hold nothing of the URL or the answer. */
-export async function send(
+async function send(
   receiver: Receiver,
   { id, body }: Delivery,
   stop: AbortSignal,
@@ -39,7 +59,7 @@ export async function send(
     if (error instanceof ReshardError)
       return "RESHARD_SECRET_KEY does not decrypt its URL and secret: set both again";
     if (timeout.aborted) return `no answer within ${receiver.timeoutMs} ms`;
-    if (stop.aborted) return "the orchestrator stopped";
+    if (stop.aborted) return "the service stopped";
     const cause = (error as Error).cause as NodeJS.ErrnoException | undefined;
     return `no connection: ${cause?.code ?? (cause?.message === "bad port" ? "fetch forbids this port" : "unknown cause")}`;
   }

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { History } from "./history.ts";
+import { SampleHistory } from "./rates.ts";
 
 const at = (second) => ({ at: second, bytesPerSecond: 1, lagBytes: null });
 
 test("a long series stays small, and keeps its start, its gap and its latest samples", () => {
-  const history = new History();
+  const history = new SampleHistory();
   for (let second = 0; second <= 50_000; second += 0.5)
     if (second < 100 || second > 200) history.add("a", at(second));
   const samples = history.of("a");
@@ -16,7 +16,7 @@ test("a long series stays small, and keeps its start, its gap and its latest sam
 });
 
 test("the series that has been quiet the longest makes room", () => {
-  const history = new History();
+  const history = new SampleHistory();
   for (let id = 0; id < 500; id++) history.add(String(id), at(0));
   history.add("0", at(1));
   history.add("new", at(1));
