@@ -647,6 +647,9 @@ importers:
       ajv:
         specifier: ^8.21.0
         version: 8.21.0
+      ioredis:
+        specifier: ^6.2.0
+        version: 6.2.0
       pg:
         specifier: 'catalog:'
         version: 8.23.1

@@ -2,8 +2,9 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { request } from "node:http";
 import { json } from "node:stream/consumers";
-import { createDatabase, startFleet, until } from "@reshard/testkit";
+import { createDatabase, startFleet } from "@reshard/testkit";
 import { afterAll, describe, expect, test } from "vitest";
+import { startLongPoll } from "./support/long-poll.ts";
 
 // With no worker, a move stays queued and nothing but the API changes anything.
 const fleet = await startFleet({ worker: false });
@@ -282,15 +283,7 @@ describe("the map", () => {
 
   test("wakes a long poll with its next version, and keeps the earlier ones", async () => {
     const before = await must("GET", "/keyspaces/app/map");
-    const poll = must("GET", `/keyspaces/app/map?after=${before.version}`);
-    await until(
-      async () =>
-        (
-          await fleet.control.query(
-            "select from pg_stat_activity where datname = current_database() and application_name = 'reshard maps'",
-          )
-        ).length,
-    );
+    const { poll } = await startLongPoll(fleet, `/keyspaces/app/map?after=${before.version}`);
     await must("PATCH", "/nodes/pg2", { region: "north" });
     await must("PATCH", "/nodes/pg2", { clientUrl: "postgres://user:pw@127.0.0.1:6432/pooled" });
     const after = await poll;

@@ -1,6 +1,7 @@
-import { createDatabase, sharedNodes, startFleet, until } from "@reshard/testkit";
+import { createDatabase, sharedNodes, startFleet } from "@reshard/testkit";
 import { afterAll, describe, expect, test } from "vitest";
 import { failure, ok, run } from "./cli/support.ts";
+import { startLongPoll } from "./support/long-poll.ts";
 
 const fleet = await startFleet({ worker: false, nodes: 0 });
 afterAll(() => fleet[Symbol.asyncDispose]());
@@ -95,10 +96,7 @@ describe.each([
     expect(await reshard(`move cleanup ${id} --yes --watch --json`, { on })).toEqual(ok(/"state":"done"/));
     expect(await on.nodes[1].query("select count(*)::int from s0.t")).toEqual([{ count: 1000 }]);
 
-    const poll = on.must("GET", "/keyspaces/app/map?after=2");
-    const listeners =
-      "select from pg_stat_activity where datname = current_database() and application_name = 'reshard maps'";
-    await until(async () => (await on.control.query(listeners)).length);
+    const { poll } = await startLongPoll(on, "/keyspaces/app/map?after=2");
     on.orchestrator.signal(signal);
     expect((await poll).version).toBe(2);
     expect((await on.orchestrator.exited).code).toBe(0);

@@ -40,7 +40,11 @@ export class IdempotencyKeys {
     const db = this.#db.sql;
     const fingerprint = this.#secrets.fingerprint(request);
     const expired = lt(keys.createdAt, sql`now() - ${keepMs} * interval '1 ms'`);
-    const takenOver = and(eq(keys.key, key), eq(keys.leaseUntil, RELEASED), ne(keys.fingerprint, fingerprint));
+    const takenOver = and(
+      eq(keys.key, key),
+      eq(keys.leaseUntil, RELEASED),
+      ne(keys.fingerprint, fingerprint),
+    );
     await db.delete(keys).where(or(expired, takenOver));
 
     for (const deadline = performance.now() + waitMs; performance.now() < deadline; await sleep(25)) {
@@ -77,7 +81,11 @@ export class IdempotencyKeys {
           .onConflictDoUpdate({ target: keys.key, set, setWhere: abandoned })
           .returning(),
       update: (db, taken, values, condition) =>
-        db.update(keys).set(values).where(and(mine(taken), condition)).returning(),
+        db
+          .update(keys)
+          .set(values)
+          .where(and(mine(taken), condition))
+          .returning(),
     });
     if (!lease) return undefined;
     const [db, row] = [this.#db.sql, mine(lease.row)];

@@ -74,7 +74,9 @@ export class Rates {
 
   #record(id: string, moves: PlanMove[]): Sample[] {
     // A move that has stopped keeps its last report, which no longer holds.
-    const reports = moves.flatMap(({ state, progress }) => (progress && REPORTING.includes(state) ? progress : []));
+    const reports = moves.flatMap(({ state, progress }) =>
+      progress && REPORTING.includes(state) ? progress : [],
+    );
     const lags = reports.flatMap(({ lagBytes }) => (lagBytes === null ? [] : Number(lagBytes)));
     if (reports.length > 0) {
       this.#history.add(id, {

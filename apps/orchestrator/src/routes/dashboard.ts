@@ -4,9 +4,7 @@ import { omit, sortBy } from "es-toolkit";
 import type { Handlers } from "../http/handlers.ts";
 import { pageOf } from "../http/handlers.ts";
 import { showMove } from "../views.ts";
-export const dashboardHandlers = (
-  control: Control,
-): Handlers<typeof dashboardRoutes> => ({
+export const dashboardHandlers = (control: Control): Handlers<typeof dashboardRoutes> => ({
   async "GET /dashboard/keyspaces/:name/moves"({ params: { name }, query }) {
     await control.keyspaces.get(name);
     const moves = sortBy(await control.moves.unfinished(name), ["createdAt", "id"]);
@@ -15,7 +13,8 @@ export const dashboardHandlers = (
     );
   },
 
-  "GET /dashboard/moves/:id/samples": async ({ params }) => control.rates.ofMove(await control.moves.get(params.id)),
+  "GET /dashboard/moves/:id/samples": async ({ params }) =>
+    control.rates.ofMove(await control.moves.get(params.id)),
 
   "GET /dashboard/plans/:id/samples": async ({ params }) =>
     control.rates.ofPlan(await control.plans.get(params.id)),

@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { settingsIn } from "@reshard/contract";
 import type { Balancer, Control, LookOutcome, Plan } from "@reshard/control";
+import { messageOf } from "@reshard/postgres";
 import { deliberate, describeWindow, isWithin, ReshardError } from "@reshard/shardmap";
 import { amend, isSettled, startPlan } from "../plans/commands.ts";
 import { draftFrom } from "../plans/draft.ts";
 import { forecast } from "../plans/forecast.ts";
 import { rebalance } from "../plans/goals.ts";
 import { readSituation } from "../plans/situation.ts";
-import { messageOf } from "@reshard/postgres";
 import type { OperationContext } from "../runner/handlers.ts";
 import { measure } from "../stats/measure.ts";
 import { findOvergrown, splitOne, withSettling } from "./choose.ts";

@@ -1,26 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { OperationContext } from "../runner/handlers.ts";
 import { isDeepStrictEqual } from "node:util";
 import { isToChange, plainError } from "@reshard/contract";
 import { type Control, type Plan, type PlanMove, SWEEP_MS } from "@reshard/control";
 import { messageOf } from "@reshard/postgres";
-import { ReshardError } from "@reshard/shardmap";
+import { hasTransientCode, ReshardError } from "@reshard/shardmap";
+import type { OperationContext } from "../runner/handlers.ts";
 import { findDelay, makeChange } from "./change.ts";
 import { amend } from "./commands.ts";
 import { commandsFor, failureOf, type RunningPlan, statusOf, Traffic } from "./decide.ts";
 import { chooseLaunches, ifUnchanged, launch } from "./launch.ts";
-
-/** What is not a verdict on the plan is tried again. */
-const isVerdict = (error: unknown): error is ReshardError =>
-  error instanceof ReshardError &&
-  ![
-    "node-unreachable",
-    "node-error",
-    "routing-changing",
-    "home-not-ready",
-    "lock-timeout",
-    "interrupted",
-  ].includes(error.code);
 
 /** How soon a plan is tried again after a fault, and checks on what sends no notification: its window, and the nodes. */
 const POLL_MS = 600;
@@ -73,7 +61,7 @@ async function advance(control: Control, plan: RunningPlan): Promise<Next> {
 }
 
 async function stumble(control: Control, plan: Plan, error: unknown): Promise<void> {
-  if (isVerdict(error)) {
+  if (error instanceof ReshardError && !hasTransientCode(error)) {
     const fault = plainError(error);
     const change = plan.change === "begun" ? null : plan.change;
     await control.plans.update(plan, { state: "failed", fault, error: fault, waitingFor: null, change });

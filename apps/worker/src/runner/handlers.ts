@@ -65,7 +65,9 @@ export function backgroundOperation(
         // Another process may have done the work since this one was woken.
         if (!(await subjects()).some((work) => work.subject === subject && work.inMs === 0)) return;
         const abandoned = Promise.withResolvers<void>();
-        using _stopping = addAbortListener(stopping, () => setTimeout(abandoned.resolve, STOP_WITHIN_MS).unref());
+        using _stopping = addAbortListener(stopping, () =>
+          setTimeout(abandoned.resolve, STOP_WITHIN_MS).unref(),
+        );
         const signal = AbortSignal.any([stopping, lost]);
         await Promise.race([run(subject, { control, signal, log }), abandoned.promise]);
       }),

@@ -26,7 +26,10 @@ export async function startRunner(control: Control, options: RunnerOptions, log:
   const runner = new Runner(operations, log);
   await runner.open(control);
   control.operations.startHere = (id) => runner.start("request", id);
-  const parts = [runner, ...[...watchers, ...(options.api ? apiWatchers : [])].map((start) => start(control, log))];
+  const parts = [
+    runner,
+    ...[...watchers, ...(options.api ? apiWatchers : [])].map((start) => start(control, log)),
+  ];
   const stopTiming = timePauses(control);
   return {
     async close() {

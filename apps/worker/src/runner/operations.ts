@@ -1,13 +1,13 @@
 import type { Closable, Control } from "@reshard/control";
 import type { Logger } from "pino";
-import { alignReferenceStreams } from "../janitor.ts";
-import { protections } from "../protections.ts";
-import { runPlan } from "../plans/advance.ts";
 import { runBalancer } from "../balancer/look.ts";
-import { deliver } from "../webhooks/deliver.ts";
+import { alignReferenceStreams } from "../janitor.ts";
+import { runPlan } from "../plans/advance.ts";
+import { protections } from "../protections.ts";
 import { measure } from "../stats/measure.ts";
-import { expireSidecars, recordRates } from "./watchers.ts";
+import { deliver } from "../webhooks/deliver.ts";
 import type { BackgroundOperation, RequestHandlers } from "./handlers.ts";
+import { expireSidecars, recordRates } from "./watchers.ts";
 
 const MINUTE = 60_000;
 
@@ -19,8 +19,17 @@ export const requestHandlers: RequestHandlers = {
 /** What the runners find for themselves. Each subject is worked on by one process at a time. */
 export const backgroundOperations: Record<string, BackgroundOperation> = {
   plan: { wakeOn: ["plans"], pending: (control) => control.plans.pending(), run: runPlan, retryMs: 3000 },
-  balancer: { wakeOn: ["balancers"], staggered: true, pending: (control) => control.balancers.pending(), run: runBalancer },
-  webhook: { wakeOn: ["deliveries"], pending: (control) => control.webhooks.deliveries.pending(), run: deliver },
+  balancer: {
+    wakeOn: ["balancers"],
+    staggered: true,
+    pending: (control) => control.balancers.pending(),
+    run: runBalancer,
+  },
+  webhook: {
+    wakeOn: ["deliveries"],
+    pending: (control) => control.webhooks.deliveries.pending(),
+    run: deliver,
+  },
   measurement: {
     everyMs: MINUTE,
     staggered: true,
@@ -39,9 +48,7 @@ export const backgroundOperations: Record<string, BackgroundOperation> = {
 type Watcher = (control: Control, log: Logger) => Closable;
 
 /** What every process does for itself, with no lease. */
-export const watchers: Watcher[] = [
-  (control, log) => control.protectNodes(protections, log),
-];
+export const watchers: Watcher[] = [(control, log) => control.protectNodes(protections, log)];
 
 /** The same, in a process that serves the API: only that hears the sidecars, and shows the dashboard. */
 export const apiWatchers: Watcher[] = [expireSidecars, recordRates];

@@ -1,9 +1,9 @@
 import { createHmac } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { OperationContext } from "../runner/handlers.ts";
 import { secretPrefix } from "@reshard/contract";
 import type { Delivery, Receiver } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
+import type { OperationContext } from "../runner/handlers.ts";
 
 /** Each message has its own backoff. This keeps a receiver that is down from getting all that are due in one burst. */
 const AFTER_FAILURE_MS = 250;
@@ -18,7 +18,10 @@ export async function deliver(id: string, { control: { webhooks }, signal, log }
     await webhooks.deliveries.endAttempt(delivery, reason);
     if (reason === null) continue;
     const { attempts } = delivery;
-    log.warn({ webhook: receiver.name, delivery: delivery.id, attempts, reason }, "a webhook was not delivered");
+    log.warn(
+      { webhook: receiver.name, delivery: delivery.id, attempts, reason },
+      "a webhook was not delivered",
+    );
     return sleep(AFTER_FAILURE_MS);
   }
 }
@@ -30,11 +33,7 @@ export function signature(secret: string, id: string, timestamp: string, body: s
 }
 
 /** Returns null if the receiver took it, and otherwise why not, in words that hold nothing of the URL or the answer. */
-async function send(
-  receiver: Receiver,
-  { id, body }: Delivery,
-  stop: AbortSignal,
-): Promise<string | null> {
+async function send(receiver: Receiver, { id, body }: Delivery, stop: AbortSignal): Promise<string | null> {
   const timeout = AbortSignal.timeout(receiver.timeoutMs);
   try {
     const { url, secret } = receiver.open();

@@ -11,13 +11,20 @@ export class Link {
   #frozen?: PromiseWithResolvers<void>;
   #heldReply?: { arrived(): void; released: Promise<unknown> };
 
-  constructor(client: Socket, server: Socket, triggers: Set<Trigger>, latency: () => unknown) {
+  constructor(
+    client: Socket,
+    server: Socket,
+    triggers: Set<Trigger>,
+    latency: () => unknown,
+    onSent: (chunk: Buffer) => void,
+  ) {
     this.#sockets = [client, server];
     this.#latency = latency;
     for (const socket of this.#sockets) socket.setNoDelay().on("error", () => {});
     const match = createMatcher(triggers);
     this.closed = Promise.all([
       this.#pump(client, server, (chunk) => {
+        onSent(chunk);
         const trigger = match(chunk);
         return trigger ? this.#fire(trigger, server, chunk) : write(server, chunk);
       }),

@@ -12,6 +12,8 @@ export interface FaultyProxy extends AsyncDisposable {
   /** Leads another URL of the same server through the proxy. */
   rewriteUrl(url: string): string;
   readonly connections: number;
+  /** How many queries the clients have sent, without TLS. */
+  readonly queries: number;
   /** Closes every connection. New ones work, unless they are refused until `heal`. */
   cut(options?: { refuse?: boolean }): void;
   /** Passes nothing on, not even a close, and keeps the sockets. New connections hang too, unless spared. */
@@ -26,6 +28,23 @@ export interface FaultyProxy extends AsyncDisposable {
   disarm(): void;
 }
 
+/** Follows the messages that one client sends, and calls `count` for each Query and Execute. */
+function queryCounter(count: () => void): (chunk: Buffer) => void {
+  let [unread, toSkip, hasType] = [Buffer.alloc(0), 0, false];
+  return (chunk) => {
+    unread = Buffer.concat([unread, chunk]);
+    for (;;) {
+      const skipped = Math.min(toSkip, unread.length);
+      [unread, toSkip] = [unread.subarray(skipped), toSkip - skipped];
+      if (toSkip > 0 || unread.length < 5) return;
+      if (hasType && "QE".includes(unread.toString("latin1", 0, 1))) count();
+      toSkip = hasType ? 1 + unread.readUInt32BE(1) : unread.readUInt32BE(0);
+      // The startup message has no type byte. Nor has the 8-byte request for TLS that may come before it.
+      hasType ||= toSkip !== 8;
+    }
+  };
+}
+
 /** A TCP proxy on loopback that misbehaves on request. Its triggers cannot read TLS. */
 export async function startProxy(target: Server): Promise<FaultyProxy> {
   const { hostname, port: targetPort } = new URL(urlOf(target));
@@ -33,11 +52,18 @@ export async function startProxy(target: Server): Promise<FaultyProxy> {
   const triggers = new Set<Trigger>();
   let newcomers: "pass" | "refuse" | "freeze" = "pass";
   let delayMs = 0;
+  let queries = 0;
 
   const listener = createServer({ allowHalfOpen: true }, (client) => {
     if (newcomers === "refuse") return void client.destroy();
     const server = connect({ host: hostname, port: Number(targetPort || 5432), allowHalfOpen: true });
-    const link = new Link(client, server, triggers, () => delayMs > 0 && sleep(delayMs));
+    const link = new Link(
+      client,
+      server,
+      triggers,
+      () => delayMs > 0 && sleep(delayMs),
+      queryCounter(() => queries++),
+    );
     if (newcomers === "freeze") link.freeze();
     links.add(link);
     link.closed.then(() => links.delete(link));
@@ -57,6 +83,9 @@ export async function startProxy(target: Server): Promise<FaultyProxy> {
     rewriteUrl,
     get connections() {
       return links.size;
+    },
+    get queries() {
+      return queries;
     },
     cut,
     halfOpen({ spareNew = false } = {}) {
