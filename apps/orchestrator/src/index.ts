@@ -10,7 +10,7 @@ import { honourIdempotencyKeys } from "./http/idempotency.ts";
 import type { Listening, ServerSettings } from "./http/server.ts";
 import { createServer } from "./http/server.ts";
 import { startLoops } from "./loops.ts";
-import { FleetMetrics } from "./metrics/fleet.ts";
+import { collectFleetMetrics } from "./metrics/fleet.ts";
 import { serveMetrics } from "./metrics/route.ts";
 import { serveReference } from "./reference/index.ts";
 import { balancerHandlers } from "./routes/balancers.ts";
@@ -31,7 +31,6 @@ export async function startOrchestrator(
   log: Logger,
 ): Promise<Listening> {
   const { api, closing, listen } = await createServer(settings, log);
-  const fleetMetrics = new FleetMetrics(control, log);
   recordChanges(api, control.audit, settings, log);
   honourIdempotencyKeys(api, control.idempotencyKeys, log);
   linkPages(api);
@@ -41,7 +40,7 @@ export async function startOrchestrator(
   const handlers: Handlers<Routes> = {
     ...probeHandlers(
       control,
-      serveMetrics(api, () => fleetMetrics.collect(), log),
+      serveMetrics(api, () => collectFleetMetrics(control), log),
       closing,
     ),
     ...serviceHandlers(control),
@@ -60,7 +59,7 @@ export async function startOrchestrator(
   addRoutes(api, handlers);
 
   const server = await listen();
-  return { url: server.url, ...together([server, fleetMetrics, ...startLoops(control, log)]) };
+  return { url: server.url, ...together([server, ...startLoops(control, log)]) };
 }
 
 /** Health and metrics alone, for a process that has no orchestrator in it. */

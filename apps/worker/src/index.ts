@@ -1,8 +1,5 @@
 export * from "./background.ts";
 export * from "./balancer/look.ts";
-export { diagnose, repair as mend } from "./doctor/index.ts";
-export * from "./failover/claim.ts";
-export * from "./failover/watch.ts";
 export * from "./keyspaces/home/index.ts";
 export * from "./keyspaces/register.ts";
 export * from "./keyspaces/reshape/index.ts";

@@ -20,6 +20,7 @@ export type Topic =
   // These have no trigger, and are sent by `notification`.
   | "commands" // move's id; someone other than its holder has changed the move
   | "pauses" // keyspace
+  | "survey" // none; the nodes' metrics are wanted again
   | "requests"; // id of a requested operation that needs a runner in another process
 
 /** An SQL expression that announces a change when its transaction commits. */

@@ -26,6 +26,7 @@ import type { Closable } from "./repeat.ts";
 import { Secrets } from "./secrets.ts";
 import { Sidecars } from "./sidecars/index.ts";
 import { Stats } from "./stats/index.ts";
+import { Surveys } from "./surveys.ts";
 import { Webhooks } from "./webhooks/index.ts";
 
 export interface ControlSettings {
@@ -45,6 +46,7 @@ export class Control {
   readonly plans: Plans;
   readonly rates: Rates;
   readonly stats: Stats;
+  readonly surveys: Surveys;
   readonly balancers: Balancers;
   readonly holds: Holds;
   readonly sidecars: Sidecars;
@@ -76,6 +78,7 @@ export class Control {
     this.plans = new Plans(db);
     this.rates = new Rates(this.moves, this.plans);
     this.stats = new Stats(db);
+    this.surveys = new Surveys(db);
     this.balancers = new Balancers(db);
     this.holds = new Holds(db);
     this.sidecars = new Sidecars(db);

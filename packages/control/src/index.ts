@@ -20,6 +20,7 @@ export * from "./plans/index.ts";
 export type { QueueName, WakeQueue } from "./queue.ts";
 export type { MoveRecord, RevivedMove } from "./recovery.ts";
 export { type Closable, follow, logRetry, RETRY_MS, repeat, SWEEP_MS } from "./repeat.ts";
+export type { Survey } from "./schema/stats.ts";
 export * from "./sharing.ts";
 export * from "./sidecars/index.ts";
 export * from "./stats/index.ts";

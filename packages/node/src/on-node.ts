@@ -41,6 +41,7 @@ export interface VisitOptions {
   /** Whether the node's `reshard` schema is first brought up to date. By default it is. */
   upgrade?: boolean;
   applicationName?: string;
+  signal?: AbortSignal;
 }
 
 export async function visit<T>(
@@ -64,7 +65,7 @@ export async function visit<T>(
   try {
     return await withClient(node, work, {
       applicationName,
-      signal: AbortSignal.any([timeout.signal, interrupted]),
+      signal: AbortSignal.any([timeout.signal, interrupted, options.signal ?? []].flat()),
     });
   } catch (error) {
     interrupted.throwIfAborted();

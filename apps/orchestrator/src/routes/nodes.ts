@@ -3,7 +3,7 @@ import type { Control } from "@reshard/control";
 import { inspect } from "@reshard/layouts";
 import { blame } from "@reshard/node";
 import { withClient } from "@reshard/postgres";
-import { addNode, changeNode, claim, removeNode } from "@reshard/worker";
+import { addNode, changeNode, removeNode } from "@reshard/worker";
 import type { Handlers } from "../http/handlers.ts";
 import { disconnectSignal, pageOf } from "../http/handlers.ts";
 
@@ -29,6 +29,6 @@ export const nodeHandlers = (control: Control): Handlers<typeof nodeRoutes> => (
 
   "POST /nodes/:name/claim": async ({ params, body: { keyspace, shards } }) => ({
     keyspace,
-    shards: await claim(control, params.name, keyspace, shards),
+    shards: await control.operations.request("claim-shards", { node: params.name, keyspace, shards }),
   }),
 });

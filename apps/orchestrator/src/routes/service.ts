@@ -1,7 +1,6 @@
 import type { probeRoutes, serviceRoutes } from "@reshard/contract";
 import { type Control, sharing } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
-import { diagnose, mend } from "@reshard/worker";
 import { once } from "es-toolkit";
 import type { Handlers } from "../http/handlers.ts";
 
@@ -37,8 +36,8 @@ export function serviceHandlers(control: Control): Handlers<typeof serviceRoutes
     "GET /audit": async ({ query }) =>
       (await control.audit.list(query)).map((entry) => ({ ...entry, id: String(entry.id) })),
 
-    "GET /doctor": () => diagnose(control),
+    "GET /doctor": () => control.operations.request("diagnose", null),
 
-    "POST /doctor/fix": () => mend(control),
+    "POST /doctor/fix": () => control.operations.request("repair", null),
   };
 }

@@ -1,5 +1,5 @@
 import type { Baseline } from "@reshard/units";
-import { primaryKey } from "drizzle-orm/pg-core";
+import { boolean, primaryKey } from "drizzle-orm/pg-core";
 import type { Measurement } from "../stats/figures.ts";
 import { control, json, time } from "./columns.ts";
 import { keyspace } from "./keyspaces.ts";
@@ -15,3 +15,25 @@ export const stats = control.table(
   },
   (table) => [primaryKey({ columns: [table.keyspace] })],
 );
+
+export interface Survey {
+  /** `retainedWal` is null for a node that did not answer. */
+  nodes: { name: string; retainedWal: number | null }[];
+  keyspaces: {
+    name: string;
+    placed: { node: string; shards: number }[];
+    unreachable: number;
+    /** Absent while the routing changes, as the nodes and the map then number the shards differently. */
+    unowned?: number;
+    contested?: number;
+  }[];
+}
+
+/** The latest reading of the nodes for /metrics. It has at most one row, and is UNLOGGED. */
+export const survey = control.table("survey", {
+  single: boolean("single").primaryKey().default(true),
+  /** When /metrics was last scraped. */
+  wantedAt: time("wanted_at").notNull(),
+  surveyedAt: time("surveyed_at"),
+  figures: json<Survey>("figures"),
+});

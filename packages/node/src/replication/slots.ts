@@ -132,3 +132,10 @@ export function readSlotRoom(client: Queryable): Promise<SlotRoom> {
             array(select slot_name::text from pg_replication_slots) as slots`,
   );
 }
+
+/** The bytes of WAL that the fullest of reshard's slots in this database keeps. */
+export async function readRetainedWal(client: Queryable): Promise<number> {
+  const sql = `select coalesce(max(pg_current_wal_lsn() - restart_lsn), 0)::float8 as bytes
+    from pg_replication_slots where database = current_database() and starts_with(slot_name, 'reshard_')`;
+  return (await one<{ bytes: number }>(client, sql)).bytes;
+}
