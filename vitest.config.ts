@@ -32,6 +32,8 @@ class SlowFirst extends BaseSequencer {
 }
 
 export default defineConfig(({ mode }) => ({
+  // The test kit builds on some packages whose tests use it. If they declared it, turbo would find a cycle.
+  resolve: { alias: { "@reshard/testkit": join(import.meta.dirname, "packages/testkit/src/index.ts") } },
   test: {
     include: mode === "quick" ? QUICK : ALL,
     exclude: ["**/node_modules/**", ...(mode === "full" ? QUICK : [])],

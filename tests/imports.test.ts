@@ -9,12 +9,12 @@ const read = (file) => readFileSync(join(root, file), "utf8");
 const LAYERS = [
   ["shardmap", "units"],
   ["contract"],
-  ["postgres"],
+  ["postgres", "dashboard"],
   ["node", "control", "router"],
   ["replication", "testkit"],
   ["switchover"],
   ["layouts"],
-  ["worker", "orchestrator", "pgbouncer", "dashboard"],
+  ["worker", "orchestrator", "pgbouncer"],
   ["cli"],
 ];
 /** What a part must do without, although its layer would allow it. */

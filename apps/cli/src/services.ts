@@ -1,4 +1,4 @@
-import { flushCompileCache } from "node:module";
+import nodeModule from "node:module";
 import { type Closable, type Control, openControl } from "@reshard/control";
 import { type Logger, pino } from "pino";
 import { logMoveEvents } from "./log-events.ts";
@@ -80,7 +80,7 @@ async function run(settings: ServiceSettings, parts: Part[]): Promise<void> {
   try {
     for (const part of parts) started.push(await part(control, log));
     // Node writes NODE_COMPILE_CACHE only at a clean exit, and after a crash a quick start matters most.
-    flushCompileCache();
+    nodeModule.flushCompileCache?.();
     for (const { url } of started) if (url) log.info({ url }, "listening");
     await stopped;
   } finally {

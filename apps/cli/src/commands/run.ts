@@ -1,5 +1,4 @@
 import type { Command } from "commander";
-import { loadServices } from "../load-services.ts";
 import { wholeNumber } from "./parse.ts";
 
 export function addRunCommands(program: Command): void {
@@ -20,12 +19,12 @@ export function addRunCommands(program: Command): void {
     .option("--port <number>", "the port to listen on; 0 picks a free one", wholeNumber, 7400)
     .option("--host <address>", "the address to listen on", "127.0.0.1")
     .option("--no-worker", "leave the moves to separate workers")
-    .action(async (options) => (await loadServices()).serve(options));
+    .action(async (options) => (await import("../services.ts")).serve(options));
 
   program
     .command("worker")
     .description("run one more worker")
     .option("--port <number>", "serve /health and /metrics on this port; 0 picks a free one", wholeNumber)
     .option("--host <address>", "the address to serve them on", "127.0.0.1")
-    .action(async (options) => (await loadServices()).work(options));
+    .action(async (options) => (await import("../services.ts")).work(options));
 }

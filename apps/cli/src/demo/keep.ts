@@ -5,7 +5,7 @@ import { heading } from "./report.ts";
 import { quoteForShell } from "./shell.ts";
 
 /** In a checkout the command runs from its source. Without -s, pnpm would write to standard output too. */
-const RESHARD = import.meta.filename.endsWith(".ts") ? "npx -y pnpm@10.34.11 -s reshard" : "reshard";
+const RESHARD = process.argv[1]?.endsWith(".ts") ? "npx -y pnpm@10.34.11 -s reshard" : "reshard";
 
 function service(name: string, url: string): string {
   const { hostname, port, pathname, username, password } = new URL(url);

@@ -1,7 +1,10 @@
-import { styleText } from "node:util";
+import util from "node:util";
 import type { Audit, Journal } from "@reshard/testkit";
 import { count } from "@reshard/units";
 import { indented, printLines, table } from "../print.ts";
+
+/** Node has styleText from 20.12. */
+const styleText: typeof util.styleText = util.styleText ?? ((_style, text) => text);
 
 export interface Moved {
   shard: number;

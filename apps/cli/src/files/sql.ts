@@ -1,6 +1,7 @@
-import { glob, stat } from "node:fs/promises";
+import { stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { ReshardError } from "@reshard/shardmap/error";
+import { glob } from "tinyglobby";
 import { readText } from "./text.ts";
 
 export interface SqlFile {
@@ -44,7 +45,11 @@ export async function readSqlFiles(paths: string[]): Promise<SqlFile[]> {
 
 async function expand(path: string): Promise<string[]> {
   if (!(await stat(path).catch(unreadable(path))).isDirectory()) return [path];
-  const found = await Array.fromAsync(glob(["*.[sS][qQ][lL]", "*/{migration,up}.sql"], { cwd: path }));
+  const found = await glob(["*.[sS][qQ][lL]", "*/{migration,up}.sql"], {
+    cwd: path,
+    onlyFiles: false,
+    expandDirectories: false,
+  });
   return found.map((file) => join(path, file));
 }
 

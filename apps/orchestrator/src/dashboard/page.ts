@@ -1,5 +1,4 @@
 import type { FastifyInstance } from "fastify";
-import { bundle } from "./bundle.ts";
 
 const TYPES = {
   "index.html": "text/html",
@@ -24,8 +23,6 @@ const open = { config: { public: true } };
 
 /** These files are the same for every fleet, and so need no token. */
 export function pageRoutes(api: FastifyInstance): void {
-  let files: ReturnType<typeof bundle> | undefined;
-
   // Relative, so that it also holds behind a proxy that adds a prefix.
   for (const path of ["/", "/dashboard"])
     api.get(path, open, (_request, reply) => reply.redirect("dashboard/"));
@@ -33,12 +30,11 @@ export function pageRoutes(api: FastifyInstance): void {
   for (const [name, type] of Object.entries(TYPES)) {
     const path = `/dashboard/${name === "index.html" ? "" : name}`;
     api.get(path, open, async (_request, reply) => {
-      files ??= bundle().catch((error) => {
-        files = undefined;
-        throw error;
-      });
-      const text = (await files).get(name);
-      return reply.headers(headers).type(`${type}; charset=utf-8`).send(text);
+      const { files } = await import("@reshard/dashboard");
+      return reply
+        .headers(headers)
+        .type(`${type}; charset=utf-8`)
+        .send(files[name as keyof typeof TYPES]);
     });
   }
 }

@@ -1,4 +1,4 @@
-import { hash, timingSafeEqual } from "node:crypto";
+import { createHash, timingSafeEqual } from "node:crypto";
 import rateLimit, { normalizeIP } from "@fastify/rate-limit";
 import { ReshardError } from "@reshard/shardmap";
 import type { FastifyInstance, FastifyRequest } from "fastify";
@@ -23,7 +23,7 @@ declare module "fastify" {
 
 /** Comparing digests takes the same time whatever the lengths. */
 const same = (a: string, b: string) =>
-  timingSafeEqual(hash("sha256", a, "buffer"), hash("sha256", b, "buffer"));
+  timingSafeEqual(createHash("sha256").update(a).digest(), createHash("sha256").update(b).digest());
 
 const bearer = (authorization = "") => /^Bearer +(\S+)$/i.exec(authorization)?.[1] ?? "";
 

@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { existsSync, globSync, realpathSync } from "node:fs";
+import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { promisify } from "node:util";
 import { ReshardError } from "@reshard/shardmap";
@@ -26,12 +26,15 @@ export async function findPgDump(atLeast = 0): Promise<PgDump | undefined> {
   return newest;
 }
 
+const DEBIAN_VERSIONS = "/usr/lib/postgresql";
+
 function candidates(): string[] {
   if (process.env.RESHARD_PG_DUMP) return [process.env.RESHARD_PG_DUMP];
   const onPath = (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, "pg_dump"));
   // Debian's wrapper on PATH is slow to start, and leads only to the versions found here anyway.
   const direct = onPath.filter((path) => existsSync(path) && !realpathSync(path).endsWith("pg_wrapper"));
-  return [...globSync("/usr/lib/postgresql/*/bin/pg_dump"), ...direct];
+  const versions = existsSync(DEBIAN_VERSIONS) ? readdirSync(DEBIAN_VERSIONS) : [];
+  return [...versions.map((major) => join(DEBIAN_VERSIONS, major, "bin/pg_dump")), ...direct];
 }
 
 async function readVersion(path: string): Promise<PgDump | undefined> {

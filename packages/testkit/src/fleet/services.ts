@@ -1,7 +1,8 @@
 import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { type Child, startChild } from "../processes/child.ts";
 
-export const CLI = join(import.meta.dirname, "../../../../apps/cli/src/main.ts");
+export const CLI = fileURLToPath(new URL("../../../../apps/cli/src/main.ts", import.meta.url));
 
 export interface ServiceOptions {
   /** Over the fleet's settings. */

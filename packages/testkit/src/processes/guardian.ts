@@ -1,6 +1,6 @@
 import { spawn, spawnSync } from "node:child_process";
 import type { Socket } from "node:net";
-import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { stillRunning } from "./tree.ts";
 
 export type Ward = { pid: number; signal: NodeJS.Signals } | { path: string };
@@ -9,7 +9,7 @@ export interface Order {
   ward?: Ward;
 }
 
-const PROGRAM = join(import.meta.dirname, "guardian-main.ts");
+const PROGRAM = fileURLToPath(new URL("guardian-main.ts", import.meta.url));
 const encode = (order: Order) => `${JSON.stringify(order)}\n`;
 
 const open = new Set<Order>();

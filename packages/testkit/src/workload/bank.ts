@@ -47,7 +47,8 @@ function keyOf(routing: Routing, shard: number): string {
   return `customer-${customer}`;
 }
 
-const readSql = (file: string) => readFileSync(new URL(file, import.meta.url), "utf8");
+const TABLES = readFileSync(new URL("bank.sql", import.meta.url), "utf8");
+const TENANTS = readFileSync(new URL("bank-rows.sql", import.meta.url), "utf8");
 
 function layoutOf(kind: Layout["kind"], keyspace: string, ids: number[]): Layout {
   if (kind === "schemas") return { kind, names: ids.map((id) => `${keyspace}_${id}`) };
@@ -73,7 +74,7 @@ export async function createBank(fleet: Fleet, options: BankOptions = {}): Promi
     return { id, schema, key, accountsAfter: shared ? id * accounts : 0, settings };
   });
 
-  const tables = readSql("bank.sql") + (shared ? readSql("bank-rows.sql") : "");
+  const tables = TABLES + (shared ? TENANTS : "");
   const open = ({ id, schema, settings, accountsAfter }: BankShard) => `
     ${shared && id >= nodes.length ? settings : `create schema ${schema}; ${settings}; ${tables}`};
     insert into accounts select ${accountsAfter} + generate_series(1, ${accounts}), ${OPENING_BALANCE};
