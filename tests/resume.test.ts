@@ -134,7 +134,7 @@ describe("the operator", () => {
     await expect(source.query(`table ${scene.schema}.accounts`)).rejects.toMatchObject({ code: "RS001" });
   });
 
-  test("gets a remedy for a lasting fault, and `resume` goes on with what was copied", async () => {
+  test("gets a remedy for a fatal error, and `resume` goes on with what was copied", async () => {
     await using scene = await openBank();
     await source.query(`create table ${scene.schema}.still as select 1 as id`);
     const workload = await scene.load();

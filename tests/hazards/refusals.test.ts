@@ -142,7 +142,7 @@ test("an acknowledged reference to a table that both nodes have moves", async ()
   expect(await rowsOf(fleet.node("pg2"), schema)).toEqual({ t: ["(1)"] });
 });
 
-test("a table that becomes unmovable stops the move until it is mended", async () => {
+test("a table that becomes unmovable stops the move until it is repaired", async () => {
   const source = fleet.node("pg1");
   const { schema, keyspace } = await createShard(fleet, source, TABLE);
   const move = await startMove(fleet, keyspace, { cutover: "manual", retain: 0 });

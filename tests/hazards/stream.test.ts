@@ -30,10 +30,10 @@ async function readyMove(scene, options = {}) {
   return { move, notes };
 }
 
-const walPosition = async (node) => (await node.query("select pg_current_wal_lsn() as lsn"))[0].lsn;
+const currentLsn = async (node) => (await node.query("select pg_current_wal_lsn() as lsn"))[0].lsn;
 const dropMoveSlot = (node, name) => withSession(node.url, (client) => dropSlot(client, name));
 
-describe("the position", () => {
+describe("the stream's LSN", () => {
   test("is acknowledged only when a crash of the target cannot lose what lies before it", async () => {
     await using _ = await configure(target, forgetful);
     await using scene = await openBank();
@@ -41,7 +41,7 @@ describe("the position", () => {
     await source.query(`insert into ${notes} select generate_series(1, 10)`);
     await untilCount(
       source,
-      `pg_replication_slots where confirmed_flush_lsn >= '${await walPosition(source)}'`,
+      `pg_replication_slots where confirmed_flush_lsn >= '${await currentLsn(source)}'`,
       1,
     );
     await target.server.stop({ immediate: true });
@@ -69,13 +69,13 @@ describe("the position", () => {
     await scene.expectCleanEnd();
   });
 
-  test("moves on for an idle shard on a busy server, so that the slot lets go of the log", async () => {
+  test("moves on for an idle shard on a busy server, so that the slot lets go of its WAL", async () => {
     await using scene = await openBank();
     await using neighbour = await createDatabase(source.server);
     await scene.load({ shards: [1] });
     const { move } = await readyMove(scene);
     await writeWal(neighbour, 4);
-    const passed = `pg_replication_slots where restart_lsn >= '${await walPosition(source)}'`;
+    const passed = `pg_replication_slots where restart_lsn >= '${await currentLsn(source)}'`;
     // A slot can restart only from a record of running transactions, which a checkpoint writes.
     await until(() => source.query("checkpoint").then(() => countOf(source, passed)), { intervalMs: 200 });
     await move.ask("cutover", "switched");
@@ -229,7 +229,7 @@ describe("the slot", () => {
     const blocker = await scene.begin(target, `lock table ${notes} in share mode`);
     await source.query(`insert into ${notes} values (1)`);
     await move.waitsFor(`pid ${blocker.pid}`);
-    const overfull = `pg_replication_slots where restart_lsn <= '${await walPosition(source)}'`;
+    const overfull = `pg_replication_slots where restart_lsn <= '${await currentLsn(source)}'`;
     stage.fleet.orchestrator.signal("SIGSTOP");
     await writeWal(source, 9);
 
