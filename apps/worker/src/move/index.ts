@@ -1,5 +1,6 @@
 import type { FinishedState, Move } from "@reshard/contract";
 import { Condition, catchUp, copy, copyInPlace, index, type PreparedTables } from "@reshard/replication";
+import type { Attempt } from "./attempt.ts";
 import { check } from "./phases/check.ts";
 import { cleanup } from "./phases/cleanup.ts";
 import { cutover } from "./phases/cutover.ts";
@@ -7,21 +8,20 @@ import { prepare } from "./phases/prepare.ts";
 import { retain } from "./phases/retain.ts";
 import { awaitApproval, verify } from "./phases/verify.ts";
 import { recoverCutover } from "./recover.ts";
-import type { Attempt } from "./runtime/attempt.ts";
-import type { MoveStream } from "./runtime/stream.ts";
+import { type MoveStream, runStream } from "./stream.ts";
 
 /**
  * The whole move. Every attempt starts here: each phase finds on the nodes what is already done, and
- * does the rest. A fault, DDL or a word from the operator ends the attempt, and another begins.
+ * does the rest. An error, DDL or a command from the operator ends the attempt, and another begins.
  */
 export async function runMove(attempt: Attempt): Promise<FinishedState> {
   await recoverCutover(attempt.lease, attempt.from, attempt.to);
   attempt.obeyOperator();
-  if (heading(attempt.move) === "feed") await attempt.stream("forward", feed);
-  if (heading(attempt.move) === "switch") await attempt.stream("forward", check, transfer);
-  if (heading(attempt.move) === "retain")
-    await attempt.stream("retained", (stream) => retain(stream, follow));
-  if (heading(attempt.move) === "switch back") await attempt.stream("rollback", transfer);
+  if (nextStage(attempt.move) === "references") await runStream(attempt, "forward", followReferences);
+  if (nextStage(attempt.move) === "switch") await runStream(attempt, "forward", check, transfer);
+  if (nextStage(attempt.move) === "retain")
+    await runStream(attempt, "retained", (stream) => retain(stream, follow));
+  if (nextStage(attempt.move) === "switch back") await runStream(attempt, "rollback", transfer);
   return cleanup(attempt);
 }
 
@@ -29,7 +29,7 @@ export async function runMove(attempt: Attempt): Promise<FinishedState> {
 async function transfer(stream: MoveStream): Promise<void> {
   const { tables, applier } = await follow(stream);
   await verify(stream, tables, applier);
-  stream.attempt.history.markCurrent();
+  stream.attempt.failureCounts.markCurrent();
   while (await awaitApproval(stream)) await verify(stream, tables, applier);
   await cutover(stream, tables, applier);
 }
@@ -51,14 +51,14 @@ async function copyShards(stream: MoveStream, tables: PreparedTables): Promise<v
 }
 
 /** Keeps a node's reference tables current, until it no longer needs them. */
-async function feed(stream: MoveStream): Promise<void> {
+async function followReferences(stream: MoveStream): Promise<void> {
   await follow(stream, copyInPlace);
-  stream.attempt.history.markCurrent();
+  stream.attempt.failureCounts.markCurrent();
   await new Condition(stream.signal).until(() => false);
 }
 
-function heading({ kind, goal, switchedAt, rolledBackAt }: Move) {
-  if (goal === "move" && kind === "reference") return "feed";
+function nextStage({ kind, goal, switchedAt, rolledBackAt }: Move) {
+  if (goal === "move" && kind === "reference") return "references";
   if (goal === "move") return switchedAt ? "retain" : "switch";
   return goal === "rollback" && !rolledBackAt ? "switch back" : "cleanup";
 }

@@ -2,7 +2,7 @@ import type { Closable, Control } from "@reshard/control";
 import type { Logger } from "pino";
 import { settle } from "../janitor.ts";
 import { timePauses } from "../metrics.ts";
-import { work } from "../move/runtime/work.ts";
+import { work } from "../move/work.ts";
 import { backgroundOperation, requestOperation } from "./handlers.ts";
 import { apiWatchers, backgroundOperations, requestHandlers, watchers } from "./operations.ts";
 import { type Operation, Runner } from "./runner.ts";

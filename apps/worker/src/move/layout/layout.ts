@@ -1,8 +1,8 @@
 import type { LedgerEntry } from "@reshard/contract";
 import type { NodeLink, SourceTables } from "@reshard/replication";
 import type { Retirement } from "@reshard/switchover";
-import type { Attempt } from "../runtime/attempt.ts";
-import type { MoveStream } from "../runtime/stream.ts";
+import type { Attempt } from "../attempt.ts";
+import type { MoveStream } from "../stream.ts";
 
 export type Undo = (attempt: Attempt, node: NodeLink, entry: LedgerEntry) => Promise<void>;
 

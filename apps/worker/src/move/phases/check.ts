@@ -1,7 +1,7 @@
 import { surveyMove } from "@reshard/layouts";
 import { withClient } from "@reshard/postgres";
 import { refuse } from "@reshard/shardmap";
-import type { MoveStream } from "../runtime/stream.ts";
+import type { MoveStream } from "../stream.ts";
 
 const FRESH_MS = 2000;
 

@@ -11,14 +11,14 @@ import {
 import { ident, sqlState, withClient } from "@reshard/postgres";
 import { CopyInUse, isStandby, LockUnavailable, type NodeLink, waitForStandbys } from "@reshard/replication";
 import { refuse } from "@reshard/shardmap";
+import type { Attempt } from "../attempt.ts";
 import type { Undo } from "../layout/layout.ts";
-import type { Attempt } from "../runtime/attempt.ts";
 
-/** What the owner's tables can be left with, as it changes no statement's result. Undoing it needs their locks. */
+/** Ledger entries that may stay on the owner, as they change no statement's result. Undoing them needs table locks. */
 const HARMLESS: LedgerEntry["kind"][] = ["identity", "sequence", "fence"];
 /** A cancel waits for those locks this long, or ten times maxPauseMs if that is more. */
 const LOCK_WAIT_MS = 10_000;
-/** And for a target that is down, this many retries, which take about a minute. */
+/** A cancel waits this many retries, about a minute, for a target that is down. */
 const TARGET_RETRIES = 16;
 
 /**
@@ -47,7 +47,7 @@ export async function cleanup(attempt: Attempt): Promise<FinishedState> {
     await lease.enter("cleanup");
     const things = (await lease.ledger.list()).filter((entry) => entry.kind !== "attempt");
     if (things.length > 0) await confirmOwner(attempt);
-    // Until they have the cutover, the old copy is what a failover of the owner would fall back on.
+    // Until the owner's standbys have the cutover, a failover of the owner would need the old copy.
     if (things.length > 0 && move.switchedAt) await waitForStandbys(owner, "drop the old copy");
     await undo(things).catch((error) => {
       if (!(error instanceof CopyInUse)) throw error;

@@ -1,7 +1,7 @@
 import { type Applier, type PreparedTables, Restart } from "@reshard/replication";
 import { Shards, type SidecarChannel, switchOver, waitOutHolds } from "@reshard/switchover";
 import type { Survey } from "../layout/layout.ts";
-import type { MoveStream } from "../runtime/stream.ts";
+import type { MoveStream } from "../stream.ts";
 
 /** Runs the switchover of the move's shards, with the control database as its record. */
 export async function cutover(
@@ -10,7 +10,7 @@ export async function cutover(
   applier: Applier,
 ): Promise<void> {
   const { attempt, lease, direction } = stream;
-  const findHold = () => attempt.consent.holds.on(stream.move.keyspace);
+  const findHold = () => attempt.control.holds.on(stream.move.keyspace);
   await stream.enter("cutover");
   await waitOutHolds(findHold, attempt);
   using shards = await Shards.open(stream, {
@@ -36,7 +36,7 @@ export async function cutover(
 }
 
 function sidecarsOf({ attempt, move }: MoveStream): SidecarChannel {
-  const { sidecars } = attempt.consent;
+  const { sidecars } = attempt.control;
   return {
     list: () => sidecars.awaited(move.keyspace),
     beginPause: (id, expiresInMs) => sidecars.pauses.begin(move, id, expiresInMs),

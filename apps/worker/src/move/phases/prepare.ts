@@ -10,7 +10,7 @@ import {
 import { findTransactions } from "@reshard/postgres";
 import { prepare as prepareStream, waitOut, withdraw } from "@reshard/replication";
 import { ReshardError, refuse } from "@reshard/shardmap";
-import type { MoveStream } from "../runtime/stream.ts";
+import type { MoveStream } from "../stream.ts";
 
 /** The most sessions that the cutover has in use at once. */
 const CUTOVER_SESSIONS = { source: 5, target: 2 };
@@ -33,7 +33,7 @@ export async function prepare(stream: MoveStream) {
       return { ...tables, arm: () => nameNewOwner().then(() => tables.arm()) };
     },
     async armed(fingerprint) {
-      attempt.history.fingerprint = fingerprint;
+      attempt.failureCounts.fingerprint = fingerprint;
       if (kind === "forward")
         await Promise.all([source.warm(CUTOVER_SESSIONS.source), target.warm(CUTOVER_SESSIONS.target)]);
     },

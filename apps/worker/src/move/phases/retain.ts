@@ -1,10 +1,10 @@
 import type { MoveError } from "@reshard/contract";
 import { readSlots } from "@reshard/node";
 import { every, withdraw } from "@reshard/replication";
-import { Parked } from "../runtime/faults.ts";
-import type { MoveStream } from "../runtime/stream.ts";
+import { Parked } from "../failures.ts";
+import type { MoveStream } from "../stream.ts";
 
-const LOOK_EVERY_MS = 100;
+const POLL_MS = 100;
 
 /** Keeps the old copy current with `follow` until the move's `retain` runs out or the operator ends the attempt. */
 export async function retain(
@@ -19,15 +19,15 @@ export async function retain(
   const fault = stream.move.reverseStreamFault;
   if (isOver()) await lease.requestCleanup();
   else if (fault) await stayStopped(stream, fault);
-  else stream.background(follow(stream).then(() => attempt.history.markCurrent()));
+  else stream.background(follow(stream).then(() => attempt.failureCounts.markCurrent()));
   // The new goal ends the attempt.
-  await every(LOOK_EVERY_MS, signal, async () => {
+  await every(POLL_MS, signal, async () => {
     if (isOver()) await lease.requestCleanup();
   });
   signal.throwIfAborted();
 }
 
-/** The slot is kept for `resume` to go on from. The orchestrator bounds its WAL, as it does for a paused move. */
+/** The slot is kept for `resume` to go on from. The janitor bounds its WAL, as it does for a paused move. */
 async function stayStopped({ source, target, slot }: MoveStream, fault: MoveError): Promise<never> {
   const [found] = await source.use((client) => readSlots(client, slot));
   const isKept = found !== undefined && !found.lost;

@@ -1,7 +1,7 @@
 import { needsApproval } from "@reshard/contract";
 import { formatLsn } from "@reshard/postgres";
 import { type Applier, Condition, type PreparedTables, verify as verifyStream } from "@reshard/replication";
-import type { MoveStream } from "../runtime/stream.ts";
+import type { MoveStream } from "../stream.ts";
 
 /** Proves that the two copies are equal, and shows the proof on the move. */
 export async function verify(stream: MoveStream, tables: PreparedTables, applier: Applier): Promise<void> {

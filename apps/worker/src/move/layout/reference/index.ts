@@ -4,7 +4,7 @@ import type { RowsKeyspace } from "@reshard/node";
 import { literal, tableKey } from "@reshard/postgres";
 import { every, publish, Restart, waitUntil, wholeTable } from "@reshard/replication";
 import { refuse } from "@reshard/shardmap";
-import type { MoveStream } from "../../runtime/stream.ts";
+import type { MoveStream } from "../../stream.ts";
 import type { Layout } from "../layout.ts";
 import { isPublished, restoreIdentities, widenIdentitySql } from "../rows/identities.ts";
 import { readTwins } from "../rows/index.ts";

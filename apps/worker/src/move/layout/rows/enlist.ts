@@ -20,7 +20,7 @@ import {
 } from "@reshard/postgres";
 import { waitOut, waitUntil } from "@reshard/replication";
 import { ReshardError, refuse } from "@reshard/shardmap";
-import type { MoveStream } from "../../runtime/stream.ts";
+import type { MoveStream } from "../../stream.ts";
 import { readFitting, readMember } from "./member.ts";
 
 export async function enlist(stream: MoveStream, keyspace: RowsKeyspace): Promise<void> {

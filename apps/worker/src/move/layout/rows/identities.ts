@@ -1,7 +1,7 @@
 import { findWidened } from "@reshard/node";
 import { ident, literal, needsFullIdentity, type Table, tableKey } from "@reshard/postgres";
 import { changeTables, type NodeLink } from "@reshard/replication";
-import type { Attempt } from "../../runtime/attempt.ts";
+import type { Attempt } from "../../attempt.ts";
 
 /**
  * For the transaction that publishes a table. Several moves may publish it, so whether it needs

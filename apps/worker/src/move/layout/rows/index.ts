@@ -14,7 +14,7 @@ import type { RowsKeyspace } from "@reshard/node";
 import { findTransactions, ident, literal, readDependencies, type SchemaObject } from "@reshard/postgres";
 import { changeTables, type NodeLink, publish, type TargetBuilder, waitOut } from "@reshard/replication";
 import { refuse } from "@reshard/shardmap";
-import type { MoveStream } from "../../runtime/stream.ts";
+import type { MoveStream } from "../../stream.ts";
 import type { Layout, Survey } from "../layout.ts";
 import { enlist } from "./enlist.ts";
 import { isPublished, readIdentities, restoreIdentities, widenIdentitySql } from "./identities.ts";

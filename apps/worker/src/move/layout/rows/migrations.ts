@@ -1,7 +1,7 @@
 import { readRecord } from "@reshard/postgres";
 import type { NodeLink } from "@reshard/replication";
 import { ReshardError } from "@reshard/shardmap";
-import type { MoveStream } from "../../runtime/stream.ts";
+import type { MoveStream } from "../../stream.ts";
 
 /** A node's record stands for all its shards. Rows that went between unequal records would miss a migration, or get it twice. */
 export async function confirmSameMigrations(

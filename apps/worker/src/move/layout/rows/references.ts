@@ -2,7 +2,7 @@ import type { Sharding } from "@reshard/layouts";
 import { emitMarker, hasConfirmed, moveNames } from "@reshard/node";
 import { literal, withClient } from "@reshard/postgres";
 import { waitUntil } from "@reshard/replication";
-import type { MoveStream } from "../../runtime/stream.ts";
+import type { MoveStream } from "../../stream.ts";
 
 const LOOK_WITHIN_MS = 10_000;
 

@@ -3,8 +3,8 @@ import { type Fingerprinted, matchAccessSql, readAccess, tableKey } from "@resha
 import { asRecord, type NodeLink, publish, Restart } from "@reshard/replication";
 import { refuse } from "@reshard/shardmap";
 import { prepareReverseStream, type Retirement } from "@reshard/switchover";
-import type { Attempt } from "../../runtime/attempt.ts";
-import type { MoveStream } from "../../runtime/stream.ts";
+import type { Attempt } from "../../attempt.ts";
+import type { MoveStream } from "../../stream.ts";
 import { widenIdentitySql } from "./identities.ts";
 import { readTablesOn } from "./member.ts";
 import { confirmSameMigrations } from "./migrations.ts";

@@ -2,8 +2,8 @@ import { type Block, planBlocks, type Sequence, type Sharding, takeBlockSql } fr
 import { literal } from "@reshard/postgres";
 import { changeTables, type NodeLink, Restart } from "@reshard/replication";
 import { refuse } from "@reshard/shardmap";
-import type { Attempt } from "../../runtime/attempt.ts";
-import type { MoveStream } from "../../runtime/stream.ts";
+import type { Attempt } from "../../attempt.ts";
+import type { MoveStream } from "../../stream.ts";
 import type { Travel } from "./tables.ts";
 
 type Bounds = Pick<Block, "min" | "max">;

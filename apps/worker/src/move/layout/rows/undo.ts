@@ -2,7 +2,7 @@ import { removeFence } from "@reshard/layouts";
 import type { Membership, RowsKeyspace } from "@reshard/node";
 import { findHolders, ident, literal, matchAccessSql, readAccess } from "@reshard/postgres";
 import { dropSql, type NodeLink, readRecorded, removeRows, waitOut } from "@reshard/replication";
-import type { Attempt } from "../../runtime/attempt.ts";
+import type { Attempt } from "../../attempt.ts";
 import { restoreIdentities } from "./identities.ts";
 import { readFitting, readMember } from "./member.ts";
 import { confirmUnparted } from "./retirement.ts";

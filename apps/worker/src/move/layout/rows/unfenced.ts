@@ -1,8 +1,8 @@
 import { checkNewTables, readLeaves, recordKnownSql } from "@reshard/layouts";
 import { every, type NodeLink } from "@reshard/replication";
 import { refuse } from "@reshard/shardmap";
-import type { Attempt } from "../../runtime/attempt.ts";
-import type { MoveStream } from "../../runtime/stream.ts";
+import type { Attempt } from "../../attempt.ts";
+import type { MoveStream } from "../../stream.ts";
 
 const POLL_MS = 1000;
 

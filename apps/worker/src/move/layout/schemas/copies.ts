@@ -15,8 +15,8 @@ import {
 } from "@reshard/postgres";
 import type { NodeLink } from "@reshard/replication";
 import { type Finding, refuse } from "@reshard/shardmap";
-import type { Attempt } from "../../runtime/attempt.ts";
-import type { MoveStream } from "../../runtime/stream.ts";
+import type { Attempt } from "../../attempt.ts";
+import type { MoveStream } from "../../stream.ts";
 import { shardsOf } from "./shards.ts";
 
 /** Records that the shards' schemas on a node are the move's copies there. Routers take the gate from then on. */

@@ -2,8 +2,8 @@ import type { LedgerEntry } from "@reshard/contract";
 import { recordWithheldSql, restoreWithheld, WITHHELD, type Withheld } from "@reshard/node";
 import { matchAccessSql, readAccess, revokeSql, type SchemaAccess } from "@reshard/postgres";
 import type { NodeLink } from "@reshard/replication";
-import type { Attempt } from "../../runtime/attempt.ts";
-import type { MoveStream } from "../../runtime/stream.ts";
+import type { Attempt } from "../../attempt.ts";
+import type { MoveStream } from "../../stream.ts";
 import { schemasOf, shardsOf } from "./shards.ts";
 
 /**

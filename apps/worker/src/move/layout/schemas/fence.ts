@@ -1,6 +1,6 @@
 import { ident, literal, needsFullIdentity, rows, type Table } from "@reshard/postgres";
 import { changeTables, LockUnavailable, type NodeLink } from "@reshard/replication";
-import type { Attempt } from "../../runtime/attempt.ts";
+import type { Attempt } from "../../attempt.ts";
 import { shardsOf } from "./shards.ts";
 
 const ALWAYS = "A";

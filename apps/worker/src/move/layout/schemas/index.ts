@@ -12,7 +12,7 @@ import {
 } from "@reshard/postgres";
 import { publish, waitOut, wholeTable } from "@reshard/replication";
 import { refuse } from "@reshard/shardmap";
-import type { MoveStream } from "../../runtime/stream.ts";
+import type { MoveStream } from "../../stream.ts";
 import type { Layout, Survey } from "../layout.ts";
 import { confirmDisposable, dropAsides, enlistSql, foundCopies, placeCopiesSql } from "./copies.ts";
 import { restoreCreate } from "./creation.ts";

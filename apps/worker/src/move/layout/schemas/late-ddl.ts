@@ -1,7 +1,7 @@
 import { findTransactions, ident, literal, messageOf, outlast, sqlState } from "@reshard/postgres";
 import type { NodeLink } from "@reshard/replication";
-import type { Attempt } from "../../runtime/attempt.ts";
-import type { MoveStream } from "../../runtime/stream.ts";
+import type { Attempt } from "../../attempt.ts";
+import type { MoveStream } from "../../stream.ts";
 import { shardsOf } from "./shards.ts";
 
 // A GRANT, COMMENT or setval that found its object before the commit point can still change the old copy after it.

@@ -11,7 +11,7 @@ import {
 } from "@reshard/postgres";
 import { publish, readRecorded, withVersions } from "@reshard/replication";
 import { prepareReverseStream, type Retirement } from "@reshard/switchover";
-import type { MoveStream } from "../../runtime/stream.ts";
+import type { MoveStream } from "../../stream.ts";
 import { placeCopiesSql } from "./copies.ts";
 import { restoreCreate, withholdCreate } from "./creation.ts";
 import { DUMPS, outwaitDumps } from "./dumps.ts";

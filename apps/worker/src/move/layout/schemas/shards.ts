@@ -1,7 +1,7 @@
 import { type SchemaShard, schemaShards } from "@reshard/node";
 import { readTables, type Table } from "@reshard/postgres";
 import type { NodeLink } from "@reshard/replication";
-import type { Attempt } from "../../runtime/attempt.ts";
+import type { Attempt } from "../../attempt.ts";
 
 /** The move's shards with their schemas' own names. */
 export function shardsOf({ keyspace, move }: Attempt): SchemaShard[] {

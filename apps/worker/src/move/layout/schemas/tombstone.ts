@@ -9,7 +9,7 @@ import {
   type SchemaAccess,
   TOMBSTONE_COMMENT,
 } from "@reshard/postgres";
-import type { MoveStream } from "../../runtime/stream.ts";
+import type { MoveStream } from "../../stream.ts";
 import { dropAsides } from "./copies.ts";
 import { schemasOf, shardsOf } from "./shards.ts";
 

@@ -1,6 +1,6 @@
 import { dropSchema, findHolders, findSchemas, isLockTimeout, literal } from "@reshard/postgres";
 import { CopyInUse, dismantlingGuard, type NodeLink, sleep } from "@reshard/replication";
-import type { Attempt } from "../../runtime/attempt.ts";
+import type { Attempt } from "../../attempt.ts";
 import { confirmDisposable, placeCopiesSql, readCopies } from "./copies.ts";
 import { outwaitDumps } from "./dumps.ts";
 import { schemasOf } from "./shards.ts";

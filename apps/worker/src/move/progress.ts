@@ -1,7 +1,7 @@
 import type { Progress as Report } from "@reshard/contract";
 import type { MoveLease } from "@reshard/control";
 import { every, type ProgressSink, type TableProgress, type Throttle } from "@reshard/replication";
-import { metrics } from "../../metrics.ts";
+import { metrics } from "../metrics.ts";
 
 const REPORT_EVERY_MS = 250;
 const RATE_WINDOW_MS = 5000;
@@ -90,7 +90,7 @@ export class Progress implements ProgressSink {
   }
 
   #compose(): Report {
-    const tables = this.tables ? [...this.tables.values()].map(inWords) : (this.#earlier?.tables ?? []);
+    const tables = this.tables ? [...this.tables.values()].map(toReport) : (this.#earlier?.tables ?? []);
     const sum = (field: "rows" | "bytes" | "totalBytes") =>
       tables.reduce((n, table) => n + Number(table[field]), 0);
     const { stream } = this;
@@ -114,7 +114,7 @@ export class Progress implements ProgressSink {
   }
 }
 
-function inWords({ table, rows, bytes, totalBytes, chunksLeft }: TableProgress): Report["tables"][number] {
+function toReport({ table, rows, bytes, totalBytes, chunksLeft }: TableProgress): Report["tables"][number] {
   return {
     table,
     rows: String(rows),

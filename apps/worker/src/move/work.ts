@@ -3,11 +3,10 @@ import type { MoveError } from "@reshard/contract";
 import type { Control, MoveLease } from "@reshard/control";
 import { Restart } from "@reshard/replication";
 import type { Logger } from "pino";
-import { metrics } from "../../metrics.ts";
-import { runMove } from "../index.ts";
+import { metrics } from "../metrics.ts";
 import { Attempt } from "./attempt.ts";
-import { classify, isOutage, Parked, RequestedRestart } from "./faults.ts";
-import { History } from "./history.ts";
+import { classify, FailureCounts, Parked, RequestedRestart } from "./failures.ts";
+import { runMove } from "./index.ts";
 
 /** How long an attempt that has been ended may take to return. */
 const UNWIND_MS = 5000;
@@ -16,7 +15,7 @@ const UNWIND_MS = 5000;
 export async function work(control: Control, id: string, stop: AbortSignal, log: Logger): Promise<void> {
   const lease = stop.aborted ? null : await control.moves.take(id);
   if (!lease) return;
-  const history = new History(lease.move.failures);
+  const failureCounts = new FailureCounts(lease.move.failures);
   let attempt: Attempt | undefined;
   metrics.attempts.inc();
   try {
@@ -26,32 +25,19 @@ export async function work(control: Control, id: string, stop: AbortSignal, log:
       control.nodeAddress(lease.move.to),
       control.moves.get(id),
     ]);
-    const addressOf = (node: string) => control.nodeAddress(node);
-    attempt = new Attempt(
-      lease,
-      {
-        keyspace,
-        addressOf,
-        nodeOf: (node) => control.nodes.get(node),
-        consent: control,
-        source,
-        target,
-        progress,
-      },
-      history,
-      stop,
-    );
+    attempt = new Attempt(control, { lease, keyspace, source, target, progress, failureCounts }, stop);
     await lease.finish(await Promise.race([runMove(attempt), overdue(attempt)]));
   } catch (thrown) {
     const reason = attempt?.end(thrown) ?? thrown;
-    const resting = stop.aborted || lease.move.pauseRequested || !(reason instanceof Restart);
-    const swept = resting && attempt?.endSessions();
-    history.creditProgress(attempt?.progress.bytesInCopy ?? 0);
-    lease.storeFailuresFrom(history);
-    await conclude(lease, reason, history, log).catch((error) =>
+    // The next attempt would end this one's sessions itself, but it may not come soon.
+    const mayIdle = stop.aborted || lease.move.pauseRequested || !(reason instanceof Restart);
+    const sessionsEnded = mayIdle && attempt?.endSessions();
+    failureCounts.creditProgress(attempt?.progress.bytesInCopy ?? 0);
+    lease.storeFailuresFrom(failureCounts);
+    await conclude(lease, reason, failureCounts, log).catch((error) =>
       log.warn({ reason: classify(error).error.message }, "the end of the attempt could not be recorded"),
     );
-    await swept;
+    await sessionsEnded;
   } finally {
     metrics.attempts.dec();
     attempt?.end(new Restart("the attempt is over"));
@@ -59,7 +45,7 @@ export async function work(control: Control, id: string, stop: AbortSignal, log:
   }
 }
 
-/** An ended attempt has no connections left. A step that failed to notice must not keep the lease, and so the move, for ever. */
+/** Rejects a while after the attempt has ended, so that a step which fails to notice cannot keep the lease for ever. */
 async function overdue({ signal }: Attempt): Promise<never> {
   if (!signal.aborted)
     await new Promise((resolve) => signal.addEventListener("abort", resolve, { once: true }));
@@ -67,29 +53,36 @@ async function overdue({ signal }: Attempt): Promise<never> {
   throw signal.reason;
 }
 
-async function conclude(lease: MoveLease, reason: unknown, history: History, log: Logger): Promise<void> {
-  const { attempt, phase, kind: moveKind, pauseRequested } = lease.move;
+/** Gives up the lease in the way that fits the reason for which the attempt ended. */
+async function conclude(
+  lease: MoveLease,
+  reason: unknown,
+  failureCounts: FailureCounts,
+  log: Logger,
+): Promise<void> {
+  const { attempt, phase, kind, pauseRequested } = lease.move;
   if (reason instanceof Parked) return lease.park(reason);
   // Nobody waits on a stream of reference tables to resume it, so it never gives up.
-  const mayStop = moveKind !== "reference";
+  const mayStop = kind !== "reference";
   const retry = (error: MoveError) => (pauseRequested ? lease.suspend() : lease.retryLater(error));
 
   if (reason instanceof Restart) {
     log.info({ attempt, phase, reason: reason.message }, "attempt ended");
-    const verdict = reason instanceof RequestedRestart ? "retry" : history.countAttempt();
+    const verdict = reason instanceof RequestedRestart ? "retry" : failureCounts.countAttempt();
     if (verdict === "retry") return lease.suspend();
     const error = noProgress(reason.message);
     return verdict === "stop" && mayStop ? stop(lease, error) : retry(error);
   }
 
-  const { kind, error } = classify(reason);
+  const { severity, error } = classify(reason);
   const entry = { attempt, phase, code: error.code, reason: error.message };
   if (error.code === "internal") log.error({ ...entry, stack: (reason as Error)?.stack }, "attempt failed");
   else log.warn(entry, "attempt failed");
   metrics.failures.inc({ phase });
-  if (!mayStop || isOutage(reason) || awaitsLogin(lease, error)) return retry(error);
-  if (kind === "lasting" || (kind === "doubtful" && history.strikesOut(error))) return stop(lease, error);
-  return history.countAttempt() === "stop" ? stop(lease, noProgress(error.message)) : retry(error);
+  if (!mayStop || severity === "outage" || awaitsLogin(lease, error)) return retry(error);
+  if (severity === "fatal" || (severity === "retryable" && failureCounts.isOutOfRetries(error)))
+    return stop(lease, error);
+  return failureCounts.countAttempt() === "stop" ? stop(lease, noProgress(error.message)) : retry(error);
 }
 
 const isRetaining = ({ move }: MoveLease) => move.goal === "move" && move.switchedAt !== null;
@@ -99,7 +92,7 @@ function awaitsLogin(lease: MoveLease, { code }: MoveError): boolean {
   return code === "node-login-refused" && (isRetaining(lease) || lease.move.goal === "cancel");
 }
 
-/** The new owner is well without its old copy, so a move that only retains that is not failed. */
+/** The new owner does not need the old copy, so during `retain` only the reverse stream stops, and the move does not fail. */
 function stop(lease: MoveLease, error: MoveError): Promise<void> {
   return isRetaining(lease) && !lease.move.reverseStreamFault
     ? lease.stopReverseStream(error)

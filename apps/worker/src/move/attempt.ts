@@ -1,31 +1,33 @@
 import { setMaxListeners } from "node:events";
-import type { Progress as Report } from "@reshard/contract";
-import { type LedgerEntry, type Move, type MoveOptions, needsApproval } from "@reshard/contract";
+import {
+  type LedgerEntry,
+  type Move,
+  type MoveOptions,
+  needsApproval,
+  type Progress as Report,
+} from "@reshard/contract";
 import type { Control, Keyspace, MoveLease, Node } from "@reshard/control";
 import { refuseAtHomeSql } from "@reshard/layouts";
 import { type MoveNames, moveNames } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
 import { Brakes, NodeLink, type Supervisor } from "@reshard/replication";
-import { layoutFor } from "../layout/index.ts";
-import type { Layout } from "../layout/layout.ts";
-import { RequestedRestart } from "./faults.ts";
-import type { History } from "./history.ts";
+import { type FailureCounts, RequestedRestart } from "./failures.ts";
+import { layoutFor } from "./layout/index.ts";
+import type { Layout } from "./layout/layout.ts";
 import { Progress } from "./progress.ts";
-import { MoveStream, type StreamKind } from "./stream.ts";
 
 /** How long past the pause budget a cutover may run on after its attempt was told to end. */
 const SHIELD_GRACE_MS = 5000;
 
-interface Setting {
+/** What was read from the control database when the move was taken. */
+interface TakenMove {
+  lease: MoveLease;
   keyspace: Keyspace;
-  addressOf(node: string): Promise<NodeAddress>;
-  nodeOf(node: string): Promise<Node>;
-  /** Those who have a say in when a cutover may run. */
-  consent: Pick<Control, "holds" | "sidecars">;
   source: NodeAddress;
   target: NodeAddress;
   /** As the last attempt left it. */
   progress: Report | null;
+  failureCounts: FailureCounts;
 }
 
 /** One worker's turn at a move. Ending it cuts all its connections, so every wait in it ends too. */
@@ -33,11 +35,9 @@ export class Attempt implements Supervisor {
   readonly lease: MoveLease;
   readonly keyspace: Keyspace;
   readonly layout: Layout;
-  readonly addressOf: Setting["addressOf"];
-  readonly nodeOf: Setting["nodeOf"];
   readonly brakes: Brakes;
-  readonly consent: Setting["consent"];
-  readonly history: History;
+  readonly control: Pick<Control, "nodes" | "nodeAddress" | "holds" | "sidecars">;
+  readonly failureCounts: FailureCounts;
   readonly names: MoveNames;
   readonly from: NodeLink;
   readonly to: NodeLink;
@@ -45,29 +45,21 @@ export class Attempt implements Supervisor {
   readonly #ending = new AbortController();
   #shield: Promise<unknown> | undefined;
 
-  constructor(lease: MoveLease, setting: Setting, history: History, stop: AbortSignal) {
+  constructor(control: Attempt["control"], taken: TakenMove, stop: AbortSignal) {
+    const { lease, failureCounts } = taken;
     this.lease = lease;
-    this.keyspace = setting.keyspace;
-    this.layout = layoutFor(lease.move, setting.keyspace);
-    this.addressOf = setting.addressOf;
-    this.nodeOf = setting.nodeOf;
-    this.consent = setting.consent;
-    this.history = history;
+    this.keyspace = taken.keyspace;
+    this.layout = layoutFor(lease.move, taken.keyspace);
+    this.control = control;
+    this.failureCounts = failureCounts;
     this.names = moveNames(lease.move.id);
     setMaxListeners(0, this.signal, stop);
-    const whileRunning = { signal: this.signal };
-    stop.addEventListener(
-      "abort",
-      () => this.interrupt(new RequestedRestart("the worker is stopping")),
-      whileRunning,
-    );
-    lease.lost.addEventListener("abort", () => this.interrupt(lease.lost.reason), whileRunning);
-    this.from = this.#link(setting.source);
-    this.to = this.#link(setting.target);
-    this.progress = new Progress(lease, setting.progress, this.signal);
+    this.from = this.#link(taken.source);
+    this.to = this.#link(taken.target);
+    this.progress = new Progress(lease, taken.progress, this.signal);
     this.brakes = new Brakes(this);
-    if (lease.lost.aborted) this.interrupt(lease.lost.reason);
-    if (stop.aborted) this.interrupt(new RequestedRestart("the worker is stopping"));
+    this.#interruptOn(lease.lost, () => lease.lost.reason);
+    this.#interruptOn(stop, () => new RequestedRestart("the worker is stopping"));
   }
 
   get move(): Move {
@@ -98,6 +90,14 @@ export class Attempt implements Supervisor {
 
   get signal(): AbortSignal {
     return this.#ending.signal;
+  }
+
+  nodeOf(name: string): Promise<Node> {
+    return this.control.nodes.get(name);
+  }
+
+  addressOf(name: string): Promise<NodeAddress> {
+    return this.control.nodeAddress(name);
   }
 
   /** Writes to the ledger what is about to be made on a node. */
@@ -135,8 +135,8 @@ export class Attempt implements Supervisor {
   }
 
   /**
-   * From now on, a pause, a new goal or an option that comes too late for it ends the attempt.
-   * A failed move was taken only to settle its cutover.
+   * From now on the attempt ends if the operator pauses the move, changes its goal, or changes an option that cannot
+   * be applied to work under way. It ends at once for a failed move, which was taken only to recover its cutover.
    */
   obeyOperator(): void {
     const { goal } = this.move;
@@ -156,28 +156,22 @@ export class Attempt implements Supervisor {
     this.signal.throwIfAborted();
   }
 
-  /** Runs the steps with the nodes in the roles of `kind`. Their background work ends with them. */
-  async stream(kind: StreamKind, ...steps: ((stream: MoveStream) => Promise<void>)[]): Promise<void> {
-    this.history.begin(kind);
-    using stream = new MoveStream(this, kind);
-    try {
-      for (const step of steps) await step(stream);
-    } catch (error) {
-      throw this.end(error);
-    }
-  }
-
   /** A server notices a cut connection only when it next writes to it, which an index build does not. */
   async endSessions(): Promise<void> {
     await Promise.allSettled([this.from.endSessions(), this.to.endSessions()]);
   }
 
+  #interruptOn(signal: AbortSignal, reason: () => unknown): void {
+    if (signal.aborted) this.interrupt(reason());
+    signal.addEventListener("abort", () => this.interrupt(reason()), { signal: this.signal });
+  }
+
   #link(address: NodeAddress): NodeLink {
-    const isFeed = this.move.kind === "reference";
+    const isReference = this.move.kind === "reference";
     return new NodeLink(address, this, {
       isInUse: () => this.layout.sharesTables || address.name === this.owner.name,
-      blocksKeyChecks: isFeed,
-      refuseRowsSql: isFeed ? refuseAtHomeSql(this.move.keyspace, address.name) : undefined,
+      blocksKeyChecks: isReference,
+      refuseRowsSql: isReference ? refuseAtHomeSql(this.move.keyspace, address.name) : undefined,
     });
   }
 }

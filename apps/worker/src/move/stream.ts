@@ -12,7 +12,7 @@ const MAX_MISMATCHES = 100;
 /** `retained` streams back to a hidden old copy. `rollback` does the same on the way to a cutover. */
 export type StreamKind = "forward" | "retained" | "rollback";
 
-/** A stretch of an attempt in which one node, the source, owns the shards, and the other, the target, follows it. */
+/** A move's stream, from the node that owns the shards to the other. It reports to the move's lease. */
 export class MoveStream implements Stream {
   readonly attempt: Attempt;
   readonly key: string;
@@ -32,7 +32,7 @@ export class MoveStream implements Stream {
   readonly id: string;
   readonly signal: AbortSignal;
   readonly #over = new AbortController();
-  #heedless = false;
+  #ignoresBackground = false;
 
   constructor(attempt: Attempt, kind: StreamKind) {
     const { from, to, move } = attempt;
@@ -64,9 +64,9 @@ export class MoveStream implements Stream {
     return this.attempt.lineages;
   }
 
-  /** Whatever it takes to keep the old copy current, the operator sees it as `retain`. */
+  /** A retained stream goes through the phases too, but the operator sees them all as `retain`. */
   async enter(phase: Phase): Promise<void> {
-    this.attempt.history.enter(phase);
+    this.attempt.failureCounts.enter(phase);
     if (this.kind !== "retained") await Promise.all([this.lease.enter(phase), this.progress.report()]);
     // A move that waited for approval is no longer ready for it once it has to copy again.
     if (phase === "copy" && this.move.state === "ready") await this.lease.setState("running");
@@ -91,7 +91,7 @@ export class MoveStream implements Stream {
   isOutOfRetries(code: string): boolean {
     // Nobody would resume a stream of reference tables, so it makes a new slot however often it loses one.
     if (code === "slot-lost" && this.move.kind === "reference") return false;
-    return this.attempt.history.strikesOut({ code });
+    return this.attempt.failureCounts.isOutOfRetries({ code });
   }
 
   /** Writes to the ledger what is about to be made on a node. */
@@ -101,12 +101,12 @@ export class MoveStream implements Stream {
 
   /** Lets work run beside the phases. If it fails before the stream is over, the attempt ends. */
   background(work: Promise<unknown>): void {
-    work.catch((error) => this.#heedless || this.signal.aborted || this.attempt.interrupt(error));
+    work.catch((error) => this.#ignoresBackground || this.signal.aborted || this.attempt.interrupt(error));
   }
 
   /** From now on, a failure of the background work no longer ends the attempt. */
   ignoreBackground(): void {
-    this.#heedless = true;
+    this.#ignoresBackground = true;
   }
 
   abort(reason: unknown): void {
@@ -118,5 +118,21 @@ export class MoveStream implements Stream {
     this.progress.endStream();
     this.source.closeIdle();
     this.target.closeIdle();
+  }
+}
+
+/** Runs the steps with the nodes in the roles of `kind`. Their background work ends with them. */
+export async function runStream(
+  attempt: Attempt,
+  kind: StreamKind,
+  ...steps: ((stream: MoveStream) => Promise<void>)[]
+): Promise<void> {
+  attempt.failureCounts.begin(kind);
+  using stream = new MoveStream(attempt, kind);
+  try {
+    for (const step of steps) await step(stream);
+  } catch (error) {
+    // Closing the stream makes its background work fail, and that must not be taken for the cause.
+    throw attempt.end(error);
   }
 }
