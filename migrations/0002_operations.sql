@@ -18,6 +18,8 @@ CREATE UNLOGGED TABLE "reshard_control"."operations" (
 	"created_at" timestamp with time zone DEFAULT now() NOT NULL
 );
 --> statement-breakpoint
+ALTER TABLE "reshard_control"."migration_runs" DROP COLUMN "runner";--> statement-breakpoint
+ALTER TABLE "reshard_control"."migration_runs" DROP COLUMN "lease_until";--> statement-breakpoint
 ALTER TABLE "reshard_control"."idempotency_keys" ADD COLUMN "lease_key" bigint;--> statement-breakpoint
 ALTER TABLE "reshard_control"."plans" DROP COLUMN "runner", DROP COLUMN "runner_until";--> statement-breakpoint
 ALTER TABLE "reshard_control"."stats" DROP COLUMN "tried_at";--> statement-breakpoint

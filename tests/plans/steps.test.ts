@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { afterAll, expect, test } from "vitest";
 import { withdraw } from "../../apps/worker/src/balancer/look.ts";
-import { reshape } from "../../apps/worker/src/keyspaces/reshape/index.ts";
+import { reshape } from "../../apps/worker/src/keyspaces/routing.ts";
 import { advance } from "../../apps/worker/src/plans/advance.ts";
 import { chooseLaunches } from "../../apps/worker/src/plans/launch.ts";
 import { firstOrders } from "../../packages/contract/src/plans/verbs.ts";

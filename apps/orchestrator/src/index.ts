@@ -1,6 +1,5 @@
 import type { Routes } from "@reshard/contract";
 import type { Control } from "@reshard/control";
-import { together } from "@reshard/worker";
 import type { Logger } from "pino";
 import { pageRoutes } from "./dashboard/page.ts";
 import { recordChanges } from "./http/audit.ts";
@@ -9,7 +8,6 @@ import { addRoutes, linkPages } from "./http/handlers.ts";
 import { honourIdempotencyKeys } from "./http/idempotency.ts";
 import type { Listening, ServerSettings } from "./http/server.ts";
 import { createServer } from "./http/server.ts";
-import { startLoops } from "./loops.ts";
 import { collectFleetMetrics } from "./metrics/fleet.ts";
 import { serveMetrics } from "./metrics/route.ts";
 import { serveReference } from "./reference/index.ts";
@@ -58,8 +56,7 @@ export async function startOrchestrator(
   };
   addRoutes(api, handlers);
 
-  const server = await listen();
-  return { url: server.url, ...together([server, ...startLoops(control, log)]) };
+  return listen();
 }
 
 /** Health and metrics alone, for a process that has no orchestrator in it. */

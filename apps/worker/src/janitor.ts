@@ -1,8 +1,7 @@
 import type { Control } from "@reshard/control";
 import { messageOf } from "@reshard/postgres";
-import { ReshardError } from "@reshard/shardmap";
+import { hasCode, ReshardError } from "@reshard/shardmap";
 import { connectAsAttempt } from "@reshard/switchover";
-import { isLocked } from "./background.ts";
 import { recoverCutover } from "./move/recover.ts";
 
 const settleWithinMs = 15_000;
@@ -11,7 +10,7 @@ export async function alignReferenceStreams(control: Control, keyspace: string):
   const lock = { on: `keyspace ${keyspace}`, purpose: "the upkeep of reference feeds", waitMs: 250 } as const;
   await control.locks
     .hold(lock, () => control.feeds.align(keyspace))
-    .catch((error) => isLocked(error) || Promise.reject(error));
+    .catch((error) => hasCode(error, "lock-timeout") || Promise.reject(error));
 }
 
 /** Past the commit point, nobody can write to the shards until the target is opened. */

@@ -21,6 +21,8 @@ export type Topic =
   | "commands" // move's id; someone other than its holder has changed the move
   | "pauses" // keyspace
   | "survey" // none; the nodes' metrics are wanted again
+  | "unlocked" // a lock's subject
+  | "wanted" // a lock's subject; its holder is to give way
   | "requests"; // id of a requested operation that needs a runner in another process
 
 /** An SQL expression that announces a change when its transaction commits. */

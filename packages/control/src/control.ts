@@ -11,7 +11,7 @@ import { Homes } from "./homes.ts";
 import { IdempotencyKeys } from "./idempotency.ts";
 import { Keyspaces } from "./keyspaces.ts";
 import { Locks } from "./locks.ts";
-import { Migrations } from "./migrations/index.ts";
+import { Migrations } from "./migrations.ts";
 import { Moves } from "./moves.ts";
 import { Nodes } from "./nodes.ts";
 import { Operations } from "./operations/index.ts";

@@ -58,7 +58,7 @@ export async function visit<T>(
     timeoutMs,
   );
   const work = async (client: Client) => {
-    for (const { connected } of active) connected?.(node.name, lineageOf(await identifyNode(client)));
+    for (const scope of active) scope.connected?.(node.name, lineageOf(await identifyNode(client)));
     if (upgrade) await upgradeNode(client);
     return use(client);
   };

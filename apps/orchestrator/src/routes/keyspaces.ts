@@ -1,16 +1,5 @@
 import type { keyspaceRoutes, ReferenceView } from "@reshard/contract";
 import type { Control, Feed } from "@reshard/control";
-import { applyChange, siblingsOf } from "@reshard/shardmap";
-import {
-  changeHome,
-  changeLayout,
-  register,
-  rehearse,
-  reshape,
-  resolveChange,
-  unregister,
-  warnOfLocalTables,
-} from "@reshard/worker";
 import type { Handlers } from "../http/handlers.ts";
 import { disconnectSignal, pageOf } from "../http/handlers.ts";
 import { resourceId } from "../http/idempotency.ts";
@@ -22,9 +11,9 @@ export const keyspaceHandlers = (
   closing: AbortSignal,
 ): Handlers<typeof keyspaceRoutes> => ({
   async "POST /keyspaces"({ body }, reply) {
-    if (body.dryRun) return rehearse(control, body);
+    if (body.dryRun) return control.operations.request("rehearse-registration", body);
     reply.status(201);
-    return register(control, body);
+    return control.operations.request("register-keyspace", body);
   },
 
   "GET /keyspaces": async ({ query }) => pageOf(await control.keyspaces.list(), query),
@@ -32,13 +21,14 @@ export const keyspaceHandlers = (
   "GET /keyspaces/:name": ({ params }) => control.keyspaces.get(params.name),
 
   async "PATCH /keyspaces/:name"({ params: { name }, body: { layout, description } }) {
-    if (layout) await changeLayout(control, name, layout);
+    if (layout) await control.operations.request("change-layout", { keyspace: name, layout });
     return description === undefined
       ? control.keyspaces.get(name)
       : control.keyspaces.describe(name, description);
   },
 
-  "DELETE /keyspaces/:name": ({ params, query }) => unregister(control, params.name, query.force),
+  "DELETE /keyspaces/:name": ({ params, query }) =>
+    control.operations.request("unregister-keyspace", { keyspace: params.name, ...query }),
 
   async "GET /keyspaces/:name/references"({ params: { name }, query }) {
     await control.keyspaces.get(name);
@@ -58,32 +48,16 @@ export const keyspaceHandlers = (
 
   "GET /keyspaces/:name/route": ({ params, query }) => control.keyspaces.route(params.name, query.key),
 
-  async "POST /keyspaces/:name/routing"(request) {
-    const [{ name }, { generation, dryRun }, id] = [request.params, request.query, resourceId(request)];
-    // The map is read first. If an earlier try under the same id is published between the two reads, this
-    // try is left with a stale generation and is refused, and does not make the change twice.
-    const map = await control.keyspaces.map(name);
-    const made = await control.keyspaces.changes.withId(name, id);
-    if (made) return { change: made, apart: [], map: await control.keyspaces.map(name) };
-    const change = await resolveChange(control, name, request.body);
-    if (!dryRun)
-      return {
-        change,
-        apart: [],
-        map: await reshape(control, name, change, generation ?? map.generation ?? 1, id),
-      };
-    const apart = siblingsOf(map, change).filter(
-      (group) => new Set(group.map((id) => map.shards[id]?.node)).size > 1,
-    );
-    return { change, apart, map: apart.length > 0 ? null : applyChange(map, change) };
-  },
+  "POST /keyspaces/:name/routing": (request) =>
+    control.operations.request("change-routing", {
+      ...request.query,
+      keyspace: request.params.name,
+      id: resourceId(request),
+      request: request.body,
+    }),
 
-  async "POST /keyspaces/:name/home"({ params, body: { node, ...options } }) {
-    const { layout } = await control.keyspaces.get(params.name);
-    const pauseMs = await changeHome(control, params.name, node, options);
-    if (pauseMs === null) return { home: node, pauseMs, warnings: [] };
-    return { home: node, pauseMs: Math.round(pauseMs), warnings: warnOfLocalTables(layout) };
-  },
+  "POST /keyspaces/:name/home": ({ params, body }) =>
+    control.operations.request("change-home", { keyspace: params.name, ...body }),
 });
 
 /** How one node's copy of the reference tables stands. */

@@ -1,7 +1,7 @@
 import type { planRoutes } from "@reshard/contract";
 import type { Control, Plan } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
-import { commandPlan, proposePlan, setOptions, startPlan } from "@reshard/worker";
+import { commandPlan, setOptions } from "@reshard/worker";
 import { omit } from "es-toolkit";
 import type { Handlers } from "../http/handlers.ts";
 import { verbHandlers } from "../http/handlers.ts";
@@ -14,7 +14,9 @@ export function planHandlers(control: Control): Handlers<typeof planRoutes> {
   return {
     async "POST /plans"(request, reply) {
       const id = resourceId(request);
-      const plan = (await plans.find(id)) ?? (await proposePlan(control, id, request.body));
+      const plan =
+        (await plans.find(id)) ??
+        (await control.operations.request("propose-plan", { id, request: request.body }));
       reply.header("location", `/plans/${id}`);
       return show(plan);
     },
@@ -29,7 +31,8 @@ export function planHandlers(control: Control): Handlers<typeof planRoutes> {
 
     "PATCH /plans/:id": async ({ params, body }) => show(await setOptions(control, params.id, body)),
 
-    "POST /plans/:id/start": async ({ params }) => show(await startPlan(control, params.id)),
+    "POST /plans/:id/start": async ({ params }) =>
+      show(await control.operations.request("start-plan", params.id)),
 
     ...verbHandlers("plans", async (id, verb) => show(await commandPlan(control, id, verb))),
 

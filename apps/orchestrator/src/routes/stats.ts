@@ -1,7 +1,6 @@
 import { measureRequest, type statsRoutes } from "@reshard/contract";
 import type { Control, ShardFigures, StoredStats } from "@reshard/control";
 import { loadOf } from "@reshard/units";
-import { measure, recentStats } from "@reshard/worker";
 import type { Handlers } from "../http/handlers.ts";
 import { pageOf } from "../http/handlers.ts";
 import { showShard, showStats } from "../stats-view.ts";
@@ -11,17 +10,26 @@ export function statsHandlers(control: Control, closing: AbortSignal): Handlers<
     const reserved = new Set((await control.plans.reservations.list()).map(({ node }) => node));
     return showStats(keyspace, stats, await control.nodes.list(), reserved);
   }
+  /** The stored measurement if it is of the current map and young enough, or else a new one. */
+  async function recent(keyspace: string, maxAgeMs: number): Promise<StoredStats> {
+    const [{ version }, last] = await Promise.all([
+      control.keyspaces.get(keyspace),
+      control.stats.latest(keyspace),
+    ]);
+    if (last?.measurement.version === version && last.ageMs <= maxAgeMs) return last;
+    return control.operations.request("refresh-stats", { keyspace, maxAgeMs });
+  }
   return {
     "GET /keyspaces/:name/stats": async ({ params: { name }, query }) =>
-      show(name, await recentStats(control, name, query.maxAge * 1000)),
+      show(name, await recent(name, query.maxAge * 1000)),
 
     async "POST /keyspaces/:name/stats"({ params: { name }, body }) {
       const watchMs = measureRequest.parse(body ?? {}).seconds * 1000;
-      return show(name, await measure(control, name, { watchMs, signal: closing }));
+      return show(name, await control.operations.request("measure", { keyspace: name, watchMs }, closing));
     },
 
     async "GET /keyspaces/:name/stats/shards"({ params, query: { maxAge, node, sort, ...page } }) {
-      const { measurement } = await recentStats(control, params.name, maxAge * 1000);
+      const { measurement } = await recent(params.name, maxAge * 1000);
       const rank = (shard: ShardFigures) =>
         sort === "id" ? -shard.id : sort === "load" ? loadOf(shard) : shard[sort];
       const shards = measurement.shards.filter((shard) => !node || shard.node === node);

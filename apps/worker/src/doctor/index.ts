@@ -2,8 +2,8 @@
 import type { Diagnosis, DoctorReport } from "@reshard/contract";
 import type { Control } from "@reshard/control";
 import { messageOf } from "@reshard/postgres";
+import { hasCode } from "@reshard/shardmap";
 import pMap from "p-map";
-import { isLocked } from "../background.ts";
 import { changeKeyspace, throwIfInterrupted } from "../keyspaces/changing.ts";
 import { checkMaps, checkUnregisteredKeyspaces } from "./checks/keyspaces.ts";
 import { checkHandovers, checkMoveRecords, checkOrphans } from "./checks/moves.ts";
@@ -109,7 +109,7 @@ export async function repair(control: Control, wanted = (_: Problem) => true): P
     visited.add(name);
     return changeKeyspace(control, name, "the doctor's repairs", () => repairKeyspace(name), {
       waitMs: LOCK_WAIT_MS,
-    }).catch((error) => isLocked(error) || Promise.reject(error));
+    }).catch((error) => hasCode(error, "lock-timeout") || Promise.reject(error));
   }
   for (;;) {
     const names = new Set((await runChecks(control)).flat().filter(isDue).map(lockOf)).difference(visited);

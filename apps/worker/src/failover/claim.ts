@@ -32,13 +32,11 @@ export async function claim(
 ): Promise<Placement[]> {
   // Taking the locks cuts short other work on the keyspace, which a claim that is refused must not do.
   await rehearse(control, name, keyspace, ids);
-  const [{ locks }, purpose] = [control, "a claim" as const];
-  return locks.hold({ on: `claims in ${keyspace}`, purpose }, () =>
-    locks.hold({ on: `the region of ${name}`, purpose, shared: true }, () =>
-      changeKeyspace(control, keyspace, purpose, () => carryOut(control, name, keyspace, ids), {
-        nodes: [name],
-      }),
-    ),
+  const purpose = "a claim";
+  return control.locks.hold({ on: `the region of ${name}`, purpose, shared: true }, () =>
+    changeKeyspace(control, keyspace, purpose, () => carryOut(control, name, keyspace, ids), {
+      nodes: [name],
+    }),
   );
 }
 

@@ -1,40 +1,14 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import { setTimeout as sleep } from "node:timers/promises";
-import type { Control, Node } from "@reshard/control";
-import { lineageOf, withConnectionScope } from "@reshard/node";
+import type { Control, LockRequest, Node } from "@reshard/control";
+import { type ConnectionScope, lineageOf, withConnectionScope } from "@reshard/node";
 import { ReshardError } from "@reshard/shardmap";
 
-type Purpose = Parameters<Control["locks"]["hold"]>[0]["purpose"];
-
-export interface ChangeOptions {
+interface ChangeOptions extends Pick<LockRequest, "waitMs" | "signal"> {
   /** The nodes that it may give their first shards, which cannot be removed meanwhile. */
   nodes?: string[];
-  waitMs?: number;
 }
 
-interface Change {
-  /** Aborts when the keyspace's lock is lost, or a claim wants it. */
-  stopped: AbortSignal;
-  /** The nodes as they were when it began. */
-  known: Map<string, Node>;
-  visits: Map<string, Visits>;
-}
-
-/** A change's connections to one node. */
-interface Visits {
-  /** The servers and timelines that they led to. */
-  lineages: Set<string>;
-  /** Aborts when the node has become another server than that. */
-  replaced: AbortController;
-}
-
-const POLL_MS = 250;
-
-/** Lets each connection to a node, however deep in a change it is made, end with that change's right to work. */
 const current = new AsyncLocalStorage<Change>();
-
-const interrupted = (purpose: string, cause: string) =>
-  new ReshardError("interrupted", `${cause}, which cut short ${purpose}`, "Send the request again.");
 
 /**
  * Runs slow work on a keyspace under that keyspace's lock. Urgent requests do not wait for it but cut it short:
@@ -44,68 +18,86 @@ const interrupted = (purpose: string, cause: string) =>
 export function changeKeyspace<T>(
   control: Control,
   name: string,
-  purpose: Purpose,
+  purpose: LockRequest["purpose"],
   work: () => Promise<T>,
-  { nodes = [], waitMs }: ChangeOptions = {},
+  { nodes = [], ...wait }: ChangeOptions = {},
 ): Promise<T> {
-  const { locks } = control;
-  const run = async (lost: AbortSignal) => {
-    const [claimed, over] = [new AbortController(), new AbortController()];
-    const known = new Map((await control.nodes.list()).map((node) => [node.name, node]));
-    const change: Change = { stopped: AbortSignal.any([lost, claimed.signal]), known, visits: new Map() };
-    const poll = async () => {
-      await noticeFailovers(control, change);
-      if (purpose !== "a claim" && (await locks.holders([`claims in ${name}`])).size > 0)
-        claimed.abort(interrupted(purpose, `Shards of ${name} are being claimed`));
-    };
-    const watch = async () => {
-      // If the control database fails, the lock is lost too.
-      while (await sleep(POLL_MS, true, { signal: over.signal }).catch(() => false))
-        await poll().catch(() => {});
-    };
-    void watch();
-    const scope = {
-      signalFor: (node: string) => AbortSignal.any([change.stopped, visitsTo(change, node).replaced.signal]),
-      connected: (node: string, lineage: string) => visitsTo(change, node).lineages.add(lineage),
-    };
-    return current.run(change, () => withConnectionScope(scope, work)).finally(() => over.abort());
+  const { locks, changes } = control;
+  const run = async (signal: AbortSignal) => {
+    const change = new Change(control, signal, await control.nodes.list());
+    // `publish` checks again, so a check that fails here only lets the work go on for longer.
+    using _watch = changes.on(["nodes"], undefined, () => void change.noticeFailovers().catch(() => {}));
+    return await current.run(change, () => withConnectionScope(change, work));
   };
   // The innermost call takes the last lock.
   const locked = [...new Set(nodes)].sort().reduceRight(
-    (inner, node) => () => locks.hold({ on: `node ${node}`, purpose, shared: true, waitMs }, inner),
-    () => locks.hold({ on: `keyspace ${name}`, purpose, waitMs }, run),
+    (inner, node) => () => locks.hold({ ...wait, on: `node ${node}`, purpose, shared: true }, inner),
+    () => locks.hold({ ...wait, on: `keyspace ${name}`, purpose }, run),
   );
   return locked();
 }
 
-/** Writes a change's result under the fleet's lock, unless the change has been cut short. */
 export function publish<T>(control: Control, write: () => Promise<T>): Promise<T> {
-  return control.exclusively(async () => {
-    const change = current.getStore();
-    if (change) await noticeFailovers(control, change);
-    for (const { replaced } of change?.visits.values() ?? []) replaced.signal.throwIfAborted();
-    throwIfInterrupted();
-    return write();
-  });
+  return current.getStore()?.publish(write) ?? control.exclusively(write);
 }
 
 export function throwIfInterrupted(): void {
-  current.getStore()?.stopped.throwIfAborted();
+  current.getStore()?.signal.throwIfAborted();
 }
 
-function visitsTo(change: Change, node: string): Visits {
-  const visits = change.visits.get(node) ?? { lineages: new Set(), replaced: new AbortController() };
-  change.visits.set(node, visits);
-  return visits;
-}
+/** Slow work that holds a keyspace's lock. */
+export class Change implements ConnectionScope {
+  /** Aborts when the keyspace's lock is lost, or a claim wants it. */
+  readonly signal: AbortSignal;
+  readonly #control: Pick<Control, "nodes" | "exclusively">;
+  /** Each node as it was at the start, with the servers and timelines that the work's connections have led to. */
+  readonly #nodes: Map<
+    string,
+    { before: Node; used: boolean; lineages: Set<string>; replaced: AbortController }
+  >;
 
-async function noticeFailovers(control: Control, { known, visits }: Change): Promise<void> {
-  for (const node of await control.nodes.list()) {
-    const [before, visited] = [known.get(node.name), visits.get(node.name)];
-    // Another password or name of the same server leaves promotedAt as it is.
-    if (!before || !visited || Number(before.promotedAt) === Number(node.promotedAt)) continue;
-    // A promotion behind the same URL is recorded a moment late, when work may have begun on the new server.
-    if (before.url !== node.url || visited.lineages.values().some((lineage) => lineage !== lineageOf(node)))
-      visited.replaced.abort(interrupted("the work on it", `Node ${node.name} has failed over`));
+  constructor(control: Pick<Control, "nodes" | "exclusively">, signal: AbortSignal, nodes: Node[]) {
+    this.signal = signal;
+    this.#control = control;
+    this.#nodes = new Map(
+      nodes.map((before) => [
+        before.name,
+        { before, used: false, lineages: new Set(), replaced: new AbortController() },
+      ]),
+    );
+  }
+
+  /** Writes a result to the control database under the fleet's lock, unless the change has been cut short. */
+  publish<T>(write: () => Promise<T>): Promise<T> {
+    return this.#control.exclusively(async () => {
+      await this.noticeFailovers();
+      for (const { replaced } of this.#nodes.values()) replaced.signal.throwIfAborted();
+      this.signal.throwIfAborted();
+      return write();
+    });
+  }
+
+  signalFor(name: string): AbortSignal {
+    const node = this.#nodes.get(name);
+    if (!node) return this.signal;
+    node.used = true;
+    return AbortSignal.any([this.signal, node.replaced.signal]);
+  }
+
+  connected(name: string, lineage: string): void {
+    this.#nodes.get(name)?.lineages.add(lineage);
+  }
+
+  async noticeFailovers(): Promise<void> {
+    for (const now of await this.#control.nodes.list()) {
+      const node = this.#nodes.get(now.name);
+      // Another password or name of the same server leaves promotedAt as it is.
+      if (!node?.used || Number(node.before.promotedAt) === Number(now.promotedAt)) continue;
+      // A promotion behind the same URL is recorded a moment late, when work may have begun on the new server.
+      if (node.before.url === now.url && node.lineages.values().every((seen) => seen === lineageOf(now)))
+        continue;
+      const message = `Node ${now.name} has failed over, which cut short the work on it`;
+      node.replaced.abort(new ReshardError("interrupted", message, "Send the request again."));
+    }
   }
 }

@@ -2,11 +2,14 @@ import type { KeyspaceRequest, Rehearsal } from "@reshard/contract";
 import { maxFindings } from "@reshard/contract";
 import type { Control, Keyspace, Node, Placement } from "@reshard/control";
 import type { Adoption } from "@reshard/layouts";
-import { layoutOf } from "@reshard/layouts";
-import type { Routing, RowsLayout } from "@reshard/shardmap";
+import { inspect, layoutOf } from "@reshard/layouts";
+import { blame } from "@reshard/node";
+import { type NodeAddress, withClient } from "@reshard/postgres";
+import type { Inspection, InspectionRequest, Routing, RowsLayout } from "@reshard/shardmap";
 import { type Finding, ReshardError, refuse, regionOf } from "@reshard/shardmap";
 import { changeKeyspace, publish } from "./changing.ts";
 
+/** Registers a keyspace, adopting its data where it is. */
 export async function register(control: Control, request: KeyspaceRequest): Promise<Keyspace> {
   const { name, routing, description } = request;
   const adopt = async () => {
@@ -49,7 +52,7 @@ async function plan(control: Control, request: KeyspaceRequest): Promise<Adoptio
     );
   }
   const nodes = await (wanted
-    ? Promise.all(wanted.map((node) => control.nodeAddress(node)))
+    ? Promise.all(wanted.map((node) => control.nodes.address(node)))
     : control.nodes.addresses());
   if (nodes.length === 0)
     throw new ReshardError(
@@ -104,4 +107,17 @@ export function changeLayout(control: Control, name: string, wanted: RowsLayout)
     await publish(control, () => control.keyspaces.setLayout(name, layout));
     await control.feeds.align(name);
   });
+}
+
+/** Drafts a keyspace of the `rows` layout for a node's tables. It only reads, for as long as that takes. */
+export async function inspectNode(
+  node: NodeAddress,
+  request: InspectionRequest,
+  signal: AbortSignal,
+): Promise<Inspection> {
+  const found = await withClient(node, (client) => inspect(client, request), { signal }).catch(
+    blame(node.name),
+  );
+  const { name, ...rest } = found.draft;
+  return { ...found, draft: { name, nodes: [node.name], ...rest } };
 }

@@ -1,9 +1,16 @@
-import type { Control, Keyspace } from "@reshard/control";
+import type { Control, Feed, Keyspace } from "@reshard/control";
 import { layoutOf } from "@reshard/layouts";
-import { atLength, cannotConnect, onNode, readOwnership } from "@reshard/node";
+import {
+  atLength,
+  cannotConnect,
+  ifUnreachable,
+  onNode,
+  readCluster,
+  readOwnership,
+  removeFeed,
+} from "@reshard/node";
 import { ReshardError } from "@reshard/shardmap";
-import { changeKeyspace, publish } from "./changing.ts";
-import { endFeeds } from "./end-feeds.ts";
+import { changeKeyspace, publish, throwIfInterrupted } from "./changing.ts";
 
 /** Removes what reshard keeps about a keyspace. The shards' data stays where it is. */
 export function unregister(control: Control, name: string, force: boolean): Promise<Keyspace> {
@@ -20,27 +27,55 @@ async function forget(control: Control, name: string, force: boolean): Promise<K
       "Finish or cancel that move first.",
     );
   }
-  const nodes = await control.nodes.addresses();
-  const involved = await Promise.all(
-    nodes.map((node) =>
-      onNode(node, readOwnership).then(
-        (rows) => (rows.some((row) => row.keyspace === name) ? [node] : []),
-        (error) => {
-          if (!cannotConnect(error)) throw error;
-          if (force) return [];
-          throw new ReshardError(
-            error.code,
-            error.message,
-            "Bring the node back. If it is gone for good, force the removal, which skips it.",
-          );
-        },
-      ),
-    ),
-  );
+  const { nodes, failures } = await readCluster(await control.nodes.addresses(), {
+    ownership: readOwnership,
+  });
+  for (const { error } of failures) {
+    if (!cannotConnect(error)) throw error;
+    const hint = "Bring the node back. If it is gone for good, force the removal, which skips it.";
+    if (!force) throw new ReshardError(error.code, error.message, hint);
+  }
+  const involved = nodes.filter(({ ownership }) => ownership.some((row) => row.keyspace === name));
   const { registration } = layoutOf(name, keyspace);
-  for (const node of involved.flat()) await onNode(node, registration.confirmRemovable);
+  for (const { node } of involved) await onNode(node, registration.confirmRemovable);
   await endFeeds(control, (feed) => feed.keyspace === name, force);
-  for (const node of involved.flat()) await atLength(node, registration.remove);
+  for (const { node } of involved) await atLength(node, registration.remove);
   await publish(control, () => control.keyspaces.remove(name));
   return keyspace;
+}
+
+const END_WITHIN_MS = 20_000;
+const FORCED_END_WITHIN_MS = 3000;
+
+/**
+ * Ends streams of reference tables, and waits until a worker has taken them off their nodes. With `force`, it does that
+ * itself if no worker does. Call it with their keyspace's lock, or they would be started again.
+ */
+export async function endFeeds(
+  { feeds, nodes, changes }: Pick<Control, "feeds" | "nodes" | "changes">,
+  chosen: (feed: Feed) => boolean,
+  force: boolean,
+): Promise<void> {
+  const remaining = async () => (await feeds.list()).filter(chosen);
+  using watch = changes.watch(["moves"]);
+  for (const { id } of await remaining()) await feeds.end(id);
+  const timeout = AbortSignal.timeout(force ? FORCED_END_WITHIN_MS : END_WITHIN_MS);
+  while (!timeout.aborted && (await remaining()).length > 0) {
+    throwIfInterrupted();
+    await watch.next(timeout, 250);
+  }
+
+  for (const feed of await remaining()) {
+    if (!force) {
+      throw new ReshardError(
+        "feed-not-ended",
+        `The stream of ${feed.keyspace}'s reference tables to node ${feed.to} has not ended: ${feed.error?.message ?? "no worker finished it in time"}`,
+        "Make sure that a worker runs and can reach both nodes, and try again.",
+      );
+    }
+    await feeds.abandon(feed.id);
+    for (const node of [feed.from, feed.to]) {
+      await removeFeed(await nodes.address(node), feed.id).catch(ifUnreachable(null));
+    }
+  }
 }

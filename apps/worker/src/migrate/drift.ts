@@ -1,23 +1,15 @@
-import type { Page } from "@reshard/contract";
-import { type Drift, somePlaces } from "@reshard/contract";
-import type { Control } from "@reshard/control";
-import type { MigrationTarget } from "@reshard/layouts";
-import { layoutOf } from "@reshard/layouts";
+import { type Drift, type Page, somePlaces } from "@reshard/contract";
+import { type Fleet, layoutOf, type MigrationTarget } from "@reshard/layouts";
 import { atLength, inStages } from "@reshard/node";
-import { byName } from "@reshard/postgres";
-import { readDefinitions } from "./definitions.ts";
+import { byName, catalogQuery, ident, literal, type Queryable, rows, transaction } from "@reshard/postgres";
 
 const NODES_AT_ONCE = 8;
 const MAX_VARIANTS = 20;
 
 /** How the shards differ from each other: in what they have recorded, and in what they are. */
-export async function reportDrift(
-  control: Control,
-  keyspace: string,
-  { limit, offset }: Page,
-): Promise<Drift> {
-  const map = await control.keyspaces.map(keyspace);
-  const targets = await layoutOf(keyspace, map).migrations.findTargets(map, control);
+export async function reportDrift(fleet: Fleet, keyspace: string, { limit, offset }: Page): Promise<Drift> {
+  const map = await fleet.keyspaces.map(keyspace);
+  const targets = await layoutOf(keyspace, map).migrations.findTargets(map, fleet);
   const migrations = compareRecords(targets);
   const differing = await compareDefinitions(targets);
   const level = migrations.every(
@@ -82,4 +74,19 @@ async function compareDefinitions(targets: MigrationTarget[]) {
     .filter(([, variants]) => [...variants.values()][0]?.length !== targets.length)
     .map(([object, variants]) => ({ object, name: object, variants }))
     .sort(byName);
+}
+
+const DEFINITIONS = catalogQuery(new URL("definitions.sql", import.meta.url));
+
+/** Each object in the schemas with its definition, in words that are the same for shards that are alike. */
+async function readDefinitions(client: Queryable, schemas: string[]): Promise<Map<string, string>> {
+  // PostgreSQL leaves out the schema of whatever the path finds. Printing a view locks its tables.
+  const path = literal(schemas.length === 1 ? ident(...schemas) : "");
+  const begin = `begin read only; select set_config('search_path', ${path}, true); set local lock_timeout = '10s'`;
+  const found = await transaction(
+    client,
+    () => rows<{ object: string; definition: string }>(client, DEFINITIONS, [schemas]),
+    { begin },
+  );
+  return new Map(found.map(({ object, definition }) => [object, definition]));
 }

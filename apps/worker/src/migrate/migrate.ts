@@ -1,23 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { RunOptions, RunProgress } from "@reshard/contract";
-import type { Control } from "@reshard/control";
+import { type MigrationPreview, type RunOptions, type RunProgress, somePlaces } from "@reshard/contract";
+import type { Control, RunRequest } from "@reshard/control";
 import type { Layout, MigrationTarget } from "@reshard/layouts";
 import { layoutOf } from "@reshard/layouts";
 import type { ApplyOptions } from "@reshard/node";
 import { emitMarker, findPending, hasConfirmed, moveNames, onNode } from "@reshard/node";
-import { type MigrationFile, readMigrations } from "@reshard/postgres";
+import { readMigrations } from "@reshard/postgres";
 import { type Finding, ReshardError, refuse } from "@reshard/shardmap";
 import { sum } from "@reshard/units";
 import { changeLayout } from "../keyspaces/register.ts";
 
-interface Request {
-  keyspace: string;
-  files: MigrationFile[];
-  options: RunOptions;
-}
-
 /** Reads the files and the nodes, and refuses what can be refused without running anything. */
-export async function prepare(control: Control, { keyspace, files, options }: Request) {
+async function prepare(control: Control, { keyspace, files, options }: RunRequest) {
   const [map, migrations] = [await control.keyspaces.map(keyspace), await readMigrations(files)];
   const layout = layoutOf(keyspace, map);
   const all = await layout.migrations.findTargets(map, control);
@@ -25,10 +19,23 @@ export async function prepare(control: Control, { keyspace, files, options }: Re
   return { layout, migrations, targets: findPending(all, migrations, options) };
 }
 
+/** Lists what a run would apply, or refuses it. */
+export async function previewMigrations(control: Control, request: RunRequest): Promise<MigrationPreview> {
+  const { migrations, targets } = await prepare(control, request);
+  const lacks = targets.flatMap(({ name, lacks }) => lacks.map((migration) => ({ migration, name })));
+  const lacking = Map.groupBy(lacks, ({ migration }) => migration);
+  return {
+    pending: migrations.flatMap((migration) => {
+      const on = somePlaces(lacking.get(migration)?.map(({ name }) => name) ?? []);
+      return on.count > 0 ? { name: migration.name, transactions: migration.steps.length, on } : [];
+    }),
+  };
+}
+
 /** The whole run. It starts from what the nodes have recorded, so resuming is the same as starting. */
 export async function migrate(
   control: Control,
-  request: Request,
+  request: RunRequest,
   signal: AbortSignal,
   report: (progress: RunProgress) => void,
 ): Promise<void> {
@@ -78,7 +85,7 @@ async function awaitFeed(control: Control, keyspace: string, node: string, optio
     );
   let feed = await findFeed();
   if (!feed) return;
-  const home = await control.nodeAddress(feed.from);
+  const home = await control.nodes.address(feed.from);
   const marker = await onNode(home, emitMarker);
   const giveUpAt = performance.now() + Math.max(options.retryForMs, 30_000);
   for (; feed; feed = await findFeed()) {

@@ -1,9 +1,18 @@
 import { isDeepStrictEqual } from "node:util";
 import { MAX_NODES } from "@reshard/contract";
 import type { Control, NewNode, Node } from "@reshard/control";
-import { type Client, cannotConnect, identifyNode, isSameDatabase, withoutUpgrade } from "@reshard/node";
+import {
+  type Client,
+  cannotConnect,
+  identifyNode,
+  isSameDatabase,
+  readCluster,
+  withConnectionScope,
+  withoutUpgrade,
+} from "@reshard/node";
 import { type NodeAddress, retry } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
+import type { Logger } from "pino";
 
 export type Server = Pick<Node, "identity" | "timeline">;
 
@@ -22,6 +31,16 @@ export function addNode(
       return nodes.save({ ...node, ...server });
     });
   });
+}
+
+/** Upgrades the `reshard` schema on nodes that nothing else touches: at the start, and after one was down or restored. */
+export async function upgradeNodes(nodes: Control["nodes"], signal: AbortSignal, log: Logger): Promise<void> {
+  const addresses = await nodes.addresses();
+  const { failures } = await withConnectionScope({ signalFor: () => signal }, () =>
+    readCluster(addresses, {}, { upgrade: true }),
+  );
+  for (const { node, error } of failures.filter(({ error }) => !cannotConnect(error)))
+    log.warn({ node: node.name, reason: error.message }, "the node's schema could not be upgraded");
 }
 
 function refuseNewcomer(name: string, fleet: Node[]): Node[] {

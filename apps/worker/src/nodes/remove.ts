@@ -1,9 +1,9 @@
 import type { Control, Feed, Node } from "@reshard/control";
 import { layoutOf } from "@reshard/layouts";
-import { atLength, ifUnreachable, onNode, readOwnership } from "@reshard/node";
+import { atLength, ifUnreachable, onNode, readOwnership, withConnectionScope } from "@reshard/node";
 import { ReshardError } from "@reshard/shardmap";
 import { changeKeyspace } from "../keyspaces/changing.ts";
-import { endFeeds } from "../keyspaces/end-feeds.ts";
+import { endFeeds } from "../keyspaces/unregister.ts";
 import { readUse, type Use } from "./use.ts";
 
 const purpose = "a node's removal";
@@ -16,12 +16,12 @@ export async function removeNode(control: Control, name: string): Promise<Node> 
     return node;
   };
   await confirmUnused();
-  return control.locks.hold({ on: `node ${name}`, purpose }, async (lost) => {
-    await release(control, name, confirmUnused);
+  return control.locks.hold({ on: `node ${name}`, purpose }, async (signal) => {
+    await withConnectionScope({ signalFor: () => signal }, () => release(control, name, confirmUnused));
     // A move to it may have started meanwhile.
     return control.exclusively(async () => {
       const node = await confirmUnused();
-      lost.throwIfAborted();
+      signal.throwIfAborted();
       await control.nodes.remove(name);
       return node;
     });

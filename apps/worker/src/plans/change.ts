@@ -1,6 +1,6 @@
 import type { Control, Plan } from "@reshard/control";
 import { changeHome, findObstacle } from "../keyspaces/home/index.ts";
-import { reshape } from "../keyspaces/reshape/index.ts";
+import { reshape } from "../keyspaces/routing.ts";
 import { optionsIn } from "./commands.ts";
 
 /** What the plan's one step that is no move has to wait for. */

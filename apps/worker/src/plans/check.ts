@@ -2,7 +2,7 @@ import type { PlanMoveOptions, PlannedMove } from "@reshard/contract";
 import type { Control } from "@reshard/control";
 import { type Finding, ReshardError } from "@reshard/shardmap";
 import pMap from "p-map";
-import { propose } from "../move/proposal/propose.ts";
+import { propose } from "../move/start.ts";
 
 const TARGETS_AT_ONCE = 4;
 const MAX_FINDINGS = 200;

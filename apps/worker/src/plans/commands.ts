@@ -2,7 +2,7 @@ import type { PlanMoveOptions, Verb } from "@reshard/contract";
 import { changesOf, firstOrders, type OptionsRequest, ordersAfter, wrongState } from "@reshard/contract";
 import type { Control, Plan, PlanChanges, Reservation } from "@reshard/control";
 import { ReshardError, refuse } from "@reshard/shardmap";
-import { refuseUnjoinable } from "../move/proposal/propose.ts";
+import { refuseUnjoinable } from "../move/start.ts";
 import { checkMoves } from "./check.ts";
 
 const CHECK_HOLDS_MS = 60_000;

@@ -10,7 +10,7 @@ import {
   shardOf,
 } from "@reshard/shardmap";
 import { loadOf, noFigures } from "@reshard/units";
-import { resolveChange } from "../keyspaces/reshape/index.ts";
+import { resolveChange } from "../keyspaces/routing.ts";
 import { otherKeyspaces, shardIn } from "./goals.ts";
 import { type Outline, place } from "./outline.ts";
 import { awaitsMoves, changeOf } from "./rule-goals.ts";

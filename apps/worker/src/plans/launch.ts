@@ -1,8 +1,7 @@
 import type { Move, PlannedMove } from "@reshard/contract";
 import type { Control, Plan } from "@reshard/control";
 import { describeWindow, isWithin, ReshardError, refuse, type ShardMap } from "@reshard/shardmap";
-import { recordMove, whileSteady } from "../move/proposal/create.ts";
-import { propose } from "../move/proposal/propose.ts";
+import { propose, recordMove, whileSteady } from "../move/start.ts";
 import { isShortOfSlots } from "./check.ts";
 import { optionsIn, reservedError, reservedSince } from "./commands.ts";
 import { Traffic } from "./decide.ts";

@@ -8,7 +8,7 @@ import {
   type RuleChange,
   siblingsOf,
 } from "@reshard/shardmap";
-import { resolveChange } from "../keyspaces/reshape/index.ts";
+import { resolveChange } from "../keyspaces/routing.ts";
 import { shardIn } from "./goals.ts";
 import type { Outline } from "./outline.ts";
 import type { Situation, WeighedShard } from "./situation.ts";

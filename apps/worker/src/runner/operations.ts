@@ -5,9 +5,23 @@ import { diagnose, repair } from "../doctor/index.ts";
 import { claim } from "../failover/claim.ts";
 import { resolveFailover, watchNodes } from "../failover/watch.ts";
 import { alignReferenceStreams } from "../janitor.ts";
+import { createKeyspace } from "../keyspaces/create.ts";
+import { finishUnfinishedChange, requestHome } from "../keyspaces/home/request.ts";
+import { changeLayout, inspectNode, register, rehearse } from "../keyspaces/register.ts";
+import { changeRouting } from "../keyspaces/routing.ts";
+import { unregister } from "../keyspaces/unregister.ts";
+import { reportDrift } from "../migrate/drift.ts";
+import { previewMigrations } from "../migrate/migrate.ts";
+import { runMigrations } from "../migrate/run.ts";
+import { refuseUnjoinable, rehearseMove, startMove } from "../move/start.ts";
+import { addNode, upgradeNodes } from "../nodes/add.ts";
+import { removeNode } from "../nodes/remove.ts";
+import { changeNode } from "../nodes/set.ts";
 import { runPlan } from "../plans/advance.ts";
+import { startPlan } from "../plans/commands.ts";
+import { proposePlan } from "../plans/draft.ts";
 import { protections } from "../protections.ts";
-import { measure } from "../stats/measure.ts";
+import { measure, recentStats } from "../stats/measure.ts";
 import { surveyNodes } from "../survey.ts";
 import { deliver } from "../webhooks/deliver.ts";
 import type { BackgroundOperation, RequestHandlers } from "./handlers.ts";
@@ -20,7 +34,33 @@ export const requestHandlers: RequestHandlers = {
   diagnose: (_, { control }) => diagnose(control),
   repair: (_, { control }) => repair(control),
   "claim-shards": ({ node, keyspace, shards }, { control }) => claim(control, node, keyspace, shards),
-  ping: async (text) => text,
+
+  "add-node": (node, { control }) => addNode(control, { ...node, weight: node.weight ?? 1 }),
+  "change-node": ({ name, force = false, ...changes }, { control }) =>
+    changeNode(control, name, changes, force),
+  "remove-node": (name, { control }) => removeNode(control, name),
+  "inspect-node": async ({ node, request }, { control, signal }) =>
+    inspectNode(await control.nodes.address(node), request, signal),
+
+  "register-keyspace": (request, { control }) => register(control, request),
+  "rehearse-registration": (request, { control }) => rehearse(control, request),
+  "create-keyspace": (request, { control, signal }) => createKeyspace(control, request, signal),
+  "unregister-keyspace": ({ keyspace, force }, { control }) => unregister(control, keyspace, force),
+  "change-layout": ({ keyspace, layout }, { control }) => changeLayout(control, keyspace, layout),
+  "change-home": ({ keyspace, ...request }, { control }) => requestHome(control, keyspace, request),
+  "change-routing": (request, { control }) => changeRouting(control, request),
+
+  "preview-migrations": (request, { control }) => previewMigrations(control, request),
+  "report-drift": ({ keyspace, page }, { control }) => reportDrift(control, keyspace, page),
+  measure: ({ keyspace, watchMs }, { control, signal }) => measure(control, keyspace, { watchMs, signal }),
+  "refresh-stats": ({ keyspace, maxAgeMs }, { control }) => recentStats(control, keyspace, maxAgeMs),
+
+  "start-move": ({ id, request }, { control }) => startMove(control, id, request),
+  "rehearse-move": (request, { control }) => rehearseMove(control, request),
+  "check-publications": ({ targets, publications }, { control }) =>
+    Promise.all(targets.map((target) => refuseUnjoinable(control.nodes, target, publications))),
+  "propose-plan": ({ id, request }, { control }) => proposePlan(control, id, request),
+  "start-plan": (id, { control }) => startPlan(control, id),
 };
 
 /** What the runners find for themselves. Each subject is worked on by one process at a time. */
@@ -55,6 +95,21 @@ export const backgroundOperations: Record<string, BackgroundOperation> = {
     wakeOn: ["survey"],
     pending: (control) => control.surveys.pending(),
     run: (_, { control, signal }) => surveyNodes(control, signal),
+  },
+  migration: {
+    wakeOn: ["migration_runs"],
+    pending: (control) => control.migrations.unfinished(),
+    run: runMigrations,
+  },
+  "unfinished-change": {
+    wakeOn: ["keyspaces"],
+    pending: (control) => control.keyspaces.unsteady(),
+    run: (keyspace, { control, signal }) => finishUnfinishedChange(control, keyspace, signal),
+    retryMs: 500,
+  },
+  "node-upgrade": {
+    everyMs: 30_000,
+    run: (_, { control, signal, log }) => upgradeNodes(control.nodes, signal, log),
   },
   "reference-upkeep": {
     wakeOn: ["keyspaces", "moves"],

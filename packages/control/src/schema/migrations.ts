@@ -17,8 +17,6 @@ export const migrationRuns = control.table(
     progress: json<RunProgress>("progress"),
     error: json<MoveError>("error"),
     cancelRequested: boolean("cancel_requested").notNull().default(false),
-    runner: uuid("runner"),
-    leaseUntil: time("lease_until"),
     createdAt: time("created_at").notNull().defaultNow(),
     finishedAt: time("finished_at"),
   },

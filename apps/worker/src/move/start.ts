@@ -1,17 +1,51 @@
-import { type MoveRequest, optionsOf } from "@reshard/contract";
-import type { Control, NewMove, Node } from "@reshard/control";
+import { type DryRun, type MoveRequest, optionsOf } from "@reshard/contract";
+import type { Control, MoveRow, NewMove, Node } from "@reshard/control";
 import { checkMove } from "@reshard/layouts";
 import { blame, onNode, readUsedBytes } from "@reshard/node";
 import { ident, type NodeAddress, rows } from "@reshard/postgres";
 import { type Finding, ReshardError, refuse, refuseOutsideRegion, shardNumbered } from "@reshard/shardmap";
 import { size } from "@reshard/units";
-import { checkHomeRecords } from "../../keyspaces/home/records.ts";
+import { checkHomeRecords } from "../keyspaces/home/records.ts";
+
+/** Checks a move and records it. A worker then takes it up. */
+export async function startMove(control: Control, id: string, request: MoveRequest): Promise<MoveRow> {
+  const { move, findings } = await propose(control, request);
+  // A rival request that won may already have made what `check` found.
+  if (findings.length > 0) await control.moves.refuseMoving(request.keyspace, request.shards);
+  refuse(findings);
+  return whileSteady(control, move.keyspace, () =>
+    control.exclusively(() => recordMove(control, { id, ...move })),
+  );
+}
+
+export async function rehearseMove(control: Control, request: MoveRequest): Promise<DryRun> {
+  const { move, findings, warnings, estimate } = await propose(control, request);
+  return { ...move, shards: move.shards.map((shard) => shard.id), findings, warnings, estimate };
+}
+
+/** Keeps changes of the keyspace out, as those go by the moves that they find when they begin. */
+export function whileSteady<T>(control: Control, keyspace: string, use: () => Promise<T>): Promise<T> {
+  return control.locks.hold({ on: `keyspace ${keyspace}`, purpose: "the start of a move" }, use);
+}
+
+/** Call it inside `whileSteady`, and within that inside `Control.exclusively`. */
+export async function recordMove(control: Control, move: NewMove): Promise<MoveRow> {
+  // The node may have been removed, or given another region, during the check.
+  refuseOutsideRegion(
+    await control.keyspaces.get(move.keyspace),
+    move.shards.map(({ id }) => id),
+    await control.nodes.get(move.to),
+  );
+  const created = await control.moves.create(move);
+  await control.feeds.align(move.keyspace);
+  return created;
+}
 
 /** The move that a request asks for, with what `check` says of it. Changes nothing. */
-export async function propose(control: Control, request: MoveRequest) {
+export async function propose(control: Pick<Control, "keyspaces" | "moves" | "nodes">, request: MoveRequest) {
   const { keyspace, to } = request;
   const map = await control.keyspaces.map(keyspace);
-  const target = await control.nodeAddress(to);
+  const target = await control.nodes.address(to);
   const placed = request.shards
     .toSorted((a, b) => a - b)
     .map((id) => shardNumbered(keyspace, map.shards, id));
@@ -38,7 +72,7 @@ export async function propose(control: Control, request: MoveRequest) {
 
   const shards = placed.map(({ id, epoch }) => ({ id, epoch }));
   const move: Omit<NewMove, "id"> = { keyspace, from, to, shards, options: optionsOf(request) };
-  const source = await control.nodeAddress(from);
+  const source = await control.nodes.address(from);
   const check = await checkMove({
     source,
     target,
@@ -51,15 +85,15 @@ export async function propose(control: Control, request: MoveRequest) {
     ignoreStandbys: request.ignoreStandbys,
     maxBytesPerSecond: request.maxBytesPerSecond,
   }).catch(blame(`${from} or ${to}`));
-  const cramped = await checkRoom(
+  const noRoom = await checkRoom(
     node,
     target,
     Number(check.estimate.bytes) + Number(request.minFreeSpace ?? 0),
   );
-  const astray = check.findings.length > 0 ? [] : await checkHomeRecords(map, [source, target]);
-  // The nodes are ahead of the map while the home is passing, which is no fault.
-  if (astray.length > 0) await control.keyspaces.refuseChanging(keyspace);
-  return { move, ...check, findings: [...check.findings, ...astray, ...cramped] };
+  const homeFindings = check.findings.length > 0 ? [] : await checkHomeRecords(map, [source, target]);
+  // The nodes are ahead of the map during a change of home, which is no fault.
+  if (homeFindings.length > 0) await control.keyspaces.refuseChanging(keyspace);
+  return { move, ...check, findings: [...check.findings, ...homeFindings, ...noRoom] };
 }
 
 async function checkRoom({ name, capacity }: Node, address: NodeAddress, needed: number): Promise<Finding[]> {

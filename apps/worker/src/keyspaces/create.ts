@@ -1,19 +1,21 @@
-import type { CreationRequest } from "@reshard/contract";
-import { type Creation, runOptionsSchema } from "@reshard/contract";
-import type { Control } from "@reshard/control";
+import { type Creation, type CreationRequest, runOptionsSchema } from "@reshard/contract";
+import type { Control, Node } from "@reshard/control";
 import { layoutOf } from "@reshard/layouts";
 import { applyMigrations, canaryFirst, findPending, inStages } from "@reshard/node";
 import { readMigrations } from "@reshard/postgres";
-import { ReshardError, traitsOf } from "@reshard/shardmap";
-import { placeInTurn, register } from "@reshard/worker";
+import { ReshardError, type Routing, regionOf, shardCount, traitsOf } from "@reshard/shardmap";
+import { register } from "./register.ts";
 
-const usual = {
+const runOptions = {
   ...runOptionsSchema.parse({ retryForMs: 15_000 }),
   applied() {},
   waiting() {},
 };
 
-/** The files are the keyspace's first migrations, so a try that broke off goes on where it was. */
+/**
+ * Makes a new keyspace's shards from SQL files, and registers it. The files are its first migrations, so a try that
+ * broke off goes on where it was.
+ */
 export async function createKeyspace(
   control: Control,
   { files, role, ...request }: CreationRequest,
@@ -35,7 +37,7 @@ export async function createKeyspace(
   const placement = typeof request.placement === "object" ? request.placement : Object.fromEntries(byNode);
   const home = traitsOf(layout).home ?? candidates[0]?.name ?? "";
   const names = [...new Set([home, ...candidates.map((node) => node.name)])];
-  const nodes = await Promise.all(names.map((node) => control.nodeAddress(node)));
+  const nodes = await Promise.all(names.map((node) => control.nodes.address(node)));
 
   const tried = new Set((await creations.isBegun(name)) ? migrations.map((migration) => migration.name) : []);
   const places = await layoutOf(name, request).migrations.planCreation({
@@ -48,10 +50,29 @@ export async function createKeyspace(
   if (request.dryRun) return { name, created: false, placement };
 
   await creations.begin(name);
-  await inStages(canaryFirst(pending), usual.concurrency, (place) =>
-    applyMigrations(place, place.lacks, { ...usual, role, signal }),
+  await inStages(canaryFirst(pending), runOptions.concurrency, (place) =>
+    applyMigrations(place, place.lacks, { ...runOptions, role, signal }),
   );
   await register(control, { ...request, nodes: names, placement });
   await creations.end(name);
   return { name, created: true, placement };
+}
+
+/** The node of each shard: in turn, among the nodes of the shard's region if it has one. */
+function placeInTurn(routing: Routing, nodes: Pick<Node, "name" | "region">[]): string[] {
+  const turns = new Map<string | undefined, number>();
+  const byRegion = Map.groupBy(nodes, ({ region }) => region);
+  return Array.from({ length: shardCount(routing) }, (_, shard) => {
+    const region = regionOf(routing, shard);
+    const candidates = region === undefined ? nodes : (byRegion.get(region) ?? []);
+    const turn = turns.get(region) ?? 0;
+    turns.set(region, turn + 1);
+    const node = candidates[turn % candidates.length];
+    if (node) return node.name;
+    throw new ReshardError(
+      "no-nodes",
+      `There is no node for shard ${shard}${region === undefined ? "" : `, which must be in region ${region}`}`,
+      "Add one with `reshard node add`.",
+    );
+  });
 }
