@@ -84,12 +84,12 @@ importers:
       '@reshard/router':
         specifier: workspace:*
         version: link:../../packages/router
+      '@reshard/sandbox':
+        specifier: workspace:*
+        version: link:../../packages/sandbox
       '@reshard/shardmap':
         specifier: workspace:*
         version: link:../../packages/shardmap
-      '@reshard/testkit':
-        specifier: workspace:*
-        version: link:../../packages/testkit
       '@reshard/units':
         specifier: workspace:*
         version: link:../../packages/units
@@ -489,6 +489,21 @@ importers:
         specifier: ^15.1.3
         version: 15.1.3
 
+  packages/sandbox:
+    dependencies:
+      '@reshard/contract':
+        specifier: workspace:*
+        version: link:../contract
+      '@reshard/router':
+        specifier: workspace:*
+        version: link:../router
+      '@reshard/shardmap':
+        specifier: workspace:*
+        version: link:../shardmap
+      pg:
+        specifier: 'catalog:'
+        version: 8.23.1
+
   packages/shardmap:
     dependencies:
       murmurhash:
@@ -521,9 +536,9 @@ importers:
 
   packages/testkit:
     dependencies:
-      '@reshard/router':
+      '@reshard/sandbox':
         specifier: workspace:*
-        version: link:../router
+        version: link:../sandbox
       '@reshard/shardmap':
         specifier: workspace:*
         version: link:../shardmap
@@ -571,6 +586,9 @@ importers:
       '@reshard/router':
         specifier: workspace:*
         version: link:../packages/router
+      '@reshard/sandbox':
+        specifier: workspace:*
+        version: link:../packages/sandbox
       '@reshard/shardmap':
         specifier: workspace:*
         version: link:../packages/shardmap

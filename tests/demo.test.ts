@@ -1,15 +1,14 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { Journal } from "@reshard/sandbox";
 import { CLI, findClient, makeScratch, processTree, run, startChild, stillRunning } from "@reshard/testkit";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { report } from "../apps/cli/src/demo/report.ts";
-import { Journal } from "../packages/testkit/src/workload/journal.ts";
 
 async function startDemo(...flags) {
   const scratch = makeScratch("test");
   const demo = await startChild(process.execPath, [CLI, "demo", ...flags], {
     logFile: join(scratch.path, "log"),
-    env: { ...process.env, RESHARD_TEST_BUNDLE: undefined },
   });
   onTestFinished(async () => {
     await demo.stop();

@@ -11,8 +11,8 @@ const LAYERS = [
   ["contract"],
   ["postgres", "dashboard"],
   ["node", "control", "router"],
-  ["replication", "testkit"],
-  ["switchover"],
+  ["replication", "sandbox"],
+  ["switchover", "testkit"],
   ["layouts"],
   ["worker", "orchestrator", "pgbouncer"],
   ["cli"],
@@ -53,6 +53,11 @@ test.each(parts)("$name depends only on what its layer allows", ({ name, depende
   const ours = new Set(used.filter((path) => path.startsWith("@reshard/")).map((path) => path.split("/")[1]));
   const isBreach = (other) => layerOf(other) >= layerOf(name) || FORBIDDEN[name]?.includes(other);
   expect([...ours].filter(isBreach)).toEqual([]);
+});
+
+test("the test kit does not ship", () => {
+  const users = parts.filter(({ imports }) => imports.some(({ target }) => target === "@reshard/testkit"));
+  expect(users.map(({ name }) => name)).toEqual([]);
 });
 
 test("the contract runs in a browser", () => {

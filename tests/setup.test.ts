@@ -1,5 +1,6 @@
 import { chmodSync, existsSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { cached, cacheFolder, findOrInstall } from "@reshard/sandbox";
 import {
   makeScratch,
   processTree,
@@ -12,8 +13,6 @@ import {
   until,
 } from "@reshard/testkit";
 import { afterEach, expect, test, vi } from "vitest";
-import { cached, cacheFolder } from "../packages/testkit/src/programs/cache.ts";
-import { findOrInstall } from "../packages/testkit/src/programs/install.ts";
 
 afterEach(() => vi.unstubAllEnvs());
 

@@ -1,6 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { MEASURES, type Measure, solve } from "@reshard/shardmap";
-import { audit, type Bank, createBank, type FleetNode, startWorkload, until } from "@reshard/testkit";
+import {
+  audit,
+  type Bank,
+  createBank,
+  type Fleet,
+  type FleetNode,
+  startWorkload,
+  until,
+} from "@reshard/testkit";
 import { race, report } from "../report.ts";
 import { type Rig, seconds } from "../rig.ts";
 
@@ -27,7 +35,7 @@ export async function planning(rig: Rig): Promise<void> {
 async function withBank(
   { fleet, source, target }: Rig,
   { count, owners, shards }: Record<"count" | "owners" | "shards", number>,
-  use: (bank: Bank, nodes: FleetNode[]) => Promise<void>,
+  use: (bank: Bank<Fleet>, nodes: FleetNode[]) => Promise<void>,
 ): Promise<void> {
   const nodes: FleetNode[] = [];
   while (nodes.length < count)
@@ -40,7 +48,7 @@ async function withBank(
   for (const node of nodes) await fleet.removeNode(node);
 }
 
-async function rebalance({ fleet, keyspace }: Bank, nodes: FleetNode[], by: Measure) {
+async function rebalance({ fleet, keyspace }: Bank<Fleet>, nodes: FleetNode[], by: Measure) {
   const request = { keyspace, goal: "rebalance", by, nodes: nodes.map(({ name }) => name), retain: 0 };
   const asked = Date.now();
   const { id } = await fleet.must("POST", "/plans", request);

@@ -1,9 +1,17 @@
-import { audit, type Bank, createBank, startFleet, startSeveral, startWorkload } from "@reshard/testkit";
+import {
+  audit,
+  type Bank,
+  createBank,
+  type PostgresServer,
+  startDeployment,
+  startSeveral,
+  startWorkload,
+} from "@reshard/sandbox";
 import { count } from "@reshard/units";
 import { keepRunning } from "./keep.ts";
 import { moveShard } from "./move.ts";
 import { heading, type Moved, printTable, report } from "./report.ts";
-import { exitOnSignals } from "./shell.ts";
+import { exitOnSignals, program } from "./shell.ts";
 
 const SHARDS = 6;
 const ACCOUNTS = 200_000;
@@ -23,7 +31,7 @@ export async function demo({ keep }: { keep: boolean }): Promise<void> {
   heading("Starting a control database, three PostgreSQL nodes and reshard");
   await using stack = new AsyncDisposableStack();
   const [control, ...servers] = await startSeveral(stack, 4);
-  const fleet = stack.use(await startFleet({ control, nodes: servers }));
+  const fleet = stack.use(await startDeployment(program, control as PostgresServer, servers));
   printTable(
     servers.map(({ major, port }, index) => [`pg${index + 1}`, `PostgreSQL ${major} on port ${port}`]),
   );
@@ -43,7 +51,7 @@ export async function demo({ keep }: { keep: boolean }): Promise<void> {
   const moves: Moved[] = [];
   for (const shard of [0, 1]) {
     heading(`Moving shard ${shard} to pg3, with ${count(bank.journal.counts.acknowledged)} writes so far`);
-    moves.push(await moveShard(bank, shard, "pg3"));
+    moves.push(await moveShard(fleet, bank.keyspace, shard, "pg3"));
     await workload.advance(50);
   }
   await workload.stop();

@@ -1,11 +1,11 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { type Fleet, makeScratch } from "@reshard/testkit";
+import { type LocalDeployment, makeScratch } from "@reshard/sandbox";
 import { heading } from "./report.ts";
-import { quoteForShell } from "./shell.ts";
+import { program, quoteForShell } from "./shell.ts";
 
 /** In a checkout the command runs from its source. Without -s, pnpm would write to standard output too. */
-const RESHARD = process.argv[1]?.endsWith(".ts") ? "npx -y pnpm@10.34.11 -s reshard" : "reshard";
+const RESHARD = program.endsWith(".ts") ? "npx -y pnpm@10.34.11 -s reshard" : "reshard";
 
 function service(name: string, url: string): string {
   const { hostname, port, pathname, username, password } = new URL(url);
@@ -13,10 +13,10 @@ function service(name: string, url: string): string {
 }
 
 /** Prints how to go on by hand, and stays until the orchestrator ends. The passwords go into a private file. */
-export async function keepRunning(fleet: Fleet, keyspace: string): Promise<void> {
+export async function keepRunning(fleet: LocalDeployment, keyspace: string): Promise<void> {
   await using scratch = makeScratch("demo");
   const services = join(scratch.path, "pg_service.conf");
-  const databases = [...fleet.nodes, { name: "control", url: fleet.control.url }];
+  const databases = [...fleet.nodes, { name: "control", url: fleet.env.RESHARD_DATABASE_URL }];
   writeFileSync(services, databases.map(({ name, url }) => service(name, url)).join("\n"), { mode: 0o600 });
 
   heading("Everything is still running. In another terminal:");

@@ -1,5 +1,5 @@
 import util from "node:util";
-import type { Audit, Journal } from "@reshard/testkit";
+import type { Audit, Journal } from "@reshard/sandbox";
 import { count } from "@reshard/units";
 import { indented, printLines, table } from "../print.ts";
 

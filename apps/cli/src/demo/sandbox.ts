@@ -2,8 +2,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { CLI, makeScratch, startFleet, startPostgres, withSession } from "@reshard/testkit";
-import { exitOnSignals, quoteForShell } from "./shell.ts";
+import { makeScratch, startDeployment, startPostgres, withSession } from "@reshard/sandbox";
+import { exitOnSignals, program, quoteForShell } from "./shell.ts";
 
 const DATABASES = ["pg1", "pg2", "pg3"];
 
@@ -11,7 +11,7 @@ const DATABASES = ["pg1", "pg2", "pg3"];
 function install(folder: string): string {
   const [bin, library] = [join(folder, "node_modules/.bin"), join(folder, "node_modules/reshard")];
   for (const made of [bin, library]) mkdirSync(made, { recursive: true });
-  const programs = { reshard: [process.execPath, CLI], node: [process.execPath] };
+  const programs = { reshard: [process.execPath, program], node: [process.execPath] };
   for (const [name, words] of Object.entries(programs))
     writeFileSync(join(bin, name), `#!/bin/sh\nexec ${words.map(quoteForShell).join(" ")} "$@"\n`, {
       mode: 0o755,
@@ -31,7 +31,7 @@ export async function sandbox(): Promise<void> {
   await withSession(server.url, async (client) => {
     for (const name of DATABASES) await client.query(`create database ${name}`);
   });
-  await using fleet = await startFleet({ control: server, nodes: 0 });
+  await using fleet = await startDeployment(program, server, []);
   await using home = makeScratch("sandbox");
   const { hostname, port, username, password } = new URL(server.url);
   // The user's own settings would lead psql, or a command of reshard, out of the sandbox.

@@ -1,4 +1,4 @@
-import { PATIENCE_MS, until } from "../until.ts";
+import { DEFAULT_TIMEOUT_MS, until } from "@reshard/sandbox";
 
 // biome-ignore lint/suspicious/noExplicitAny: tests judge the API's answers themselves, and share no type with it
 export type Json = any;
@@ -25,7 +25,7 @@ export function createApi(url: () => string, token: string): Api {
         ...(body !== undefined && { "content-type": "application/json" }),
         ...headers,
       },
-      signal: AbortSignal.timeout(PATIENCE_MS),
+      signal: AbortSignal.timeout(DEFAULT_TIMEOUT_MS),
     });
     const text = await response.text();
     const isJson = text !== "" && response.headers.get("content-type")?.includes("json");

@@ -1,9 +1,8 @@
-import { randomBytes } from "node:crypto";
 import { renameSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import type { Child } from "../processes/child.ts";
-import { makeScratch } from "../processes/scratch.ts";
-import { findClient } from "../programs/find.ts";
+import type { Child } from "@reshard/sandbox";
+import { makeScratch, newSecrets } from "@reshard/sandbox";
+import { findClient } from "../programs.ts";
 import { createDatabase, type Database, type Server } from "../servers/database.ts";
 import { sharedNodes, takeRedis } from "../servers/shared.ts";
 import {
@@ -59,8 +58,6 @@ export interface Fleet extends AsyncDisposable {
   logs(): string;
 }
 
-const secret = (bytes: number) => randomBytes(bytes).toString("hex");
-
 /** A link that always leads to a pg_dump as new as the newest node, as nodes join while the services run. */
 function pgDumpLink(folder: string) {
   const path = join(folder, "pg_dump");
@@ -85,12 +82,11 @@ export async function startFleet(options: FleetOptions = {}): Promise<Fleet> {
   const pgDump = pgDumpLink(folder);
   await pgDump.cover(15);
 
-  const [token, readToken] = [secret(24), secret(24)];
+  const secrets = newSecrets();
+  const { RESHARD_TOKEN: token, RESHARD_READ_TOKEN: readToken } = secrets;
   const env = {
     RESHARD_DATABASE_URL: control.url,
-    RESHARD_TOKEN: token,
-    RESHARD_READ_TOKEN: readToken,
-    RESHARD_SECRET_KEY: secret(32),
+    ...secrets,
     RESHARD_PG_DUMP: pgDump.path,
     ...(redis && { RESHARD_REDIS_URL: redis.url }),
     ...options.env,

@@ -1,6 +1,6 @@
+import { withSession } from "@reshard/sandbox";
 import pg from "pg";
 import type { Database } from "../servers/database.ts";
-import { withSession } from "../servers/database.ts";
 
 export interface Role {
   /** Roles belong to the whole server, so give each test's role a name of its own. */

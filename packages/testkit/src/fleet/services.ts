@@ -1,6 +1,6 @@
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { type Child, startChild } from "../processes/child.ts";
+import { type Child, startChild, waitUntilListening } from "@reshard/sandbox";
 
 export const CLI = fileURLToPath(new URL("../../../../apps/cli/src/main.ts", import.meta.url));
 
@@ -60,8 +60,7 @@ export class Services implements AsyncDisposable {
       ["serve", "--port", String(port), ...(worker ? [] : ["--no-worker"])],
       options,
     );
-    const [line] = await child.waitForLog(/^.*"msg":"listening".*\n/m);
-    const { url } = JSON.parse(line);
+    const url = await waitUntilListening(child);
     return Object.assign(child, { url, port: Number(new URL(url).port) });
   }
 

@@ -1,6 +1,7 @@
+import { until } from "@reshard/sandbox";
 import pg from "pg";
 import { afterAll, afterEach, beforeEach, expect, test } from "vitest";
-import { createDatabase, type FaultyProxy, startProxy, until } from "../index.ts";
+import { createDatabase, type FaultyProxy, startProxy } from "../index.ts";
 import { createMatcher } from "./trigger.ts";
 
 const database = await createDatabase();

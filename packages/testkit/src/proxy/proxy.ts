@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
+import { onFreePort } from "@reshard/sandbox";
 import { type Server, urlOf } from "../servers/database.ts";
-import { onFreePort } from "../servers/port.ts";
 import { Link } from "./link.ts";
 import type { Pattern, Trigger, TriggerOptions } from "./trigger.ts";
 

@@ -1,9 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { resolve } from "node:path";
+import { openSession, run, until, withSession } from "@reshard/sandbox";
 import pg from "pg";
-import { run } from "../processes/child.ts";
-import { findClient } from "../programs/find.ts";
-import { PATIENCE_MS, until } from "../until.ts";
+import { findClient } from "../programs.ts";
 import { sharedControl } from "./shared.ts";
 
 /** A superuser's URL, or something that has one. */
@@ -30,22 +29,6 @@ export interface Database extends AsyncDisposable {
 }
 
 export const urlOf = (server: Server): string => (typeof server === "string" ? server : server.url);
-
-async function connect(url: string): Promise<pg.Client> {
-  const client = new pg.Client({ connectionString: url, connectionTimeoutMillis: PATIENCE_MS });
-  client.on("error", () => {});
-  await client.connect();
-  return client;
-}
-
-export async function withSession<T>(url: string, use: (client: pg.Client) => Promise<T>): Promise<T> {
-  const client = await connect(url);
-  try {
-    return await use(client);
-  } finally {
-    await client.end();
-  }
-}
 
 const unlessInUse = (error: pg.DatabaseError) => (error.code === "55006" ? false : Promise.reject(error));
 
@@ -101,7 +84,7 @@ export async function createDatabase(
     major,
     query: async (sql, values) => [await pool.query(sql, values)].flat().at(-1)?.rows ?? [],
     async connect() {
-      const client = await connect(url);
+      const client = await openSession(url);
       sessions.push(client);
       return client;
     },

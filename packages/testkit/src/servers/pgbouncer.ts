@@ -1,13 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { type Child, makeScratch, onFreePort, serverUser, startChild, withSession } from "@reshard/sandbox";
 import pg from "pg";
-import { type Child, startChild } from "../processes/child.ts";
-import { makeScratch } from "../processes/scratch.ts";
-import { serverUser } from "../processes/user.ts";
-import { findPgBouncer } from "../programs/find.ts";
-import { withSession } from "./database.ts";
-import { onFreePort } from "./port.ts";
+import { findPgBouncer } from "../programs.ts";
 
 export interface PgBouncerOptions {
   /** The URL of a database, which it then serves under the same name, to that user with that password. */

@@ -1,10 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { startChild } from "../processes/child.ts";
-import { makeScratch } from "../processes/scratch.ts";
-import { findRedis } from "../programs/find.ts";
-import { onFreePort } from "./port.ts";
+import { makeScratch, onFreePort, startChild } from "@reshard/sandbox";
+import { findRedis } from "../programs.ts";
 
 export interface RedisServer extends AsyncDisposable {
   url: string;

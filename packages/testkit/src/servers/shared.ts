@@ -1,5 +1,8 @@
-import { QUIET, startSeveral } from "./postgres.ts";
+import { startSeveral } from "@reshard/sandbox";
 import { startRedis } from "./redis.ts";
+
+/** No wait for a disk that others fill, no vacuum at a moment of the server's choosing, and cheap logins. */
+export const QUIET = { fsync: "off", autovacuum: "off", wal_init_zero: "off", scram_iterations: 1 };
 
 function setting(name: string): string {
   const value = process.env[name];

@@ -1,5 +1,6 @@
+import { audit, createBank, startWorkload } from "@reshard/sandbox";
 import { afterAll, expect, test } from "vitest";
-import { audit, createBank, sharedNodes, startFleet, startProxy, startWorkload } from "../index.ts";
+import { sharedNodes, startFleet, startProxy } from "../index.ts";
 
 const fleet = await startFleet({ nodes: 1, worker: false });
 afterAll(() => fleet[Symbol.asyncDispose]());

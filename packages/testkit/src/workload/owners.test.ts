@@ -1,5 +1,6 @@
+import { createBank, until } from "@reshard/sandbox";
 import { expect, test } from "vitest";
-import { createBank, startFleet, until, watchOwners } from "../index.ts";
+import { startFleet, watchOwners } from "../index.ts";
 
 test("the watch is silent while one node accepts a shard's writes, and reports a second", async () => {
   await using fleet = await startFleet({ worker: false });

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Bank, BankShard } from "@reshard/sandbox";
+import { append } from "@reshard/sandbox";
 import pg from "pg";
-import type { Bank, BankShard } from "./bank.ts";
-import { append } from "./write.ts";
 
 export interface OwnerWatch extends AsyncDisposable {
   /** How often one node accepted a write and another was asked meanwhile. */

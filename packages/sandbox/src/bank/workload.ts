@@ -11,7 +11,7 @@ export interface WorkloadOptions {
   direct?: number;
   /** The clients of each kind take these in turn. By default both. */
   isolation?: Isolation[];
-  /** A client's rest between writes (5). With 0 it runs flat out. */
+  /** A client's delay between writes (5). With 0 it runs flat out. */
   paceMs?: number;
   /** The shards to write to. By default all. */
   shards?: number[];
@@ -28,7 +28,7 @@ export interface Workload extends AsyncDisposable {
   stop(): Promise<void>;
 }
 
-const REST_AFTER_ERROR_MS = 25;
+const BACKOFF_MS = 25;
 
 /** Clients that make transfers and appends until stopped, and record each outcome in the bank's journal. */
 export async function startWorkload(bank: Bank, options: WorkloadOptions = {}): Promise<Workload> {
@@ -47,8 +47,8 @@ export async function startWorkload(bank: Bank, options: WorkloadOptions = {}): 
         table: Math.floor(number / shards.length) % 2 === 0 ? "transfers" : "appends",
         isolation,
       });
-      const restMs = outcome === "acknowledged" ? paceMs : REST_AFTER_ERROR_MS;
-      if (restMs > 0) await sleep(restMs);
+      const delayMs = outcome === "acknowledged" ? paceMs : BACKOFF_MS;
+      if (delayMs > 0) await sleep(delayMs);
     }
   }
 

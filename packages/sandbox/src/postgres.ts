@@ -1,12 +1,12 @@
-import { randomBytes } from "node:crypto";
+import { createHash, createHmac, pbkdf2Sync, randomBytes, randomInt } from "node:crypto";
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { type Child, run, startChild } from "../processes/child.ts";
-import { makeScratch } from "../processes/scratch.ts";
-import { serverUser } from "../processes/user.ts";
-import { findPostgres } from "../programs/find.ts";
-import { onFreePort } from "./port.ts";
-import { scramSecret } from "./scram.ts";
+import pg from "pg";
+import { type Child, run, startChild } from "./processes/child.ts";
+import { makeScratch } from "./processes/scratch.ts";
+import { serverUser } from "./processes/user.ts";
+import { findPostgres } from "./programs/find.ts";
+import { DEFAULT_TIMEOUT_MS } from "./until.ts";
 
 export interface PostgresOptions {
   major?: number;
@@ -43,9 +43,6 @@ const DEFAULTS = {
   dynamic_shared_memory_type: "mmap",
   log_line_prefix: "%m [%p] %d %a ",
 };
-
-/** For tests: no wait for a disk that others fill, no vacuum at a moment of the server's choosing, and cheap logins. */
-export const QUIET = { fsync: "off", autovacuum: "off", wal_init_zero: "off", scram_iterations: 1 };
 
 function configuration(settings: PostgresOptions["settings"]): string {
   return Object.entries({ ...DEFAULTS, ...settings })
@@ -144,4 +141,51 @@ export async function startSeveral(
   const starts = Array.from({ length: count }, async () => stack.use(await startPostgres(options)));
   await Promise.allSettled(starts);
   return Promise.all(starts);
+}
+
+/** An ASCII password as pg_authid stores it (RFC 5803). Every client computes that many iterations at each login. */
+function scramSecret(password: string, iterations: number): string {
+  const salt = randomBytes(16);
+  const salted = pbkdf2Sync(password, salt, iterations, 32, "sha256");
+  const key = (name: string) => createHmac("sha256", salted).update(name).digest();
+  const storedKey = createHash("sha256").update(key("Client Key")).digest("base64");
+  const serverKey = key("Server Key").toString("base64");
+  return `SCRAM-SHA-256$${iterations}:${salt.toString("base64")}$${storedKey}:${serverKey}`;
+}
+
+const SHARES = 8;
+const PORTS_PER_SHARE = 1500;
+const FIRST = 20_000 + (Number(process.env.VITEST_POOL_ID ?? 0) % SHARES) * PORTS_PER_SHARE;
+let turn = randomInt(PORTS_PER_SHARE);
+
+/**
+ * Lets the server itself claim a port, and tries another if it is taken: asking first would be a race. Nobody takes a port
+ * while its server is down: it is below the ephemeral ones, and each running test file goes through a range of its own.
+ */
+export async function onFreePort(listen: (port: number) => Promise<void>): Promise<number> {
+  for (let triesLeft = 20; ; triesLeft--) {
+    const port = FIRST + (turn++ % PORTS_PER_SHARE);
+    try {
+      await listen(port);
+      return port;
+    } catch (error) {
+      if (triesLeft === 0 || !/address (already )?in use/i.test((error as Error).message)) throw error;
+    }
+  }
+}
+
+export async function openSession(url: string): Promise<pg.Client> {
+  const client = new pg.Client({ connectionString: url, connectionTimeoutMillis: DEFAULT_TIMEOUT_MS });
+  client.on("error", () => {});
+  await client.connect();
+  return client;
+}
+
+export async function withSession<T>(url: string, use: (client: pg.Client) => Promise<T>): Promise<T> {
+  const client = await openSession(url);
+  try {
+    return await use(client);
+  } finally {
+    await client.end();
+  }
 }

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
+import { ApiClient } from "@reshard/contract/client";
 import { type Layout, type Routing, type ShardMap, schemaOf, shardOf } from "@reshard/shardmap";
 import pg from "pg";
-import type { Fleet } from "../fleet/fleet.ts";
-import type { FleetNode } from "../fleet/node.ts";
+import type { DeployedNode, Deployment } from "../deployment.ts";
 import { Journal } from "./journal.ts";
 
 export const OPENING_BALANCE = 1000;
@@ -15,7 +15,7 @@ export interface BankOptions {
   /** In each shard. */
   accounts?: number;
   /** The nodes that the shards start on, in turn. By default the fleet's first. */
-  nodes?: FleetNode[];
+  nodes?: DeployedNode[];
 }
 
 export interface BankShard {
@@ -30,7 +30,7 @@ export interface BankShard {
   settings: string;
 }
 
-export interface Bank {
+export interface Bank<Fleet extends Deployment = Deployment> {
   fleet: Fleet;
   keyspace: string;
   layout: Layout["kind"];
@@ -61,7 +61,10 @@ function layoutOf(kind: Layout["kind"], keyspace: string, ids: number[]): Layout
 }
 
 /** Makes accounts for each shard, and registers them as a keyspace. */
-export async function createBank(fleet: Fleet, options: BankOptions = {}): Promise<Bank> {
+export async function createBank<Fleet extends Deployment>(
+  fleet: Fleet,
+  options: BankOptions = {},
+): Promise<Bank<Fleet>> {
   const { keyspace = "bank", shards: count = 2, accounts = 1000, nodes = fleet.nodes.slice(0, 1) } = options;
   const ids = Array.from({ length: count }, (_, id) => id);
   const layout = layoutOf(options.layout ?? "schemas", keyspace, ids);
@@ -79,10 +82,15 @@ export async function createBank(fleet: Fleet, options: BankOptions = {}): Promi
     ${shared && id >= nodes.length ? settings : `create schema ${schema}; ${settings}; ${tables}`};
     insert into accounts select ${accountsAfter} + generate_series(1, ${accounts}), ${OPENING_BALANCE};
     analyze accounts;`;
-  const placed = Map.groupBy(shards, ({ id }) => nodes[id % nodes.length] as FleetNode);
+  const placed = Map.groupBy(shards, ({ id }) => nodes[id % nodes.length] as DeployedNode);
   await Promise.all([...placed].map(([node, own]) => node.query(own.map(open).join(""))));
-  const placement = shared && { nodes: [...placed.keys()].map(({ name }) => name), placement: "round-robin" };
-  await fleet.must("POST", "/keyspaces", { name: keyspace, layout, routing, ...placement });
-  const map = () => fleet.must("GET", `/keyspaces/${keyspace}/map`);
+  const placement = shared && {
+    nodes: [...placed.keys()].map(({ name }) => name),
+    placement: "round-robin" as const,
+  };
+  // Made for each request, as the fleet's URL changes when its orchestrator is replaced.
+  const api = () => new ApiClient({ url: fleet.url, token: fleet.token });
+  await api().call("POST /keyspaces", { body: { name: keyspace, layout, routing, ...placement } });
+  const map = () => api().call("GET /keyspaces/:name/map", { name: keyspace });
   return { fleet, keyspace, layout: layout.kind, accounts, shards, journal: new Journal(), map };
 }

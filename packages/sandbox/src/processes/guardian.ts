@@ -19,7 +19,7 @@ let lastId = 0;
 /** Even a killed process needs its turn on a CPU to end. */
 function blockUntilEnded(pid: number): void {
   const never = new Int32Array(new SharedArrayBuffer(4));
-  for (let looks = 0; looks < 1000 && stillRunning([pid]).length > 0; looks++) Atomics.wait(never, 0, 0, 5);
+  for (let polls = 0; polls < 1000 && stillRunning([pid]).length > 0; polls++) Atomics.wait(never, 0, 0, 5);
 }
 
 function startGuardian(): Socket {

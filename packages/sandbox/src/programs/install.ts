@@ -1,5 +1,5 @@
-import { mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
 import { run } from "../processes/child.ts";
 import { guard } from "../processes/guardian.ts";
 import { isRoot } from "../processes/user.ts";
@@ -48,28 +48,6 @@ export async function installDebianPostgres(major?: number): Promise<void> {
     rmSync(path, { force: true });
     release();
   }
-}
-
-/** Debian's redis-server package is only the service and a link to this program, which goes by its name. */
-export async function installDebianRedis(): Promise<void> {
-  await aptInstall("redis-tools");
-  await cached("redis", async (folder) => {
-    mkdirSync(join(folder, "bin"), { recursive: true });
-    symlinkSync("/usr/bin/redis-check-rdb", join(folder, "bin", "redis-server"));
-  });
-}
-
-/** Installing Debian's package would start a service, so only its libraries are installed, and it is unpacked. */
-export async function installDebianPgBouncer(): Promise<void> {
-  await aptInstall("libc-ares2");
-  const needs = await run("apt-cache", ["depends", "pgbouncer"], { env: { ...process.env, LC_ALL: "C" } });
-  await aptInstall(...(needs.match(/(?<=Depends: )lib\S+/g) ?? []));
-  await cached("pgbouncer", async (folder) => {
-    mkdirSync(folder);
-    await run("sh", ["-c", "apt-get download -q pgbouncer && dpkg-deb -x pgbouncer_*.deb ."], {
-      cwd: folder,
-    });
-  });
 }
 
 let lastInstall: Promise<unknown> = Promise.resolve();

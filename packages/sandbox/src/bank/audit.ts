@@ -1,4 +1,4 @@
-import type { Database } from "../servers/database.ts";
+import type { DeployedNode } from "../deployment.ts";
 import { type Bank, type BankShard, OPENING_BALANCE } from "./bank.ts";
 
 /** Each list names the faults of its kind, as "shard 3: routed-1:17". */
@@ -54,7 +54,7 @@ function checks(first: number, last: number, epoch: number): Record<keyof Faults
   };
 }
 
-async function auditShard(bank: Bank, own: BankShard, owner: Database, epoch: number) {
+async function auditShard(bank: Bank, own: BankShard, owner: DeployedNode, epoch: number) {
   const { id, accountsAfter } = own;
   const told = bank.journal.writes.filter(({ shard }) => shard === id);
   const found = Object.entries(checks(accountsAfter + 1, accountsAfter + bank.accounts, epoch)).map(

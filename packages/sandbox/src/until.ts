@@ -4,19 +4,19 @@ export interface UntilOptions {
   /** Names the condition in the timeout's message. */
   what?: string;
   timeoutMs?: number;
-  /** By default it grows with the wait, as looking takes CPU from what is waited for. */
+  /** By default it grows with the wait, as polling takes CPU from what is waited for. */
   intervalMs?: number;
 }
 
 /** Bounds a wait so that a hang is reported. It is no claim about speed, so it allows for a very busy machine. */
-export const PATIENCE_MS = 120_000;
+export const DEFAULT_TIMEOUT_MS = 120_000;
 
 type Falsy = false | null | undefined | 0 | "";
 
 /** Polls until the condition gives a truthy value, and returns it. An error that it throws ends the wait. */
 export async function until<T>(
   condition: () => T | Falsy | Promise<T | Falsy>,
-  { what = String(condition), timeoutMs = PATIENCE_MS, intervalMs }: UntilOptions = {},
+  { what = String(condition), timeoutMs = DEFAULT_TIMEOUT_MS, intervalMs }: UntilOptions = {},
 ): Promise<T> {
   const started = performance.now();
   for (;;) {
