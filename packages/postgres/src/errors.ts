@@ -62,6 +62,9 @@ export const isTransient = (error: unknown): boolean => transientCause(error) !=
 
 export const isLockTimeout = (error: unknown): boolean => transientCause(error) === "lock-timeout";
 
+/** By statement_timeout or pg_cancel_backend. */
+export const isCanceled = (error: unknown): boolean => sqlState(error) === "57014";
+
 /** The server is away, out of some resource (class 53), or has cancelled the statement (class 57). */
 export const isUnavailable = (error: unknown): boolean =>
   transientCause(error) === "connection" || /^5[37]/.test(sqlState(error) ?? "");

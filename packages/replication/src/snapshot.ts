@@ -1,10 +1,8 @@
 import { randomBytes } from "node:crypto";
-import { isLockTimeout, type Lsn, literal, one, parseLsn, sqlState } from "@reshard/postgres";
+import { isCanceled, isLockTimeout, type Lsn, literal, one, parseLsn } from "@reshard/postgres";
 import type pg from "pg";
 import { RetryableError } from "./errors.ts";
 import type { NodeLink } from "./link/node-link.ts";
-
-const QUERY_CANCELED = "57014";
 
 /** What `Snapshot.readTables` gives when the snapshot cannot show the table: it is too old, or the table was rewritten. */
 export const OUT_OF_TIME = Symbol("out of time");
@@ -76,7 +74,7 @@ export class Snapshot {
         return result;
       });
     } catch (error) {
-      if (this.#leftMs <= 0 || (sqlState(error) === QUERY_CANCELED && this.isAging)) return OUT_OF_TIME;
+      if (this.#leftMs <= 0 || (isCanceled(error) && this.isAging)) return OUT_OF_TIME;
       throw error;
     }
   }

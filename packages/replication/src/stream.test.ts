@@ -3,19 +3,17 @@ import { createStreamSql, dropSlot, moveNames, recordFinishedCopySql, startStrea
 import { parseLsn, readFingerprint, readTables } from "@reshard/postgres";
 import { createDatabase, sharedNodes } from "@reshard/testkit";
 import { expect, onTestFinished, test } from "vitest";
-import {
-  asRecord,
-  Brakes,
-  catchUp,
-  copy,
-  createSlot,
-  index,
-  NodeLink,
-  prepare,
-  publish,
-  verify,
-  wholeTable,
-} from "./index.ts";
+import { catchUp } from "./apply/index.ts";
+import { copy } from "./copy/index.ts";
+import { index } from "./indexes.ts";
+import { Brakes } from "./link/brakes.ts";
+import { NodeLink } from "./link/node-link.ts";
+import { prepare } from "./prepare/index.ts";
+import { publish } from "./prepare/publication.ts";
+import { asRecord } from "./prepare/reuse.ts";
+import { createSlot } from "./prepare/slot.ts";
+import { wholeTable } from "./table.ts";
+import { verify } from "./verify/index.ts";
 
 const TABLE = "create schema app; create table app.t (id integer primary key, v text)";
 const ROWS = "insert into app.t select i, 'first' from generate_series(1, 1000) i";

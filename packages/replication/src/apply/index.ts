@@ -24,7 +24,7 @@ export async function catchUp(stream: Stream, prepared: PreparedTables): Promise
     Promise.all([readCopyState(stream), stream.enter("catch-up")]).then(
       ([{ position }]) => new StreamReader(stream, position ?? 0n, binary, { acknowledges: true }),
     ),
-    target.open("apply", { pipeline: true }),
+    target.openWriter("apply", { pipeline: true }),
     prepared.copied?.(),
   ]);
   signal.addEventListener("abort", () => target.close(client));

@@ -80,7 +80,7 @@ function cutChunk(chunk: Chunk, size: TableSize, bytes: number): [Chunk, Chunk?]
 }
 
 /** Blocks `first` up to `end`. A null end is open, and covers whatever the table grows by. */
-export interface Range {
+interface Range {
   first: number;
   end: number | null;
 }

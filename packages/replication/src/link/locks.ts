@@ -5,11 +5,11 @@ import {
   evictAutovacuum,
   findHolders,
   type Holder,
+  isCanceled,
   isLockTimeout,
   onRelations,
   outlast,
   readDeadlockTimeout,
-  sqlState,
 } from "@reshard/postgres";
 import type pg from "pg";
 import { Restart } from "../errors.ts";
@@ -21,7 +21,6 @@ import type { Limits, ProgressSink, Supervisor } from "./supervisor.ts";
 const GROWTH = 1.3;
 const MAX_BACKOFF_MS = 1000;
 const POLL_MS = 100;
-const QUERY_CANCELED = "57014";
 
 /** The link's `lockDeadline` has passed. */
 export class LockUnavailable extends Error {}
@@ -128,7 +127,7 @@ async function avoidingDeadlock(
   try {
     return await tryOnce().finally(stopWatching);
   } catch (error) {
-    if (!gaveWay || sqlState(error) !== QUERY_CANCELED) throw error;
+    if (!gaveWay || !isCanceled(error)) throw error;
     throw new Restart(`making way for a transaction on ${node.name} that needs a lock of the move's`);
   }
 }
@@ -143,7 +142,7 @@ export function changeTables(node: NodeLink, purpose: string, tables: number[], 
         await client.query(`${node.guard}; set local lock_timeout = ${lockTimeoutMs}; ${sql}`);
         return true;
       } catch (error) {
-        if (isLockTimeout(error) || sqlState(error) === QUERY_CANCELED) return false;
+        if (isLockTimeout(error) || isCanceled(error)) return false;
         throw error;
       } finally {
         node.contending.delete(backendPid(client));

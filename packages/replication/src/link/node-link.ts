@@ -29,13 +29,13 @@ import { Origins } from "./origins.ts";
 import type { Supervisor } from "./supervisor.ts";
 import { type NodeRole, type TrafficCount, watchNode } from "./watch.ts";
 
-const SWEEP_TIMEOUT_MS = 2000;
+const BRIEF_TIMEOUT_MS = 2000;
 /** Frees the locks of a worker that has frozen inside a transaction. */
 const IDLE_IN_TRANSACTION = "set idle_in_transaction_session_timeout = '60s'";
 
-export type SessionOptions = Pick<ConnectOptions, "replication" | "pipeline" | "setup">;
+type SessionOptions = Pick<ConnectOptions, "replication" | "pipeline" | "setup">;
 
-export interface LinkOptions extends NodeRole {
+interface LinkOptions extends NodeRole {
   /** A statement that raises if the node must not receive rows, beyond its owning the shards. */
   refuseRowsSql?: string;
 }
@@ -111,14 +111,20 @@ export class NodeLink {
     return this.#claimed;
   }
 
-  /** A session that the caller keeps, and gives back with `release` or `close`. */
+  /** A session that the caller keeps to itself, and ends with `close`. */
   async open(purpose: string, options: SessionOptions = {}): Promise<pg.Client> {
     await this.claim();
-    const client = await this.#connect(purpose, options);
-    if (purpose === "apply") await this.#origins.keep(client);
+    return this.#connect(purpose, options);
+  }
+
+  /** Like `open`, for a session that goes on changing the application's tables. See `write`. */
+  async openWriter(purpose: string, options: SessionOptions): Promise<pg.Client> {
+    const client = await this.open(purpose, options);
+    await this.#origins.keep(client);
     return client;
   }
 
+  /** An idle session or a new one, which the caller gives back with `release` or `close`. */
   async borrow(): Promise<pg.Client> {
     await this.claim();
     return this.#idle.pop() ?? this.#connectLendable();
@@ -174,13 +180,12 @@ export class NodeLink {
   async endSessions(): Promise<void> {
     if (!this.#claimed) return;
     const sweep = "select reshard.end_earlier_sessions($1, $2)";
-    await withClient(
-      this.address,
-      (client) => client.query(sweep, [this.prefix, this.supervisor.number + 1]),
-      {
-        signal: AbortSignal.timeout(SWEEP_TIMEOUT_MS),
-      },
-    );
+    await this.#briefly((client) => client.query(sweep, [this.prefix, this.supervisor.number + 1]));
+  }
+
+  /** On a connection of its own, which works after the attempt has ended. */
+  #briefly(work: (client: pg.Client) => Promise<unknown>): Promise<unknown> {
+    return withClient(this.address, work, { signal: AbortSignal.timeout(BRIEF_TIMEOUT_MS) });
   }
 
   async #claim(): Promise<void> {
@@ -199,10 +204,7 @@ export class NodeLink {
     await raiseAttempt(client, this.#attempt);
     // Cleanup removes the attempt row. A worker that froze above and woke after that must not act on its own row.
     await record().catch(async (error) => {
-      const forget = (own: pg.Client) => forgetAttempt(own, this.#attempt);
-      await withClient(this.address, forget, { signal: AbortSignal.timeout(SWEEP_TIMEOUT_MS) }).catch(
-        () => {},
-      );
+      await this.#briefly((own) => forgetAttempt(own, this.#attempt)).catch(() => {});
       throw error;
     });
     this.slotWalLimit = await readSlotWalLimit(client);

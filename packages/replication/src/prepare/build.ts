@@ -40,11 +40,11 @@ function sortMemorySql({ limits }: Stream): string {
 }
 
 /** Makes the objects on the target, in order. Each commits together with its record. */
-export async function build<Made extends SchemaObject>(
+export async function build(
   stream: Stream,
   builder: TargetBuilder,
-  objects: Made[],
-  alongside: (object: Made) => string = () => "",
+  objects: SchemaObject[],
+  alongside: (object: SchemaObject) => string = () => "",
 ): Promise<void> {
   for (let at = 0; at < objects.length; at += OBJECTS_PER_TRANSACTION) {
     const batch = objects.slice(at, at + OBJECTS_PER_TRANSACTION);

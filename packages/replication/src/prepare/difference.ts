@@ -1,7 +1,7 @@
 import type { RecordedObject } from "@reshard/node";
 import type { SchemaObject } from "@reshard/postgres";
 
-export interface Difference {
+interface Difference {
   /** What changed or went on the source, or has rows that were invalidated. */
   changed: RecordedObject[];
   /** Those and all that depends on them, in the order in which they were made. Null if the whole copy must be rebuilt. */

@@ -13,7 +13,7 @@ const SCHEMA_POLL_MS = 500;
 const DUTY = 0.05;
 
 /** What `prepare` asks of its caller, in the order in which it asks. */
-export interface Preparation<Tables extends SourceTables> {
+interface Preparation<Tables extends SourceTables> {
   /** Reads the source's tables, and refuses what cannot be streamed. Asked before they are armed, and again after. */
   readTables(): Promise<Tables>;
   /** The tables are armed. The work that it returns runs beside the dump of their definition, the longest step. */

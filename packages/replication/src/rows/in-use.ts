@@ -1,4 +1,4 @@
-import { backendPid, findHolders, isLockTimeout, literal, sqlState } from "@reshard/postgres";
+import { backendPid, findHolders, isCanceled, isLockTimeout, literal, sqlState } from "@reshard/postgres";
 import type pg from "pg";
 import { waitOut } from "../link/locks.ts";
 import type { NodeLink } from "../link/node-link.ts";
@@ -7,7 +7,6 @@ import { sleep } from "../time.ts";
 import { columnsOf } from "./matching.ts";
 
 const NEEDS_TABLE_LOCK = "RS006";
-const QUERY_CANCELED = "57014";
 const FIRST_LOCK_TIMEOUT_MS = 500;
 const LAST_LOCK_TIMEOUT_MS = 120_000;
 const DEADLOCK_POLL_MS = 10;
@@ -54,12 +53,12 @@ export async function applyStaged(
       return;
     } catch (error) {
       const table = current as MovingTable;
-      if (![NEEDS_TABLE_LOCK, QUERY_CANCELED].includes(sqlState(error) ?? "") && !isLockTimeout(error))
-        throw explain(error, table);
+      const needsTableLock = sqlState(error) === NEEDS_TABLE_LOCK;
+      if (!needsTableLock && !isCanceled(error) && !isLockTimeout(error)) throw explain(error, table);
       await client.query("rollback to staged");
       // New writers queue behind a request for the lock, so it is granted once its timeout outlasts those
       // that hold the table. None is made to queue again for a transaction that has outlasted one try.
-      if (sqlState(error) !== NEEDS_TABLE_LOCK) {
+      if (!needsTableLock) {
         if (isLockTimeout(error)) timeoutMs = Math.min(2 * timeoutMs, LAST_LOCK_TIMEOUT_MS);
         const holders = `locktype = 'relation' and relation = ${literal(table.onTarget.name)}::regclass
           and mode <> 'AccessShareLock' and pid is distinct from ${backendPid(client)}`;

@@ -7,7 +7,7 @@ import type { Mismatch } from "../stream.ts";
 import type { MovingTable } from "../table.ts";
 
 /** Views of both nodes at the same point of the stream. */
-export interface Views {
+interface Views {
   source: Snapshot;
   target: Snapshot;
   sameEncoding: boolean;
@@ -19,7 +19,7 @@ export interface BadRows {
   condition: string;
 }
 
-export type Comparison = { rows: number; badRows?: BadRows } | typeof OUT_OF_TIME | typeof REWRITTEN;
+type Comparison = { rows: number; badRows?: BadRows } | typeof OUT_OF_TIME | typeof REWRITTEN;
 
 interface Tally {
   label: string;

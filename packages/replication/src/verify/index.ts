@@ -1,5 +1,6 @@
-import { emitMarker, sumProofs } from "@reshard/node";
+import { emitMarker, forgetMoveSql, readKeptProofs, recordProofsSql, sumProofs } from "@reshard/node";
 import type { Lsn } from "@reshard/postgres";
+import { sum } from "@reshard/units";
 import pMap from "p-map";
 import type { Applier } from "../apply/applier.ts";
 import { readSizes } from "../copy/plan.ts";
@@ -10,12 +11,20 @@ import { copyRows, deleteRows } from "../rows/transfer.ts";
 import { OUT_OF_TIME, REWRITTEN, snapshotSource, snapshotTarget, snapshotTooShort } from "../snapshot.ts";
 import { confirmSchema, type PreparedTables } from "../source-tables.ts";
 import type { Stream } from "../stream.ts";
-import { bundles, depthOf, needsOwnTransaction } from "../table.ts";
+import { bundles, depthOf, type MovingTable, needsOwnTransaction } from "../table.ts";
 import { type BadRows, compare, findAgreeing, halve, type Part } from "./compare.ts";
-import { Proofs } from "./proofs.ts";
 
 const MAX_REPAIRS = 3;
 const MAX_HALVINGS = 12;
+/** If verifying all tables took less than this, each attempt verifies them again. Otherwise its result is kept. */
+const CHEAP_PROOF_MS = 10_000;
+
+/** A part of a table that was found equal on both nodes, and how long that took. */
+interface Proof {
+  table: MovingTable;
+  rows: number;
+  ms: number;
+}
 
 interface Task extends Part {
   /** Rows to copy again before the part is compared. */
@@ -28,31 +37,53 @@ interface Task extends Part {
  * Returns how many tables and rows are proved, and the LSN that the target has reached.
  */
 export async function verify(stream: Stream, prepared: PreparedTables, applier: Applier) {
-  const [proofs, sameEncoding] = await Promise.all([
-    Proofs.open(stream, prepared),
+  const [unproved, sameEncoding] = await Promise.all([
+    findUnproved(stream, prepared),
     haveSameEncoding(stream),
     stream.enter("verify"),
   ]);
-  let tasks: Task[] = proofs.unproved.map((table) => ({ table, condition: "true", depth: 0, repairs: 0 }));
+  let tasks: Task[] = unproved.map((table) => ({ table, condition: "true", depth: 0, repairs: 0 }));
+  let proofs: Proof[] = [];
   while (tasks.length > 0) {
     tasks = await verifyRound(stream, prepared, applier, tasks, proofs, sameEncoding);
-    await proofs.recordAllBut(new Set(tasks.map((task) => task.table)));
+    proofs = await recordFinished(stream, proofs, tasks);
   }
   if (prepared.builder) await compareDefinitions(stream, prepared);
   const { lsn } = applier;
   return { ...(await stream.target.use((client) => sumProofs(client, stream.key))), lsn };
 }
 
+async function findUnproved({ key, target }: Stream, prepared: PreparedTables): Promise<MovingTable[]> {
+  // A copy that is found without its fence may have been written to, so nothing proved of it counts.
+  await prepared.fenceTarget(() => target.change(forgetMoveSql(key, ["proofs"])));
+  const proved = await target.use((client) => readKeptProofs(client, target.guard, key, CHEAP_PROOF_MS));
+  return prepared.tables.filter((table) => !proved.has(table.id));
+}
+
+/** Records on the target the tables of which no task is left, and returns the proofs of the others' parts. */
+async function recordFinished({ key, target }: Stream, proofs: Proof[], left: Task[]): Promise<Proof[]> {
+  const unfinished = new Set(left.map((task) => task.table));
+  const finished = proofs.filter(({ table }) => !unfinished.has(table));
+  const totals = [...Map.groupBy(finished, ({ table }) => table.id)].map(([id, parts]) => ({
+    key: id,
+    rows: sum(parts, (part) => part.rows),
+    ms: sum(parts, (part) => part.ms),
+  }));
+  if (totals.length > 0) await target.change(recordProofsSql(key, totals));
+  return proofs.filter(({ table }) => unfinished.has(table));
+}
+
 /**
  * Stops the applier at the LSN of a new snapshot of the source, repairs what the last round found, and takes a
- * snapshot of the target. Then the applier goes on while the two are compared. Returns what is left for the next round.
+ * snapshot of the target. Then the applier goes on while the two are compared. Adds to `proofs`, and returns
+ * what is left for the next round.
  */
 async function verifyRound(
   stream: Stream,
   prepared: PreparedTables,
   applier: Applier,
   tasks: Task[],
-  proofs: Proofs,
+  proofs: Proof[],
   sameEncoding: boolean,
 ) {
   const { connections } = stream.limits;
@@ -90,7 +121,7 @@ async function verifyRound(
       return halves.map((half) => ({ ...task, ...half }));
     }
     if (outcome.badRows) return [{ ...task, badRows: outcome.badRows, repairs: task.repairs + 1 }];
-    proofs.add(task.table, outcome.rows, performance.now() - started);
+    proofs.push({ table: task.table, rows: outcome.rows, ms: performance.now() - started });
     return [];
   };
   const verifyBundle = async (bundle: Task[], turn: number): Promise<Task[]> => {
@@ -98,7 +129,7 @@ async function verifyRound(
     const agreeing =
       bundle.length > 1 && !onSource.isAging ? await findAgreeing(views, bundle) : new Map<Part, number>();
     for (const [{ table }, rows] of agreeing)
-      proofs.add(table, rows, (performance.now() - started) / bundle.length);
+      proofs.push({ table, rows, ms: (performance.now() - started) / bundle.length });
     const unproved = bundle.filter((task) => !agreeing.has(task));
     return (await pMap(unproved, (task) => verifyTask(task, turn), { concurrency: 1 })).flat();
   };

@@ -98,7 +98,7 @@ const MOST_REREAD = 2n * WINDOW.most;
 /** Before these releases, advancing a slot lets vacuum remove catalog rows that it still needs. */
 const ADVANCES_SAFELY: Record<number, number> = { 15: 150013, 16: 160009, 17: 170005 };
 
-export interface SlotState {
+interface SlotState {
   /** As in `server_version_num`. */
   version: number;
   head: Lsn;
