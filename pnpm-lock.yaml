@@ -164,12 +164,6 @@ importers:
       '@reshard/dashboard':
         specifier: workspace:*
         version: link:../dashboard
-      '@reshard/layouts':
-        specifier: workspace:*
-        version: link:../../packages/layouts
-      '@reshard/node':
-        specifier: workspace:*
-        version: link:../../packages/node
       '@reshard/postgres':
         specifier: workspace:*
         version: link:../../packages/postgres
@@ -179,9 +173,6 @@ importers:
       '@reshard/units':
         specifier: workspace:*
         version: link:../../packages/units
-      '@reshard/worker':
-        specifier: workspace:*
-        version: link:../worker
       es-toolkit:
         specifier: ^1.54.0
         version: 1.54.0

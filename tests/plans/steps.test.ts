@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { afterAll, expect, test } from "vitest";
-import { withdraw } from "../../apps/worker/src/balancer/look.ts";
 import { reshape } from "../../apps/worker/src/keyspaces/routing.ts";
 import { advance } from "../../apps/worker/src/plans/advance.ts";
 import { chooseLaunches } from "../../apps/worker/src/plans/launch.ts";
 import { firstOrders } from "../../packages/contract/src/plans/verbs.ts";
+import { withdrawPlan } from "../../packages/control/src/index.ts";
 import { openFixture } from "../../packages/control/test/fixture.ts";
 
 const fixture = await openFixture();
@@ -20,7 +20,7 @@ const planWith = (moves) =>
 test("a proposal that is withdrawn while it starts does not end, and so is run", async () => {
   const plan = await planWith([]);
   const { withdrawn } = await control.exclusively(async () => {
-    const withdrawn = withdraw(control, plan.id);
+    const withdrawn = withdrawPlan(control, plan.id);
     // As a start does, between its look at the plan and its write.
     for (let reads = 0; reads < 5; reads++) await control.plans.get(plan.id);
     await control.plans.start(plan, firstOrders);

@@ -2,7 +2,6 @@ import type { MoveView, PlannedMove, PlanView } from "@reshard/contract";
 import { moveActions, optionsOf, planActions, secondsFor } from "@reshard/contract";
 import type { MoveRow, Plan, PlanMove } from "@reshard/control";
 import { sum, whole } from "@reshard/units";
-import { optionsIn } from "@reshard/worker";
 // What the API shows of the control database's rows, where that takes more than leaving them as they are.
 import { pick } from "es-toolkit";
 import type { Serializable } from "./http/handlers.ts";
@@ -59,7 +58,7 @@ export function showPlan(plan: Plan, movesById: Map<string, PlanMove>): Serializ
     },
     ...blueprint,
     moves,
-    options: optionsOf(optionsIn(plan)),
+    options: optionsOf(plan.options),
     ...pick(plan, ["findings", "warnings", "createdAt", "startedAt", "finishedAt"]),
   };
 }

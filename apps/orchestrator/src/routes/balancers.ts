@@ -1,8 +1,7 @@
 import type { BalancerView } from "@reshard/contract";
 import { type balancerRoutes, balancerSchema, optionsOf, settingsIn } from "@reshard/contract";
-import type { Balancer, Control } from "@reshard/control";
+import { type Balancer, type Control, withdrawPlan } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
-import { withdraw } from "@reshard/worker";
 import type { Handlers } from "../http/handlers.ts";
 import { pageOf } from "../http/handlers.ts";
 
@@ -14,7 +13,7 @@ export function balancerHandlers(control: Control): Handlers<typeof balancerRout
     const plan = balancer.plan ? await control.plans.find(balancer.plan) : undefined;
     if (plan?.state !== "proposed") return balancer;
     await balancers.record(balancer, { plan: null }, 0);
-    await withdraw(control, plan.id);
+    await withdrawPlan(control, plan.id);
     return { ...balancer, plan: null };
   }
 

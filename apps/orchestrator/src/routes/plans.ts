@@ -1,7 +1,13 @@
-import type { planRoutes } from "@reshard/contract";
+import {
+  changesOf,
+  type OptionsRequest,
+  ordersAfter,
+  type planRoutes,
+  type Verb,
+  wrongState,
+} from "@reshard/contract";
 import type { Control, Plan } from "@reshard/control";
-import { ReshardError } from "@reshard/shardmap";
-import { commandPlan, setOptions } from "@reshard/worker";
+import { hasCode, ReshardError } from "@reshard/shardmap";
 import { omit } from "es-toolkit";
 import type { Handlers } from "../http/handlers.ts";
 import { verbHandlers } from "../http/handlers.ts";
@@ -45,4 +51,38 @@ export function planHandlers(control: Control): Handlers<typeof planRoutes> {
       throw new ReshardError("unknown-reservation", `Node ${name} is neither dedicated nor drained`, hint);
     },
   };
+}
+
+function commandPlan(control: Control, id: string, verb: Verb): Promise<Plan> {
+  return control.exclusively(() =>
+    control.plans.amend(id, async (plan) => {
+      if (verb === "cancel" && !plan.startedAt)
+        return plan.finishedAt ? null : { state: "cancelled", finished: true };
+      const orders = ordersAfter(verb, plan, [...(await control.plans.movesOf(plan)).values()]);
+      if (!orders) return null;
+      const clearsError = verb === "resume" || verb === "cancel" || verb === "rollback";
+      if (!clearsError && plan.state === "failed") return { orders };
+      return { orders, state: "running", waitingFor: null, ...(clearsError && { fault: null, error: null }) };
+    }),
+  );
+}
+
+async function setOptions(control: Control, id: string, request: OptionsRequest): Promise<Plan> {
+  const { blueprint } = await control.plans.get(id);
+  const { publications, ...always } = changesOf(request);
+  const targets = [...new Set(blueprint.moves.map(({ to }) => to))];
+  if (publications) await control.operations.request("check-publications", { targets, publications });
+  // A move that has ended takes no options, and one that has switched takes no publications.
+  const unlessTooLate = (error: unknown) => hasCode(error, "wrong-state") || Promise.reject(error);
+  return control.exclusively(async () => {
+    const plan = await control.plans.amend(id, (found) => {
+      if (found.finishedAt) throw wrongState("A change", found, "it has ended", "Make a new plan.");
+      return { options: { ...found.options, ...request } };
+    });
+    for (const move of (await control.plans.movesOf(plan)).keys()) {
+      await control.moves.setOptions(move, always).catch(unlessTooLate);
+      if (publications) await control.moves.setOptions(move, { publications }).catch(unlessTooLate);
+    }
+    return plan;
+  });
 }

@@ -10,15 +10,8 @@ export function statsHandlers(control: Control, closing: AbortSignal): Handlers<
     const reserved = new Set((await control.plans.reservations.list()).map(({ node }) => node));
     return showStats(keyspace, stats, await control.nodes.list(), reserved);
   }
-  /** The stored measurement if it is of the current map and young enough, or else a new one. */
-  async function recent(keyspace: string, maxAgeMs: number): Promise<StoredStats> {
-    const [{ version }, last] = await Promise.all([
-      control.keyspaces.get(keyspace),
-      control.stats.latest(keyspace),
-    ]);
-    if (last?.measurement.version === version && last.ageMs <= maxAgeMs) return last;
-    return control.operations.request("refresh-stats", { keyspace, maxAgeMs });
-  }
+  const recent = async (keyspace: string, maxAgeMs: number) =>
+    (await control.stats.recent(keyspace, maxAgeMs)) ?? control.operations.request("refresh-stats", keyspace);
   return {
     "GET /keyspaces/:name/stats": async ({ params: { name }, query }) =>
       show(name, await recent(name, query.maxAge * 1000)),

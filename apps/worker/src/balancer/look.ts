@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { settingsIn } from "@reshard/contract";
-import type { Balancer, Control, LookOutcome, Plan } from "@reshard/control";
+import { type Balancer, type Control, type LookOutcome, withdrawPlan } from "@reshard/control";
 import { messageOf } from "@reshard/postgres";
 import { deliberate, describeWindow, isWithin, ReshardError } from "@reshard/shardmap";
-import { amend, isSettled, startPlan } from "../plans/commands.ts";
+import { isSettled, startPlan } from "../plans/commands.ts";
 import { draftFrom } from "../plans/draft.ts";
 import { forecast } from "../plans/forecast.ts";
 import { rebalance } from "../plans/goals.ts";
@@ -11,12 +11,6 @@ import { readSituation } from "../plans/situation.ts";
 import type { OperationContext } from "../runner/handlers.ts";
 import { measure } from "../stats/measure.ts";
 import { findOvergrown, splitOne, withSettling } from "./choose.ts";
-
-/** Under the lock that a start takes, which would otherwise start a plan that has ended, and nobody would run it. */
-export const withdraw = (control: Control, id: string): Promise<Plan> =>
-  control.exclusively(() =>
-    amend(control, id, ({ state }) => (state === "proposed" ? { state: "cancelled", finished: true } : null)),
-  );
 
 /** Checks a keyspace's balance, and records the outcome and when the next check is due. */
 export async function runBalancer(subject: string, { control, signal }: OperationContext): Promise<void> {
@@ -55,7 +49,7 @@ async function look(control: Control, balancer: Balancer, signal: AbortSignal): 
   if (plan?.state === "proposed") {
     const stands = act && settings.mode === "propose" && plan.blueprint.version === situation.map.version;
     if (stands) return { streak, note: `${note}: plan ${plan.id} waits for you` };
-    await withdraw(control, plan.id);
+    await withdrawPlan(control, plan.id);
     // Withdrawing is not the operator's refusal, and starts no cooldown.
     await control.balancers.record(balancer, { plan: null });
   }
@@ -81,7 +75,7 @@ async function look(control: Control, balancer: Balancer, signal: AbortSignal): 
     return { streak: 0, note: `${note}: started plan ${id}` };
   } catch (error) {
     if (!(error instanceof ReshardError)) throw error;
-    await withdraw(control, id);
+    await withdrawPlan(control, id);
     return { streak: 0, note: `plan ${id} was refused: ${error.message}` };
   }
 }

@@ -6,7 +6,6 @@ import { messageOf } from "@reshard/postgres";
 import { hasTransientCode, ReshardError } from "@reshard/shardmap";
 import type { OperationContext } from "../runner/handlers.ts";
 import { findDelay, makeChange } from "./change.ts";
-import { amend } from "./commands.ts";
 import { commandsFor, failureOf, type RunningPlan, statusOf, Traffic } from "./decide.ts";
 import { chooseLaunches, ifUnchanged, launch } from "./launch.ts";
 
@@ -118,7 +117,7 @@ async function change(control: Control, plan: Plan): Promise<Next> {
     await stumble(control, begun, error);
     return "after backoff";
   }
-  await amend(control, plan.id, () => ({ change: "made" }));
+  await control.plans.amend(plan.id, () => ({ change: "made" }));
   return "on change";
 }
 

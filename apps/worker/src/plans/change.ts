@@ -1,7 +1,6 @@
 import type { Control, Plan } from "@reshard/control";
 import { changeHome, findObstacle } from "../keyspaces/home/index.ts";
 import { reshape } from "../keyspaces/routing.ts";
-import { optionsIn } from "./commands.ts";
 
 /** What the plan's one step that is no move has to wait for. */
 export async function findDelay(
@@ -22,6 +21,6 @@ export async function makeChange(control: Control, plan: Plan): Promise<void> {
   // The operator may have named a home meanwhile.
   const { layout } = await control.keyspaces.get(keyspace);
   if (layout.kind === "rows" && layout.home !== blueprint.reserve?.node) return;
-  const { maxPauseMs, ignoreStandbys } = optionsIn(plan);
+  const { maxPauseMs, ignoreStandbys } = plan.options;
   await changeHome(control, keyspace, home, { maxPauseMs, ignoreStandbys });
 }

@@ -3,7 +3,7 @@ import type { Control, Plan } from "@reshard/control";
 import { describeWindow, isWithin, ReshardError, refuse, type ShardMap } from "@reshard/shardmap";
 import { propose, recordMove, whileSteady } from "../move/start.ts";
 import { isShortOfSlots } from "./check.ts";
-import { optionsIn, reservedError, reservedSince } from "./commands.ts";
+import { reservedError, reservedSince } from "./commands.ts";
 import { Traffic } from "./decide.ts";
 import { readRooms, setAside, take } from "./slots.ts";
 
@@ -101,7 +101,7 @@ export async function launch(
   };
   await refuseOtherMap();
   const { move, findings } = await propose(control, {
-    ...optionsIn(plan),
+    ...plan.options,
     keyspace,
     shards,
     to,

@@ -11,7 +11,7 @@ import {
 } from "@reshard/shardmap";
 import { loadOf, noFigures, sum } from "@reshard/units";
 import pMap from "p-map";
-import { measure, recentStats } from "../stats/measure.ts";
+import { measure, refreshStats } from "../stats/measure.ts";
 
 export type WeighedShard = PlanningShard & {
   rows: number;
@@ -34,7 +34,9 @@ const FRESH_MS = 30_000;
 const WATCH_MS = 3000;
 
 async function statsFor(control: Control, keyspace: string, by: Measure) {
-  const stats = await recentStats(control, keyspace, by === "bytes" ? 0 : FRESH_MS);
+  const stats =
+    (await control.stats.recent(keyspace, by === "bytes" ? 0 : FRESH_MS)) ??
+    (await refreshStats(control, keyspace));
   const isSpoiled = by === "load" && stats.measurement.shards.some(({ rates }) => rates !== "current");
   return isSpoiled ? measure(control, keyspace, { watchMs: WATCH_MS }) : stats;
 }

@@ -1,5 +1,6 @@
 import { addAbortListener } from "node:events";
 import type { Control, RequestKind, Requests } from "@reshard/control";
+import { withConnectionScope } from "@reshard/node";
 import type { Logger } from "pino";
 import type { Operation } from "./runner.ts";
 
@@ -30,14 +31,18 @@ export interface BackgroundOperation extends Pick<Operation, "wakeOn" | "everyMs
   retryMs?: number;
 }
 
-/** All requests are one kind to the runner, with the request's id for a subject. */
+/** All requests are one kind to the runner, with the request's id for a subject. Its signal cuts its connections to nodes. */
 export function requestOperation(handlers: RequestHandlers, control: Control, log: Logger): Operation {
   return {
     queue: "operations",
     wakeOn: ["requests"],
     pending: () => control.operations.pending(),
     run: (id) =>
-      control.operations.run(id, (kind, input, signal) => handlers[kind](input, { control, signal, log })),
+      control.operations.run(id, (kind, input, signal) =>
+        withConnectionScope({ signalFor: () => signal }, () =>
+          handlers[kind](input, { control, signal, log }),
+        ),
+      ),
   };
 }
 

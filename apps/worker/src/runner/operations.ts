@@ -21,7 +21,7 @@ import { runPlan } from "../plans/advance.ts";
 import { startPlan } from "../plans/commands.ts";
 import { proposePlan } from "../plans/draft.ts";
 import { protections } from "../protections.ts";
-import { measure, recentStats } from "../stats/measure.ts";
+import { measure, refreshStats } from "../stats/measure.ts";
 import { surveyNodes } from "../survey.ts";
 import { deliver } from "../webhooks/deliver.ts";
 import type { BackgroundOperation, RequestHandlers } from "./handlers.ts";
@@ -53,7 +53,7 @@ export const requestHandlers: RequestHandlers = {
   "preview-migrations": (request, { control }) => previewMigrations(control, request),
   "report-drift": ({ keyspace, page }, { control }) => reportDrift(control, keyspace, page),
   measure: ({ keyspace, watchMs }, { control, signal }) => measure(control, keyspace, { watchMs, signal }),
-  "refresh-stats": ({ keyspace, maxAgeMs }, { control }) => recentStats(control, keyspace, maxAgeMs),
+  "refresh-stats": (keyspace, { control }) => refreshStats(control, keyspace),
 
   "start-move": ({ id, request }, { control }) => startMove(control, id, request),
   "rehearse-move": (request, { control }) => rehearseMove(control, request),

@@ -139,16 +139,8 @@ export async function measure(
 
 const share = sharing<StoredStats>();
 
-/** The stored measurement if it is of the current map and young enough, or else a new one that callers share. */
-export async function recentStats(
-  control: Control,
-  keyspace: string,
-  maxAgeMs: number,
-): Promise<StoredStats> {
-  const [{ version }, last] = await Promise.all([
-    control.keyspaces.get(keyspace),
-    control.stats.latest(keyspace),
-  ]);
-  if (last?.measurement.version === version && last.ageMs <= maxAgeMs) return last;
+/** Measures, or joins a caller in this process that is doing so for the same map. */
+export async function refreshStats(control: Control, keyspace: string): Promise<StoredStats> {
+  const { version } = await control.keyspaces.get(keyspace);
   return share(`${keyspace} ${version}`, () => measure(control, keyspace));
 }

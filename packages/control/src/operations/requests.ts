@@ -58,7 +58,7 @@ export interface Requests {
   "preview-migrations": { input: RunRequest; result: MigrationPreview };
   "report-drift": { input: { keyspace: string; page: Page }; result: Drift };
   measure: { input: { keyspace: string; watchMs: number }; result: StoredStats };
-  "refresh-stats": { input: { keyspace: string; maxAgeMs: number }; result: StoredStats };
+  "refresh-stats": { input: string; result: StoredStats };
 
   "start-move": { input: { id: string; request: MoveRequest }; result: MoveRow };
   "rehearse-move": { input: MoveRequest; result: DryRun };

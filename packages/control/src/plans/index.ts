@@ -102,6 +102,19 @@ export class Plans {
     });
   }
 
+  /** Writes what `decide` makes of the plan as it is then. Another process may write in between, so it may be asked again. */
+  async amend(
+    id: string,
+    decide: (plan: Plan) => Promise<PlanChanges | null> | PlanChanges | null,
+  ): Promise<Plan> {
+    for (;;) {
+      const plan = await this.get(id);
+      const changes = await decide(plan);
+      const amended = changes ? await this.update(plan, changes) : plan;
+      if (amended) return amended;
+    }
+  }
+
   /** Undefined, and nothing changes, if the plan has been written since `plan` was read. */
   async update(plan: Plan, { finished, ...changes }: PlanChanges): Promise<Plan | undefined> {
     const moved = finished || (changes.state && changes.state !== plan.state);
@@ -118,4 +131,16 @@ export class Plans {
   async pending(): Promise<string[]> {
     return (await this.#db.sql.select({ id: plans.id }).from(plans).where(underWay)).map(({ id }) => id);
   }
+}
+
+/** Cancels a plan that has not started. It takes the lock that a start takes, which could otherwise start an ended plan. */
+export function withdrawPlan(
+  control: { plans: Plans; exclusively<T>(use: () => Promise<T>): Promise<T> },
+  id: string,
+): Promise<Plan> {
+  return control.exclusively(() =>
+    control.plans.amend(id, ({ state }) =>
+      state === "proposed" ? { state: "cancelled", finished: true } : null,
+    ),
+  );
 }

@@ -1,4 +1,12 @@
-import type { Blueprint, MoveError, Orders, PlanState, planGoalSchema, Reserve } from "@reshard/contract";
+import type {
+  Blueprint,
+  MoveError,
+  Orders,
+  PlanMoveOptions,
+  PlanState,
+  planGoalSchema,
+  Reserve,
+} from "@reshard/contract";
 import type { Finding } from "@reshard/shardmap";
 import { sql } from "drizzle-orm";
 import { index, integer, primaryKey, text, uuid } from "drizzle-orm/pg-core";
@@ -16,7 +24,7 @@ export const plans = control.table(
     origin: text("origin").$type<"operator" | "balancer">().notNull(),
     blueprint: json<Blueprint>("blueprint").notNull(),
     /** The optional fields of a move's request, parsed. */
-    options: json<object>("options").notNull(),
+    options: json<PlanMoveOptions>("options").notNull(),
     findings: json<Finding[]>("findings").notNull(),
     warnings: json<Finding[]>("warnings").notNull(),
     state: text("state").$type<PlanState>().notNull().default("proposed"),

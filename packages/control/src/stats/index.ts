@@ -1,6 +1,7 @@
 import type { Baseline } from "@reshard/units";
 import { and, eq, gte, isNull, ne, or, sql } from "drizzle-orm";
 import { type Database, fromNow, only } from "../database.ts";
+import { getKeyspace } from "../maps.ts";
 import { keyspaces } from "../schema/keyspaces.ts";
 import { moves } from "../schema/moves.ts";
 import { stats } from "../schema/stats.ts";
@@ -32,6 +33,15 @@ export class Stats {
       .from(stats)
       .where(eq(stats.keyspace, keyspace));
     return row?.measurement ? (row as StoredStats) : undefined;
+  }
+
+  /** The latest measurement, if it is of the keyspace's current map and young enough. */
+  async recent(keyspace: string, maxAgeMs: number): Promise<StoredStats | undefined> {
+    const [{ version }, last] = await Promise.all([
+      getKeyspace(this.#db.sql, keyspace),
+      this.latest(keyspace),
+    ]);
+    return last?.measurement.version === version && last.ageMs <= maxAgeMs ? last : undefined;
   }
 
   async save(keyspace: string, measurement: Measurement, baselines: Baseline[]): Promise<StoredStats> {
