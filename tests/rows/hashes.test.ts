@@ -1,10 +1,12 @@
-import { keyText, readSharding, shardOfText } from "@reshard/layouts";
 import { installNode } from "@reshard/node";
 import { rowAt } from "@reshard/replication";
 import { hashes, shardOf } from "@reshard/shardmap";
 import { createDatabase, sharedNodes } from "@reshard/testkit";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { keyText } from "../../packages/layouts/src/rows/tables/expressions.ts";
+import { shardOfText } from "../../packages/layouts/src/rows/tables/rule.ts";
+import { readSharding } from "../../packages/layouts/src/rows/tables/sharding.ts";
 
 const HASHES = ["hashtext", "murmur3", "fnv1a"] as const;
 const sample = (arbitrary, numRuns = 400) => fc.sample(arbitrary, { seed: 7, numRuns });

@@ -1,9 +1,11 @@
-import { keyText, readSharding, ruleSql, shardOfText } from "@reshard/layouts";
 import { installNode } from "@reshard/node";
 import { rowAt } from "@reshard/replication";
 import { routingSchema, shardCount, shardOf, validateRouting } from "@reshard/shardmap";
 import { createDatabase, sharedNodes } from "@reshard/testkit";
 import { expect, test } from "vitest";
+import { keyText } from "../../packages/layouts/src/rows/tables/expressions.ts";
+import { ruleSql, shardOfText } from "../../packages/layouts/src/rows/tables/rule.ts";
+import { readSharding } from "../../packages/layouts/src/rows/tables/sharding.ts";
 import { integers, outcome, rulesOver, sample, texts, times } from "./random.ts";
 
 async function setUp(encoding = "UTF8") {
