@@ -366,6 +366,9 @@ importers:
 
   packages/layouts:
     dependencies:
+      '@reshard/contract':
+        specifier: workspace:*
+        version: link:../contract
       '@reshard/node':
         specifier: workspace:*
         version: link:../node
@@ -378,6 +381,9 @@ importers:
       '@reshard/shardmap':
         specifier: workspace:*
         version: link:../shardmap
+      '@reshard/switchover':
+        specifier: workspace:*
+        version: link:../switchover
       '@reshard/units':
         specifier: workspace:*
         version: link:../units

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { refuseAtHomeSql } from "@reshard/layouts";
 import { type Fleet, leftovers, until } from "@reshard/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { refuseAtHomeSql } from "../../packages/layouts/src/rows/references/home.ts";
 import { open } from "../router/open.ts";
 import { type App, createApp, expectSoon, type Stage, startStage, tenantsOf } from "../rows/stage.ts";
 import { outcomeOf } from "../support/judge.ts";

@@ -1,7 +1,7 @@
-import { endOverlap } from "@reshard/layouts";
 import { installNode } from "@reshard/node";
 import { createDatabase, QUIET, startPostgres, until } from "@reshard/testkit";
 import { expect, test } from "vitest";
+import { endOverlap } from "../../packages/layouts/src/rows/rules/transition.ts";
 
 test("a change of rule waits for a prepared transaction, which may yet commit a removed key", async () => {
   await using server = await startPostgres({ settings: { ...QUIET, max_prepared_transactions: 1 } });

@@ -24,8 +24,9 @@ export function claimShards(
   const { keyspace } = map;
   const ids = shards.map(({ id }) => id);
   const claim = async () => {
+    await client.query("set local lock_timeout = '5s'");
     // Whatever empties a copy holds its move's attempt row, so what is read after this lock stays true.
-    await client.query(`set local lock_timeout = '5s'; ${lockCopiesSql(keyspace, ids)}`);
+    await client.query(lockCopiesSql(keyspace, ids));
     const claimed = new Set(ids);
     const copies = (await readUnownedCopies(client, keyspace)).filter((copy) =>
       copy.shards.some((id) => claimed.has(id)),

@@ -79,3 +79,11 @@ export const nothingToClaim = (node: string, why: string) =>
 
 export const ownershipMismatch = (message: string) =>
   new ReshardError("ownership-mismatch", message, "Run reshard doctor.");
+
+export function homeNotReady(keyspace: string, obstacle: string): ReshardError {
+  const message = `The home of ${keyspace} cannot change yet: it waits for ${obstacle}`;
+  return new ReshardError("home-not-ready", message, "Nothing was changed. Ask again after that.");
+}
+
+/** How long the standbys of a former home get to receive the commit by which it gave the home up. */
+export const HOME_STANDBY_TIMEOUT_MS = 2000;

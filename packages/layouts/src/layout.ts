@@ -1,5 +1,7 @@
-import type { ApplyOptions, MovingShard, Pending, Place, Transition } from "@reshard/node";
+import type { LedgerEntry, Move } from "@reshard/contract";
+import type { ApplyOptions, MoveNames, MovingShard, Pending, Place, Transition } from "@reshard/node";
 import type { Entry, Migration, NodeAddress, Queryable, Table } from "@reshard/postgres";
+import type { Brakes, Endpoint, NodeLink, SourceTables, Stream } from "@reshard/replication";
 import type {
   Finding,
   Layout as LayoutSpec,
@@ -10,6 +12,7 @@ import type {
   RuleChange,
   ShardMap,
 } from "@reshard/shardmap";
+import type { Retirement, Subject } from "@reshard/switchover";
 import type { Baseline, Figures, TenantFigures } from "@reshard/units";
 
 // What reshard asks of a layout. `layoutOf` gives the answers for one keyspace, from that layout's folder.
@@ -19,6 +22,8 @@ import type { Baseline, Figures, TenantFigures } from "@reshard/units";
 export interface Layout {
   registration: Registration;
   checks: MoveChecks;
+  move(attempt: MoveAttempt): StreamLayout;
+  references: ReferenceTables | null;
   migrations: Migrations;
   stats: Stats;
   rules: RuleChanges;
@@ -116,6 +121,81 @@ export interface MoveSurvey {
    * tables' definitions. Null if the target has the tables already.
    */
   rehearse: ((build: (setupSql: string) => Promise<Finding[]>) => Promise<Finding[]>) | null;
+}
+
+// A move. Copy, stream, verify and cutover are the same for all layouts, in packages/replication and switchover.
+
+export interface StreamLayout {
+  /** Records the stream on both nodes, so that the source's writers take the gate and the target can receive. */
+  register(stream: LayoutStream): Promise<void>;
+  /** Reads the source's tables, says which of their rows travel, and refuses what cannot. */
+  readTables(stream: LayoutStream): Promise<MovingTables>;
+  /** How to undo the ledger entries that only this layout makes, or that mean something of their own in it. */
+  undo: Partial<Record<LedgerEntry["kind"], (node: NodeLink, entry: LedgerEntry) => Promise<void>>>;
+}
+
+export interface MovingTables extends SourceTables {
+  /** Does all that the cutover needs and that needs no pause, and says how the source lets go of the shards. */
+  readyCutover(): Promise<Retirement>;
+}
+
+/** What a layout needs of one worker's turn at a move. */
+export interface MoveAttempt {
+  readonly move: Move;
+  /** The node that the application is using. */
+  readonly owner: NodeLink;
+  readonly brakes: Brakes;
+  readonly control: Pick<Fleet, "nodes">;
+  /** Writes to the ledger what is about to be made on a node. */
+  record(node: string, names: Partial<Record<LedgerEntry["kind"], string>>): Promise<void>;
+  readonly lease: {
+    ledger: { remove(entry: LedgerEntry): Promise<void> };
+    event(kind: string, message: string): Promise<void>;
+  };
+}
+
+export interface LayoutStream extends Stream {
+  /** `retained` streams back to the old copy after a cutover. `rollback` does so on the way to another cutover. */
+  readonly kind: "forward" | "retained" | "rollback";
+  readonly names: MoveNames;
+  /** With the epochs that they have on the source. */
+  readonly shards: MovingShard[];
+}
+
+// Reference tables, which are written on the keyspace's home and streamed to its other nodes.
+
+export interface ReferenceTables {
+  /** The stream to one node. It runs like a move that never cuts over. */
+  stream(attempt: MoveAttempt): StreamLayout;
+  /** For that stream's transactions on `node`: fails once the node has become the home. */
+  refuseAtHomeSql(node: string): string;
+  /** Whether the node and this layout agree on whether it is the home. */
+  checkHome(client: Queryable, node: string): Promise<Finding[]>;
+  /** Checks both nodes' tables, and gives `run` the change of home as the subject of a switchover. */
+  changeHome<T>(change: HomeChange, run: (subject: HomeSubject) => Promise<T>): Promise<T>;
+  /** Makes a node act on the home that this layout names. It fails on one that knows a later `homeEpoch`. */
+  adoptHome(client: Queryable, node: string, homeEpoch: number | undefined): Promise<void>;
+  /** Removes from the new home what it could not while writers were paused. */
+  tidyHome(client: Queryable, node: string): Promise<void>;
+}
+
+export interface HomeChange {
+  source: NodeAddress;
+  target: NodeAddress;
+  /** The slot and publication of the stream to the target. Undefined if there are no reference tables. */
+  slot: string | undefined;
+  limits: Endpoint["supervisor"]["limits"];
+  /** Describes the hold that forbids a pause now, if there is one. */
+  findHold(): Promise<string | undefined>;
+  /** Has the target's reference tables copied again. */
+  recopy(): Promise<void>;
+}
+
+export interface HomeSubject extends Subject {
+  /** How long the source held its writers in the last try that came to the commit. */
+  readonly blockedMs: number;
+  /** Closes the sessions of the last try. */
+  closeTry(): void;
 }
 
 // The application's SQL migrations. packages/node applies them to a `Place`.

@@ -18,6 +18,7 @@ export * from "./schema/upgrade.ts";
 export * from "./server.ts";
 export * from "./stores/attempts.ts";
 export * from "./stores/copies.ts";
+export * from "./stores/known-tables.ts";
 export * from "./stores/members.ts";
 export * from "./stores/ownership.ts";
 export * from "./stores/progress.ts";

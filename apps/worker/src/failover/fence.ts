@@ -1,5 +1,4 @@
 import type { Control } from "@reshard/control";
-import { adoptHome } from "@reshard/layouts";
 import {
   atLength,
   fenceLostShard,
@@ -12,6 +11,9 @@ import {
   readOwnership,
 } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
+import type { ShardMap } from "@reshard/shardmap";
+import { traitsOf } from "@reshard/shardmap";
+import { adoptHome } from "../keyspaces/home/recover.ts";
 
 /**
  * Fences the shards and reference tables that a node claims and that another has at a later epoch. It can run
@@ -36,16 +38,10 @@ export async function fenceOutdated(control: Control, node: NodeAddress): Promis
     }
     // The reference tables come last, as only they need another node to answer.
     for (const { keyspace: own } of memberships) {
-      const layout = maps.find(({ keyspace }) => keyspace === own.name)?.layout;
-      if (
-        own.layout.home !== node.name ||
-        layout?.kind !== "rows" ||
-        !layout.home ||
-        layout.home === node.name
-      )
-        continue;
-      const theirs = await onNode(await control.nodeAddress(layout.home), (home) =>
-        readMembership(home, own.name),
+      const home = homeIn(maps, own.name);
+      if (own.layout.home !== node.name || !home || home === node.name) continue;
+      const theirs = await onNode(await control.nodes.address(home), (there) =>
+        readMembership(there, own.name),
       );
       const latest = theirs && latestHome([own, theirs.keyspace]);
       if (latest && latest.layout.home !== node.name) await adoptHome(client, latest, node.name);
@@ -74,11 +70,16 @@ export async function restoreHomes(control: Control, node: NodeAddress): Promise
   const maps = await control.keyspaces.maps();
   await atLength(node, async (client) => {
     for (const { keyspace } of await readMemberships(client)) {
-      const layout = maps.find((map) => map.keyspace === keyspace.name)?.layout;
-      if (keyspace.layout.home === elsewhere(node.name) && layout?.kind === "rows" && layout.home)
-        await adoptHome(client, withHome(keyspace, layout.home), node.name);
+      const home = homeIn(maps, keyspace.name);
+      if (keyspace.layout.home === elsewhere(node.name) && home)
+        await adoptHome(client, withHome(keyspace, home), node.name);
     }
   });
+}
+
+function homeIn(maps: ShardMap[], keyspace: string): string | undefined {
+  const map = maps.find((each) => each.keyspace === keyspace);
+  return map && traitsOf(map.layout).home;
 }
 
 function withHome(keyspace: RowsKeyspace, home: string): RowsKeyspace {

@@ -7,13 +7,13 @@ import {
   type Progress as Report,
 } from "@reshard/contract";
 import type { Control, Keyspace, MoveLease, Node } from "@reshard/control";
-import { refuseAtHomeSql } from "@reshard/layouts";
+import type { MoveAttempt, ReferenceTables, StreamLayout } from "@reshard/layouts";
+import { layoutOf } from "@reshard/layouts";
 import { type MoveNames, moveNames } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
 import { Brakes, NodeLink, type Supervisor } from "@reshard/replication";
+import { traitsOf } from "@reshard/shardmap";
 import { type FailureCounts, RequestedRestart } from "./failures.ts";
-import { layoutFor } from "./layout/index.ts";
-import type { Layout } from "./layout/layout.ts";
 import { Progress } from "./progress.ts";
 
 /** How long past the pause budget a cutover may run on after its attempt was told to end. */
@@ -31,10 +31,12 @@ interface TakenMove {
 }
 
 /** One worker's turn at a move. Ending it cuts all its connections, so every wait in it ends too. */
-export class Attempt implements Supervisor {
+export class Attempt implements Supervisor, MoveAttempt {
   readonly lease: MoveLease;
   readonly keyspace: Keyspace;
-  readonly layout: Layout;
+  readonly layout: StreamLayout;
+  /** The tables serve the application on both nodes, and outlast the move there. */
+  readonly sharesTables: boolean;
   readonly brakes: Brakes;
   readonly control: Pick<Control, "nodes" | "nodeAddress" | "holds" | "sidecars">;
   readonly failureCounts: FailureCounts;
@@ -42,6 +44,8 @@ export class Attempt implements Supervisor {
   readonly from: NodeLink;
   readonly to: NodeLink;
   readonly progress: Progress;
+  /** Set if this is a stream of reference tables, and no move of shards. */
+  readonly #references: ReferenceTables | null;
   readonly #ending = new AbortController();
   #shield: Promise<unknown> | undefined;
 
@@ -49,7 +53,10 @@ export class Attempt implements Supervisor {
     const { lease, failureCounts } = taken;
     this.lease = lease;
     this.keyspace = taken.keyspace;
-    this.layout = layoutFor(lease.move, taken.keyspace);
+    const layout = layoutOf(taken.keyspace.name, taken.keyspace);
+    this.#references = lease.move.kind === "reference" ? layout.references : null;
+    this.layout = this.#references?.stream(this) ?? layout.move(this);
+    this.sharesTables = this.#references !== null || traitsOf(taken.keyspace.layout).sharesTables;
     this.control = control;
     this.failureCounts = failureCounts;
     this.names = moveNames(lease.move.id);
@@ -167,11 +174,10 @@ export class Attempt implements Supervisor {
   }
 
   #link(address: NodeAddress): NodeLink {
-    const isReference = this.move.kind === "reference";
     return new NodeLink(address, this, {
-      isInUse: () => this.layout.sharesTables || address.name === this.owner.name,
-      blocksKeyChecks: isReference,
-      refuseRowsSql: isReference ? refuseAtHomeSql(this.move.keyspace, address.name) : undefined,
+      isInUse: () => this.sharesTables || address.name === this.owner.name,
+      blocksKeyChecks: this.#references !== null,
+      refuseRowsSql: this.#references?.refuseAtHomeSql(address.name),
     });
   }
 }

@@ -1,11 +1,18 @@
 import { type DryRun, type MoveRequest, optionsOf } from "@reshard/contract";
 import type { Control, MoveRow, NewMove, Node } from "@reshard/control";
-import { checkMove } from "@reshard/layouts";
+import { checkMove, layoutOf } from "@reshard/layouts";
 import { blame, onNode, readUsedBytes } from "@reshard/node";
 import { ident, type NodeAddress, rows } from "@reshard/postgres";
-import { type Finding, ReshardError, refuse, refuseOutsideRegion, shardNumbered } from "@reshard/shardmap";
+import type { ShardMap } from "@reshard/shardmap";
+import {
+  type Finding,
+  ReshardError,
+  refuse,
+  refuseOutsideRegion,
+  shardNumbered,
+  traitsOf,
+} from "@reshard/shardmap";
 import { size } from "@reshard/units";
-import { checkHomeRecords } from "../keyspaces/home/records.ts";
 
 /** Checks a move and records it. A worker then takes it up. */
 export async function startMove(control: Control, id: string, request: MoveRequest): Promise<MoveRow> {
@@ -134,4 +141,12 @@ export async function refuseUnjoinable(
       hint: missing ? "Create it there, with no tables." : "Grant the publication's owner to the role.",
     })),
   );
+}
+
+/** The nodes that disagree with the map on whether they are the home of reference tables. */
+async function checkHomeRecords(map: ShardMap, nodes: NodeAddress[]): Promise<Finding[]> {
+  const { references } = layoutOf(map.keyspace, map);
+  if (!references || traitsOf(map.layout).referenceTables.length === 0) return [];
+  const checks = nodes.map((node) => onNode(node, (client) => references.checkHome(client, node.name)));
+  return (await Promise.all(checks)).flat();
 }

@@ -1,8 +1,7 @@
 import { setMaxListeners } from "node:events";
-import type { LedgerEntry, Move, MoveOptions, Phase } from "@reshard/contract";
+import type { Move, MoveOptions, Phase } from "@reshard/contract";
 import type { MoveLease } from "@reshard/control";
 import { beforeCutover, type Direction, type MoveNames, type MovingShard } from "@reshard/node";
-import { literal } from "@reshard/postgres";
 import { type Brakes, type Mismatch, type NodeLink, Restart, type Stream } from "@reshard/replication";
 import type { Attempt } from "./attempt.ts";
 import type { Progress } from "./progress.ts";
@@ -28,8 +27,6 @@ export class MoveStream implements Stream {
   readonly shards: MovingShard[];
   /** The name of the publication and of the slot. */
   readonly slot: string;
-  /** The move's id as a SQL literal. */
-  readonly id: string;
   readonly signal: AbortSignal;
   readonly #over = new AbortController();
   #ignoresBackground = false;
@@ -47,7 +44,6 @@ export class MoveStream implements Stream {
     this.progress = attempt.progress;
     this.shards = beforeCutover(move.shards, this.direction);
     this.slot = this.names.stream(this.direction);
-    this.id = literal(move.id);
     this.signal = AbortSignal.any([attempt.signal, this.#over.signal]);
     setMaxListeners(0, this.signal);
   }
@@ -92,11 +88,6 @@ export class MoveStream implements Stream {
     // Nobody would resume a stream of reference tables, so it makes a new slot however often it loses one.
     if (code === "slot-lost" && this.move.kind === "reference") return false;
     return this.attempt.failureCounts.isOutOfRetries({ code });
-  }
-
-  /** Writes to the ledger what is about to be made on a node. */
-  record(node: NodeLink, things: Partial<Record<LedgerEntry["kind"], string | string[]>>): Promise<void> {
-    return this.attempt.record(node.name, things);
   }
 
   /** Lets work run beside the phases. If it fails before the stream is over, the attempt ends. */

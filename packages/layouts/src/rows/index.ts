@@ -5,6 +5,8 @@ import type { Layout } from "../layout.ts";
 import { rowsChecks } from "./check.ts";
 import { checkUnfencedTables } from "./fence/unfenced.ts";
 import { rowsMigrations } from "./migrations/index.ts";
+import { rowsMove } from "./move/index.ts";
+import { rowsReferences } from "./references/index.ts";
 import { rowsRegistration } from "./registration/index.ts";
 import { rowsRules } from "./rules/index.ts";
 import { probeRows } from "./stats.ts";
@@ -15,6 +17,8 @@ export function rowsLayout(keyspace: RowsKeyspace): Layout {
   return {
     registration: rowsRegistration(keyspace),
     checks: rowsChecks(keyspace),
+    move: (attempt) => rowsMove(keyspace, attempt),
+    references: rowsReferences(keyspace),
     migrations: rowsMigrations(keyspace),
     stats: { probe: (client, node, shards) => probeRows(client, node, keyspace, shards) },
     rules: rowsRules(keyspace),

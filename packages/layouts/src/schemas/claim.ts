@@ -1,4 +1,4 @@
-import { repointObjectNames } from "@reshard/node";
+import { forgetSequencesSql, repointObjectNames } from "@reshard/node";
 import type { Queryable } from "@reshard/postgres";
 import { findSchemas, ident, RELATIONS, rows } from "@reshard/postgres";
 import type { SchemasLayout } from "@reshard/shardmap";
@@ -49,7 +49,7 @@ const SKIP_AHEAD = `
 /** Puts the copy's sequences past the ids that the reverse stream brought. How far the lost owner's got is unknown. */
 async function advanceSequences(client: Queryable, move: string): Promise<void> {
   await client.query("select reshard.carry_sequences($1, reshard.read_sequences($1))", [move]);
-  await client.query("update reshard.streams set sequences = null where move = $1", [move]);
+  await client.query(forgetSequencesSql(move));
   for (const { sequence, table, column } of await rows<Record<"sequence" | "table" | "column", string>>(
     client,
     FED,

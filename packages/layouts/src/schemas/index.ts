@@ -3,6 +3,7 @@ import { schemasChecks } from "./check.ts";
 import { claimSchemas } from "./claim.ts";
 import type { SchemasKeyspace } from "./keyspace.ts";
 import { schemasMigrations } from "./migrations.ts";
+import { schemasMove } from "./move/index.ts";
 import { addSchema, schemasRegistration } from "./registration.ts";
 import { probeSchemas } from "./stats.ts";
 
@@ -11,6 +12,8 @@ export function schemasLayout(keyspace: SchemasKeyspace): Layout {
   return {
     registration: schemasRegistration(keyspace),
     checks: schemasChecks(keyspace),
+    move: (attempt) => schemasMove(keyspace, attempt),
+    references: null,
     migrations: schemasMigrations(keyspace),
     stats: { probe: async (client, node, shards) => probeSchemas(client, node, keyspace.layout, shards) },
     rules: { prepare: (map, change, fleet) => addSchema(keyspace, map, change, fleet), onNodes: null },

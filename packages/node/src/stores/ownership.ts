@@ -210,3 +210,13 @@ export async function hasRecords(client: Queryable): Promise<boolean> {
       .length > 0
   );
 }
+
+/** A condition on pg_locks that finds the transactions which have entered a shard. */
+export const HAS_ENTERED = "locktype = 'relation' and relation = 'reshard.ownership'::regclass";
+
+/** Whether the node owns a shard of the keyspace, is in a move of one, or gets its reference tables. */
+export async function takesPart(client: Queryable, keyspace: string): Promise<boolean> {
+  const sql = `select from reshard.streams where feeds = $1 union all select from reshard.copies where keyspace = $1
+    union all select from reshard.ownership where keyspace = $1 and owned limit 1`;
+  return (await rows(client, sql, [keyspace])).length > 0;
+}

@@ -96,3 +96,49 @@ export function readReferenceStreams(
     keyspace,
   ]);
 }
+
+/** Forgets the sequences' states that the commit point recorded. */
+export const forgetSequencesSql = (move: string): string =>
+  `update reshard.streams set sequences = null where move = ${literal(move)}`;
+
+/** Annotations are the privileges and comments of a move's schemas. The commit point records the source's. */
+export const recordAnnotationsSql = (move: string): string =>
+  `update reshard.streams set annotations = reshard.annotations(${literal(move)}) where move = ${literal(move)}`;
+
+/** Replaces the recorded annotations, if there are any. With null, later changes of the old copy are ignored. */
+export const replaceAnnotationsSql = (move: string, annotations: string | null): string =>
+  `update reshard.streams set annotations = ${sqlValue(annotations)} where move = ${literal(move)} and annotations is not null`;
+
+export async function hasAnnotations(client: Queryable, move: string): Promise<boolean> {
+  return (
+    (await rows(client, "select from reshard.streams where move = $1 and annotations is not null", [move]))
+      .length > 0
+  );
+}
+
+/** How an old copy differs from the annotations that are on record. */
+export interface LateChanges {
+  statements: [command: string, rest: string][];
+  /** Those that changed in a way which cannot be repeated. */
+  objects: string[];
+  /** The states of the sequences that were set again after the commit point had exhausted them. */
+  sequences: string | null;
+  /** The annotations as they are now. */
+  now: string;
+}
+
+export async function readLateChanges(
+  client: Queryable,
+  guard: string,
+  move: string,
+): Promise<LateChanges | undefined> {
+  const [changes] = await rows<LateChanges>(
+    client,
+    `${guard};
+     select reshard.annotation_changes(annotations, now) as statements, reshard.changed_objects(annotations, now) as objects,
+            reshard.revived_sequences(${literal(move)})::text as sequences, now::text
+     from (select annotations, reshard.annotations(move) as now from reshard.streams
+           where move = ${literal(move)} and annotations is not null offset 0) s`,
+  );
+  return changes;
+}

@@ -1,4 +1,4 @@
-import { type Queryable, rows } from "@reshard/postgres";
+import { literal, type Queryable, rows, tableKey } from "@reshard/postgres";
 
 /** The tables that were given REPLICA IDENTITY FULL for a publication, and are now in none. */
 export function findWidened(client: Queryable): Promise<{ oid: number; name: string }[]> {
@@ -9,3 +9,50 @@ export function findWidened(client: Queryable): Promise<{ oid: number; name: str
      where not reshard.needs_identity(c.oid)`,
   );
 }
+
+export const FORGET_DROPPED_IDENTITIES =
+  "delete from reshard.identities where to_regclass(format('%I.%I', schema_name, table_name)) is null";
+
+/** By table key, the statement that records on another node what the table's replica identity was before it was widened. */
+export async function readIdentityRecords(client: Queryable): Promise<Map<string, string>> {
+  const found = await rows<{ schema: string; name: string; earlier: string }>(
+    client,
+    "select schema_name as schema, table_name as name, earlier from reshard.identities",
+  );
+  const recordSql = ({ schema, name, earlier }: (typeof found)[number]) =>
+    `insert into reshard.identities values (${[schema, name, earlier].map(literal)}) on conflict do nothing;`;
+  return new Map(found.map((row) => [tableKey(row), recordSql(row)]));
+}
+
+/** The fence triggers that cancelled moves could not drop, and that do nothing any more. */
+export function findDisarmed(
+  client: Queryable,
+): Promise<{ oid: number; name: string; fenceArguments: Buffer }[]> {
+  return rows(
+    client,
+    `select tgrelid as oid, tgname as name, tgargs as "fenceArguments"
+     from reshard.disarmed join pg_trigger on tgname = trigger_name`,
+  );
+}
+
+export const recordDisarmedSql = (trigger: string): string =>
+  `insert into reshard.disarmed values (${literal(trigger)}) on conflict do nothing`;
+
+export const FORGET_DROPPED_TRIGGERS =
+  "delete from reshard.disarmed where not exists (select from pg_trigger where tgname = trigger_name)";
+
+/** A block of a sequence's values that a move's source has set aside for its target, as statements. */
+export interface GivenBlock {
+  /** Run on the target. */
+  take: string;
+  /** Run on the source after a cancel. Null if other moves may come to rely on the block. */
+  giveBack: string | null;
+}
+
+export function readGivenBlocks(client: Queryable, move: string) {
+  const sql = "select sequence, to_regclass(sequence)::oid as oid, block from reshard.blocks where move = $1";
+  return rows<{ sequence: string; oid: number | null; block: GivenBlock }>(client, sql, [move]);
+}
+
+export const recordGivenBlockSql = (move: string, sequence: string, block: GivenBlock): string =>
+  `insert into reshard.blocks values (${[move, sequence, JSON.stringify(block)].map(literal)});`;

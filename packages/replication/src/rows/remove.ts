@@ -1,3 +1,4 @@
+import { isKnownSql } from "@reshard/node";
 import { ident, literal } from "@reshard/postgres";
 import { inRange } from "../copy/plan.ts";
 import type { Brakes } from "../link/brakes.ts";
@@ -46,12 +47,6 @@ export async function removeRows(node: NodeLink, tables: MovingTable[], brakes: 
     }
   }
   progress.waitFor("removal", null);
-}
-
-/** The condition that the move may delete its shards' rows from the table with this quoted name. */
-function isKnownSql(move: string, table: string): string {
-  return `exists (select from reshard.known_tables k where k.move = ${literal(move)} and k.relation = ${literal(table)}::regclass
-    and coalesce(k.attachment = reshard.attachment(k.relation), true))`;
 }
 
 /** A statement for the operator, as the fence refuses a plain DELETE of such rows. */

@@ -1,13 +1,14 @@
 // The checks of the control database's keyspaces and maps against the nodes' records.
 import { isDeepStrictEqual } from "node:util";
 import type { Control, Placement } from "@reshard/control";
-import { adoptRule } from "@reshard/layouts";
+import { layoutOf } from "@reshard/layouts";
 import {
   generationOf,
   laterPlacement,
   type Owners,
   onNode,
   type RowsKeyspace,
+  readMembership,
   readTransition,
 } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
@@ -99,8 +100,12 @@ function checkNodesRouting(state: FleetState, name: string): Problem[] {
 
 async function repeatTransition(node: NodeAddress, current: NodeAddress[], name: string): Promise<void> {
   for (const other of current) {
-    const transition = await onNode(other, (client) => readTransition(client, name));
-    if (transition) return onNode(node, (client) => adoptRule(client, node.name, transition));
+    const [transition, member] = await onNode(
+      other,
+      async (client) => [await readTransition(client, name), await readMembership(client, name)] as const,
+    );
+    const rule = member && layoutOf(name, member.keyspace).rules.onNodes;
+    if (transition && rule) return onNode(node, (client) => rule.repeat(client, node.name, transition));
   }
   const hint = "Bring back a node that held the keyspace when its routing last changed.";
   throw new ReshardError(

@@ -1,5 +1,6 @@
+import { layoutOf } from "@reshard/layouts";
+
 // The checks of what single nodes claim and hold.
-import { checkUnfencedTables, readSharding } from "@reshard/layouts";
 import { atLength, fenceLostShard, ifUnreachable, onNode, type RowsKeyspace } from "@reshard/node";
 import { messageOf, type NodeAddress, sqlState, transaction } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
@@ -71,7 +72,7 @@ export async function checkUnfencedRows({ nodes }: FleetState): Promise<Problem[
 
 function searchUnfencedTables(node: NodeAddress, keyspace: RowsKeyspace): Promise<Finding[]> {
   return onNode(node, async (client) => {
-    const search = async () => checkUnfencedTables(client, node.name, await readSharding(client, keyspace));
+    const search = () => layoutOf(keyspace.name, keyspace).recovery.findUnfencedRows(client, node.name);
     try {
       return await transaction(client, search, {
         begin: `begin read only; set local statement_timeout = ${SCAN_TIMEOUT_MS}`,

@@ -1,12 +1,10 @@
 import type { Control } from "@reshard/control";
-import { adoptHome, armTables, readSharding, referenceTables } from "@reshard/layouts";
+import { HOME_STANDBY_TIMEOUT_MS, layoutOf } from "@reshard/layouts";
 import { ifUnreachable, lockMember, onNode, type RowsKeyspace, readMembership } from "@reshard/node";
-import type { NodeAddress } from "@reshard/postgres";
+import type { NodeAddress, Queryable } from "@reshard/postgres";
+import { traitsOf } from "@reshard/shardmap";
 import { type NodeSessions, recover } from "@reshard/switchover";
 import { publish } from "../changing.ts";
-
-/** How long the old home's standbys get to receive its commit. */
-export const STANDBY_TIMEOUT_MS = 2000;
 
 /**
  * Ends the keyspace's change of home to `to` whichever way the nodes say that it went, and says whether it committed.
@@ -20,12 +18,13 @@ export async function recoverHome(
 ): Promise<boolean> {
   const { layout, heir } = await control.keyspaces.get(name);
   const home = to ?? heir;
-  if (!home || layout.kind !== "rows" || !layout.home) return false;
+  const former = traitsOf(layout).home;
+  if (!home || !former) return false;
   const sessionsOn = (node: string): NodeSessions => ({
     name: node,
     use: async (work) => onNode(await control.nodeAddress(node), work),
   });
-  const [source, target] = [sessionsOn(layout.home), sessionsOn(home)];
+  const [source, target] = [sessionsOn(former), sessionsOn(home)];
 
   // A try holds the member row while it blocks writers, so this read waits for a COMMIT that is on its way.
   async function findRecord(node: NodeSessions) {
@@ -41,7 +40,7 @@ export async function recoverHome(
     return { isEnabled: onTarget !== undefined, enableWrites };
   }
   return recover<RowsKeyspace>(
-    { source, ignoreStandbys, standbyTimeoutMs: STANDBY_TIMEOUT_MS, findCommit },
+    { source, ignoreStandbys, standbyTimeoutMs: HOME_STANDBY_TIMEOUT_MS, findCommit },
     {
       publish: (keyspace) => publishHome(control, keyspace),
       clearDoubt: () => control.homes.end(name, home),
@@ -60,18 +59,14 @@ export async function publishHome(control: Control, keyspace: RowsKeyspace): Pro
   const { name } = keyspace;
   const home = await control.nodeAddress(keyspace.layout.home ?? "");
   const { layout } = await control.keyspaces.get(name);
-  if (layout.kind === "rows" && layout.home !== home.name)
+  if ("home" in layout && layout.home !== home.name)
     await publish(control, () => control.keyspaces.setLayout(name, { ...layout, home: home.name }));
   await control.feeds.align(name);
 
   const others = (await control.nodes.addresses()).filter((node) => node.name !== home.name);
   // A node that is unreachable goes on refusing writes, only with the old home's name. The doctor tells it later.
   await Promise.all(others.map((node) => tellHome(node, keyspace).catch(ifUnreachable(undefined))));
-  // Dropping the disabled triggers blocks readers too, so it is done table by table, and after the pause.
-  await onNode(home, async (client) => {
-    const sharding = await readSharding(client, keyspace);
-    await armTables(client, sharding, home.name, referenceTables(sharding));
-  });
+  await onNode(home, async (client) => layoutOf(name, keyspace).references?.tidyHome(client, home.name));
 }
 
 /** Makes a node of the keyspace act on the home that `keyspace` names, unless it does already. */
@@ -80,4 +75,9 @@ export function tellHome(node: NodeAddress, keyspace: RowsKeyspace): Promise<voi
     const known = (await readMembership(client, keyspace.name))?.keyspace;
     if (known && known.layout.home !== keyspace.layout.home) await adoptHome(client, keyspace, node.name);
   });
+}
+
+/** Makes a node act on the home that `record` names. It fails on one that knows of a later home. */
+export async function adoptHome(client: Queryable, record: RowsKeyspace, node: string): Promise<void> {
+  await layoutOf(record.name, record).references?.adoptHome(client, node, record.homeEpoch);
 }

@@ -12,7 +12,6 @@ import { ident, sqlState, withClient } from "@reshard/postgres";
 import { CopyInUse, isStandby, LockUnavailable, type NodeLink, waitForStandbys } from "@reshard/replication";
 import { refuse } from "@reshard/shardmap";
 import type { Attempt } from "../attempt.ts";
-import type { Undo } from "../layout/layout.ts";
 
 /** Ledger entries that may stay on the owner, as they change no statement's result. Undoing them needs table locks. */
 const HARMLESS: LedgerEntry["kind"][] = ["identity", "sequence", "fence"];
@@ -78,9 +77,7 @@ async function undoEntry(
   lockWaitMs: number,
 ): Promise<string[]> {
   const mayLeave =
-    node === attempt.owner
-      ? HARMLESS.includes(entry.kind)
-      : entry.kind === "copy" && !attempt.layout.sharesTables;
+    node === attempt.owner ? HARMLESS.includes(entry.kind) : entry.kind === "copy" && !attempt.sharesTables;
   if (attempt.move.goal === "cancel" && mayLeave) node.lockDeadline = performance.now() + lockWaitMs;
   try {
     await UNDO[entry.kind](attempt, node, entry);
@@ -120,8 +117,9 @@ async function confirmOwner({ owner, move }: Attempt): Promise<void> {
 
 const STILL_NEEDED = "2BP01";
 
-const byLayout: Undo = async (attempt, node, entry) =>
-  attempt.layout.undo[entry.kind]?.(attempt, node, entry);
+type Undo = (attempt: Attempt, node: NodeLink, entry: LedgerEntry) => Promise<void>;
+
+const byLayout: Undo = async (attempt, node, entry) => attempt.layout.undo[entry.kind]?.(node, entry);
 
 /** How each kind of ledger entry is undone, in the order in which they must be. Each can be run again. */
 const UNDO: Record<LedgerEntry["kind"], Undo> = {

@@ -1,12 +1,12 @@
+import type { MovingTables } from "@reshard/layouts";
 import { type Applier, type PreparedTables, Restart } from "@reshard/replication";
 import { Shards, type SidecarChannel, switchOver, waitOutHolds } from "@reshard/switchover";
-import type { Survey } from "../layout/layout.ts";
 import type { MoveStream } from "../stream.ts";
 
 /** Runs the switchover of the move's shards, with the control database as its record. */
 export async function cutover(
   stream: MoveStream,
-  tables: PreparedTables & Survey,
+  tables: PreparedTables & MovingTables,
   applier: Applier,
 ): Promise<void> {
   const { attempt, lease, direction } = stream;
@@ -17,7 +17,7 @@ export async function cutover(
     tables,
     applier,
     retirement: await tables.readyCutover(),
-    sharesTables: attempt.layout.sharesTables,
+    sharesTables: attempt.sharesTables,
     findHold,
     sidecars: sidecarsOf(stream),
   });

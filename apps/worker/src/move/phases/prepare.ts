@@ -22,12 +22,12 @@ export async function prepare(stream: MoveStream) {
   await Promise.all([stream.enter("prepare"), source.claim(), target.claim()]);
   const unowned = await source.use((client) => findUnowned(client, move.keyspace, stream.shards));
   refuse(unowned.map((shard) => notOwned(source.name, shard)));
-  await layout.enlist(stream);
+  await layout.register(stream);
   if (stream.direction === "backward") await startReverseStream(stream);
 
   return prepareStream(stream, {
     async readTables() {
-      const tables = await layout.survey(stream);
+      const tables = await layout.readTables(stream);
       if (kind === "retained") return tables;
       const nameNewOwner = () => source.change(setDestinationSql(move.id, target.name));
       return { ...tables, arm: () => nameNewOwner().then(() => tables.arm()) };

@@ -1,6 +1,15 @@
-import { readMembership } from "@reshard/node";
+import type { Leaf } from "@reshard/node";
+import {
+  hasKnownTables,
+  readCopiedShards,
+  readLeaves,
+  readMembership,
+  readOwnership,
+  readUnownedCopies,
+  recordKnownSql,
+} from "@reshard/node";
 import type { Queryable } from "@reshard/postgres";
-import { ident, literal, RELATIONS, rows } from "@reshard/postgres";
+import { ident, literal, rows } from "@reshard/postgres";
 import { deletePastFenceSql, rowAt } from "@reshard/replication";
 import type { Finding } from "@reshard/shardmap";
 import { shardCount } from "@reshard/shardmap";
@@ -17,49 +26,6 @@ import { isFenced } from "./triggers.ts";
 
 const NAMED_SHARDS = 20;
 
-/** A table that stores rows, in the keyspace's schemas or under a table there. */
-export interface Leaf {
-  oid: number;
-  schema: string;
-  name: string;
-  attachment: string;
-  /** The tables that it is a partition or a child of. */
-  ancestors: number[];
-  /** The move has it in `reshard.known_tables`, attached as it is now. */
-  known: boolean;
-}
-
-export function readLeaves(client: Queryable, schemas: string[], move: string): Promise<Leaf[]> {
-  return rows(
-    client,
-    `with recursive family (oid, ancestors) as (
-       select oid, '{}'::oid[] from (${RELATIONS}) c where relkind in ('r', 'p')
-       union all select inhrelid, ancestors || inhparent from family join pg_inherits on inhparent = oid)
-     select distinct on (c.oid) c.oid, nspname as schema, relname as name, ancestors, a.attachment,
-            exists (select from reshard.known_tables k where move = $2 and relation = c.oid
-                    and coalesce(k.attachment = a.attachment, true)) as known
-     from family join pg_class c using (oid) join pg_namespace n on n.oid = relnamespace,
-          reshard.attachment(c.oid) a (attachment)
-     where relkind = 'r' order by c.oid, cardinality(ancestors) desc`,
-    [schemas, move],
-  );
-}
-
-/** Records that the tables hold no row of the move's shards that it may not delete. */
-export function recordKnownSql(move: string, leaves: Leaf[]): string {
-  const unknown = leaves.filter(({ known }) => !known).map(({ oid, attachment }) => ({ oid, attachment }));
-  return `delete from reshard.known_tables where move not in (select move from reshard.attempts);
-    insert into reshard.known_tables
-    select ${literal(move)}, oid, attachment from json_to_recordset(${literal(JSON.stringify(unknown))}) l (oid oid, attachment text)
-    on conflict (move, relation) do update set attachment = excluded.attachment;`;
-}
-
-/** For the transaction in which a move makes a table. */
-export function recordMadeSql(move: string, table: { schema: string; name: string }): string {
-  return `insert into reshard.known_tables values (${literal(move)}, ${literal(ident(table.schema, table.name))}::regclass)
-    on conflict do nothing;`;
-}
-
 /**
  * Goes before a move writes to its copy on a node, or deletes it. Reads the tables that have come since it last
  * looked, reports those with rows that it would delete, and records the others.
@@ -73,15 +39,10 @@ export async function checkNewTables(
   const member = await readMembership(client, keyspace);
   const leaves = member ? await readLeaves(client, member.schemas, move) : [];
   if (!member || leaves.every(({ known }) => known)) return [];
-  const [copy] = await rows<{ shards: number[]; recorded: boolean }>(
-    client,
-    `select array_agg(shard) as shards, exists (select from reshard.known_tables where move = $1) as recorded
-     from reshard.copies join reshard.ownership using (keyspace, shard) where move = $1 and not owned having count(*) > 0`,
-    [move],
-  );
+  const copy = (await readUnownedCopies(client, keyspace)).find((each) => each.move === move);
   if (!copy) return [];
   // With nothing on record there is no telling new tables from old, as on a node that lost the shards to a claim.
-  if (!copy.recorded) return client.query(recordKnownSql(move, leaves)).then(() => []);
+  if (!(await hasKnownTables(client, move))) return client.query(recordKnownSql(move, leaves)).then(() => []);
 
   const sharding = await readSharding(client, member.keyspace);
   const classed = byOid(sharding.tables);
@@ -119,12 +80,10 @@ export async function checkUnfencedTables(
   const { keyspace, tables } = sharding;
   const open = tables.filter((table) => table.leaf && isSharded(table) && !isFenced(keyspace, node, table));
   if (open.length === 0) return [];
-  const foreign = await rows<{ shard: number }>(
-    client,
-    `select shard from reshard.ownership o where keyspace = $1 and not owned
-       and not exists (select from reshard.copies c where (c.keyspace, c.shard) = (o.keyspace, o.shard))`,
-    [keyspace.name],
-  ).then((found) => new Set(found.map(({ shard }) => shard)));
+  const unowned = (await readOwnership(client)).filter((row) => row.keyspace === keyspace.name && !row.owned);
+  const foreign = new Set(unowned.map(({ shard }) => shard)).difference(
+    new Set(await readCopiedShards(client, keyspace.name)),
+  );
   const findings: Finding[] = [];
   // Child rows come first, as their shard is found through their parents.
   for (const table of foreign.size > 0 ? open.sort((a, b) => b.depth - a.depth) : []) {

@@ -10,6 +10,7 @@ import {
   readUnownedCopies,
   resetOrigin,
   shareGates,
+  takesPart,
 } from "@reshard/node";
 import type { NodeAddress, Queryable } from "@reshard/postgres";
 import { BECOME_MOVER, rows } from "@reshard/postgres";
@@ -24,7 +25,7 @@ import { checkSharding } from "../tables/fit.ts";
 import { fromItem } from "../tables/foreign-keys.ts";
 import type { Sharding } from "../tables/sharding.ts";
 import { findLayoutSchemas, readSharding, referenceTables, shardedRoots } from "../tables/sharding.ts";
-import { atHomeOnly, confirmReferencesFlow, dropStaleRows, isIdle, mustSplit } from "./references.ts";
+import { atHomeOnly, confirmReferencesFlow, dropStaleRows, mustSplit } from "./references.ts";
 
 /**
  * A node's shared tables. Rows that it keeps for other nodes are deleted only if they make the migration fail.
@@ -50,7 +51,8 @@ export function nodePlace(
     async watch(client, migration, run) {
       const before = await readSharding(client, keyspace);
       const sequences = (await readSequenceStates(client, before)).map(({ oid }) => oid);
-      const idle = !isHome && (await isIdle(client, keyspace.name));
+      // A node that has given up all its shards keeps the tables, and nothing keeps their reference rows current.
+      const idle = !isHome && !(await takesPart(client, keyspace.name));
       holdsCopies = idle || (await readUnownedCopies(client, keyspace.name)).length > 0;
       if (evict)
         await (idle ? dropStaleRows(client, before) : evictCopies(client, node.name, keyspace.name, fleet));

@@ -1,4 +1,5 @@
 import type { Interceptor } from "@reshard/node";
+import { takesPart } from "@reshard/node";
 import type { Migration, Queryable, Statement } from "@reshard/postgres";
 import { BECOME_MOVER, ident, one, rows } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
@@ -43,23 +44,12 @@ export function atHomeOnly(client: Queryable, sharding: Sharding, isHome: boolea
   };
 }
 
-/** A node that has given up all its shards keeps the tables, and nothing keeps their reference rows current. */
-export async function isIdle(client: Queryable, keyspace: string): Promise<boolean> {
-  const uses = await rows(
-    client,
-    `select from reshard.streams where feeds = $1 union all select from reshard.copies where keyspace = $1
-     union all select from reshard.ownership where keyspace = $1 and owned limit 1`,
-    [keyspace],
-  );
-  return uses.length === 0;
-}
-
-/** Empties an idle node's reference tables. The stream that comes with its next shard fills them again. */
+/** Empties the reference tables of a node that has given up all its shards. The stream that comes with its next shard fills them again. */
 export async function dropStaleRows(client: Queryable, sharding: Sharding): Promise<void> {
   const tables = referenceTables(sharding).filter(isRoot);
   // A stream records itself before it reads the tables, so one that starts now finds them empty.
   for (const { schema, name } of tables) await client.query(`lock table ${ident(schema, name)}`);
-  if (!(await isIdle(client, sharding.keyspace.name))) return;
+  if (await takesPart(client, sharding.keyspace.name)) return;
   const deletes = tables.map((table) => `delete from ${fromItem(table)};`).join("");
   await client.query(`${BECOME_MOVER}; ${deletes} reset session_replication_role`);
 }

@@ -1,4 +1,5 @@
 import type { Membership, RowsKeyspace } from "@reshard/node";
+import { isHomeSql, lockReferenceStreamsSql, setHomeSql } from "@reshard/node";
 import type { Queryable } from "@reshard/postgres";
 import { evictAutovacuum, ident, literal, lockBriefly } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
@@ -16,42 +17,30 @@ export const stopWritersSql = (tables: ClassedTable[]): string =>
 
 /** Makes a node act on the home that the keyspace names. It fails on one that knows of a later home. */
 export function recordHomeSql(sharding: Sharding, node: string): string {
-  const { keyspace } = sharding;
-  const { name, layout, homeEpoch = 0 } = keyspace;
-  const record = `begin
-    update reshard.members
-    set definition = jsonb_set(definition, '{layout,home}', ${literal(JSON.stringify(layout.home))})
-      || '{"homeEpoch": ${homeEpoch}}'
-    where keyspace = ${literal(name)} and coalesce((definition -> 'homeEpoch')::integer, 0) <= ${homeEpoch};
-    if not found then raise exception 'this node knows a later home of keyspace %', ${literal(name)}; end if;
-  end`;
-  const fences = referenceTables(sharding).map((table) => referenceFenceSql(keyspace, node, table));
-  return `${fences.join("")} do ${literal(record)};`;
+  const fences = referenceTables(sharding).map((table) => referenceFenceSql(sharding.keyspace, node, table));
+  return `${fences.join("")} ${setHomeSql(sharding.keyspace)};`;
 }
 
-/** Opens the new home's reference tables, or has another node's refusals name it. */
+/** Lets writers into the new home's reference tables, or has another node's refusals name it. */
 export async function adoptHome(client: Queryable, keyspace: RowsKeyspace, node: string): Promise<void> {
   const sharding = await readSharding(client, keyspace);
   const tables = referenceTables(sharding);
-  // A feed's transaction shares its attempt row, and only then looks whether the node is the home.
-  const outwaitFeed = `select from reshard.attempts
-    where move in (select move from reshard.streams where feeds = ${literal(keyspace.name)}) for update;`;
   await evictAutovacuum(
     client,
     tables.map(({ oid }) => oid),
   );
+  // A transaction of the reference stream locks its attempt row, and only then checks whether the node is the home.
   await lockBriefly(
     client,
     { oid: tables[0]?.oid ?? 0, name: `${tables.map(labelOf).join(", ")} on node ${node}` },
-    outwaitFeed + stopWritersSql(tables) + recordHomeSql(sharding, node),
+    `${lockReferenceStreamsSql(keyspace.name)}; ${stopWritersSql(tables)}${recordHomeSql(sharding, node)}`,
   );
 }
 
-/** For a feed's transactions: what it brings is older than what a home has. It passes, as that feed is about to end. */
+/** What a reference stream brings is older than what a home has. The error is a transient one, as that stream is about to end. */
 export function refuseAtHomeSql(keyspace: string, node: string): string {
   return `do ${literal(`begin
-    if exists (select from reshard.members
-               where keyspace = ${literal(keyspace)} and definition #>> '{layout,home}' = ${literal(node)}) then
+    if ${isHomeSql(keyspace, node)} then
       raise exception 'this node has become the home' using errcode = 'serialization_failure';
     end if; end`)}`;
 }

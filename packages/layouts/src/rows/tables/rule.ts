@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { isRuleInUseSql } from "@reshard/node";
 import { ident, literal } from "@reshard/postgres";
 import type { KeyedRouting, Routing, Rule } from "@reshard/shardmap";
 import {
@@ -65,7 +66,7 @@ export function ruleSql(routing: Routing): string {
 export function dropRulesSql(leaving = ""): string {
   return `do ${literal(`declare unused regprocedure; begin
     for unused in select oid from pg_proc where pronamespace = 'reshard'::regnamespace and proname ~ '^rule_[0-9a-f]{16}$'
-      and not exists (select from reshard.members where keyspace <> ${literal(leaving)} and strpos(rule, proname) > 0)
+      and not ${isRuleInUseSql("proname", leaving)}
     loop execute format('drop function %s', unused); end loop; end`)};`;
 }
 

@@ -1,7 +1,7 @@
+import { FORGET_DROPPED_TRIGGERS, findDisarmed, recordDisarmedSql } from "@reshard/node";
 import { ident, literal, needsFullIdentity, rows, type Table } from "@reshard/postgres";
 import { changeTables, LockUnavailable, type NodeLink } from "@reshard/replication";
-import type { Attempt } from "../../attempt.ts";
-import { shardsOf } from "./shards.ts";
+import type { SchemasMove } from "./copies.ts";
 
 const ALWAYS = "A";
 
@@ -23,11 +23,10 @@ export function isArmed(table: Table): boolean {
 }
 
 /** Statement triggers fire only on the table that a statement names, so partitions get their own. */
-export function fenceSql(attempt: Attempt, table: Table): string {
-  const { move, names } = attempt;
-  const shard = shardsOf(attempt).find(({ schema }) => schema === table.schema)?.id ?? -1;
+export function fenceSql({ keyspace, names, shards }: SchemasMove, table: Table): string {
+  const shard = shards.find(({ schema }) => schema === table.schema)?.id ?? -1;
   const [name, trigger] = [ident(table.schema, table.name), ident(names.fence)];
-  const parameters = [move.keyspace, shard, names.gate, identityToRestore(table)].map(literal);
+  const parameters = [keyspace, shard, names.gate, identityToRestore(table)].map(literal);
   return `create or replace trigger ${trigger} before insert or update or delete or truncate on ${name}
       for each statement execute function reshard.fence(${parameters});
     alter table only ${name} enable always trigger ${trigger};`;
@@ -36,23 +35,11 @@ export function fenceSql(attempt: Attempt, table: Table): string {
 /** Writers queue until each of these transactions ends, so they don't wait for the disk. A later commit does. */
 const QUICKLY = "set local synchronous_commit = off;";
 
-/** The triggers that cancelled moves could not drop, by table. */
-async function findDisarmed(node: NodeLink) {
-  const found = await node.rows<{ oid: number; name: string; fenceArguments: Buffer }>(
-    `select tgrelid as oid, tgname as name, tgargs as "fenceArguments"
-     from reshard.disarmed join pg_trigger on tgname = trigger_name`,
-  );
-  return Map.groupBy(found, ({ oid }) => oid);
-}
-
-const FORGET_DROPPED =
-  "delete from reshard.disarmed where not exists (select from pg_trigger where tgname = trigger_name)";
-
 /** Arms one table at a time. A cancelled move's trigger goes, and hands on the replica identity to restore. */
-export async function arm(attempt: Attempt, node: NodeLink, tables: Table[]): Promise<void> {
+export async function arm(move: SchemasMove, node: NodeLink, tables: Table[]): Promise<void> {
   const unarmed = tables.filter((table) => !isArmed(table));
   if (unarmed.length === 0) return;
-  const disarmed = await findDisarmed(node);
+  const disarmed = Map.groupBy(await node.use(findDisarmed), ({ oid }) => oid);
   for (const table of unarmed) {
     const name = ident(table.schema, table.name);
     const left = disarmed.get(table.oid) ?? [];
@@ -64,10 +51,10 @@ export async function arm(attempt: Attempt, node: NodeLink, tables: Table[]): Pr
       node,
       `arm the fence on ${name}`,
       [table.oid],
-      QUICKLY + drops + identity + fenceSql(attempt, { ...table, fenceArguments }),
+      QUICKLY + drops + identity + fenceSql(move, { ...table, fenceArguments }),
     );
   }
-  if (disarmed.size > 0) await node.change(FORGET_DROPPED);
+  if (disarmed.size > 0) await node.change(FORGET_DROPPED_TRIGGERS);
 }
 
 interface Fenced {
@@ -83,7 +70,7 @@ interface Fenced {
  * Takes the move's fence off every table outside the schemas `except`. Its publication must have let go of them.
  * If the attempt gives up on a table's lock, the triggers that are left do nothing from then on.
  */
-export async function disarm(attempt: Attempt, node: NodeLink, except: string[] = []): Promise<void> {
+export async function disarm({ names }: SchemasMove, node: NodeLink, except: string[] = []): Promise<void> {
   const fenced = await node.use((client) =>
     rows<Fenced>(
       client,
@@ -93,13 +80,13 @@ export async function disarm(attempt: Attempt, node: NodeLink, except: string[] 
                     where indrelid = c.oid) as indexes
        from pg_trigger join pg_class c on c.oid = tgrelid join pg_namespace n on n.oid = c.relnamespace
        where tgname = $1 and nspname <> all($2::text[])`,
-      [attempt.names.fence, except],
+      [names.fence, except],
     ),
   );
   let unavailable: LockUnavailable | undefined;
   for (const table of fenced) {
     const identity = table.restorable && identityClause(table);
-    const sql = `${QUICKLY} drop trigger if exists ${ident(attempt.names.fence)} on ${table.name};
+    const sql = `${QUICKLY} drop trigger if exists ${ident(names.fence)} on ${table.name};
       ${identity ? `alter table only ${table.name} replica identity ${identity}` : ""}`;
     await changeTables(node, `remove the fence from ${table.name}`, [table.oid], sql).catch((error) => {
       if (!(error instanceof LockUnavailable)) throw error;
@@ -107,12 +94,10 @@ export async function disarm(attempt: Attempt, node: NodeLink, except: string[] 
     });
   }
   if (unavailable) {
-    await node.change(
-      `insert into reshard.disarmed values (${literal(attempt.names.fence)}) on conflict do nothing`,
-    );
+    await node.change(recordDisarmedSql(names.fence));
     throw unavailable;
   }
-  if (fenced.length > 0) await node.change(FORGET_DROPPED);
+  if (fenced.length > 0) await node.change(FORGET_DROPPED_TRIGGERS);
 }
 
 function identityClause({ fenceArguments, indexes }: Fenced): string | undefined {

@@ -1,39 +1,28 @@
-import {
-  adoptHome,
-  carrySequences,
-  findHomeSequences,
-  type HomeSequence,
-  readSharding,
-  recordHomeSql,
-  referenceTables,
-  type Sharding,
-  stopDrawingSql,
-  stopWritersSql,
-} from "@reshard/layouts";
-import {
-  blame,
-  type Client,
-  hasConfirmed,
-  lockMemberSql,
-  type RowsKeyspace,
-  readMembership,
-} from "@reshard/node";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Client, RowsKeyspace } from "@reshard/node";
+import { blame, hasConfirmed, lockMemberSql, readMembership } from "@reshard/node";
+import type { Lsn, NodeAddress } from "@reshard/postgres";
 import {
   backendPid,
   connect,
   disconnect,
   evictAutovacuum,
-  type Lsn,
-  type NodeAddress,
   onRelations,
   readFingerprint,
   withClient,
 } from "@reshard/postgres";
-import { type Contention, type Endpoint, sleep } from "@reshard/replication";
+import type { Contention, Endpoint } from "@reshard/replication";
 import { ReshardError } from "@reshard/shardmap";
-import { type Participant, type Sessions, Standbys, type Subject } from "@reshard/switchover";
+import type { Participant, Sessions } from "@reshard/switchover";
+import { Standbys } from "@reshard/switchover";
+import { HOME_STANDBY_TIMEOUT_MS, homeNotReady } from "../../keyspace-records.ts";
+import type { HomeChange, HomeSubject } from "../../layout.ts";
+import type { Sharding } from "../tables/sharding.ts";
+import { readSharding, referenceTables } from "../tables/sharding.ts";
+import { adoptHome, recordHomeSql, stopWritersSql } from "./home.ts";
 import { isAllPublished, Proof } from "./proof.ts";
-import { STANDBY_TIMEOUT_MS } from "./recover.ts";
+import type { HomeSequence } from "./sequences.ts";
+import { carrySequences, findHomeSequences, stopDrawingSql } from "./sequences.ts";
 
 /** A request waits for the change, so unlike a move it gives up. */
 const KEEP_TRYING_MS = 20_000;
@@ -43,8 +32,6 @@ const TRY_TIMEOUT_MS = 120_000;
 /** For each of the two steps from the commit on. */
 const ANSWER_TIMEOUT_MS = 20_000;
 
-export type HomeLimits = Endpoint["supervisor"]["limits"];
-
 interface Side {
   address: NodeAddress;
   /** It is cut when the change is interrupted, as by a claim, a failover or the loss of the keyspace's lock. */
@@ -52,31 +39,16 @@ interface Side {
   sharding: Sharding;
 }
 
-interface Parts {
-  source: Side;
-  target: Side;
-  /** The slot and publication of the reference stream to the target. Undefined if there are no reference tables. */
-  slot: string | undefined;
-  limits: HomeLimits;
-  findHold(): Promise<string | undefined>;
-  /** Has the target's reference tables copied again. */
-  recopy(): Promise<void>;
-}
-
-export function notReady(keyspace: string, obstacle: string): ReshardError {
-  const message = `The home of ${keyspace} cannot change yet: it waits for ${obstacle}`;
-  return new ReshardError("home-not-ready", message, "Nothing was changed. Ask again after that.");
-}
+type Parts = Omit<HomeChange, "source" | "target"> & { source: Side; target: Side };
 
 /**
  * A keyspace's home as the subject of a switchover. Writers are blocked by locks on the reference tables and their
  * sequences. The commit fences those tables on the source, and names the target as the home in the next epoch.
  */
-export class Home implements Subject, Disposable {
+export class Home implements HomeSubject, Disposable {
   readonly source: Endpoint;
   readonly contention: Contention;
   readonly participants: Participant[];
-  /** How long the source held its writers in the last try that came to the commit. */
   blockedMs = 0;
   readonly #parts: Parts;
   readonly #fingerprint: string;
@@ -99,7 +71,7 @@ export class Home implements Subject, Disposable {
     const layout = { ...keyspace.layout, home: target.address.name };
     const next = { ...keyspace, layout, homeEpoch: (await readHomeEpoch(source)) + 1 };
     if (slot && !(await isAllPublished(source, slot)))
-      throw notReady(keyspace.name, `the reference tables to reach ${layout.home}`);
+      throw homeNotReady(keyspace.name, `the reference tables to reach ${layout.home}`);
     return new Home(parts, fingerprint, next, await findHomeSequences(source, target));
   }
 
@@ -129,12 +101,12 @@ export class Home implements Subject, Disposable {
       {
         async beforeTry() {
           const hold = await findHold();
-          if (hold) throw notReady(next.name, hold);
+          if (hold) throw homeNotReady(next.name, hold);
         },
       },
       ...(slot ? [new Proof({ source, target, signal: this.#over.signal, recopy, onProved })] : []),
       { lastCheck: () => this.#checkAndCarrySequences() },
-      new Standbys(this.source, this.#endpoint(target), { commitTimeoutMs: STANDBY_TIMEOUT_MS }),
+      new Standbys(this.source, this.#endpoint(target), { commitTimeoutMs: HOME_STANDBY_TIMEOUT_MS }),
     ];
   }
 
@@ -211,9 +183,10 @@ export class Home implements Subject, Disposable {
     const { source, target } = this.#parts;
     const { name, homeEpoch } = this.#next;
     // This process may have lost its lock on the keyspace unawares, and another may have changed the home since.
-    if ((await readHomeEpoch(source)) + 1 !== homeEpoch) throw notReady(name, "another change of it to end");
+    if ((await readHomeEpoch(source)) + 1 !== homeEpoch)
+      throw homeNotReady(name, "another change of it to end");
     if ((await readDefinition(this.#parts)) !== this.#fingerprint)
-      throw notReady(name, "a change of the schema to end");
+      throw homeNotReady(name, "a change of the schema to end");
     this.#endSequencesSql = await carrySequences(source.client, target.client, this.#sequences);
   }
 

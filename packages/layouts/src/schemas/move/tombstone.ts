@@ -1,4 +1,5 @@
 import type { SchemaShard } from "@reshard/node";
+import type { SchemaAccess } from "@reshard/postgres";
 import {
   catalogQuery,
   createSchemaSql,
@@ -6,12 +7,11 @@ import {
   ident,
   literal,
   readAccess,
-  type SchemaAccess,
   TOMBSTONE_COMMENT,
 } from "@reshard/postgres";
-import type { MoveStream } from "../../stream.ts";
+import type { NodeLink } from "@reshard/replication";
+import type { SchemasMove } from "./copies.ts";
 import { dropAsides } from "./copies.ts";
-import { schemasOf, shardsOf } from "./shards.ts";
 
 interface Original {
   kind: "relation" | "type" | "function" | "procedure";
@@ -31,23 +31,20 @@ const STAND_INS_PER_TRANSACTION = 200;
  * Builds, aside, the schemas that take the shards' names at the commit point. Without them a client's
  * search_path would fall through to a namesake in `public`.
  */
-export async function buildTombstones(stream: MoveStream): Promise<void> {
-  const { attempt, source, names } = stream;
-  await dropAsides(attempt, source);
-  const access = await source.use((client) => readAccess(client, schemasOf(attempt)));
+export async function buildTombstones(move: SchemasMove, source: NodeLink): Promise<void> {
+  const { names, shards, schemas } = move;
+  await dropAsides(move, source);
+  const access = await source.use((client) => readAccess(client, schemas));
   const accessOf = new Map(access.map((each) => [each.schema, each]));
-  const originals = Map.groupBy(
-    await source.rows<Original>(ORIGINALS, [schemasOf(attempt)]),
-    (o) => o.schema,
-  );
-  const statements = shardsOf(attempt).flatMap((shard) => {
+  const originals = Map.groupBy(await source.rows<Original>(ORIGINALS, [schemas]), (o) => o.schema);
+  const statements = shards.flatMap((shard) => {
     // Overloads that differ only in the shard's own types have one stand-in between them.
     const distinct = new Map(
       originals.get(shard.schema)?.map((o) => [JSON.stringify([o.kind === "type", o.name, o.signature]), o]),
     );
     return [
       schemaSql(names.aside(shard.id), accessOf.get(shard.schema)),
-      ...[...distinct.values()].map((original, i) => standInSql(stream, shard, original, i)),
+      ...[...distinct.values()].map((original, i) => standInSql(move, shard, original, i)),
       dependentSql(names.aside(shard.id), [...distinct.values()]),
     ];
   });
@@ -64,14 +61,14 @@ function schemaSql(name: string, access: SchemaAccess | undefined): string {
 }
 
 function standInSql(
-  { move, names }: MoveStream,
+  { keyspace, names }: SchemasMove,
   shard: SchemaShard,
   original: Original,
   number: number,
 ): string {
   const { kind, parts, signature, result } = original;
   const name = ident(names.aside(shard.id), original.name);
-  const gone = `reshard.gone(${literal(move.keyspace)}, ${shard.id})`;
+  const gone = `reshard.gone(${literal(keyspace)}, ${shard.id})`;
   if (kind === "type") return `create domain ${name} as ${result};`;
   if (kind !== "relation") {
     return `create ${kind} ${name}(${parts}) ${kind === "function" ? `returns ${result}` : ""}
