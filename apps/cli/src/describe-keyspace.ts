@@ -7,10 +7,14 @@ import { findingLines, table, tableIfAny, warningLines } from "./print.ts";
 type Version = { version: number; at: string; reason: string; shards: Placement[] };
 
 function describeLayout(layout: Layout): string {
-  if (layout.kind === "rows")
-    return `rows of ${counted(Object.keys(layout.tables).length, "table")}, home ${layout.home}`;
-  const { pattern, names = [] } = layout;
-  return `schemas ${pattern ?? names.slice(0, 3).join(",") + (names.length > 3 ? ",…" : "")}`;
+  switch (layout.kind) {
+    case "schemas": {
+      const { pattern, names = [] } = layout;
+      return `schemas ${pattern ?? names.slice(0, 3).join(",") + (names.length > 3 ? ",…" : "")}`;
+    }
+    case "rows":
+      return `rows of ${counted(Object.keys(layout.tables).length, "table")}, home ${layout.home}`;
+  }
 }
 
 export const describeKeyspaces = (keyspaces: Keyspace[]) =>

@@ -1,10 +1,11 @@
 import type { ShardStats, StatsView } from "@reshard/contract";
 import type { Node, ShardFigures, StoredStats } from "@reshard/control";
+import type { Layout } from "@reshard/shardmap";
 import { skewOf } from "@reshard/shardmap";
 import type { Figures, TenantFigures } from "@reshard/units";
 import { loadOf, rounded, sumOf, whole } from "@reshard/units";
 
-const ACCURACY: Record<"schemas" | "rows", StatsView["accuracy"]> = {
+const ACCURACY: Record<Layout["kind"], StatsView["accuracy"]> = {
   schemas: {
     bytes: "measured",
     rows: "estimated",

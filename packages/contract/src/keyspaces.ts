@@ -8,6 +8,7 @@ import {
   rowsLayoutSchema,
   ruleChangeSchema,
   shardMapSchema,
+  traitsOf,
 } from "@reshard/shardmap";
 import { z } from "zod";
 import { countSchema, distinct, nameSchema, pageSchema, textSchema } from "./fields.ts";
@@ -31,7 +32,7 @@ export const keyspaceRequest = z
     placement: placement.optional(),
     dryRun: z.boolean().default(false),
   })
-  .refine((request) => request.layout.kind === "rows" || !request.placement, {
+  .refine((request) => traitsOf(request.layout).sharesTables || !request.placement, {
     path: ["placement"],
     error: "only the rows layout takes one: a schema is placed where it is",
   });

@@ -1,5 +1,6 @@
 import { keyspaceRequest } from "@reshard/contract";
 import type { Keyspace } from "@reshard/control";
+import type { RowsLayout } from "@reshard/shardmap";
 import { describeRouting, type Finding, type Layout, shardCount } from "@reshard/shardmap";
 import { checked } from "../files/document.ts";
 import { checkSameRouting } from "../routing/same.ts";
@@ -8,7 +9,15 @@ import { type DeclaredKeyspace, SEE_DOCS } from "./cluster-file.ts";
 
 /** A layout as one field for each table, so that neither the order of a list nor a default makes a difference. */
 function flatten(layout: Layout): Record<string, unknown> {
-  if (layout.kind === "schemas") return { layout: "schemas", schemas: layout.pattern ?? layout.names };
+  switch (layout.kind) {
+    case "schemas":
+      return { layout: "schemas", schemas: layout.pattern ?? layout.names };
+    case "rows":
+      return flattenRows(layout);
+  }
+}
+
+function flattenRows(layout: RowsLayout): Record<string, unknown> {
   const classes = [
     ...Object.entries(layout.tables).map(([table, rule]) =>
       typeof rule === "object" && "via" in rule
@@ -30,7 +39,7 @@ function flatten(layout: Layout): Record<string, unknown> {
 function layoutChanges(current: Layout, wanted: Layout): FieldChange[] {
   const [before, after] = [flatten(current), flatten(wanted)];
   const gone = Object.keys(before).filter((field) => field.startsWith("table ") && !(field in after));
-  const policy = wanted.kind === "rows" && wanted.policy === false ? null : after.policy;
+  const policy = "policy" in wanted && wanted.policy === false ? null : after.policy;
   return differences(before, { ...after, policy, ...Object.fromEntries(gone.map((field) => [field, null])) });
 }
 
@@ -49,7 +58,7 @@ export function keyspaceSteps(keyspace: DeclaredKeyspace, current: Keyspace | un
   const inLayout = layoutChanges(current.layout, layout);
   const fields = [...differences(current, { description }), ...inLayout];
   if (fields.length === 0) return [];
-  const policy = current.layout.kind === "rows" ? current.layout.policy : undefined;
+  const policy = "policy" in current.layout ? current.layout.policy : undefined;
   const body = () => ({ description, ...(inLayout.length > 0 && { layout: { policy, ...layout } }) });
   return [{ change: { action: "change", kind: "keyspace", name, fields }, body }];
 }

@@ -1,7 +1,7 @@
 import type { BalancerView } from "@reshard/contract";
 import { type balancerRoutes, balancerSchema, optionsOf, settingsIn } from "@reshard/contract";
 import { type Balancer, type Control, withdrawPlan } from "@reshard/control";
-import { ReshardError } from "@reshard/shardmap";
+import { ReshardError, traitsOf } from "@reshard/shardmap";
 import type { Handlers } from "../http/handlers.ts";
 import { pageOf } from "../http/handlers.ts";
 
@@ -29,7 +29,7 @@ export function balancerHandlers(control: Control): Handlers<typeof balancerRout
       const { layout, routing } = await control.keyspaces.get(name);
       for (const node of [...(body.nodes ?? []), ...Object.keys(body.capacity)])
         await control.nodes.get(node);
-      if (body.splitAbove !== null && (layout.kind !== "rows" || routing.kind !== "range")) {
+      if (body.splitAbove !== null && (!traitsOf(layout).nodesApplyRule || routing.kind !== "range")) {
         const message = `splitAbove needs the rows layout and a range rule, and ${name} has ${layout.kind} and ${routing.kind}`;
         throw new ReshardError("invalid-change", message, 'Leave "splitAbove" out.');
       }

@@ -1,5 +1,6 @@
 import type { Move } from "@reshard/contract";
 import type { Control, Placement } from "@reshard/control";
+import { traitsOf } from "@reshard/shardmap";
 
 /** What depends on a node, by the control database. */
 export interface Use {
@@ -18,9 +19,7 @@ export async function readUse(control: Pick<Control, "moves" | "keyspaces">, nod
   const maps = await control.keyspaces.maps();
   return {
     moves,
-    homeOf: maps.flatMap(({ keyspace, layout }) =>
-      layout.kind === "rows" && layout.home === node ? keyspace : [],
-    ),
+    homeOf: maps.flatMap(({ keyspace, layout }) => (traitsOf(layout).home === node ? keyspace : [])),
     shards: maps.flatMap(({ keyspace, shards }) =>
       shards.filter((shard) => shard.node === node).map((shard) => ({ ...shard, keyspace })),
     ),

@@ -1,4 +1,5 @@
 import type { Control, Plan } from "@reshard/control";
+import { traitsOf } from "@reshard/shardmap";
 import { changeHome, findObstacle } from "../keyspaces/home/index.ts";
 import { reshape } from "../keyspaces/routing.ts";
 
@@ -20,7 +21,7 @@ export async function makeChange(control: Control, plan: Plan): Promise<void> {
   if (!home) return;
   // The operator may have named a home meanwhile.
   const { layout } = await control.keyspaces.get(keyspace);
-  if (layout.kind === "rows" && layout.home !== blueprint.reserve?.node) return;
+  if (traitsOf(layout).home !== blueprint.reserve?.node) return;
   const { maxPauseMs, ignoreStandbys } = plan.options;
   await changeHome(control, keyspace, home, { maxPauseMs, ignoreStandbys });
 }

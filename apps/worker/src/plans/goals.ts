@@ -1,6 +1,6 @@
 import type { Placing, RequestFor } from "@reshard/contract";
 import type { Control } from "@reshard/control";
-import { type Finding, groupMoves, ReshardError, shardNumbered } from "@reshard/shardmap";
+import { type Finding, groupMoves, ReshardError, shardNumbered, traitsOf } from "@reshard/shardmap";
 import { warnOfLocalTables } from "../keyspaces/home/index.ts";
 import { readUse } from "../nodes/use.ts";
 import { type Outline, place } from "./outline.ts";
@@ -40,7 +40,7 @@ export async function drain(
   );
   const { moves, warnings } = place({ ...request, shards, nodes, onlyLeaving: true });
 
-  const isHome = layout.kind === "rows" && layout.home === node;
+  const isHome = traitsOf(layout).home === node;
   if (isHome) warnings.push(...warnOfLocalTables(layout));
   const arriving = (await control.moves.unfinished()).find(
     (move) => move.to === node && move.goal === "move" && !move.switchedAt,

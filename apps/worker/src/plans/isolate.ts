@@ -8,6 +8,7 @@ import {
   ReshardError,
   saltedKeys,
   shardOf,
+  traitsOf,
 } from "@reshard/shardmap";
 import { loadOf, noFigures } from "@reshard/units";
 import { resolveChange } from "../keyspaces/routing.ts";
@@ -27,7 +28,8 @@ export async function isolate(
   const key = canonicalText(request.key, types);
   const parent = shardIn(situation, shardOf(routing, key, types));
   const node = await chooseNode(control, situation, request, key, parent);
-  const needsPin = layout.kind === "rows" && !pinnedKeys(routing).some(({ shard }) => shard === parent.id);
+  const { nodesApplyRule } = traitsOf(layout);
+  const needsPin = nodesApplyRule && !pinnedKeys(routing).some(({ shard }) => shard === parent.id);
   const rule = needsPin ? await resolveChange(control, keyspace, { kind: "pin", key }) : undefined;
   const all = rule ? withPin(situation, key, parent) : situation.shards;
   const own = rule ? all.length - 1 : parent.id;
@@ -52,7 +54,7 @@ export async function isolate(
     ...(await otherKeyspaces(control, node, keyspace, "Move their shards away.")),
   ];
   if (rule) warnings.push(...awaitsMoves(situation));
-  if (layout.kind === "schemas")
+  if (!nodesApplyRule)
     warnings.push(
       warn(
         "whole-shard",

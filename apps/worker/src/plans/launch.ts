@@ -1,6 +1,6 @@
 import type { Move, PlannedMove } from "@reshard/contract";
 import type { Control, Plan } from "@reshard/control";
-import { describeWindow, isWithin, ReshardError, refuse, type ShardMap } from "@reshard/shardmap";
+import { describeWindow, isWithin, ReshardError, refuse, type ShardMap, traitsOf } from "@reshard/shardmap";
 import { propose, recordMove, whileSteady } from "../move/start.ts";
 import { isShortOfSlots } from "./check.ts";
 import { reservedError, reservedSince } from "./commands.ts";
@@ -36,7 +36,7 @@ export async function chooseLaunches(control: Control, plan: Plan, waiting: Plan
   // In `rows` the first move to a node makes its tables, and any other would only sit there until that one switches.
   const founding = new Set(rising.filter((move) => move.keyspace === plan.keyspace).map(({ to }) => to));
   const isBeingFounded = (node: string) =>
-    map.layout.kind === "rows" && !owners.has(node) && founding.has(node);
+    traitsOf(map.layout).sharesTables && !owners.has(node) && founding.has(node);
   const routesOf = (move: PlannedMove) => [move, ...feedFor(map, move.to, feeds)];
   const coming = [...rising, ...feeds.filter(({ phase }) => phase !== "catch-up")];
   const rooms = await readRooms(
@@ -72,10 +72,9 @@ export async function chooseLaunches(control: Control, plan: Plan, waiting: Plan
 
 /** The stream of reference tables that a first move to `to` brings with it. */
 function feedFor({ keyspace, layout }: ShardMap, to: string, feeds: Move[]) {
-  if (layout.kind !== "rows" || !layout.home || !layout.reference?.length || layout.home === to) return [];
-  return feeds.some((feed) => feed.keyspace === keyspace && feed.to === to)
-    ? []
-    : [{ from: layout.home, to }];
+  const { home, referenceTables } = traitsOf(layout);
+  if (!home || referenceTables.length === 0 || home === to) return [];
+  return feeds.some((feed) => feed.keyspace === keyspace && feed.to === to) ? [] : [{ from: home, to }];
 }
 
 /** Checks a move once more and starts it. Its id is in the plan, so it starts once however many try. */

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { ApiClient } from "@reshard/contract/client";
-import { type Layout, type Routing, type ShardMap, schemaOf, shardOf } from "@reshard/shardmap";
+import { type Layout, type Routing, type ShardMap, shardOf, traitsOf } from "@reshard/shardmap";
 import pg from "pg";
 import type { DeployedNode, Deployment } from "../deployment.ts";
 import { Journal } from "./journal.ts";
@@ -51,13 +51,17 @@ const TABLES = readFileSync(new URL("bank.sql", import.meta.url), "utf8");
 const TENANTS = readFileSync(new URL("bank-rows.sql", import.meta.url), "utf8");
 
 function layoutOf(kind: Layout["kind"], keyspace: string, ids: number[]): Layout {
-  if (kind === "schemas") return { kind, names: ids.map((id) => `${keyspace}_${id}`) };
   const tables = {
     [`${keyspace}.accounts`]: "tenant",
     [`${keyspace}.appends`]: "tenant",
     [`${keyspace}.transfers`]: { via: `${keyspace}.accounts`, columns: ["payer"] },
   };
-  return { kind, tables, reference: [`${keyspace}.currencies`] };
+  switch (kind) {
+    case "schemas":
+      return { kind, names: ids.map((id) => `${keyspace}_${id}`) };
+    case "rows":
+      return { kind, tables, reference: [`${keyspace}.currencies`] };
+  }
 }
 
 /** Makes accounts for each shard, and registers them as a keyspace. */
@@ -68,10 +72,10 @@ export async function createBank<Fleet extends Deployment>(
   const { keyspace = "bank", shards: count = 2, accounts = 1000, nodes = fleet.nodes.slice(0, 1) } = options;
   const ids = Array.from({ length: count }, (_, id) => id);
   const layout = layoutOf(options.layout ?? "schemas", keyspace, ids);
-  const shared = layout.kind === "rows";
+  const shared = traitsOf(layout).sharesTables;
   const routing: Routing = { kind: "hash", hash: "murmur3", shards: count };
   const shards = ids.map((id) => {
-    const schema = pg.escapeIdentifier(shared ? keyspace : schemaOf(layout, id));
+    const schema = pg.escapeIdentifier(traitsOf(layout).schemaOf(id) ?? keyspace);
     const key = keyOf(routing, id);
     const settings = `set local search_path = ${schema}${shared ? `; set local bank.tenant = '${key}'` : ""}`;
     return { id, schema, key, accountsAfter: shared ? id * accounts : 0, settings };

@@ -12,7 +12,7 @@ import {
   readTransition,
 } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
-import { ReshardError, type ShardMap, shardCount } from "@reshard/shardmap";
+import { ReshardError, type ShardMap, shardCount, traitsOf } from "@reshard/shardmap";
 import { publish } from "../../keyspaces/changing.ts";
 import { enableHome, publishHome, tellHome } from "../../keyspaces/home/recover.ts";
 import { findUnfinishedHandover } from "../infer.ts";
@@ -146,18 +146,19 @@ function checkHome(
   { keyspace: name, layout }: ShardMap,
 ): Problem | undefined {
   const latest = state.owners.home(name);
-  if (!latest?.homeEpoch || layout.kind !== "rows") return;
+  const published = traitsOf(layout).home;
+  if (!latest?.homeEpoch || !published) return;
   const { home = "" } = latest.layout;
   const behind = membersOf(state, name).flatMap(({ node, record }) =>
     record.layout.home === home ? [] : node,
   );
-  const names = [...(layout.home === home ? [] : ["the map"]), ...behind.map((node) => node.name)];
+  const names = [...(published === home ? [] : ["the map"]), ...behind.map((node) => node.name)];
   if (names.length === 0) return;
   const message = `The home of ${name} was handed to ${home}, which is news to ${names.join(", ")}.`;
   const symptom = { code: "home-behind", object: name, message };
   // An unreachable home may know of a later handover, and an unreachable former home may still be taking writes.
   const away =
-    [home, layout.home ?? ""].find((node) => state.unreachable.has(node)) ?? (!state.nodes.has(home) && home);
+    [home, published].find((node) => state.unreachable.has(node)) ?? (!state.nodes.has(home) && home);
   if (away) return problem(name, symptom, `First register or bring back ${away}.`);
   return problem(name, symptom, {
     description: `Refuse writes to reference tables on the other nodes, take them on ${home}, and publish that.`,
@@ -204,7 +205,7 @@ function checkMapIsCurrent(
     const { owner } = state.owners.shard(keyspace, id);
     return owner && owner.epoch > epoch ? { id, node: owner.node, epoch: owner.epoch } : [];
   });
-  const home = map.layout.kind === "rows" && map.layout.home;
+  const home = traitsOf(map.layout).home;
   const recorded = membersOf(state, keyspace).find(({ node }) => node.name === home)?.record.layout;
   const layout = recorded && !isDeepStrictEqual(recorded, map.layout) ? recorded : undefined;
   const gaps = [
