@@ -12,7 +12,8 @@ export async function recoverCutover(
   to: NodeSessions,
 ): Promise<boolean> {
   const { move } = lease;
-  if (move.phase === "check") return false;
+  // A move that is still being checked has put nothing on its nodes, and a read here would.
+  if (move.phase === "check" && !move.inDoubt) return false;
   const owner = () => (lease.move.switchedAt && !lease.move.rolledBackAt ? to : from);
   const finish = (direction: Direction) => {
     const [source, target] = direction === "forward" ? [from, to] : [to, from];

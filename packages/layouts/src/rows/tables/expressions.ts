@@ -1,7 +1,7 @@
 import type { Queryable, Table } from "@reshard/postgres";
 import { ident, literal, one, rows } from "@reshard/postgres";
 import type { RowValues } from "@reshard/replication";
-import { rowAt } from "@reshard/replication";
+import { hashOf, rowAt } from "@reshard/replication";
 import type { Routing } from "@reshard/shardmap";
 import { KEY_SEPARATOR, shardCount } from "@reshard/shardmap";
 import type { ClassedTable } from "./classes.ts";
@@ -80,12 +80,11 @@ export async function hasRows(
 
 /** Equal on two nodes if the table has the same rows there. Null if it has none. */
 export async function sumRows(client: Queryable, table: ClassedTable): Promise<string | null> {
-  const columns = table.columns.map(({ name }) => ident("t", name)).sort();
-  const digest = `sha256(convert_to(row(${columns})::text, 'UTF8'))`;
+  // The nodes may have the columns in another order, and databases in another encoding.
+  const columns = table.columns.toSorted((a, b) => (a.name < b.name ? -1 : 1));
   const { sum } = await one<{ sum: string | null }>(
     client,
-    `select count(*) || '/' || sum(('x' || encode(substr(${digest}, 1, 8), 'hex'))::bit(64)::bigint) as sum
-     from ${fromItem(table)} t`,
+    `select count(*) || '/' || sum(${hashOf(columns, false)}) as sum from ${fromItem(table)} t`,
   );
   return sum;
 }
