@@ -17,7 +17,7 @@ import {
   until,
 } from "@reshard/testkit";
 import { describe, expect, test } from "vitest";
-import { OPENING } from "./faults/steps.ts";
+import { OPEN_SHARDS } from "./faults/steps.ts";
 
 /** Two nodes, the second behind a proxy, and a control database that can be backed up and restored. */
 async function startClinic() {
@@ -92,7 +92,7 @@ describe.each(["schemas", "rows"])("the %s layout", (layout) => {
     const bank = await createBank(clinic.fleet, { layout });
     await using workload = await startWorkload(bank, { paceMs: 20 });
     const reports = [];
-    const midCutover = clinic.proxy.on(OPENING, {
+    const midCutover = clinic.proxy.on(OPEN_SHARDS, {
       before: async () => reports.push(await clinic.fix()),
     });
     let over = false;
@@ -164,7 +164,7 @@ describe.each(["schemas", "rows"])("the %s layout", (layout) => {
     const { layout: shape, routing } = await bank.map();
     if (layout === "schemas") await pg1.query(`create sequence ${schema}.tickets`);
     const id = await clinic.move([0], "pg2", "ready");
-    const caught = proxy.on(OPENING, {
+    const caught = proxy.on(OPEN_SHARDS, {
       async before() {
         if (layout === "schemas")
           await pg1.query(`select setval('${moveNames(id).retired(0)}.tickets', 777777)`);
@@ -229,7 +229,7 @@ test("a rollback that had passed its commit point is finished, though the backup
   const bank = await createBank(fleet, { accounts: 100, nodes: [pg2] });
   const id = await clinic.move([0], "pg1", "switched");
   const restore = await clinic.backUp();
-  const caught = proxy.on(OPENING, {
+  const caught = proxy.on(OPEN_SHARDS, {
     before: () => fleet.orchestrator.stop("SIGKILL").then(() => proxy.cut()),
   });
   await fleet.must("POST", `/moves/${id}/rollback`);

@@ -1,24 +1,24 @@
 import { audit, until, withSession } from "@reshard/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { type Sites, startSites } from "../failover/sites.ts";
+import { type Hosts, startHosts } from "../failover/hosts.ts";
 import { countOf, writeWal } from "../support/stage.ts";
 
-let sites: Sites;
+let hosts: Hosts;
 beforeAll(async () => {
-  sites = await startSites();
+  hosts = await startHosts();
 });
-afterAll(() => sites?.[Symbol.asyncDispose]());
+afterAll(() => hosts?.[Symbol.asyncDispose]());
 
-const set = (move, brakes) => sites.fleet.must("PATCH", `/moves/${move.id}`, brakes);
+const set = (move, brakes) => hosts.fleet.must("PATCH", `/moves/${move.id}`, brakes);
 const heldBy = (move, brake) => move.reach(({ progress }) => progress?.throttled?.brake === brake);
 /** About 10 MB more to copy, which at the lowest rate takes longer than any test may. */
 const fatten = ({ accounts }) =>
-  sites.source.node.query(`alter table ${accounts} add padding text; alter table ${accounts} alter padding set storage plain;
+  hosts.source.node.query(`alter table ${accounts} add padding text; alter table ${accounts} alter padding set storage plain;
     update ${accounts} set padding = repeat('x', 5000)`);
 
 test("each brake holds a running move, says why, and lets go when it is changed, in cleanup too", async () => {
-  const { fleet, source, target } = sites;
-  await using app = await sites.openBank("rows", { accounts: 1000 });
+  const { fleet, source, target } = hosts;
+  await using app = await hosts.openBank("rows", { accounts: 1000 });
   await fatten(app);
   await target.follow();
   // Each shard has about 8 MB, and both are read.
@@ -84,8 +84,8 @@ test("each brake holds a running move, says why, and lets go when it is changed,
 });
 
 test("a held copy lets go of its WAL, and waits for another's slot that is being read", async () => {
-  const { source, target } = sites;
-  await using app = await sites.openBank("schemas", { accounts: 2000, shards: 1 });
+  const { source, target } = hosts;
+  await using app = await hosts.openBank("schemas", { accounts: 2000, shards: 1 });
   await fatten(app);
   const move = await app.move({ maxBytesPerSecond: "64kB", maxRetainedWal: "16MB" });
   await heldBy(move, "maxBytesPerSecond");

@@ -2,11 +2,11 @@ import { until } from "@reshard/testkit";
 import { expect, test } from "vitest";
 import { createApp, expectSoon } from "../rows/stage.ts";
 import { outcomeOf } from "../support/judge.ts";
-import { startSites } from "./sites.ts";
+import { startHosts } from "./hosts.ts";
 
 test("a former home that is promoted without its handover is fenced, and follows the new home", async () => {
-  await using sites = await startSites();
-  const { fleet, source, target } = sites;
+  await using hosts = await startHosts();
+  const { fleet, source, target } = hosts;
   const app = await createApp(
     fleet,
     "create table plans (id integer primary key); create table orders (tenant integer primary key)",

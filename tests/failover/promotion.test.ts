@@ -1,14 +1,14 @@
 import { audit, until, withSession } from "@reshard/testkit";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { GATE, OPENING } from "../faults/steps.ts";
+import { GATE, OPEN_SHARDS } from "../faults/steps.ts";
 import { outcomeOf } from "../support/judge.ts";
-import { type Sites, startSites } from "./sites.ts";
+import { type Hosts, startHosts } from "./hosts.ts";
 
-let sites: Sites;
+let hosts: Hosts;
 beforeAll(async () => {
-  sites = await startSites();
+  hosts = await startHosts();
 });
-afterAll(() => sites?.[Symbol.asyncDispose]());
+afterAll(() => hosts?.[Symbol.asyncDispose]());
 
 async function expectIntact({ bank, write }, move, verb, state) {
   await write();
@@ -22,20 +22,20 @@ const touch = (node, table) => outcomeOf(node, `update ${table} set balance = ba
 
 describe.each(["schemas", "rows"])("in the %s layout", (layout) => {
   test("a copy is not trusted after either node is promoted in the middle of the move", async () => {
-    const { source, target } = sites;
-    await using app = await sites.openBank(layout);
+    const { source, target } = hosts;
+    await using app = await hosts.openBank(layout);
     await Promise.all([source.follow(), target.follow()]);
     const move = await app.move({ cutover: "manual" });
     await move.reach("ready");
     const streamed = () =>
       until(async () => (await sum(target.node, app.accounts)) === (await sum(source.node, app.accounts)));
-    const copyAgainAfter = async (site) => {
+    const copyAgainAfter = async (host) => {
       const earlier = (await move.events("failover", "state")).length;
-      await site.failOver();
+      await host.failOver();
       await move.reach(async () =>
         /copied again.*ready/.test(String((await move.events("failover", "state")).slice(earlier))),
       );
-      await site.settled();
+      await host.settled();
     };
 
     // The target's standby misses rows that the slot has let go of.
@@ -54,32 +54,32 @@ describe.each(["schemas", "rows"])("in the %s layout", (layout) => {
     await expectIntact(app, move, "cleanup", "done");
   });
 
-  test("no write is lost when the giver or the taker is promoted just after a commit point", async () => {
-    const { source, target } = sites;
-    await using app = await sites.openBank(layout);
-    const crashBeforeOpening = (taker) =>
-      taker.proxy.on(OPENING, { before: () => target.failOver().then(() => taker.proxy.cut()) });
+  test("no write is lost when the source or the target is promoted just after a commit point", async () => {
+    const { source, target } = hosts;
+    await using app = await hosts.openBank(layout);
+    const crashBeforeEnabling = (receiver) =>
+      receiver.proxy.on(OPEN_SHARDS, { before: () => target.failOver().then(() => receiver.proxy.cut()) });
 
     await target.follow();
     const workload = await app.load();
-    const promotedTaker = crashBeforeOpening(target);
+    const promotedTarget = crashBeforeEnabling(target);
     const move = await app.move();
-    await promotedTaker;
+    await promotedTarget;
     expect((await move.reach("switched")).handover.to.node).toBe("pg2");
     await workload.advance(3);
 
     await target.follow();
-    const promotedGiver = crashBeforeOpening(source);
+    const promotedSource = crashBeforeEnabling(source);
     await move.ask("rollback");
-    await promotedGiver;
+    await promotedSource;
     await move.reach("rolled-back");
     await workload.stop();
     await expectIntact(app, move, "rollback", "rolled-back");
   });
 
   test("a promoted source that never got the commit point is fenced by the later epoch", async () => {
-    const { fleet, source, target } = sites;
-    await using app = await sites.openBank(layout);
+    const { fleet, source, target } = hosts;
+    await using app = await hosts.openBank(layout);
     const move = await app.move({ cutover: "manual", ignoreStandbys: ["spare"] });
     await move.reach("ready");
     await source.follow();
@@ -87,7 +87,7 @@ describe.each(["schemas", "rows"])("in the %s layout", (layout) => {
     // Once before the control database has heard of the cutover, and once after.
     const inDoubt =
       layout === "schemas" &&
-      target.proxy.on(OPENING, { replied: () => source.failOver().then(() => target.proxy.cut()) });
+      target.proxy.on(OPEN_SHARDS, { replied: () => source.failOver().then(() => target.proxy.cut()) });
     await move.ask("cutover", ({ switchedAt }) => switchedAt);
     await (inDoubt || app.write().then(() => source.failOver()));
     await source.settled();
@@ -107,8 +107,8 @@ describe.each(["schemas", "rows"])("in the %s layout", (layout) => {
   });
 
   test("a promoted target that lacks the last writes is not opened, and the source can claim the shard back", async () => {
-    const { fleet, source, target } = sites;
-    await using app = await sites.openBank(layout);
+    const { fleet, source, target } = hosts;
+    await using app = await hosts.openBank(layout);
     const move = await app.move({ cutover: "manual", ignoreStandbys: ["*"] });
     await move.reach("ready");
     await target.follow();
@@ -146,8 +146,8 @@ describe.each(["schemas", "rows"])("in the %s layout", (layout) => {
 });
 
 test("a standby that dies in the pause calls that try off, and the move says what it waits for", async () => {
-  const { source, target } = sites;
-  await using app = await sites.openBank("schemas");
+  const { source, target } = hosts;
+  await using app = await hosts.openBank("schemas");
   await target.follow();
   await using workload = await app.load();
   const died = source.proxy.on(GATE, { before: () => target.standby.stop({ immediate: true }) });
@@ -167,8 +167,8 @@ test("a standby that dies in the pause calls that try off, and the move says wha
 });
 
 test("a move follows a node to a new URL, once the old primary has stopped", async () => {
-  const { fleet, target } = sites;
-  await using app = await sites.openBank("rows");
+  const { fleet, target } = hosts;
+  await using app = await hosts.openBank("rows");
   await target.follow();
   const move = await app.move({ cutover: "manual", ignoreStandbys: ["spare"] });
   await move.reach("ready");
@@ -205,8 +205,8 @@ test("a move follows a node to a new URL, once the old primary has stopped", asy
 });
 
 test("a node is rebuilt from a backup at a new URL: it loses what has left it, and claims what is lost", async () => {
-  const { fleet, source, target } = sites;
-  await using app = await sites.openBank("schemas");
+  const { fleet, source, target } = hosts;
+  await using app = await hosts.openBank("schemas");
   await source.follow();
   await source.cutOffStandby();
   for (const request of [{ shards: [0, 1] }, { shards: [1], to: "pg1" }])

@@ -1,17 +1,17 @@
 import { audit, until } from "@reshard/testkit";
 import { expect, test } from "vitest";
-import { startSites } from "./sites.ts";
+import { startHosts } from "./hosts.ts";
 
 test("a move says that it waits for a synchronous standby that is down, and cuts over once that is back", async () => {
-  await using sites = await startSites();
-  const { source, target } = sites;
-  await using app = await sites.openBank("schemas");
-  for (const site of [source, target]) {
-    await site.follow();
-    await site.node.query("alter system set synchronous_standby_names = 'walreceiver'");
-    await site.node.query("select pg_reload_conf()");
+  await using hosts = await startHosts();
+  const { source, target } = hosts;
+  await using app = await hosts.openBank("schemas");
+  for (const host of [source, target]) {
+    await host.follow();
+    await host.node.query("alter system set synchronous_standby_names = 'walreceiver'");
+    await host.node.query("select pg_reload_conf()");
     await until(
-      async () => (await site.node.query("select from pg_stat_replication where sync_state = 'sync'")).length,
+      async () => (await host.node.query("select from pg_stat_replication where sync_state = 'sync'")).length,
     );
   }
   await target.standby.stop();

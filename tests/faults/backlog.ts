@@ -1,6 +1,6 @@
 import { startWorkload } from "@reshard/testkit";
-import type { Scene } from "./kinds.ts";
-import { MOVING_SHARDS } from "./rig.ts";
+import type { Scene } from "./scene.ts";
+import { MOVING_SHARDS } from "./sizes.ts";
 import type { Step } from "./steps.ts";
 
 const PEEK = "pg_logical_slot_peek_binary_changes";
@@ -12,14 +12,14 @@ const naming = (sql: string, moveId: string) => new RegExp(`${sql}.{0,400}reshar
 /** Where a move's stream, about to start, asks how far its slot is behind. */
 export const streamStart = (moveId: string): Step => ({
   name: "stream about to start",
-  on: "giver",
+  on: "source",
   pattern: naming("confirmed_flush_lsn as confirmed", moveId),
   when: "before",
 });
 
 /** While the stream is held at its start, the application's writes spread over more than 16 MB of WAL. */
-export async function pileUp({ rig: { bank, fleet }, giver, moveId, rig, over }: Scene) {
-  const node = fleet.node(giver);
+export async function pileUp({ rig: { bank, fleet }, source, moveId, rig, over }: Scene) {
+  const node = fleet.node(source);
   const { schema, accountsAfter } = bank.shards[MOVING_SHARDS[0] as number];
   await using rush = await startWorkload(bank, { routed: 0, paceMs: 0, shards: MOVING_SHARDS });
   await rush.advance(20);
@@ -33,7 +33,7 @@ export async function pileUp({ rig: { bank, fleet }, giver, moveId, rig, over }:
   await node.query("select pg_switch_wal()");
   await rush.advance(20);
   await rush.stop();
-  const peeked = rig.nodes[giver].proxy.on(naming(PEEK, moveId)).then(() => true);
+  const peeked = rig.nodes[source].proxy.on(naming(PEEK, moveId)).then(() => true);
   // It counts only if the backlog is read in windows.
   return () => Promise.race([peeked, over.then(() => false)]);
 }

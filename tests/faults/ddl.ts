@@ -167,12 +167,12 @@ export class Ddl implements AsyncDisposable {
     // A text that has run under another name is refused.
     const files = [{ name: `${number}_change.sql`, sql: `select ${number}; ${sql};` }];
     const { id } = await insist(fleet, "POST", "/keyspaces/bank/migrations", { body: { files } });
-    const look = async () => {
+    const poll = async () => {
       const run = await insist(fleet, "GET", `/migrations/${id}`);
       if (["failed", "cancelled"].includes(run.state)) throw new Error(`"${sql}": ${JSON.stringify(run)}`);
       return run.state === "done";
     };
-    await until(look, { what: `migration ${id}, "${sql}"` });
+    await until(poll, { what: `migration ${id}, "${sql}"` });
     return ["acknowledged", `(as migration ${id})`];
   }
 }

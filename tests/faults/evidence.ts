@@ -11,8 +11,8 @@ export async function keepEvidence(rig: Rig, timeline: string[]): Promise<string
   const save = (name: string, text: string) => writeFileSync(join(folder, `${name}.log`), `${text}\n`);
   save("faults", timeline.join("\n"));
   save("services", rig.fleet.logs());
-  for (const [name, site] of Object.entries({ ...rig.nodes, control: rig.control }))
-    save(name, site.formerLogs + site.server.logs());
+  for (const [name, host] of Object.entries({ ...rig.nodes, control: rig.control }))
+    save(name, host.formerLogs + host.server.logs());
   const writes = rig.bank.journal.writes.map(({ error, ...write }) => ({ ...write, error: error?.message }));
   save("writes", writes.map((write) => JSON.stringify(write)).join("\n"));
   const events = rig.records.query(EVENTS).then(({ rows }) => rows.map(({ line }) => line).join("\n"));

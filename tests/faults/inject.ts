@@ -1,9 +1,10 @@
 import { until } from "@reshard/testkit";
-import { KINDS, type Scene } from "./kinds.ts";
+import type { Host } from "./host.ts";
+import { KINDS } from "./kinds.ts";
 import { type Action, RETAINED_ACTIONS } from "./operator.ts";
 import type { Rig } from "./rig.ts";
+import type { Scene } from "./scene.ts";
 import type { Fault } from "./schedule.ts";
-import type { Site } from "./site.ts";
 import { aimAt, COMMIT, countWork, WORK } from "./steps.ts";
 
 export interface Episode {
@@ -11,11 +12,11 @@ export interface Episode {
   action: Action;
   /** How many pieces of work pass before a fault that is not aimed at a step. */
   afterWork: number;
-  /** Settles when the action is over. */
+  /** Resolves when the action is over. */
   over: Promise<unknown>;
 }
 
-/** When a fault struck, and when it had been ended. */
+/** When a fault began, and when it had been ended. */
 export interface Span {
   since: number;
   until: number;
@@ -26,14 +27,14 @@ export function disarm({ nodes, control }: Rig): void {
 }
 
 /** Returns the way to ask how many pieces of work it has counted. */
-function arm(scene: Scene, fault: Fault, afterWork: number, strike: () => unknown): () => number {
-  const { rig, source, target, moveId } = scene;
+function arm(scene: Scene, fault: Fault, afterWork: number, begin: () => unknown): () => number {
+  const { rig, from, to, moveId } = scene;
   const losesReply = fault.kind === "lost COMMIT reply";
   const step = fault.step ?? KINDS[fault.kind].point?.(moveId);
   if (step) {
-    const [giver, taker] = rig.nodes[scene.giver] === source ? [source, target] : [target, source];
-    const { proxy } = { giver, taker, control: rig.control }[step.on];
-    aimAt(proxy, { ...step, dropReply: step.dropReply || losesReply }, strike);
+    const [source, target] = rig.nodes[scene.source] === from ? [from, to] : [to, from];
+    const { proxy } = { source, target, control: rig.control }[step.on];
+    aimAt(proxy, { ...step, dropReply: step.dropReply || losesReply }, begin);
     return () => 0;
   }
   const point = losesReply
@@ -43,18 +44,18 @@ function arm(scene: Scene, fault: Fault, afterWork: number, strike: () => unknow
   const count = () => {
     if (work++ < afterWork) return;
     disarm(rig);
-    for (const { proxy } of [source, target]) aimAt(proxy, point, strike);
+    for (const { proxy } of [from, to]) aimAt(proxy, point, begin);
   };
-  for (const { proxy } of [source, target]) countWork(proxy, count);
+  for (const { proxy } of [from, to]) countWork(proxy, count);
   return () => work;
 }
 
-async function readAttempt({ records }: Rig, id: string): Promise<{ attempt: number; resting: boolean }> {
-  const sql = "select attempt, finished_at is not null as resting from reshard_control.moves where id = $1";
+async function readAttempt({ records }: Rig, id: string): Promise<{ attempt: number; finished: boolean }> {
+  const sql = "select attempt, finished_at is not null as finished from reshard_control.moves where id = $1";
   return (await records.query(sql, [id])).rows[0];
 }
 
-/** Waits for the fault's moment, strikes, and ends the fault. Gives no span if the moment or the victim never came. */
+/** Waits for the fault's moment, injects it, and ends the fault. Gives no span if the moment or the victim never came. */
 export async function inject(
   rig: Rig,
   fault: Fault,
@@ -67,35 +68,35 @@ export async function inject(
     dice: fault.dice,
     moveId: move.id,
     step: fault.step,
-    giver: RETAINED_ACTIONS.some((retained) => retained === action) ? move.to : move.from,
-    source: rig.nodes[move.from] as Site,
-    target: rig.nodes[move.to] as Site,
-    site: rig.nodes[fault.site] ?? rig.control,
-    lasting: fault.lasting,
+    source: RETAINED_ACTIONS.some((retained) => retained === action) ? move.to : move.from,
+    from: rig.nodes[move.from] as Host,
+    to: rig.nodes[move.to] as Host,
+    host: rig.nodes[fault.host] ?? rig.control,
+    untilSuperseded: fault.untilSuperseded,
     async superseded() {
-      const replaced = (now: { attempt: number; resting: boolean }) => now.resting || now.attempt > attempt;
+      const replaced = (now: { attempt: number; finished: boolean }) => now.finished || now.attempt > attempt;
       await until(() => readAttempt(rig, move.id).then(replaced), { what: "another attempt" });
     },
   };
-  async function strike() {
+  async function begin() {
     disarm(rig);
-    if (fault.lasting) ({ attempt } = await readAttempt(rig, move.id));
-    return { since: Date.now(), mend: await KINDS[fault.kind].strike(scene) };
+    if (fault.untilSuperseded) ({ attempt } = await readAttempt(rig, move.id));
+    return { since: Date.now(), heal: await KINDS[fault.kind].begin(scene) };
   }
 
-  let struck: ReturnType<typeof strike> | undefined;
+  let injected: ReturnType<typeof begin> | undefined;
   const moment = Promise.withResolvers<void>();
   let late = false;
   const counted = arm(scene, fault, afterWork, () => {
-    if (!late) struck ??= strike();
+    if (!late) injected ??= begin();
     moment.resolve();
-    return struck?.catch(() => {});
+    return injected?.catch(() => {});
   });
   await Promise.race([moment.promise, over]).finally(() => {
     late = true;
     disarm(rig);
   });
-  const { since = 0, mend } = (await struck) ?? {};
-  const hit = mend && (await mend()) !== false;
+  const { since = 0, heal } = (await injected) ?? {};
+  const hit = heal && (await heal()) !== false;
   return { span: hit ? { since, until: Date.now() } : undefined, work: counted() };
 }

@@ -2,51 +2,32 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { dropSlot } from "@reshard/node";
 import { type Bank, type Child, until, withSession } from "@reshard/testkit";
 import { pileUp, streamStart } from "./backlog.ts";
-import type { Dice } from "./dice.ts";
+import type { Host } from "./host.ts";
 import type { Action } from "./operator.ts";
-import { PAUSE_BUDGET_MS, type Rig } from "./rig.ts";
-import type { Site } from "./site.ts";
+import type { Rig } from "./rig.ts";
+import type { Scene } from "./scene.ts";
+import { PAUSE_BUDGET_MS } from "./sizes.ts";
 import type { Step } from "./steps.ts";
 
-export interface Scene {
-  rig: Rig;
-  dice: Dice;
-  moveId: string;
-  /** The step of the cutover at which the fault is aimed, if any. */
-  step?: Step;
-  source: Site;
-  target: Site;
-  /** The node that owned the shards when the action began. */
-  giver: string;
-  /** For a fault that can strike any server. */
-  site: Site;
-  /** A freeze or a half-open socket lasts until the move has been taken again. */
-  lasting: boolean;
-  /** Resolves when the attempt that was running has been replaced, or the move has come to rest. */
-  superseded(): Promise<void>;
-  /** Settles when the action is over. */
-  over: Promise<unknown>;
-}
-
-/** Strikes, and returns the way to end the fault, or nothing if there was nothing to strike. That gives false if it missed. */
-type Strike = (scene: Scene) => Promise<(() => Promise<unknown>) | undefined>;
+/** Injects a fault and returns a function that ends it, which gives false if the fault had no effect. Returns nothing if there was no victim. */
+type Injector = (scene: Scene) => Promise<(() => Promise<unknown>) | undefined>;
 
 interface Traits {
-  strike: Strike;
+  begin: Injector;
   /** How often it is chosen, beside the others. Those that take long are rare. */
   weight: number;
   /** The only layout that has it. */
   layout?: Bank["layout"];
   /** The only actions in which it can come. */
   actions?: Partial<Record<Bank["layout"], Action[]>>;
-  /** The one place where it can strike. */
+  /** The one place where it can be injected. */
   point?(moveId: string): Step;
   /** How often it is aimed at a step of the cutover, if not as often as most. */
   aimedShare?: number;
   /** It is left out of a change of the rule. */
   needsMove?: boolean;
   /** Runs before the action begins. */
-  prepare?(sites: Pick<Scene, "source" | "target">): Promise<unknown>;
+  prepare?(hosts: Pick<Scene, "from" | "to">): Promise<unknown>;
 }
 
 interface Service {
@@ -61,7 +42,7 @@ const orchestrator: Service = {
 };
 
 const end =
-  (service: Service, signal: "SIGKILL" | "SIGTERM"): Strike =>
+  (service: Service, signal: "SIGKILL" | "SIGTERM"): Injector =>
   async ({ rig }) => {
     const victim = await service.find(rig);
     if (!victim) return;
@@ -77,8 +58,8 @@ const end =
   };
 
 const freeze =
-  (service: Service): Strike =>
-  async ({ rig, lasting, superseded }) => {
+  (service: Service): Injector =>
+  async ({ rig, untilSuperseded, superseded }) => {
     const victim = await service.find(rig);
     if (!victim) return;
     victim.signal("SIGSTOP");
@@ -87,26 +68,26 @@ const freeze =
         // Waking within the budget could hide that nothing else ends the pause.
         await sleep(PAUSE_BUDGET_MS * 1.2);
         await rig.workload.advance(3);
-        if (lasting && service === worker) await superseded();
+        if (untilSuperseded && service === worker) await superseded();
       } finally {
         victim.signal("SIGCONT");
       }
     };
   };
 
-async function crash({ server }: Site) {
+async function crash({ server }: Host) {
   await server.stop({ immediate: true });
   return () => server.start();
 }
 
 /** The standby is synchronous, so no acknowledged write may be lost. */
-const failover = (role: "source" | "target"): Traits => ({
+const failover = (role: "from" | "to"): Traits => ({
   weight: 1,
   aimedShare: 0.5,
-  prepare: (sites) => sites[role].addStandby(),
-  async strike({ [role]: site }) {
-    await site.server.stop({ immediate: true });
-    return () => site.promote();
+  prepare: (hosts) => hosts[role].addStandby(),
+  async begin({ [role]: host }) {
+    await host.server.stop({ immediate: true });
+    return () => host.promote();
   },
 });
 
@@ -114,7 +95,7 @@ const failover = (role: "source" | "target"): Traits => ({
 const HEAD_START_MS = 100;
 
 const application =
-  (work: (scene: Scene) => Promise<unknown>): Strike =>
+  (work: (scene: Scene) => Promise<unknown>): Injector =>
   async (scene) => {
     const working = work(scene);
     await Promise.race([working, sleep(HEAD_START_MS)]);
@@ -122,8 +103,8 @@ const application =
   };
 
 /** Before the commit point, one statement that the cutover notices would cover for others that it does not. */
-const changeDefinition = ({ rig: { ddl, bank }, dice, giver, step }: Scene) =>
-  step?.committed && bank.layout === "schemas" ? ddl.changeMany(dice, giver) : ddl.change(dice, giver);
+const changeDefinition = ({ rig: { ddl, bank }, dice, source, step }: Scene) =>
+  step?.committed && bank.layout === "schemas" ? ddl.changeMany(dice, source) : ddl.change(dice, source);
 
 /** Each database as a whole, so reshard's own tables and the catalogs get statistics too. */
 const analyze = ({ rig: { fleet } }: Scene) =>
@@ -133,7 +114,7 @@ async function writeReferences({ rig }: Scene) {
   for (let writes = 0; writes < 20; writes++) await rig.references?.write();
 }
 
-const nothingToMend = async () => {};
+const nothingToHeal = async () => {};
 
 async function wipeQueue({ rig: { redis, records } }: Scene) {
   if (redis) return redis.stop().then(() => redis.start);
@@ -143,7 +124,7 @@ async function wipeQueue({ rig: { redis, records } }: Scene) {
       .query("drop schema if exists reshard_queue cascade")
       .catch((error) => (error.code === "40P01" ? false : Promise.reject(error))),
   );
-  return nothingToMend;
+  return nothingToHeal;
 }
 
 async function dropSlots({ rig }: Scene) {
@@ -155,55 +136,55 @@ async function dropSlots({ rig }: Scene) {
       dropped += rows.length;
     });
   }
-  return dropped > 0 ? nothingToMend : undefined;
+  return dropped > 0 ? nothingToHeal : undefined;
 }
 
-async function cutConnections({ site }: Scene) {
-  site.proxy.cut();
-  return nothingToMend;
+async function cutConnections({ host }: Scene) {
+  host.proxy.cut();
+  return nothingToHeal;
 }
 
-async function halfOpenConnections({ site: { proxy }, lasting, superseded }: Scene) {
-  proxy.halfOpen({ spareNew: lasting });
-  return () => (lasting ? superseded() : sleep(PAUSE_BUDGET_MS * 1.2)).finally(proxy.heal);
+async function halfOpenConnections({ host: { proxy }, untilSuperseded, superseded }: Scene) {
+  proxy.halfOpen({ spareNew: untilSuperseded });
+  return () => (untilSuperseded ? superseded() : sleep(PAUSE_BUDGET_MS * 1.2)).finally(proxy.heal);
 }
 
 const TRAITS = {
-  "kill -9 of a worker": { weight: 3, needsMove: true, strike: end(worker, "SIGKILL") },
-  "SIGSTOP of a worker": { weight: 3, needsMove: true, strike: freeze(worker) },
-  "SIGTERM of a worker": { weight: 2, needsMove: true, strike: end(worker, "SIGTERM") },
-  "kill -9 of the orchestrator": { weight: 2, strike: end(orchestrator, "SIGKILL") },
-  "SIGSTOP of the orchestrator": { weight: 3, strike: freeze(orchestrator) },
-  "SIGTERM of the orchestrator": { weight: 1, strike: end(orchestrator, "SIGTERM") },
-  "crash of the source": { weight: 3, strike: ({ source }) => crash(source) },
-  "crash of the target": { weight: 3, strike: ({ target }) => crash(target) },
-  "crash of the control database": { weight: 2, strike: ({ rig }) => crash(rig.control) },
-  "failover of the source": failover("source"),
-  "failover of the target": failover("target"),
-  "wiped queue": { weight: 3, needsMove: true, strike: wipeQueue },
-  "cut connections": { weight: 6, strike: cutConnections },
-  "half-open connections": { weight: 3, strike: halfOpenConnections },
+  "kill -9 of a worker": { weight: 3, needsMove: true, begin: end(worker, "SIGKILL") },
+  "SIGSTOP of a worker": { weight: 3, needsMove: true, begin: freeze(worker) },
+  "SIGTERM of a worker": { weight: 2, needsMove: true, begin: end(worker, "SIGTERM") },
+  "kill -9 of the orchestrator": { weight: 2, begin: end(orchestrator, "SIGKILL") },
+  "SIGSTOP of the orchestrator": { weight: 3, begin: freeze(orchestrator) },
+  "SIGTERM of the orchestrator": { weight: 1, begin: end(orchestrator, "SIGTERM") },
+  "crash of the source": { weight: 3, begin: ({ from }) => crash(from) },
+  "crash of the target": { weight: 3, begin: ({ to }) => crash(to) },
+  "crash of the control database": { weight: 2, begin: ({ rig }) => crash(rig.control) },
+  "failover of the source": failover("from"),
+  "failover of the target": failover("to"),
+  "wiped queue": { weight: 3, needsMove: true, begin: wipeQueue },
+  "cut connections": { weight: 6, begin: cutConnections },
+  "half-open connections": { weight: 3, begin: halfOpenConnections },
   // The proxy does this one as it fires.
-  "lost COMMIT reply": { weight: 6, strike: async () => nothingToMend },
-  "dropped slot": { weight: 2, needsMove: true, strike: dropSlots },
+  "lost COMMIT reply": { weight: 6, begin: async () => nothingToHeal },
+  "dropped slot": { weight: 2, needsMove: true, begin: dropSlots },
   DDL: {
     weight: 4,
     needsMove: true,
-    strike: application(changeDefinition),
+    begin: application(changeDefinition),
   },
-  ANALYZE: { weight: 3, strike: application(analyze) },
+  ANALYZE: { weight: 3, begin: application(analyze) },
   "long backlog": {
     weight: 2,
     actions: { schemas: ["move", "rollback"], rows: ["move", "rollback"] },
     point: streamStart,
-    strike: pileUp,
+    begin: pileUp,
   },
   "change of the rule": {
     weight: 3,
     actions: { rows: ["rule change"] },
-    strike: application(({ rig, dice }) => rig.rules.change(dice)),
+    begin: application(({ rig, dice }) => rig.rules.change(dice)),
   },
-  "reference writes": { weight: 3, layout: "rows", strike: application(writeReferences) },
+  "reference writes": { weight: 3, layout: "rows", begin: application(writeReferences) },
 } satisfies Record<string, Traits>;
 
 export type Kind = keyof typeof TRAITS;

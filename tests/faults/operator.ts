@@ -1,7 +1,8 @@
 import { until } from "@reshard/testkit";
 import { ask, insist, readMap } from "./ask.ts";
 import type { Dice } from "./dice.ts";
-import { MOVING_SHARDS, PAUSE_BUDGET_MS, type Rig } from "./rig.ts";
+import type { Rig } from "./rig.ts";
+import { MOVING_SHARDS, PAUSE_BUDGET_MS } from "./sizes.ts";
 
 export const FRESH_ACTIONS = ["move", "cancel", "pause"] as const;
 export const RETAINED_ACTIONS = ["rollback", "cleanup", "retain"] as const;
@@ -80,7 +81,7 @@ export class Operator {
   }
 
   async #until(condition: (move: Move) => boolean, what = "the move to go on"): Promise<void> {
-    const look = async () => {
+    const poll = async () => {
       const move: Move = (await this.#call("GET")).body;
       this.move = move;
       if (move.verification?.repaired || move.verification?.mismatches.length)
@@ -88,7 +89,7 @@ export class Operator {
       if (move.state === "failed") throw new Error("The move failed");
       return condition(move);
     };
-    await until(look, { what, timeoutMs: STUCK_AFTER_MS, intervalMs: 80 });
+    await until(poll, { what, timeoutMs: STUCK_AFTER_MS, intervalMs: 80 });
   }
 
   #call(method: string, suffix = "") {

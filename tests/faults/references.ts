@@ -74,7 +74,7 @@ export class References {
     };
   }
 
-  /** The home has the acknowledged writes, and every follower comes to have them. No write may be under way. */
+  /** The home has the acknowledged writes, and every other node comes to have them. No write may be under way. */
   async judge(): Promise<string[]> {
     const { fleet } = this.#bank;
     const read = async (node: string): Promise<Rates> => (await fleet.node(node).query(RATES))[0].rates;
@@ -82,14 +82,14 @@ export class References {
     for (const number of this.#unknown.splice(0)) if (`c${number}` in atHome) apply(this.#rates, number);
     const problems = differences(atHome, this.#rates).map((text) => `reference: on the home, ${text}`);
     if (problems.length > 0) return problems;
-    for (const follower of (await readOwners(fleet)).filter((node) => node !== HOME)) {
+    for (const node of (await readOwners(fleet)).filter((owner) => owner !== HOME)) {
       let missed: string[] = [];
       const isCurrent = async () => {
-        missed = differences(await read(follower), this.#rates);
+        missed = differences(await read(node), this.#rates);
         return missed.length === 0;
       };
       await until(isCurrent, { what: "the rows to arrive" }).catch((error) => missed.push(error.message));
-      problems.push(...missed.map((text) => `reference: on the follower ${follower}, ${text}`));
+      problems.push(...missed.map((text) => `reference: on ${node}, ${text}`));
     }
     return problems;
   }

@@ -1,6 +1,14 @@
+import type { Span } from "./inject.ts";
 import type { Kind } from "./kinds.ts";
-import { MOVING_SHARDS, PAUSE_BUDGET_MS, type Rig } from "./rig.ts";
-import type { Strike } from "./run.ts";
+import type { Action } from "./operator.ts";
+import type { Rig } from "./rig.ts";
+import type { Fault } from "./schedule.ts";
+import { MOVING_SHARDS, PAUSE_BUDGET_MS } from "./sizes.ts";
+
+export interface Injection extends Span {
+  fault: Fault;
+  action: Action;
+}
 
 const AFTER_KILL_MS = 2000;
 /** This long after a node is back, a client may still pick a connection that died with it. */
@@ -10,7 +18,7 @@ const AFTER_CRASH_MS = 1000;
 export const GAP_KINDS: Kind[] = ["kill -9 of a worker", "SIGSTOP of a worker"];
 
 interface Outcome {
-  strikes: Strike[];
+  injections: Injection[];
   actions: string[];
   rig: Rig;
   probes: number;
@@ -23,43 +31,48 @@ export type Report = ReturnType<typeof summarize>;
 const tally = (names: string[]) =>
   Object.fromEntries([...Map.groupBy(names.toSorted(), String)].map(([name, all]) => [name, all.length]));
 
-/** The time, and the last fault that had struck by then. */
-function describeMoment(at: number, strikes: Strike[]): string {
-  const index = strikes.findLastIndex(({ since }) => since <= at);
-  const strike = strikes[index];
-  const after = strike && `, ${at - strike.since} ms after fault ${index + 1} (${strike.fault.kind})`;
+/** The time, and the last fault that had injected by then. */
+function describeMoment(at: number, injections: Injection[]): string {
+  const index = injections.findLastIndex(({ since }) => since <= at);
+  const injection = injections[index];
+  const after =
+    injection && `, ${at - injection.since} ms after fault ${index + 1} (${injection.fault.kind})`;
   return `at ${new Date(at).toISOString()}${after ?? ""}`;
 }
 
 /** Only a node's crash or failover may fail a write. */
-function failedWrites({ strikes, rig }: Outcome): string[] {
-  const crashes = strikes.filter(({ fault }) => /(crash|failover) of the (source|target)/.test(fault.kind));
+function failedWrites({ injections, rig }: Outcome): string[] {
+  const crashes = injections.filter(({ fault }) =>
+    /(crash|failover) of the (source|target)/.test(fault.kind),
+  );
   return [...rig.bank.journal.writes, ...(rig.references?.errors ?? [])]
     .filter(
       ({ error, began, at }) =>
         error && !crashes.some(({ since, until }) => at >= since && began <= until + AFTER_CRASH_MS),
     )
-    .map(({ name, error, at }) => `write ${name} failed ${describeMoment(at, strikes)}: ${error?.message}`);
+    .map(
+      ({ name, error, at }) => `write ${name} failed ${describeMoment(at, injections)}: ${error?.message}`,
+    );
 }
 
 /** Adds to a problem that ends in a write's name what its client was told, and when. */
-function explain({ problems, strikes, rig }: Outcome): string[] {
+function explain({ problems, injections, rig }: Outcome): string[] {
   const writes = new Map(
     problems.length > 0 ? rig.bank.journal.writes.map((write) => [write.name, write]) : [],
   );
   return problems.map((problem) => {
     const write = writes.get(problem.split(" ").at(-1) as string);
     if (!write) return problem;
-    return `${problem}, ${write.outcome} by ${write.node ?? "a node"} ${describeMoment(write.at, strikes)}`;
+    return `${problem}, ${write.outcome} by ${write.node ?? "a node"} ${describeMoment(write.at, injections)}`;
   });
 }
 
 export function summarize(outcome: Outcome) {
-  const { strikes, actions, rig, probes, ms } = outcome;
+  const { injections, actions, rig, probes, ms } = outcome;
   const { journal } = rig.bank;
   const gaps = journal.gaps({ shards: MOVING_SHARDS });
   const longestGap = (kind: string, committed?: boolean) => {
-    const aimed = strikes.filter(
+    const aimed = injections.filter(
       ({ fault }) =>
         fault.step && fault.kind === kind && [undefined, fault.step.committed ?? false].includes(committed),
     );
@@ -72,8 +85,8 @@ export function summarize(outcome: Outcome) {
   };
   return {
     seconds: Math.round(ms / 1000),
-    faults: tally(strikes.map(({ fault }) => fault.kind)),
-    steps: tally(strikes.flatMap(({ fault }) => fault.step?.name ?? [])),
+    faults: tally(injections.map(({ fault }) => fault.kind)),
+    steps: tally(injections.flatMap(({ fault }) => fault.step?.name ?? [])),
     actions: tally(actions),
     writes: journal.counts,
     ddl: rig.ddl.counts,

@@ -1,5 +1,5 @@
 import { type Bank, leftovers } from "@reshard/testkit";
-import { MOVING_SHARDS } from "./rig.ts";
+import { MOVING_SHARDS } from "./sizes.ts";
 
 const RECORDS = ["attempts", "copies", "streams", "objects", "chunks", "proofs"];
 

@@ -11,13 +11,10 @@ import {
 import pg from "pg";
 import { Crew } from "./crew.ts";
 import { Ddl, ROLES } from "./ddl.ts";
+import { Host } from "./host.ts";
 import { References } from "./references.ts";
 import { DirectoryRules, HashRules, type Rules } from "./rules.ts";
-import { Site } from "./site.ts";
-
-export const PAUSE_BUDGET_MS = 500;
-export const BANK_SHARDS = 3;
-export const MOVING_SHARDS = [0, 2];
+import { BANK_SHARDS, MOVING_SHARDS } from "./sizes.ts";
 
 export interface RigOptions {
   queue?: "postgres" | "redis";
@@ -33,10 +30,10 @@ export async function startRig(options: RigOptions) {
   await using stack = new AsyncDisposableStack();
   const { settings } = options;
   const servers = stack.use(new AsyncDisposableStack());
-  const sites: Site[] = [];
+  const hosts: Host[] = [];
   for (const server of await startSeveral(servers, 3, { settings }))
-    sites.push(new Site(server, stack.use(await startProxy(server)), servers, settings));
-  const [pg1, pg2, control] = sites as [Site, Site, Site];
+    hosts.push(new Host(server, stack.use(await startProxy(server)), servers, settings));
+  const [pg1, pg2, control] = hosts as [Host, Host, Host];
   const redis = options.queue === "redis" ? stack.use(await startRedis()) : undefined;
 
   const env = redis && { RESHARD_REDIS_URL: redis.url };
@@ -63,7 +60,7 @@ export async function startRig(options: RigOptions) {
   stack.defer(() => steady.stop());
   /**
    * Adds a quick client for each moving shard. The others take the shards in turn, so a gap in one shard's writes
-   * would include their time at the rest. These do not always run, as every later move has to copy their rows.
+   * would include their time at the other shards. These do not always run, as every later move has to copy their rows.
    */
   async function intensify(): Promise<AsyncDisposable> {
     await using clients = new AsyncDisposableStack();
@@ -72,7 +69,7 @@ export async function startRig(options: RigOptions) {
     return clients.move();
   }
   stack.defer(() => {
-    for (const { proxy } of sites) proxy.heal();
+    for (const { proxy } of hosts) proxy.heal();
   });
 
   const owned = stack.move();
@@ -94,7 +91,7 @@ export async function startRig(options: RigOptions) {
     crew,
     redis,
     control,
-    nodes: { pg1, pg2 } as Record<string, Site>,
+    nodes: { pg1, pg2 } as Record<string, Host>,
     /** The control database, past the proxy. */
     records,
     [Symbol.asyncDispose]: () => owned.disposeAsync(),

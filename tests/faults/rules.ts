@@ -3,7 +3,7 @@ import { shardOf } from "@reshard/shardmap";
 import { type Bank, until } from "@reshard/testkit";
 import { insist, readMap } from "./ask.ts";
 import type { Dice } from "./dice.ts";
-import { BANK_SHARDS, MOVING_SHARDS } from "./rig.ts";
+import { BANK_SHARDS, MOVING_SHARDS } from "./sizes.ts";
 
 const MOST_SHARDS = 12;
 const PATH = "/keyspaces/bank";

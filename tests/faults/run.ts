@@ -5,7 +5,7 @@ import { describeSessions, keepEvidence } from "./evidence.ts";
 import { disarm, inject, type Span } from "./inject.ts";
 import { KINDS } from "./kinds.ts";
 import { type Action, FRESH_ACTIONS, Operator, RETAINED_ACTIONS } from "./operator.ts";
-import { GAP_KINDS, type Report, summarize } from "./report.ts";
+import { GAP_KINDS, type Injection, type Report, summarize } from "./report.ts";
 import { findResidue, readGrants } from "./residue.ts";
 import { type Rig, type RigOptions, startRig } from "./rig.ts";
 import { type Fault, schedule } from "./schedule.ts";
@@ -21,11 +21,6 @@ export interface RunOptions extends RigOptions {
   log?(line: string): void;
 }
 
-export interface Strike extends Span {
-  fault: Fault;
-  action: Action;
-}
-
 const FAULTS_PER_ACTION = 5;
 /** A later fault of an action comes within this share of the usual work, and so often in the recovery from the last. */
 const FOLLOW_UP_SHARE = 0.3;
@@ -38,7 +33,7 @@ const labelOf = ({ kind, step }: Fault, action: Action) =>
   `${kind}, in a ${action}${step ? `, at: ${step.name}` : ""}`;
 
 class Run {
-  readonly strikes: Strike[] = [];
+  readonly injections: Injection[] = [];
   readonly actions: Action[] = [];
   /** What was done and when, to be read beside the logs. */
   readonly timeline: string[] = [];
@@ -69,8 +64,8 @@ class Run {
     const goesOn = () => this.#pending.length > 0 && !this.#options.signal?.aborted;
     await this.#measure("move");
     for (;;) {
-      const due = this.strikes.length + FAULTS_PER_AUDIT;
-      while (goesOn() && (this.strikes.length < due || this.operator.isRetained)) await this.#playNext();
+      const due = this.injections.length + FAULTS_PER_AUDIT;
+      while (goesOn() && (this.injections.length < due || this.operator.isRetained)) await this.#playNext();
       if (this.operator.isRetained) await this.#measure("cleanup");
       await workload.stop();
       const problems = await this.#books.audit();
@@ -104,18 +99,19 @@ class Run {
     if (action === "rule change") return this.#changeRule(fault);
 
     const { from, to } = await this.operator.route();
-    await KINDS[fault.kind].prepare?.({ source: this.#rig.nodes[from], target: this.#rig.nodes[to] });
+    await KINDS[fault.kind].prepare?.({ from: this.#rig.nodes[from], to: this.#rig.nodes[to] });
     if (fault.kind === "DDL" && fault.step) await this.#rig.ddl.connect(isRetained ? to : from);
     await using _clients = fault.step && (await this.#rig.workload.intensify());
     await this.#play(action, async (over) => {
-      if (!(await this.#strike(fault, action, over, 1))) return this.#miss(fault, action);
+      if (!(await this.#inject(fault, action, over, 1))) return this.#miss(fault, action);
       // Where the gap in writes is measured, it must be this fault's own.
-      if (fault.step && GAP_KINDS.includes(fault.kind)) this.strikes.at(-1).until = await over.then(Date.now);
+      if (fault.step && GAP_KINDS.includes(fault.kind))
+        this.injections.at(-1).until = await over.then(Date.now);
       else await this.#followUp(action, over, FOLLOW_UP_SHARE);
     });
   }
 
-  /** In shared tables the rule changes only between moves. Other faults strike the change itself. */
+  /** In shared tables the rule changes only between moves. Other faults hit the change itself. */
   #changeRule(fault: Fault): Promise<void> {
     return this.#play("rule change", async (over) => {
       this.#record(fault, "rule change", { since: Date.now(), until: Date.now() });
@@ -128,12 +124,12 @@ class Run {
       const fault = this.#pending.find(
         (fault) => !leads(fault) && !(action === "rule change" && KINDS[fault.kind].needsMove),
       );
-      if (!fault || !(await this.#strike(fault, action, over, scale))) return;
+      if (!fault || !(await this.#inject(fault, action, over, scale))) return;
     }
   }
 
-  /** Says whether the fault struck. */
-  async #strike(fault: Fault, action: Action, over: Promise<unknown>, scale: number): Promise<boolean> {
+  /** Says whether the fault was injected. */
+  async #inject(fault: Fault, action: Action, over: Promise<unknown>, scale: number): Promise<boolean> {
     const move = this.operator.move as NonNullable<Operator["move"]>;
     const guess = (this.#usualWork.get("move") ?? 0) * (SHARE_OF_A_MOVE[action] ?? 1);
     const afterWork = Math.floor(fault.share * scale * (this.#usualWork.get(action) ?? guess));
@@ -149,10 +145,10 @@ class Run {
 
   #record(fault: Fault, action: Action, span: Span): void {
     this.#pending.splice(this.#pending.indexOf(fault), 1);
-    const done = this.strikes.push({ ...span, fault, action });
+    const done = this.injections.push({ ...span, fault, action });
     const left = Math.round((((Date.now() - this.#started) / done) * this.#pending.length) / 1000);
     const label = `${done}/${this.#options.count} ${labelOf(fault, action)}`;
-    this.#note(`ended: ${label}, which struck at ${new Date(span.since).toISOString()}`);
+    this.#note(`ended: ${label}, which began at ${new Date(span.since).toISOString()}`);
     this.#options.log?.(`${label}${done % 10 === 0 ? `  (about ${left} s left)` : ""}`);
   }
 
@@ -194,7 +190,7 @@ class Run {
   /** All but the bank's own writes, whose audit needs the clients to stop. */
   async #judge(action: Action): Promise<void> {
     const { bank, ddl, rules, references } = this.#rig;
-    // Waiting for a new follower's stream after every cutover would keep all faults from meeting its start.
+    // Waiting for a new node's reference stream after every cutover would keep all faults from meeting its start.
     const followed = action === "retain" || !this.operator.isRetained ? references?.judge() : undefined;
     const problems = (await Promise.all([ddl.judge(), rules.judge(), followed ?? []])).flat();
     if (problems.length > 0) throw new Error(problems.slice(0, 20).join("\n"));
@@ -225,7 +221,7 @@ export async function runFaults(options: RunOptions): Promise<Report> {
       await rig.fleet.describeMove(run.operator.move?.id ?? ""),
       await describeSessions(rig),
       `--- last faults\n${run.timeline.slice(-15).join("\n")}`,
-      `--- seed ${options.seed}, after ${run.strikes.length} faults. All logs are in ${await keepEvidence(rig, run.timeline)}`,
+      `--- seed ${options.seed}, after ${run.injections.length} faults. All logs are in ${await keepEvidence(rig, run.timeline)}`,
       (error.cause ?? error).stack,
     ];
     throw new Error([error.message, ...parts].join("\n"));

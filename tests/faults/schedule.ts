@@ -13,9 +13,9 @@ export interface Fault {
   /** For any other: how much of the action's usual work is done first, from 0 to 1. */
   share: number;
   when: "before" | "replied";
-  site: "pg1" | "pg2" | "control";
-  lasting: boolean;
-  /** For the choices that it makes as it strikes. */
+  host: "pg1" | "pg2" | "control";
+  untilSuperseded: boolean;
+  /** For the choices that it makes as it is injected. */
   dice: Dice;
 }
 
@@ -28,7 +28,7 @@ export interface Wish {
 
 const CUTOVERS = ["move", "rollback"] as const;
 /** Each of these costs a lease or a stall timeout. */
-const LASTING_SHARE = 0.1;
+const UNTIL_SUPERSEDED_SHARE = 0.1;
 const AIMED_SHARE = 0.15;
 
 /**
@@ -46,8 +46,8 @@ export function schedule({ count, layout, only = /./ }: Wish, dice: Dice): Fault
     ...aim,
     share: dice.fraction(),
     when: dice.pick(["before", "replied"]),
-    site: dice.pick(["pg1", "pg2", "control"]),
-    lasting: dice.fraction() < LASTING_SHARE,
+    host: dice.pick(["pg1", "pg2", "control"]),
+    untilSuperseded: dice.fraction() < UNTIL_SUPERSEDED_SHARE,
     dice: new Dice(dice.fraction()),
   });
   // A step's two directions are a whole round apart, so that the shortest run still meets every step.
@@ -55,20 +55,20 @@ export function schedule({ count, layout, only = /./ }: Wish, dice: Dice): Fault
     kinds.includes(kind)
       ? allSteps.map((step, i) => make(kind, { step, action: CUTOVERS[(i + turn) % 2] }))
       : [];
-  const opening = [...kinds.map((kind) => make(kind)), ...round("kill -9 of a worker", 0)].slice(0, count);
+  const first = [...kinds.map((kind) => make(kind)), ...round("kill -9 of a worker", 0)].slice(0, count);
   const rest = [
     ...round("SIGSTOP of a worker", 1),
     ...round("DDL", 0),
     ...round("kill -9 of a worker", 1),
     ...round("SIGSTOP of a worker", 0),
     ...round("DDL", 1),
-  ].slice(0, count - opening.length);
+  ].slice(0, count - first.length);
   const weighted = kinds.flatMap((kind) => Array<Kind>(KINDS[kind].weight).fill(kind));
-  while (opening.length + rest.length < count) {
+  while (first.length + rest.length < count) {
     const kind = dice.pick(weighted);
     const steps = allSteps.filter((step) => kind !== "lost COMMIT reply" || step.commits);
     const aimed = !ownAction(kind) && dice.fraction() < (KINDS[kind].aimedShare ?? AIMED_SHARE);
     rest.push(make(kind, aimed ? { step: dice.pick(steps), action: dice.pick(CUTOVERS) } : undefined));
   }
-  return [...dice.shuffle(opening), ...dice.shuffle(rest)];
+  return [...dice.shuffle(first), ...dice.shuffle(rest)];
 }

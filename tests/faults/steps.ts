@@ -2,7 +2,7 @@ import type { Bank, FaultyProxy } from "@reshard/testkit";
 
 type Pattern = string | RegExp;
 
-/** A point in a worker's conversation with a server. The proxy holds the conversation there while a fault strikes. */
+/** A point in a worker's conversation with a server. The proxy holds the conversation there while a fault is injected. */
 export interface Point {
   pattern: Pattern;
   /** Only on a connection that sent this earlier. */
@@ -14,10 +14,11 @@ export interface Point {
 
 export interface Step extends Point {
   name: string;
-  on: "giver" | "taker" | "control";
+  /** In a rollback, the cutover's source is the node that the move went to. */
+  on: "source" | "target" | "control";
   /** Only after any connection has sent this. */
   once?: Pattern;
-  /** The worker has sent the COMMIT, so the giver commits whatever becomes of the worker. */
+  /** The worker has sent the COMMIT, so the source commits whatever becomes of the worker. */
   committed?: boolean;
   /** The reply that is held is that of a commit. */
   commits?: boolean;
@@ -29,7 +30,7 @@ export const COMMIT = /(?<!\w)commit\0/;
 export const GATE = "pg_advisory_xact_lock(reshard.gate_class()";
 const GIVE = "select reshard.change_owner(";
 /** Its rehearsal starts with BEGIN. */
-export const OPENING = /(?<!begin; )select reshard\.open_shards\(/;
+export const OPEN_SHARDS = /(?<!begin; )select reshard\.open_shards\(/;
 const PUBLISH = 'insert into "reshard_control"."map_versions"';
 
 const BEFORE_COMMIT: Step[] = [
@@ -45,38 +46,38 @@ const BEFORE_COMMIT: Step[] = [
     name: "CREATE withheld",
     layout: "schemas",
     commits: true,
-    on: "giver",
+    on: "source",
     pattern: "revoke create on schema",
     when: "replied",
   },
-  { name: "transaction begun", on: "giver", pattern: "now()::text as started", when: "replied" },
+  { name: "transaction begun", on: "source", pattern: "now()::text as started", when: "replied" },
   {
     name: "catalog rows held",
     layout: "schemas",
-    on: "giver",
+    on: "source",
     pattern: "select reshard.hold_catalog_rows(",
     when: "replied",
   },
-  { name: "timekeeper counting", on: "giver", pattern: "select reshard.bound_pause(", when: "replied" },
-  { name: "gate taken", on: "giver", pattern: GATE, when: "replied" },
+  { name: "timekeeper counting", on: "source", pattern: "select reshard.bound_pause(", when: "replied" },
+  { name: "gate taken", on: "source", pattern: GATE, when: "replied" },
   {
     name: "sequences held",
     layout: "schemas",
-    on: "giver",
+    on: "source",
     pattern: "select reshard.hold_sequences(",
     when: "replied",
   },
   {
     name: "marker emitted",
     commits: true,
-    on: "giver",
+    on: "source",
     once: GATE,
     pattern: "pg_logical_emit_message",
     when: "replied",
   },
   {
-    name: "last look for DDL",
-    on: "giver",
+    name: "last check for DDL",
+    on: "source",
     following: GATE,
     pattern: "select from pg_locks",
     when: "replied",
@@ -84,11 +85,11 @@ const BEFORE_COMMIT: Step[] = [
 ];
 
 const PAST_COMMIT: Step[] = [
-  { name: "COMMIT in flight", on: "giver", pattern: GIVE, when: "before" },
-  { name: "committed", commits: true, on: "giver", pattern: GIVE, when: "replied" },
-  { name: "COMMIT's reply lost", on: "giver", pattern: GIVE, when: "replied", dropReply: true },
-  { name: "open_shards in flight", on: "taker", pattern: OPENING, when: "before" },
-  { name: "shards opened", commits: true, on: "taker", pattern: OPENING, when: "replied" },
+  { name: "COMMIT in flight", on: "source", pattern: GIVE, when: "before" },
+  { name: "committed", commits: true, on: "source", pattern: GIVE, when: "replied" },
+  { name: "COMMIT's reply lost", on: "source", pattern: GIVE, when: "replied", dropReply: true },
+  { name: "open_shards in flight", on: "target", pattern: OPEN_SHARDS, when: "before" },
+  { name: "shards opened", commits: true, on: "target", pattern: OPEN_SHARDS, when: "replied" },
   { name: "map half written", on: "control", pattern: PUBLISH, when: "replied" },
   {
     name: "map published",
@@ -108,14 +109,14 @@ export const stepNamed = (name: string) => STEPS.find((step) => step.name === na
 export const stepsOf = (layout: Bank["layout"] = "schemas") =>
   STEPS.filter((step) => (step.layout ?? layout) === layout);
 
-/** Resolves once `strike` has run. */
+/** Resolves once `inject` has run. */
 export function aimAt(
   proxy: FaultyProxy,
   point: Point & Pick<Step, "once">,
-  strike: () => unknown,
+  inject: () => unknown,
 ): Promise<void> {
   const { pattern, following, when, dropReply, once } = point;
-  const arm = () => proxy.on(pattern, { following, dropReply, [when]: strike });
+  const arm = () => proxy.on(pattern, { following, dropReply, [when]: inject });
   return once ? new Promise((resolve) => proxy.on(once, { before: () => resolve(arm()) })) : arm();
 }
 

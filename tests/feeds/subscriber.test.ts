@@ -12,7 +12,7 @@ import {
   until,
 } from "@reshard/testkit";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { OPENING } from "../faults/steps.ts";
+import { OPEN_SHARDS } from "../faults/steps.ts";
 import { createApp, tenantsOf } from "../rows/stage.ts";
 import { createShard, startMove, uniqueName } from "../support/shard.ts";
 
@@ -142,7 +142,7 @@ describe.skipIf(!(await hasPostgres(16)))("on PostgreSQL 16", () => {
       await subscribe(pg2, "asked", schema, { later: true }),
     ];
 
-    const crashed = proxy.on(OPENING, {
+    const crashed = proxy.on(OPEN_SHARDS, {
       before: () => fleet.orchestrator.stop("SIGKILL").then(() => proxy.cut()),
     });
     const move = await startMove(fleet, keyspace, { acknowledge, publications: ["asked"] });

@@ -53,15 +53,15 @@ describe("cleanup", () => {
   test.each([
     [
       "has a new table in it",
-      (old) => `create table ${old}.stray as select 1`,
-      (old) => `table ${old}.stray`,
+      (old) => `create table ${old}.outsider as select 1`,
+      (old) => `table ${old}.outsider`,
     ],
     [
       "a view depends on",
-      (old) => `create view public.stray as table ${old}.accounts`,
-      () => "view public.stray",
+      (old) => `create view public.outsider as table ${old}.accounts`,
+      () => "view public.outsider",
     ],
-  ])("drops nothing of an old copy that %s, until that is gone", async (_, make, stray) => {
+  ])("drops nothing of an old copy that %s, until that is gone", async (_, make, outsider) => {
     await using scene = await openBank();
     const move = await scene.move();
     await move.reach("switched");
@@ -69,10 +69,10 @@ describe("cleanup", () => {
     await source.query(`set local reshard.internal = on; ${make(old)}`);
 
     const { error } = await move.ask("cleanup", "failed");
-    expect(error).toMatchObject({ code: "copy-in-use", message: expect.stringContaining("stray") });
+    expect(error).toMatchObject({ code: "copy-in-use", message: expect.stringContaining("outsider") });
     expect(await countOf(source, `${old}.accounts`)).toBe(scene.bank.accounts);
     expect(await leftovers(target)).toEqual([]);
-    await source.query(`set local reshard.internal = on; drop ${stray(old)}`);
+    await source.query(`set local reshard.internal = on; drop ${outsider(old)}`);
     await move.ask("resume", "done");
     await scene.expectCleanEnd();
   });
@@ -134,7 +134,7 @@ describe("a process that wakes after it was deposed", () => {
     await using scene = await openBank();
     const workload = await scene.load();
     const sleeper = stage.worker;
-    const frozen = aimAt(source.proxy, stepNamed("last look for DDL"), () => sleeper.signal("SIGSTOP"));
+    const frozen = aimAt(source.proxy, stepNamed("last check for DDL"), () => sleeper.signal("SIGSTOP"));
     const move = await scene.move({ maxPauseMs: 30_000 });
     await frozen;
     await until(async () => (await move.events("settled")).length);
@@ -157,7 +157,7 @@ describe("a process that wakes after it was deposed", () => {
     const sleeper = fleet.orchestrator;
     const frozen = Promise.withResolvers();
     aimAt(source.proxy, stepNamed("committed"), () => {
-      // It has the giver's answer, and has yet to reach the taker.
+      // It has the source's answer, and has yet to reach the target.
       frozen.resolve(
         source.proxy.on("reshard.exhaust_sequences", { replied: () => sleeper.signal("SIGSTOP") }),
       );

@@ -15,7 +15,7 @@ const AT_THE_GATE = "pg_locks where locktype = 'advisory' and not granted";
 async function cutOverHeldAt(move, name, meanwhile) {
   await move.reach("ready");
   const step = stepNamed(name);
-  const held = aimAt(step.on === "giver" ? source.proxy : target.proxy, step, meanwhile);
+  const held = aimAt(step.on === "source" ? source.proxy : target.proxy, step, meanwhile);
   await move.ask("cutover");
   await held;
 }
@@ -184,7 +184,7 @@ test("SIGTERM during the pause lets the worker finish the handover", async () =>
   await scene.load();
   const move = await scene.move(UNHURRIED);
   // Under load, the answer to the request for the gate may be a refusal. Only a try that has it gets this far.
-  await cutOverHeldAt(move, "last look for DDL", async () => {
+  await cutOverHeldAt(move, "last check for DDL", async () => {
     stage.worker.signal("SIGTERM");
     await stage.worker.waitForLog(/"msg":"stopping"/);
   });

@@ -13,7 +13,7 @@ const CURRENT = `
   where application_name = '${STANDBY}' and sync_state = 'sync' and flush_lsn >= $1`;
 
 /** A server, and the proxy through which reshard reaches it. The workload connects directly. */
-export class Site {
+export class Host {
   /** The primary. */
   server: PostgresServer;
   readonly proxy: FaultyProxy;
