@@ -27,18 +27,18 @@ test("a proposal that is withdrawn while it starts does not end, and so is run",
     return { withdrawn };
   });
   await withdrawn;
-  expect(await control.plans.claim(randomUUID(), 1000)).toContain(plan.id);
+  expect(await control.plans.pending()).toContain(plan.id);
 });
 
-test("a plan whose move refuses a verb says so, and rests before it asks again", async () => {
+test("a plan whose move refuses a verb says so, and backs off before it asks again", async () => {
   const id = await fixture.newMove();
   await database.query("update reshard_control.moves set in_doubt = true");
   const plan = await control.plans.start(await planWith([{ id }]), { ...firstOrders, aim: "cancel" });
-  expect(await advance(control, plan.id)).toBe(false);
+  expect(await advance(control, plan)).toBe("after backoff");
   expect((await control.plans.get(plan.id)).waitingFor).toContain(`move ${id} to accept cancel`);
 
   await database.query("update reshard_control.moves set in_doubt = false");
-  await advance(control, plan.id);
+  await advance(control, await control.plans.get(plan.id));
   expect((await control.plans.get(plan.id)).waitingFor).toBeNull();
   expect(await fixture.row(id)).toMatchObject({ goal: "cancel" });
 });

@@ -1,36 +1,121 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Move } from "@reshard/contract";
+import { type Closable, type Control, follow, sharing } from "@reshard/control";
 import {
   afterCutover,
   type Direction,
   dropOverfullSlots,
   hasSwitched,
   isInstalled,
-  type MoveIdentity,
   moveNames,
   relieveNode,
   upgradeNode,
 } from "@reshard/node";
-import { type NodeAddress, one, type Queryable, rows, withClient } from "@reshard/postgres";
+import { messageOf, type NodeAddress, one, type Queryable, rows, withClient } from "@reshard/postgres";
 import { recoverOnNodes } from "@reshard/switchover";
+import type { Logger } from "pino";
 
-/** A move or feed, as it was when the control database last answered. */
-interface KnownMove extends MoveIdentity {
+/** An unfinished move or reference stream, as it was when the control database last answered. */
+interface KnownMove extends Pick<Move, "id" | "attempt" | "keyspace" | "shards" | "options"> {
   source: NodeAddress;
   target: NodeAddress;
-  options: { maxRetainedWal: string; maxPauseMs: number; ignoreStandbys?: string[] | undefined };
-  /** Whether a worker has its lease. Null while the control database does not answer, or hands out no lease. */
+  /** Whether it has a live lease. Null while the control database does not answer, or gives none for a cutover in doubt. */
   held: boolean | null;
 }
 
+/** Tells what a protection did, for the move's events. */
 type Report = (kind: string, message: string) => void;
 
-const OPEN_WITHIN_MS = 15_000;
-
-/** What keeps a move from harming its nodes. None of it needs a lease, or anything from the control database. */
-export const protections = [
+/** What keeps a move from harming its nodes. Each is safe in many processes at once, and needs only the nodes. */
+const protections = [
   { name: "bounding WAL", everyMs: 2000, run: boundWal },
   { name: "the relief from a move without a worker", everyMs: 1000, run: relieve },
   { name: "ending a try at the cutover", everyMs: 1000, run: endTry },
 ];
+
+/** A lease's lapse and an outage send no notification, so unfinished moves are read this often. */
+const READ_EVERY_MS = 250;
+const CURRENT_FOR_MS = 2000;
+/** A move in doubt is taken up at once, unless no lease can be had, as when the control database's disk is full. */
+const TAKEN_WITHIN_MS = 5000;
+const MAX_UNSAVED_EVENTS = 10_000;
+const OPEN_WITHIN_MS = 15_000;
+const CLOSE_WITHIN_MS = 1000;
+
+/**
+ * Runs the protections on both nodes of every unfinished move and reference stream. It remembers those and the nodes'
+ * addresses, so it goes on while the control database is down, and records the events when that is back.
+ */
+export function protectNodes({ moves, nodes, changes }: Control, log: Logger): Closable {
+  const unlessRunning = sharing<void>();
+  const unsaved: [move: string, kind: string, message: string][] = [];
+  let known: KnownMove[] = [];
+  let [readAt, failed] = [performance.now(), false];
+  /** By move and attempt: since when it has been in doubt without a holder. */
+  let unheldSince = new Map<string, number>();
+
+  async function read(): Promise<KnownMove[]> {
+    const unfinished = await moves.toProtect();
+    const addresses = unfinished.length > 0 ? await nodes.addresses() : [];
+    const [now, earlier] = [performance.now(), unheldSince];
+    unheldSince = new Map();
+    return unfinished.flatMap((move) => {
+      const [source, target] = [move.from, move.to].map((node) =>
+        addresses.find(({ name }) => name === node),
+      );
+      const key = `${move.id} ${move.attempt}`;
+      if (move.inDoubt && !move.held) unheldSince.set(key, earlier.get(key) ?? now);
+      const held = now - (unheldSince.get(key) ?? now) > TAKEN_WITHIN_MS ? null : move.held;
+      return source && target ? { ...move, source, target, held } : [];
+    });
+  }
+
+  const reading = follow("the reading of the moves to protect", changes.watch(["moves"]), log, async () => {
+    known = await read().catch((error) => {
+      failed = true;
+      throw error;
+    });
+    [readAt, failed] = [performance.now(), false];
+    for (; unsaved[0]; unsaved.shift()) await moves.addEvent(...unsaved[0]);
+    return known.length > 0 ? READ_EVERY_MS : undefined;
+  });
+
+  function start({ name, run }: (typeof protections)[number], move: KnownMove, node: NodeAddress): void {
+    const report: Report = (kind, message) => {
+      if (move.held === null) log.warn({ move: move.id, event: kind }, message);
+      if (unsaved.length < MAX_UNSAVED_EVENTS) unsaved.push([move.id, kind, message]);
+    };
+    // With the URL in the key, a run that hangs on a former primary does not keep the new one unprotected.
+    void unlessRunning(`${name} ${move.id} ${node.name} ${node.url}`, () =>
+      run(move, node, report).catch((error) =>
+        log.warn({ move: move.id, reason: messageOf(error) }, `${name} on ${node.name} failed`),
+      ),
+    );
+  }
+
+  const timers = protections.map((protection) => {
+    let staleRounds = 0;
+    return setInterval(() => {
+      const isCurrent = !failed && performance.now() - readAt < CURRENT_FOR_MS;
+      staleRounds = isCurrent ? 0 : staleRounds + 1;
+      // A process that wakes from a freeze knows only old limits, and is about to read the new.
+      if (staleRounds === 1 && !failed) return;
+      for (const move of known) {
+        if (isCurrent && move.attempt === 0) continue;
+        for (const node of [move.source, move.target])
+          start(protection, isCurrent ? move : { ...move, held: null }, node);
+      }
+    }, protection.everyMs);
+  });
+
+  return {
+    close() {
+      timers.forEach(clearInterval);
+      // The reading may be waiting for a control database that does not answer. Protections are safe to abandon.
+      return Promise.race([reading.close(), sleep(CLOSE_WITHIN_MS, undefined, { ref: false })]);
+    },
+  };
+}
 
 /** A worker watches only the slot that it reads, and not while it waits to get that far. */
 async function boundWal({ id, options }: KnownMove, node: NodeAddress, report: Report): Promise<void> {

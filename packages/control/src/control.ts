@@ -18,11 +18,9 @@ import { Operations } from "./operations/index.ts";
 import { Leases } from "./operations/leases.ts";
 import { Overview } from "./overview.ts";
 import { Plans } from "./plans/index.ts";
-import { type Protection, protectNodes } from "./protection.ts";
 import { type QueueOptions, WakeQueue } from "./queue.ts";
 import { Rates } from "./rates.ts";
 import { Recovery } from "./recovery.ts";
-import type { Closable } from "./repeat.ts";
 import { Secrets } from "./secrets.ts";
 import { Sidecars } from "./sidecars/index.ts";
 import { Stats } from "./stats/index.ts";
@@ -72,7 +70,7 @@ export class Control {
     this.nodes = new Nodes(db, secrets);
     this.keyspaces = new Keyspaces(db);
     this.moves = new Moves(db);
-    this.feeds = new Feeds(db, this.keyspaces, this.moves);
+    this.feeds = new Feeds(db);
     this.homes = new Homes(db);
     this.recovery = new Recovery(db);
     this.plans = new Plans(db);
@@ -96,10 +94,6 @@ export class Control {
   /** Holds the fleet's lock, which urgent requests need too. `use` must not wait for a node. See `Locks`. */
   exclusively<T>(use: () => Promise<T>): Promise<T> {
     return this.locks.hold({ on: "fleet", purpose: "a change in the control database" }, () => use());
-  }
-
-  protectNodes(protections: Protection[], log: Logger): Closable {
-    return protectNodes(this.#db, this.nodes, protections, log);
   }
 
   /** Deletes the rows that have outlived their use. */

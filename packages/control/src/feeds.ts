@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import type { Move, MoveOptions } from "@reshard/contract";
-import { and, eq, getTableColumns, isNull } from "drizzle-orm";
+import { traitsOf } from "@reshard/shardmap";
+import { and, eq, getTableColumns, isNull, sql } from "drizzle-orm";
 import type { Database } from "./database.ts";
 import { addEvent } from "./events.ts";
-import type { Keyspaces } from "./keyspaces.ts";
-import type { Keyspace } from "./maps.ts";
-import { endedAs, held, type MoveRow, notifyHolder } from "./move-rows.ts";
-import type { Moves } from "./moves.ts";
+import { placementsAt } from "./maps.ts";
+import { endedAs, held, type MoveRow, movesShards, notifyHolder } from "./move-rows.ts";
+import { keyspaces } from "./schema/keyspaces.ts";
 import { moves } from "./schema/moves.ts";
 
 /** Keeps a keyspace's reference tables current on one node. Workers run it like a move that never ends. */
@@ -27,14 +27,9 @@ const same = (a: Route, b: Route) => a.keyspace === b.keyspace && a.to === b.to;
 
 export class Feeds {
   readonly #db: Database;
-  readonly #keyspaces: Keyspaces;
-  readonly #moves: Moves;
-  readonly #owners = new Map<string, { edition: string; nodes: string[] }>();
 
-  constructor(db: Database, keyspaces: Keyspaces, moves: Moves) {
+  constructor(db: Database) {
     this.#db = db;
-    this.#keyspaces = keyspaces;
-    this.#moves = moves;
   }
 
   /** Those that have not ended. */
@@ -52,13 +47,13 @@ export class Feeds {
     return [...new Set([...missing, ...spare].map(({ keyspace }) => keyspace))];
   }
 
-  /** Starts the keyspace's feeds that are missing and ends the spare ones. Call it with the keyspace's lock. */
+  /** Starts the keyspace's streams that are missing and ends the spare ones. Call it with the keyspace's lock. */
   async align(keyspace: string): Promise<void> {
     const { missing, spare } = await this.#compare(keyspace);
-    for (const route of missing) {
-      const feed = { ...route, id: randomUUID(), kind: "reference" as const, shards: [], options };
-      await this.#db.sql.insert(moves).values(feed);
-    }
+    for (const route of missing)
+      await this.#db.sql
+        .insert(moves)
+        .values({ ...route, id: randomUUID(), kind: "reference", shards: [], options });
     for (const { id } of spare) await this.end(id);
   }
 
@@ -98,26 +93,23 @@ export class Feeds {
   }
 
   async #wanted(): Promise<Route[]> {
+    const db = this.#db.sql;
     // Moves first: one that ends between the two reads has put its shards in the map by then.
-    const moving = await this.#moves.unfinished();
+    const moving = await db
+      .select({ keyspace: moves.keyspace, from: moves.from, to: moves.to })
+      .from(moves)
+      .where(and(movesShards, isNull(moves.finishedAt)));
     const routes: Route[] = [];
-    for (const keyspace of await this.#keyspaces.list()) {
-      const { name, layout } = keyspace;
-      if (layout.kind !== "rows" || !layout.home || !layout.reference?.length) continue;
+    for (const keyspace of await db.select().from(keyspaces)) {
+      const [{ name }, { home, referenceTables }] = [keyspace, traitsOf(keyspace.layout)];
+      if (!home || referenceTables.length === 0) continue;
+      const owners = await db
+        .selectDistinct({ node: sql<string>`node` })
+        .from(placementsAt(db, keyspace).as("map"));
       const ends = moving.flatMap((move) => (move.keyspace === name ? [move.from, move.to] : []));
-      for (const to of new Set([...(await this.#ownersOf(keyspace)), ...ends])) {
-        if (to !== layout.home) routes.push({ keyspace: name, from: layout.home, to });
-      }
+      for (const to of new Set([...owners.map(({ node }) => node), ...ends]))
+        if (to !== home) routes.push({ keyspace: name, from: home, to });
     }
     return routes;
-  }
-
-  async #ownersOf({ name, version, createdAt }: Keyspace): Promise<string[]> {
-    const edition = `${createdAt.getTime()} ${version}`;
-    const known = this.#owners.get(name);
-    if (known?.edition === edition) return known.nodes;
-    const nodes = [...new Set((await this.#keyspaces.map(name, version)).shards.map(({ node }) => node))];
-    this.#owners.set(name, { edition, nodes });
-    return nodes;
   }
 }

@@ -11,8 +11,6 @@ const waitMs = 60_000;
 /** The `leaseUntil` of a key whose request was cut short: it is free, but a repeat gets the same resource. */
 const RELEASED = new Date(0);
 
-type Row = typeof keys.$inferSelect;
-
 export interface Answer {
   status: number;
   response: string;
@@ -71,34 +69,29 @@ export class IdempotencyKeys {
   /** Takes a new key, or one whose request has no answer and is no longer being served. */
   async #take(key: string, fingerprint: string): Promise<Claim | undefined> {
     const abandoned = and(eq(keys.fingerprint, fingerprint), isNull(keys.status), not(isHeld(keys)));
-    const mine = ({ leaseKey }: Row) => and(eq(keys.key, key), sql`${keys.leaseKey} = ${leaseKey}`);
-    const lease = await Lease.take<Row, Partial<Row>>(this.#db, {
+    const lease = await Lease.take(this.#db, {
       name: "an Idempotency-Key",
+      table: keys,
+      where: () => eq(keys.key, key),
       take: (db, set) =>
         db
           .insert(keys)
           .values({ key, fingerprint, ...set })
           .onConflictDoUpdate({ target: keys.key, set, setWhere: abandoned })
           .returning(),
-      update: (db, taken, values, condition) =>
-        db
-          .update(keys)
-          .set(values)
-          .where(and(mine(taken), condition))
-          .returning(),
     });
     if (!lease) return undefined;
-    const [db, row] = [this.#db.sql, mine(lease.row)];
+    const [db, { mine }] = [this.#db.sql, lease];
     return {
       resource: lease.row.resource,
       // A refusal changed nothing, so it frees the key. After a fault the retry must meet the same resource.
       async settle(answer, { cutShort = false } = {}) {
         using _ended = lease;
         // The answer is worth keeping even if the lease has lapsed, as long as no repeat has taken the key.
-        if (answer.status < 400) await db.update(keys).set(answer).where(row);
-        else if (cutShort) await db.update(keys).set({ leaseKey: null, leaseUntil: RELEASED }).where(row);
-        else if (answer.status < 500) await db.delete(keys).where(row);
-        else await db.update(keys).set({ leaseKey: null, leaseUntil: sql`clock_timestamp()` }).where(row);
+        if (answer.status < 400) await db.update(keys).set(answer).where(mine);
+        else if (cutShort) await db.update(keys).set({ leaseKey: null, leaseUntil: RELEASED }).where(mine);
+        else if (answer.status < 500) await db.delete(keys).where(mine);
+        else await db.update(keys).set({ leaseKey: null, leaseUntil: sql`clock_timestamp()` }).where(mine);
       },
     };
   }

@@ -1,8 +1,9 @@
 import { addAbortListener } from "node:events";
 import { disconnect, driverError, transientCause } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
-import { type AnyColumn, type SQL, sql } from "drizzle-orm";
+import { and, eq, type SQL, sql } from "drizzle-orm";
 import { drizzle } from "drizzle-orm/node-postgres";
+import type { PgColumn, PgTable, PgUpdateSetSource, SelectedFieldsFlat } from "drizzle-orm/pg-core";
 import type pg from "pg";
 import { type Database, fromNow, inTransaction, notDurable, type Sql } from "./database.ts";
 import { isAlive } from "./session.ts";
@@ -10,8 +11,10 @@ import { isAlive } from "./session.ts";
 const LEASE_MS = 5000;
 const RENEW_EVERY_MS = 1000;
 
+const renewal = { leaseUntil: fromNow(LEASE_MS) };
+
 /** Whether a row has a holder: one that is alive, and has renewed its lease in time. */
-export const isHeld = (table: { leaseKey: AnyColumn; leaseUntil: AnyColumn }): SQL<boolean> =>
+export const isHeld = (table: LeasedTable): SQL<boolean> =>
   sql`coalesce(${table.leaseUntil} > clock_timestamp() and ${isAlive(table.leaseKey)}, false)`;
 
 export const noLease = { leaseKey: null, leaseUntil: null };
@@ -24,58 +27,62 @@ export interface Pending {
   inMs: number;
 }
 
-type Renewal = { leaseUntil: SQL };
+type LeasedTable = PgTable & { leaseKey: PgColumn; leaseUntil: PgColumn };
 
-/** The statements by which a lease is kept in a row of some table. */
-export interface LeasedRow<Row, Values> {
+/** A row that keeps a lease in its `lease()` columns. */
+interface LeasedRow<Table, Row> {
   /** For messages, such as "move 3f2a…". */
   name: string;
+  table: Table;
+  /** Finds the row again, given what `take` returned. */
+  where(taken: Row): SQL | undefined;
   /** Stores the lease in the row, unless that `isHeld` or is not to be worked on. */
-  take(db: Sql, lease: Renewal & { leaseKey: bigint }): Promise<Row[]>;
-  /** Updates the row only if `condition` holds and it still has the lease that it had as `taken`. */
-  update(db: Sql, taken: Row, values: Values | Renewal, condition?: SQL): Promise<Row[]>;
+  take(db: Sql, lease: { leaseKey: bigint; leaseUntil: SQL }): Promise<Row[]>;
+  /** The columns of `Row` that every write reads again. */
+  columns?: SelectedFieldsFlat;
 }
 
 /**
  * The right to work on one row of the control database. It ends at once if its process dies, and after five seconds
  * if that is frozen or cut off. From then on every write is refused with `deposed`.
  */
-export class Lease<Row extends { leaseKey: bigint | null }, Values> implements Disposable {
+export class Lease<Table extends LeasedTable, Row extends { leaseKey: bigint | null }> implements Disposable {
   /** As last seen. Statements run in turn, so it only ever moves forward. */
   row: Row;
   /** Called each time that `row` has been read again. */
   readonly listeners = new Set<() => void>();
   /** Disposed of when the lease ends, however it does. */
   readonly resources = new DisposableStack();
+  /** Matches the row for as long as no other holder has taken it. */
+  readonly mine: SQL | undefined;
   readonly #db: Database;
-  readonly #leased: LeasedRow<Row, Values>;
-  readonly #taken: Row;
+  readonly #leased: LeasedRow<Table, Row>;
   readonly #lost = new AbortController();
   #expiry: NodeJS.Timeout | undefined;
   #turn: Promise<unknown> = Promise.resolve();
 
   /** null if the row cannot be had. */
-  static async take<Row extends { leaseKey: bigint | null }, Values>(
+  static async take<Table extends LeasedTable, Row extends { leaseKey: bigint | null }>(
     db: Database,
-    leased: LeasedRow<Row, Values>,
-  ): Promise<Lease<Row, Values> | null> {
+    leased: LeasedRow<Table, Row>,
+  ): Promise<Lease<Table, Row> | null> {
     const { session } = db;
     using untilTaken = new DisposableStack();
     const { key } = untilTaken.use(await session.lockKey());
     const askedAt = performance.now();
-    const [row] = await leased.take(drizzle(db.leasePool), { leaseKey: key, leaseUntil: fromNow(LEASE_MS) });
+    const [row] = await leased.take(drizzle(db.leasePool), { leaseKey: key, ...renewal });
     if (!row) return null;
-    const lease = new Lease(db, leased, row);
+    const lease = new Lease(db, leased, row, key);
     lease.resources.use(untilTaken.move());
     lease.resources.use(addAbortListener(session.lost, () => lease.#lose("its control connection broke")));
     lease.#expireFrom(askedAt);
     return lease;
   }
 
-  private constructor(db: Database, leased: LeasedRow<Row, Values>, row: Row) {
+  private constructor(db: Database, leased: LeasedRow<Table, Row>, row: Row, key: bigint) {
     this.#db = db;
     this.#leased = leased;
-    this.#taken = row;
+    this.mine = and(leased.where(row), eq(leased.table.leaseKey, key));
     this.row = row;
     this.resources.use(setInterval(() => this.renew(), RENEW_EVERY_MS));
     this.resources.defer(() => clearTimeout(this.#expiry));
@@ -87,7 +94,7 @@ export class Lease<Row extends { leaseKey: bigint | null }, Values> implements D
   }
 
   /** Writing `noLease` ends the lease. */
-  write(values: Values | Renewal, { durable = true } = {}): Promise<Row> {
+  write(values: PgUpdateSetSource<Table> | typeof renewal, { durable = true } = {}): Promise<Row> {
     return this.#inTurn(async (client) =>
       this.#see(await this.#update(drizzle(client), values, durable ? undefined : notDurable)),
     );
@@ -95,15 +102,15 @@ export class Lease<Row extends { leaseKey: bigint | null }, Values> implements D
 
   /** Runs `use` with the row locked, and only if the lease still holds. */
   transaction<T>(
-    use: (tx: Sql, row: Row, update: (values: Values) => Promise<void>) => Promise<T>,
+    use: (tx: Sql, row: Row, update: (values: PgUpdateSetSource<Table>) => Promise<void>) => Promise<T>,
   ): Promise<T> {
     return this.#inTurn(async (client) => {
       let latest = this.row;
       const result = await inTransaction(client, async (tx) => {
-        const update = async (values: Values | Renewal) => {
+        const update = async (values: object) => {
           latest = await this.#update(tx, values);
         };
-        await update({ leaseUntil: fromNow(LEASE_MS) });
+        await update(renewal);
         return use(tx, latest, update);
       });
       this.#see(latest);
@@ -114,7 +121,7 @@ export class Lease<Row extends { leaseKey: bigint | null }, Values> implements D
   /** Also reads the row again. It is called every second without being asked. */
   renew(): void {
     const askedAt = performance.now();
-    this.write({ leaseUntil: fromNow(LEASE_MS) }, { durable: false }).then(
+    this.write(renewal, { durable: false }).then(
       () => this.#expireFrom(askedAt),
       () => {},
     );
@@ -125,9 +132,14 @@ export class Lease<Row extends { leaseKey: bigint | null }, Values> implements D
     this.resources.dispose();
   }
 
-  async #update(db: Sql, values: Values | Renewal, condition?: SQL): Promise<Row> {
-    const [row] = await this.#leased.update(db, this.#taken, values, condition);
-    if (row) return row;
+  async #update(db: Sql, values: object, condition?: SQL): Promise<Row> {
+    const { table, columns }: LeasedRow<LeasedTable, Row> = this.#leased;
+    const [read] = await db
+      .update(table)
+      .set(values)
+      .where(and(this.mine, condition))
+      .returning({ ...columns, leaseKey: table.leaseKey });
+    if (read) return { ...this.row, ...read };
     throw this.#lose("another process or the operator took it over");
   }
 

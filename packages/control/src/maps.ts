@@ -36,11 +36,7 @@ function lastSetting(name: string, version: number, column: AnyColumn) {
   return and(eq(mapVersions.keyspace, name), lte(mapVersions.version, version), isNotNull(column));
 }
 
-export function placementsAt(
-  db: Sql,
-  keyspace: Pick<Keyspace, "name" | "version">,
-  shard?: number,
-): Promise<Placement[]> {
+export function placementsAt(db: Sql, keyspace: Pick<Keyspace, "name" | "version">, shard?: number) {
   const count = db
     .select({ count: mapVersions.shardCount })
     .from(mapVersions)

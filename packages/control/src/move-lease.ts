@@ -37,7 +37,7 @@ interface Step {
 
 /** The right to work on one move. Every write is refused with `deposed` once the lease is lost or has ended. */
 export class MoveLease {
-  readonly #lease: Lease<LeanRow, Changes>;
+  readonly #lease: Lease<typeof moves, LeanRow>;
   readonly #takenAt = performance.now();
   readonly #firstGoal: Goal;
   #positions: Changes = {};
@@ -46,8 +46,11 @@ export class MoveLease {
   #publications: string | undefined;
 
   static async take(db: Database, id: string): Promise<MoveLease | null> {
-    const lease = await Lease.take<LeanRow, Changes>(db, {
+    const lease = await Lease.take(db, {
       name: `move ${id}`,
+      table: moves,
+      columns: leanColumns,
+      where: ({ attempt }: LeanRow) => and(eq(moves.id, id), eq(moves.attempt, attempt)),
       take: (db, lease) =>
         db
           .update(moves)
@@ -58,19 +61,6 @@ export class MoveLease {
           })
           .where(and(eq(moves.id, id), takeable))
           .returning(leanColumns),
-      update: (db, { attempt, leaseKey }, changes, condition) =>
-        db
-          .update(moves)
-          .set(changes)
-          .where(
-            and(
-              eq(moves.id, id),
-              eq(moves.attempt, attempt),
-              sql`${moves.leaseKey} = ${leaseKey}`,
-              condition,
-            ),
-          )
-          .returning(leanColumns),
     });
     if (!lease) return null;
     lease.resources.use(db.changes.on(["commands"], id, () => lease.renew()));
@@ -79,7 +69,7 @@ export class MoveLease {
     return new MoveLease(lease);
   }
 
-  private constructor(lease: Lease<LeanRow, Changes>) {
+  private constructor(lease: Lease<typeof moves, LeanRow>) {
     this.#lease = lease;
     this.#firstGoal = lease.row.goal;
   }

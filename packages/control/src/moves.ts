@@ -15,7 +15,7 @@ import {
 import { ReshardError } from "@reshard/shardmap";
 import { and, desc, eq, isNull, or, sql } from "drizzle-orm";
 import { z } from "zod";
-import { batches, type Database, fromNow, msUntil, only } from "./database.ts";
+import { batches, type Database, fromNow, msUntil, only, type Sql } from "./database.ts";
 import { addEvent } from "./events.ts";
 import { noLease, type Pending } from "./lease.ts";
 import { getKeyspace, placementsAt, steady } from "./maps.ts";
@@ -103,6 +103,15 @@ export class Moves {
       .where(runnable);
   }
 
+  /** What the protection of the nodes needs of each unfinished move and reference stream. */
+  toProtect() {
+    const { id, attempt, keyspace, shards, options, inDoubt, from, to } = moves;
+    return this.#db.sql
+      .select({ id, attempt, keyspace, shards, options, inDoubt, from, to, held })
+      .from(moves)
+      .where(isNull(moves.finishedAt));
+  }
+
   /** Begins the next attempt. null if the move is finished, stopped, backing off or held by a live lease. */
   take(id: string): Promise<MoveLease | null> {
     return MoveLease.take(this.#db, id);
@@ -154,17 +163,9 @@ export class Moves {
     });
   }
 
-  async command(id: string, verb: Verb): Promise<MoveRow> {
-    const deadline = performance.now() + doubtWaitMs;
-    for (;;) {
-      const row = await this.#tryCommand(id, verb, performance.now() < deadline);
-      if (row) return row;
-      await sleep(5);
-    }
-  }
-
-  #tryCommand(id: string, verb: Verb, mayWait: boolean): Promise<MoveRow | null> {
-    return this.#db.transaction(async (tx) => {
+  /** A verb whose meaning depends on a cutover that may be committing waits a while for its outcome. */
+  command(id: string, verb: Verb): Promise<MoveRow> {
+    return this.#unlessInDoubt(async (tx, mayWait) => {
       const mine = withId(id);
       const [locked] = await tx.select({ move: moves, held }).from(moves).where(mine).for("no key update");
       const { move, held: isHeld } = found(id, locked);
@@ -193,19 +194,8 @@ export class Moves {
   }
 
   /** The worker that holds the move hears of it at once. */
-  async setOptions(id: string, options: Partial<MoveOptions>): Promise<MoveRow> {
-    const deadline = performance.now() + doubtWaitMs;
-    for (;;) {
-      const row = await this.#trySetOptions(id, options);
-      if (row) return row;
-      if (performance.now() > deadline) throw inDoubtError("change cutover or publications");
-      await sleep(5);
-    }
-  }
-
-  /** null if a cutover that may be committing would miss the change. */
-  #trySetOptions(id: string, wanted: Partial<MoveOptions>): Promise<MoveRow | null> {
-    return this.#db.transaction(async (tx) => {
+  setOptions(id: string, wanted: Partial<MoveOptions>): Promise<MoveRow> {
+    return this.#unlessInDoubt(async (tx, mayWait) => {
       const move = found(id, (await tx.select().from(moves).where(withId(id)).for("no key update"))[0]);
       if (isFinished(move.state)) {
         const hint = "Only an unfinished move takes options.";
@@ -215,8 +205,10 @@ export class Moves {
         const message = `Move ${id} has switched, and tables join publications only at the cutover`;
         throw new ReshardError("wrong-state", message, `Use ALTER PUBLICATION on ${move.to}.`);
       }
-      if (move.inDoubt && !move.switchedAt && (wanted.publications || wanted.cutover === "manual"))
-        return null;
+      if (move.inDoubt && !move.switchedAt && (wanted.publications || wanted.cutover === "manual")) {
+        if (mayWait) return null;
+        throw inDoubtError("change cutover or publications");
+      }
       const changes = Object.entries(wanted).filter(([, value]) => value !== undefined);
       if (changes.length === 0) return move;
       for (const [kind, some] of Map.groupBy(changes, ([name]) => (isBrake(name) ? "brakes" : "options")))
@@ -231,6 +223,14 @@ export class Moves {
           .returning(),
       );
     });
+  }
+
+  /** Repeats a transaction while it returns null, which it may do only while `mayWait`. */
+  async #unlessInDoubt(change: (tx: Sql, mayWait: boolean) => Promise<MoveRow | null>): Promise<MoveRow> {
+    for (const deadline = performance.now() + doubtWaitMs; ; await sleep(5)) {
+      const row = await this.#db.transaction((tx) => change(tx, performance.now() < deadline));
+      if (row) return row;
+    }
   }
 
   /** Ends the attempts that work on a node, as their sessions may lead to a server that it no longer is. */

@@ -27,7 +27,7 @@ export async function runPlan(id: string, { control, signal }: OperationContext)
   }
 }
 
-async function advance(control: Control, plan: RunningPlan): Promise<Next> {
+export async function advance(control: Control, plan: RunningPlan): Promise<Next> {
   const { orders, blueprint } = plan;
   const started = await control.plans.movesOf(plan);
   const moves = blueprint.moves.flatMap((move) => started.get(move.id) ?? []);

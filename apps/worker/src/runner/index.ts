@@ -1,9 +1,8 @@
 import type { Closable, Control } from "@reshard/control";
 import type { Logger } from "pino";
-import { settle } from "../janitor.ts";
 import { timePauses } from "../metrics.ts";
-import { work } from "../move/work.ts";
 import { backgroundOperation, requestOperation } from "./handlers.ts";
+import { cutoverRecovery, moves } from "./moves.ts";
 import { apiWatchers, backgroundOperations, requestHandlers, watchers } from "./operations.ts";
 import { type Operation, Runner } from "./runner.ts";
 
@@ -39,21 +38,3 @@ export async function startRunner(control: Control, options: RunnerOptions, log:
     },
   };
 }
-
-const moves = (control: Control, log: Logger): Operation => ({
-  queue: "moves",
-  wakeOn: ["moves"],
-  pending: () => control.moves.pending(),
-  run: (id, stopping) => work(control, id, stopping, log.child({ move: id })),
-});
-
-/** A process that leaves moves to others still finishes a cutover whose worker has died, if no worker does. */
-const cutoverRecovery = (control: Control): Operation => ({
-  wakeOn: ["moves"],
-  // A cutover begins without a notification, so every move that is held is watched.
-  pending: async () =>
-    (await control.moves.pending()).filter(
-      ({ kind, held, inDoubt }) => inDoubt || (held && kind === "shards"),
-    ),
-  run: (id, stopping) => settle(control, id, stopping),
-});

@@ -4,7 +4,6 @@ import { runBalancer } from "../balancer/look.ts";
 import { diagnose, repair } from "../doctor/index.ts";
 import { claim } from "../failover/claim.ts";
 import { resolveFailover, watchNodes } from "../failover/watch.ts";
-import { alignReferenceStreams } from "../janitor.ts";
 import { createKeyspace } from "../keyspaces/create.ts";
 import { finishUnfinishedChange, requestHome } from "../keyspaces/home/request.ts";
 import { changeLayout, inspectNode, register, rehearse } from "../keyspaces/register.ts";
@@ -20,11 +19,12 @@ import { changeNode } from "../nodes/set.ts";
 import { runPlan } from "../plans/advance.ts";
 import { startPlan } from "../plans/commands.ts";
 import { proposePlan } from "../plans/draft.ts";
-import { protections } from "../protections.ts";
+import { protectNodes } from "../protections.ts";
 import { measure, refreshStats } from "../stats/measure.ts";
 import { surveyNodes } from "../survey.ts";
 import { deliver } from "../webhooks/deliver.ts";
 import type { BackgroundOperation, RequestHandlers } from "./handlers.ts";
+import { alignReferenceStreams } from "./moves.ts";
 import { expireSidecars, recordRates } from "./watchers.ts";
 
 const MINUTE = 60_000;
@@ -114,7 +114,7 @@ export const backgroundOperations: Record<string, BackgroundOperation> = {
   "reference-upkeep": {
     wakeOn: ["keyspaces", "moves"],
     pending: (control) => control.feeds.outOfStep(),
-    run: (keyspace, { control }) => alignReferenceStreams(control, keyspace),
+    run: alignReferenceStreams,
   },
   pruning: { everyMs: MINUTE, run: (_, { control }) => control.prune() },
 };
@@ -122,7 +122,7 @@ export const backgroundOperations: Record<string, BackgroundOperation> = {
 type Watcher = (control: Control, log: Logger) => Closable;
 
 /** What every process does for itself, with no lease. */
-export const watchers: Watcher[] = [watchNodes, (control, log) => control.protectNodes(protections, log)];
+export const watchers: Watcher[] = [watchNodes, protectNodes];
 
 /** The same, in a process that serves the API: only that hears the sidecars, and shows the dashboard. */
 export const apiWatchers: Watcher[] = [expireSidecars, recordRates];

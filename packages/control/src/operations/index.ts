@@ -84,15 +84,11 @@ export class Operations {
   /** Runs the request under its lease and records the outcome, unless another runner has taken it. */
   async run(id: string, handle: RequestHandler): Promise<void> {
     const mine = eq(operations.id, id);
-    using lease = await Lease.take<
-      { leaseKey: bigint | null; kind: string; input: string },
-      { outcome: string }
-    >(this.#db, {
+    using lease = await Lease.take(this.#db, {
       name: `operation ${id}`,
+      table: operations,
+      where: () => mine,
       take: (db, lease) => db.update(operations).set(lease).where(and(mine, untaken)).returning(),
-      // Only the lease's columns are read again, as the input can be large.
-      update: async (db, taken, values, condition) =>
-        (await db.update(operations).set(values).where(and(mine, condition))).rowCount ? [taken] : [],
     });
     if (!lease) return;
     using _deleted = this.#db.changes.on(["operations"], id, () => lease.renew());

@@ -1,9 +1,7 @@
-import { and, eq, not, type SQL, sql } from "drizzle-orm";
+import { and, eq, not, sql } from "drizzle-orm";
 import { type Database, fromNow, msUntil } from "../database.ts";
 import { isHeld, Lease, noLease, type Pending } from "../lease.ts";
 import { leases } from "../schema/operations.ts";
-
-type Row = typeof leases.$inferSelect;
 
 const free = sql`${not(isHeld(leases))} and ${msUntil(leases.notBefore)} = 0`;
 
@@ -28,21 +26,15 @@ export class Leases {
     { kind, subject, retryMs }: { kind: string; subject: string; retryMs: number },
     use: (lost: AbortSignal) => Promise<void>,
   ): Promise<void> {
-    const its = and(eq(leases.kind, kind), eq(leases.subject, subject));
-    const mine = ({ leaseKey }: Row) => and(its, sql`${leases.leaseKey} = ${leaseKey}`);
-    using lease = await Lease.take<Row, typeof noLease & { notBefore: SQL }>(this.#db, {
+    using lease = await Lease.take(this.#db, {
       name: `${kind} ${subject}`,
+      table: leases,
+      where: () => and(eq(leases.kind, kind), eq(leases.subject, subject)),
       take: (db, set) =>
         db
           .insert(leases)
           .values({ kind, subject, ...set })
           .onConflictDoUpdate({ target: [leases.kind, leases.subject], set, setWhere: free })
-          .returning(),
-      update: (db, taken, values, condition) =>
-        db
-          .update(leases)
-          .set(values)
-          .where(and(mine(taken), condition))
           .returning(),
     });
     if (!lease) return;
@@ -52,7 +44,7 @@ export class Leases {
       await lease.write({ ...noLease, notBefore: fromNow(retryMs) }).catch(() => {});
       throw error;
     }
-    await this.#db.sql.delete(leases).where(mine(lease.row));
+    await this.#db.sql.delete(leases).where(lease.mine);
   }
 
   /** Deletes what failed operations and dead runners have left. */
