@@ -99,6 +99,9 @@ importers:
       commander:
         specifier: ^15.1.0
         version: 15.1.0
+      p-retry:
+        specifier: ^9.0.0
+        version: 9.0.0
       pg:
         specifier: 'catalog:'
         version: 8.23.1
@@ -124,6 +127,9 @@ importers:
       '@reshard/contract':
         specifier: workspace:*
         version: link:../../packages/contract
+      '@reshard/shardmap':
+        specifier: workspace:*
+        version: link:../../packages/shardmap
       '@reshard/units':
         specifier: workspace:*
         version: link:../../packages/units
@@ -139,13 +145,6 @@ importers:
       uplot:
         specifier: ^1.6.32
         version: 1.6.32
-    devDependencies:
-      '@reshard/control':
-        specifier: workspace:*
-        version: link:../../packages/control
-      '@reshard/shardmap':
-        specifier: workspace:*
-        version: link:../../packages/shardmap
 
   apps/orchestrator:
     dependencies:

@@ -1,149 +1,52 @@
 import { randomUUID } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
+import { userInfo } from "node:os";
+import type { AnswerOf, RouteName } from "@reshard/contract";
+import { ApiClient, type ClientSettings, type InputArgs, isOrchestratorAway } from "@reshard/contract/client";
 import { ReshardError } from "@reshard/shardmap/error";
-import { parseJson } from "@reshard/shardmap/json";
-import { type ClientSettings, clientSettings } from "./client-settings.ts";
+import pRetry from "p-retry";
 
-export type Query = Record<string, string | number | boolean | undefined>;
+export const TOKEN = /^[!-~]+$/;
 
-/** A path with each value escaped: path`/nodes/${name}`. */
-export const path = (parts: TemplateStringsArray, ...values: string[]): string =>
-  String.raw(
-    parts,
-    ...values.map((value) => {
-      // A URL resolves these away even when they are escaped, which would reach another route.
-      if (/^\.{0,2}$/.test(value))
-        throw new ReshardError("invalid-request", `"${value}" is not a name or an id`, "Check the argument.");
-      return encodeURIComponent(value);
-    }),
+/** No message repeats a value. */
+export const invalidSetting = (message: string) =>
+  new ReshardError(
+    "invalid-setting",
+    message,
+    "Settings are environment variables, listed in docs/cli.md. `openssl rand -hex 32` makes a key or a token.",
   );
 
-/** An error that the API answered with. */
-export class ApiError extends ReshardError {
-  readonly status: number;
-
-  constructor(status: number, { code, message, hint, findings }: ReshardError) {
-    super(code, message, hint, { findings });
-    this.status = status;
+/** A container's user may have no entry in /etc/passwd. */
+function loginName(): string | undefined {
+  try {
+    return userInfo().username;
+  } catch {
+    return undefined;
   }
 }
 
-const PASSING = /^(orchestrator-unreachable|control-unavailable|stopping|rate-limited)$/;
-
-/** A client of the orchestrator's API. Every failure is a ReshardError. */
-export class ApiClient {
-  readonly #url: string;
-  readonly #headers: Record<string, string>;
-  readonly #timeoutMs: number;
-
-  constructor({ url, token, user, timeoutMs = 300_000 }: ClientSettings) {
-    this.#url = url.replace(/\/+$/, "");
-    this.#headers = {
-      authorization: `Bearer ${token}`,
-      "content-type": "application/json",
-      ...(user && { "reshard-user": encodeURIComponent(user.toWellFormed()) }),
-    };
-    this.#timeoutMs = timeoutMs;
-  }
-
-  get<T>(route: string, query: Query = {}): Promise<T> {
-    return this.#send("GET", route + queryString(query));
-  }
-
-  /** One page of a list, and the query of the next if this one is full. */
-  async page<T>(route: string, query: Query): Promise<{ items: T[]; next?: Query }> {
-    const { response, text } = await this.#request("GET", route + queryString(query));
-    const [, next] = /<\?(.*)>; rel="next"/.exec(response.headers.get("link") ?? "") ?? [];
-    return {
-      items: this.#json(response, text),
-      ...(next && { next: Object.fromEntries(new URLSearchParams(next)) }),
-    };
-  }
-
-  async all<T>(route: string, query: Query = {}): Promise<T[]> {
-    const { items, next } = await this.page<T>(route, query);
-    return next ? [...items, ...(await this.all<T>(route, next))] : items;
-  }
-
-  async text(route: string): Promise<string> {
-    return (await this.#request("GET", route)).text;
-  }
-
-  /** Sent again if the connection breaks, under one Idempotency-Key, so it takes effect once. */
-  async post<T>(route: string, body: unknown = {}): Promise<T> {
-    const headers = { "idempotency-key": randomUUID() };
-    for (let tries = 1; ; tries++) {
-      try {
-        return await this.#send("POST", route, body, headers);
-      } catch (error) {
-        if (tries === 3 || !isPassing(error)) throw error;
-        await sleep(100 * tries);
-      }
-    }
-  }
-
-  put<T>(route: string, body: unknown = {}): Promise<T> {
-    return this.#send("PUT", route, body);
-  }
-
-  patch<T>(route: string, body: unknown): Promise<T> {
-    return this.#send("PATCH", route, body);
-  }
-
-  delete<T>(route: string, query: Query = {}): Promise<T> {
-    return this.#send("DELETE", route + queryString(query));
-  }
-
-  async #send<T>(method: string, route: string, body?: unknown, headers = {}): Promise<T> {
-    const { response, text } = await this.#request(method, route, body, headers);
-    return this.#json(response, text);
-  }
-
-  #json<T>(response: Response, text: string): T {
-    const answer = parseJson(text);
-    if (answer) return answer as T;
-    throw this.#stranger(response);
-  }
-
-  async #request(method: string, route: string, body?: unknown, headers = {}) {
-    const unreachable = (error: Error): never => {
-      const reason =
-        error.cause instanceof Error && error.cause.message ? error.cause.message : error.message;
-      throw new ReshardError(
-        "orchestrator-unreachable",
-        `Cannot reach the orchestrator at ${this.#url}: ${reason}`,
-        "Start it with `reshard serve`, or set RESHARD_URL.",
-      );
-    };
-    const response = await fetch(this.#url + route, {
-      method,
-      headers: { ...this.#headers, ...headers },
-      body: JSON.stringify(body),
-      signal: AbortSignal.timeout(this.#timeoutMs),
-    }).catch(unreachable);
-    const text = await response.text().catch(unreachable);
-    if (response.ok) return { response, text };
-    const answer = parseJson(text) as ReshardError | undefined;
-    throw answer?.code && answer.hint ? new ApiError(response.status, answer) : this.#stranger(response);
-  }
-
-  #stranger(response: Response): ReshardError {
-    return new ReshardError(
-      response.status >= 502 ? "orchestrator-unreachable" : "unexpected-answer",
-      `${this.#url} answered ${response.status} with something that reshard does not send`,
-      "Check that RESHARD_URL leads to the orchestrator.",
-    );
-  }
+/** Apart from the services' settings, as loading zod would take longer than most requests do. */
+export function clientSettings({ env } = process): ClientSettings {
+  const url = env.RESHARD_URL || "http://127.0.0.1:7400";
+  const token = env.RESHARD_TOKEN || env.RESHARD_READ_TOKEN;
+  if (!/^https?:\/\/[^@?#]+$/.test(url) || !URL.canParse(url))
+    throw invalidSetting("RESHARD_URL must be a URL such as http://127.0.0.1:7400");
+  if (!token) throw invalidSetting("RESHARD_TOKEN is not set");
+  if (!TOKEN.test(token)) throw invalidSetting("RESHARD_TOKEN must be printable ASCII without spaces");
+  return { url, token, user: env.RESHARD_USER || env.SUDO_USER || loginName() };
 }
 
-export const isPassing = (error: unknown): boolean =>
-  error instanceof ReshardError && PASSING.test(error.code);
+export const client = (): ApiClient => new ApiClient(clientSettings());
 
-export const clientFromEnvironment = (): ApiClient => new ApiClient(clientSettings());
-
-function queryString(query: Query): string {
-  const pairs = Object.entries(query).flatMap(([name, value]) =>
-    value === undefined ? [] : [[name, String(value)]],
-  );
-  return pairs.length ? `?${new URLSearchParams(Object.fromEntries(pairs))}` : "";
+/** Calls the API. While the orchestrator is away a POST is sent again, under one Idempotency-Key, so it takes effect once. */
+export function api<Name extends RouteName>(route: Name, ...input: InputArgs<Name>): Promise<AnswerOf<Name>> {
+  if (!route.startsWith("POST ")) return client().call(route, ...input);
+  const once = new ApiClient({ ...clientSettings(), idempotencyKey: randomUUID() });
+  return pRetry(() => once.call(route, ...input), {
+    retries: 2,
+    minTimeout: 100,
+    shouldRetry: ({ error }) => isOrchestratorAway(error),
+  });
 }
+
+/** Passes what the operator has typed, or a file holds, as a request's body. The API checks it, and names each fault. */
+export const unchecked = (body: object) => body as never;

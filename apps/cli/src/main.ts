@@ -1,7 +1,18 @@
 #!/usr/bin/env node
-import { EXIT } from "./exit.ts";
-import { boundHeap } from "./heap.ts";
-import { run } from "./run.ts";
+import { EXIT } from "./failure.ts";
+import { run } from "./program.ts";
+
+const HEAP_FLAGS = ["--max-semi-space-size=16", "--heap-growing-percent=100"];
+
+/**
+ * On a large machine V8 lets its young generation grow to 128 MB, and the old one to four times what is in use,
+ * for no gain in speed. Only flags bound them, so the process starts over with those flags, under the same id.
+ */
+function boundHeap(): void {
+  const { execPath, execArgv, argv, env, platform } = process;
+  if (platform === "win32" || `${execArgv} ${env.NODE_OPTIONS}`.includes("--max-semi-space-size")) return;
+  process.execve?.(execPath, [execPath, ...HEAP_FLAGS, ...execArgv, ...argv.slice(1)], env);
+}
 
 // A reader such as `head` may close the pipe early.
 process.stdout.on("error", (error) => process.exit(error.code === "EPIPE" ? undefined : EXIT.fault));

@@ -29,6 +29,20 @@ export function table(rows: Cell[][]): string[] {
   );
 }
 
+/** A table's columns by their headings. Each shows a field of the item, or what a function makes of it. */
+type Columns<T> = Record<string, keyof T | ((item: T) => Cell)>;
+
+/** Returns the way to print one item, or a list of them, as a table. */
+export const tableOf =
+  <T extends object>(columns: Columns<T>) =>
+  (items: T | T[]): string[] => {
+    const row = (item: T) =>
+      Object.values(columns).map((cell) =>
+        typeof cell === "function" ? cell(item) : String(item[cell] ?? "-"),
+      );
+    return table([Object.keys(columns), ...(Array.isArray(items) ? items : [items]).map(row)]);
+  };
+
 /** Nothing, if there are no rows. */
 export const tableIfAny = (head: string[], rows: Cell[][]): string[] =>
   rows.length > 0 ? table([head, ...rows]) : [];

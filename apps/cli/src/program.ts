@@ -1,7 +1,8 @@
-import { Command } from "commander";
+import { Command, CommanderError } from "commander";
 import manifest from "../package.json" with { type: "json" };
 import { addExamples } from "./examples.ts";
-import { printMisuse } from "./misuse.ts";
+import { EXIT, exitStatusOf, inTermsOf, printMisuse } from "./failure.ts";
+import { printFailure } from "./print.ts";
 
 type Part = [nouns: string, add: (program: Command) => Promise<void>];
 
@@ -11,10 +12,10 @@ const PARTS: Record<string, Part[]> = {
     ["demo sandbox serve worker", async (to) => (await import("./commands/run.ts")).addRunCommands(to)],
   ],
   "Describe the cluster:": [
-    ["apply", async (to) => (await import("./commands/apply.ts")).addApplyCommand(to)],
+    ["apply", async (to) => (await import("./apply/index.ts")).addApplyCommand(to)],
     ["inspect", async (to) => (await import("./commands/inspect.ts")).addInspectCommand(to)],
     ["node", async (to) => (await import("./commands/node.ts")).addNodeCommands(to)],
-    ["keyspace", async (to) => (await import("./commands/keyspace/index.ts")).addKeyspaceCommands(to)],
+    ["keyspace", async (to) => (await import("./commands/keyspace.ts")).addKeyspaceCommands(to)],
     ["map route", async (to) => (await import("./commands/map.ts")).addMapCommands(to)],
     ["routing", async (to) => (await import("./commands/routing.ts")).addRoutingCommands(to)],
     ["migrate migration", async (to) => (await import("./commands/migrate.ts")).addMigrateCommands(to)],
@@ -28,10 +29,10 @@ const PARTS: Record<string, Part[]> = {
   ],
   "Keep watch:": [
     ["stats", async (to) => (await import("./commands/stats.ts")).addStatsCommands(to)],
-    ["doctor", async (to) => (await import("./commands/doctor.ts")).addDoctorCommand(to)],
-    ["audit", async (to) => (await import("./commands/audit.ts")).addAuditCommand(to)],
+    ["doctor", async (to) => (await import("./commands/orchestrator.ts")).addDoctorCommand(to)],
+    ["audit", async (to) => (await import("./commands/orchestrator.ts")).addAuditCommand(to)],
     ["webhook", async (to) => (await import("./commands/webhook.ts")).addWebhookCommands(to)],
-    ["api", async (to) => (await import("./commands/api.ts")).addApiCommands(to)],
+    ["api", async (to) => (await import("./commands/orchestrator.ts")).addApiCommands(to)],
   ],
 };
 
@@ -59,4 +60,21 @@ export async function createProgram(words: string[] = []): Promise<Command> {
   program.commandsGroup("Help:").helpCommand(true);
   addExamples(program);
   return program.addHelpText("after", EXIT_STATUSES);
+}
+
+/** Runs a command line. If that fails, it says why and returns the exit status. */
+export async function run(words: string[]): Promise<number | undefined> {
+  const program = await createProgram(words);
+  let named = program;
+  program.hook("preAction", (_, command) => {
+    named = command;
+  });
+  try {
+    await program.parseAsync(words, { from: "user" });
+  } catch (error) {
+    // Commander has said what it had to say, which may be the help that was asked for.
+    if (error instanceof CommanderError) return error.exitCode && EXIT.usage;
+    printFailure(inTermsOf(named, error), program.opts().json);
+    return exitStatusOf(error);
+  }
 }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { invalidSetting, TOKEN } from "./client-settings.ts";
+import { invalidSetting, TOKEN } from "./client.ts";
 
 const text = z.string("is not set");
 const url = (protocol: RegExp, example: string) =>

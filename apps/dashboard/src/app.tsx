@@ -1,6 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
-import { token } from "./api/client.ts";
-import { queries, useIdentity } from "./api/queries.ts";
+import { queries, token, useIdentity } from "./api.ts";
 import { MapPage } from "./map/page.tsx";
 import { MoveList } from "./moves/list.tsx";
 import { MovePage } from "./moves/page.tsx";
@@ -37,7 +36,7 @@ function Shell({ signOut }: { signOut(why?: string): void }) {
   const { section, id } = useRoute();
   const { data, error } = useIdentity();
   useEffect(() => {
-    if (error?.detail.code === "unauthorized") signOut("The orchestrator no longer accepts the token.");
+    if (error?.code === "unauthorized") signOut("The orchestrator no longer accepts the token.");
   }, [error, signOut]);
   useEffect(() => {
     document.title = [id, SECTIONS[section], "reshard"].filter(Boolean).join(" · ");

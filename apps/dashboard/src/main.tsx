@@ -1,6 +1,6 @@
 import { QueryClientProvider } from "@tanstack/preact-query";
 import { render } from "preact";
-import { queries } from "./api/queries.ts";
+import { queries } from "./api.ts";
 import { App } from "./app.tsx";
 
 render(

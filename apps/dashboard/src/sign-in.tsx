@@ -1,6 +1,6 @@
 import { useMutation } from "@tanstack/preact-query";
 import { useState } from "preact/hooks";
-import { request, token } from "./api/client.ts";
+import { connect, token } from "./api.ts";
 
 export const Brand = () => (
   <span class="brand">
@@ -13,13 +13,13 @@ export function SignIn({ why, onAccepted }: { why?: string; onAccepted(): void }
   const [text, setText] = useState("");
   const { mutate, error, isPending } = useMutation({
     async mutationFn(bearer: string) {
-      // A header cannot carry every character. What it cannot is no token, and is refused as one.
-      await request("whoami", { bearer: bearer.replace(/[^!-~\u00a1-\u00ff]/g, " ") });
+      // fetch throws on a character that a header cannot carry. With a space in its place, the API refuses the token.
+      await connect({ bearer: bearer.replace(/[^!-~\u00a1-\u00ff]/g, " ") })("GET /whoami");
       token.set(bearer);
     },
     onSuccess: onAccepted,
   });
-  const problem = error?.detail.code === "unauthorized" ? "That token is wrong." : (error?.message ?? why);
+  const problem = error?.code === "unauthorized" ? "That token is wrong." : (error?.message ?? why);
   return (
     <main class="gate">
       <form

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { SidecarOrders } from "@reshard/contract";
+import type { BodyOf } from "@reshard/contract/client";
 import { messageOf } from "@reshard/postgres";
 import { ReshardError, type ShardMap } from "@reshard/shardmap";
 import type { Logger } from "pino";
@@ -19,7 +20,7 @@ export interface SidecarSettings extends Naming {
 
 export interface Orchestrator {
   readMap(keyspace: string): Promise<ShardMap>;
-  report(id: string, report: object): Promise<SidecarOrders>;
+  report(id: string, report: BodyOf<"PUT /sidecars/:id">): Promise<SidecarOrders>;
   isTransient(error: unknown): boolean;
 }
 

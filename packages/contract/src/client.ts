@@ -1,5 +1,5 @@
 // Only types are imported from the route table, so a client loads neither zod nor any schema.
-import { type Finding, ReshardError } from "@reshard/shardmap/error";
+import { type Finding, ReshardError, traitsOfCode } from "@reshard/shardmap/error";
 import { parseJson } from "@reshard/shardmap/json";
 import type { z } from "zod";
 import type { AnswerOf, ParamsOf, RouteName, Routes } from "./routes.ts";
@@ -12,6 +12,8 @@ export interface ClientSettings {
   user?: string | undefined;
   /** How long a request may take, unless it has a `signal`. Five minutes by default. */
   timeoutMs?: number | undefined;
+  /** A POST that is repeated under the same key takes effect once. A key serves one request only. */
+  idempotencyKey?: string;
 }
 
 /** A query's values are given as what they are parsed into, such as numbers, and not as text. */
@@ -27,8 +29,6 @@ export type Input<Name extends RouteName> = ParamsOf<Name> &
   (Routes[Name] extends { body: unknown } ? { body: BodyOf<Name> } : unknown) & {
     query?: QueryOf<Name>;
     signal?: AbortSignal;
-    /** A POST that is repeated under the same key takes effect once. */
-    idempotencyKey?: string;
   };
 
 /** The input may be left out where nothing in it is required. */
@@ -50,7 +50,6 @@ interface AnyInput {
   query?: object;
   body?: unknown;
   signal?: AbortSignal;
-  idempotencyKey?: string;
 }
 
 /** An error that the API answered with. */
@@ -62,6 +61,10 @@ export class ApiError extends ReshardError {
     this.status = status;
   }
 }
+
+/** The orchestrator, or its control database, is away or too busy for now. A node that is away does not count. */
+export const isOrchestratorAway = (error: unknown): boolean =>
+  error instanceof ReshardError && [429, 503].includes(traitsOfCode(error.code).status);
 
 type ErrorBody = Pick<ReshardError, "code" | "message" | "hint"> & { findings?: Finding[] };
 
@@ -96,14 +99,14 @@ export class ApiClient {
   }
 
   async #send<Name extends RouteName>(route: Name, input: AnyInput) {
-    const { url, token, user, timeoutMs = 300_000 } = this.#settings;
+    const { url, token, user, idempotencyKey, timeoutMs = 300_000 } = this.#settings;
     const [method, path = ""] = route.split(" ");
     const unreachable = (cause: Error): never => {
       const reason = (cause.cause instanceof Error && cause.cause.message) || cause.message;
       throw new ReshardError(
         "orchestrator-unreachable",
         `Cannot reach the orchestrator at ${url}: ${reason}`,
-        "Start it with `reshard serve`, or set RESHARD_URL.",
+        undefined,
         { cause },
       );
     };
@@ -113,7 +116,7 @@ export class ApiClient {
         authorization: `Bearer ${token}`,
         "content-type": "application/json",
         ...(user && { "reshard-user": encodeURIComponent(user.toWellFormed()) }),
-        ...(input.idempotencyKey && { "idempotency-key": input.idempotencyKey }),
+        ...(idempotencyKey && { "idempotency-key": idempotencyKey }),
       },
       body: JSON.stringify(input.body),
       signal: input.signal ?? AbortSignal.timeout(timeoutMs),

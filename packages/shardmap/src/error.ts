@@ -43,8 +43,11 @@ export class ReshardError extends Error {
   }
 }
 
-export const hasCode = (error: unknown, ...codes: ErrorCode[]): error is ReshardError =>
-  error instanceof ReshardError && codes.includes(error.code);
+export const hasCode = <Code extends ErrorCode>(
+  error: unknown,
+  ...codes: Code[]
+): error is ReshardError & { code: Code } =>
+  error instanceof ReshardError && codes.some((code) => code === error.code);
 
 /** Whether it is a ReshardError whose code the catalogue marks as transient. */
 export const hasTransientCode = (error: unknown): boolean =>

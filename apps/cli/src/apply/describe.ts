@@ -1,8 +1,8 @@
 import type { Finding } from "@reshard/shardmap";
 import { size } from "@reshard/units";
 import { findingLines, warningLines } from "../print.ts";
-import type { Change, FieldChange } from "./change.ts";
 import type { Diff } from "./diff.ts";
+import type { Change, FieldChange } from "./steps.ts";
 
 /** The answer of `reshard apply --json`. */
 export interface Report extends Omit<Diff, "steps"> {

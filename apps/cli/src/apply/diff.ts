@@ -1,14 +1,12 @@
-import type { NodeView } from "@reshard/contract";
-import type { Keyspace } from "@reshard/control";
+import type { KeyspaceView, NodeView } from "@reshard/contract";
 import type { Finding } from "@reshard/shardmap";
-import type { Change, Step } from "./change.ts";
 import type { Cluster } from "./cluster-file.ts";
-import { conflicts, keyspaceSteps } from "./keyspaces.ts";
-import { nodeSteps } from "./nodes.ts";
+import type { Change, Step } from "./steps.ts";
+import { conflicts, keyspaceSteps, nodeSteps } from "./steps.ts";
 
 export interface Registered {
   nodes: NodeView[];
-  keyspaces: Keyspace[];
+  keyspaces: KeyspaceView[];
 }
 
 export interface Diff {

@@ -1,18 +1,16 @@
-import type { NodeView, Rehearsal } from "@reshard/contract";
-import type { Keyspace } from "@reshard/control";
-import { ReshardError, refuse } from "@reshard/shardmap";
+import { hasCode, ReshardError, refuse } from "@reshard/shardmap/error";
 import type { Command } from "commander";
-import { type ApiClient, clientFromEnvironment, path } from "../client.ts";
-import { answer, wantsJson } from "../commands/answer.ts";
-import { confirm } from "../confirm.ts";
-import { exitOnFindings } from "../exit.ts";
+import { answer, wantsJson } from "../answer.ts";
+import { api, client, unchecked } from "../client.ts";
+import { confirm, YES } from "../confirm.ts";
+import { exitOnFindings } from "../failure.ts";
 import { printLines } from "../print.ts";
-import type { Change } from "./change.ts";
 import { readClusterFile } from "./cluster-file.ts";
 import { describeReport, type Report } from "./describe.ts";
 import { type Diff, diffCluster } from "./diff.ts";
+import type { Change } from "./steps.ts";
 
-export interface ApplyOptions {
+interface ApplyOptions {
   file: string;
   dryRun?: boolean;
   prune?: boolean;
@@ -22,15 +20,12 @@ export interface ApplyOptions {
 
 const DONE = { add: "added", change: "changed", remove: "removed" };
 
-export async function apply(command: Command, { file, dryRun, yes, ...how }: ApplyOptions): Promise<void> {
+async function apply(command: Command, { file, dryRun, yes, ...how }: ApplyOptions): Promise<void> {
   const cluster = await readClusterFile(file);
-  const api = clientFromEnvironment();
-  const [nodes, keyspaces] = await Promise.all([
-    api.all<NodeView>("/nodes"),
-    api.all<Keyspace>("/keyspaces"),
-  ]);
+
+  const [nodes, keyspaces] = await Promise.all([client().all("GET /nodes"), client().all("GET /keyspaces")]);
   const diff = diffCluster(cluster, { nodes, keyspaces }, how);
-  const report = await rehearse(api, diff);
+  const report = await rehearse(diff);
   if (dryRun) {
     exitOnFindings(report.findings.length > 0);
     return answer(command, report, describeReport);
@@ -44,7 +39,7 @@ export async function apply(command: Command, { file, dryRun, yes, ...how }: App
   const shown = !wantsJson(command) && process.stdout.isTTY;
   if (requests.length > 0 && !yes) await confirm(command, () => (shown ? [] : describeReport(report)));
   for (const [made, { change, body }] of requests.entries()) {
-    await send(api, change, body).catch((error) => {
+    await send(change, body).catch((error) => {
       const progress = `${made} of ${requests.length} changes were made; apply the file again for the rest`;
       if (error instanceof ReshardError)
         error.message = `Cannot ${change.action} ${change.kind} ${change.name} (${progress}): ${error.message}`;
@@ -55,14 +50,14 @@ export async function apply(command: Command, { file, dryRun, yes, ...how }: App
   await answer(command, { ...report, applied: true }, () => []);
 }
 
-function send(api: ApiClient, { action, kind, name }: Change, body: object): Promise<unknown> {
-  if (action === "add") return api.post(`/${kind}s`, body);
-  const route = path`/${`${kind}s`}/${name}`;
-  return action === "change" ? api.patch(route, body) : api.delete(route);
+function send({ action, kind, name }: Change, body: object): Promise<unknown> {
+  if (action === "add") return api(`POST /${kind}s`, { body: unchecked(body) });
+  if (action === "change") return api(`PATCH /${kind}s/:name`, { name, body: unchecked(body) });
+  return api(`DELETE /${kind}s/:name`, { name });
 }
 
 /** Adds what the API says of each new keyspace, if the nodes are already as they will be. */
-async function rehearse(api: ApiClient, { steps, unlisted, findings }: Diff): Promise<Report> {
+async function rehearse({ steps, unlisted, findings }: Diff): Promise<Report> {
   const changes = steps.map(({ change }) => change);
   const report: Report = { changes, unlisted, findings, warnings: [], unchecked: [], applied: false };
   const ready =
@@ -71,14 +66,26 @@ async function rehearse(api: ApiClient, { steps, unlisted, findings }: Diff): Pr
     if (change.kind !== "keyspace" || change.action !== "add") continue;
     const tried =
       ready &&
-      (await api.post<Rehearsal>("/keyspaces", { ...body(), dryRun: true }).catch((error) => {
-        if (error.code !== "read-only-token") throw error;
+      (await api("POST /keyspaces", { body: unchecked({ ...body(), dryRun: true }) }).catch((error) => {
+        if (!hasCode(error, "read-only-token")) throw error;
       }));
-    if (!tried) report.unchecked.push(change.name);
+    if (!tried || !("findings" in tried)) report.unchecked.push(change.name);
     else {
       report.findings.push(...tried.findings);
       report.warnings.push(...tried.warnings);
     }
   }
   return report;
+}
+
+export function addApplyCommand(program: Command): void {
+  program
+    .command("apply")
+    .description("make the nodes and keyspaces as a file declares them; shows the diff, and asks")
+    .requiredOption("-f, --file <file>", "the cluster as YAML or JSON; - for standard input")
+    .option("--dry-run", "only show the diff")
+    .option("--prune", "also remove what the file's lists lack")
+    .option("--passwords", "send the nodes' passwords again, as after they were changed")
+    .option(...YES)
+    .action((options, command) => apply(command, options));
 }

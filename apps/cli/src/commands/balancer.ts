@@ -1,27 +1,20 @@
 import type { BalancerView } from "@reshard/contract";
 import { describeWindow } from "@reshard/shardmap";
 import type { Command } from "commander";
-import { clientFromEnvironment as api, path } from "../client.ts";
-import { table } from "../print.ts";
-import { answer } from "./answer.ts";
-import { wholeNumber } from "./parse.ts";
-import { share, withPlacingOptions, withRunningOptions } from "./plan-options.ts";
+import { answer } from "../answer.ts";
+import { api, client } from "../client.ts";
+import { wholeNumber } from "../options.ts";
+import { tableOf } from "../print.ts";
+import { share, withPlacingOptions, withRunningOptions } from "./move-options.ts";
 
-const describeBalancers = (balancers: BalancerView[]) =>
-  table([
-    ["KEYSPACE", "MODE", "BY", "WINDOW", "LOOKED", "FOUND"],
-    ...balancers.map(({ keyspace, mode, by, window, lookedAt, note }) => [
-      keyspace,
-      mode,
-      by,
-      window && describeWindow(window),
-      lookedAt,
-      note,
-    ]),
-  ]);
-const describe = (balancer: BalancerView) => describeBalancers([balancer]);
-
-const routeOf = (keyspace: string) => path`/keyspaces/${keyspace}/balancer`;
+const describeBalancers = tableOf<BalancerView>({
+  KEYSPACE: "keyspace",
+  MODE: "mode",
+  BY: "by",
+  WINDOW: ({ window }) => window && describeWindow(window),
+  LOOKED: "lookedAt",
+  FOUND: "note",
+});
 
 export function addBalancerCommands(program: Command): void {
   const balancer = program
@@ -39,26 +32,26 @@ export function addBalancerCommands(program: Command): void {
     .option("--interval <duration>", "the time between looks (default 5m)")
     .option("--cooldown <duration>", "the rest after a plan (default 1h)")
     .option("--split-above <size>", "split a range that is bigger");
-  withRunningOptions(withPlacingOptions(set)).action((keyspace, settings) =>
-    answer(balancer, api().put<BalancerView>(routeOf(keyspace), settings), describe),
+  withRunningOptions(withPlacingOptions(set)).action((name, body) =>
+    answer(balancer, api("PUT /keyspaces/:name/balancer", { name, body }), describeBalancers),
   );
 
   balancer
     .command("show <keyspace>")
     .description("show what a balancer last found")
-    .action((keyspace) => answer(balancer, api().get<BalancerView>(routeOf(keyspace)), describe));
+    .action((name) => answer(balancer, api("GET /keyspaces/:name/balancer", { name }), describeBalancers));
 
   balancer
     .command("list")
     .description("list the balancers")
-    .action(() => answer(balancer, api().all<BalancerView>("/balancers"), describeBalancers));
+    .action(() => answer(balancer, client().all("GET /balancers"), describeBalancers));
 
   balancer
     .command("off <keyspace>")
     .description("turn a balancer off")
-    .action((keyspace) =>
-      answer(balancer, api().delete<BalancerView>(routeOf(keyspace)), () => [
-        `${keyspace} has no balancer now.`,
+    .action((name) =>
+      answer(balancer, api("DELETE /keyspaces/:name/balancer", { name }), () => [
+        `${name} has no balancer now.`,
       ]),
     );
 }

@@ -2,12 +2,12 @@ import { basename } from "node:path";
 import type { HoldView } from "@reshard/contract";
 import { ReshardError } from "@reshard/shardmap/error";
 import { type Command, Option } from "commander";
-import { clientFromEnvironment as api, path } from "../client.ts";
+import { answer, wantsJson } from "../answer.ts";
+import { api, client } from "../client.ts";
 import { keepHold } from "../hold/keep.ts";
 import { runHeld } from "../hold/run.ts";
-import { printable, table } from "../print.ts";
-import { answer, wantsJson } from "./answer.ts";
-import { decimal } from "./parse.ts";
+import { decimal } from "../options.ts";
+import { printable, tableOf } from "../print.ts";
 
 interface HoldOptions {
   keyspace?: string;
@@ -15,12 +15,13 @@ interface HoldOptions {
   ttl: number;
 }
 
-const describeHolds = (holds: HoldView[]) =>
-  table([
-    ["ID", "KEYSPACE", "SINCE", "LAPSES", "REASON"],
-    ...holds.map((hold) => [hold.id, hold.keyspace ?? "(all)", hold.grantedAt, hold.expiresAt, hold.reason]),
-  ]);
-const describe = (hold: HoldView) => describeHolds([hold]);
+const describeHolds = tableOf<HoldView>({
+  ID: "id",
+  KEYSPACE: ({ keyspace }) => keyspace ?? "(all)",
+  SINCE: "grantedAt",
+  LAPSES: "expiresAt",
+  REASON: "reason",
+});
 
 const withHoldOptions = (command: Command, ttl: number) =>
   command
@@ -29,7 +30,7 @@ const withHoldOptions = (command: Command, ttl: number) =>
     .option("--ttl <seconds>", "how long the hold outlives its last renewal", decimal, ttl);
 
 const take = ({ keyspace, reason, ttl }: HoldOptions, usualReason: string) =>
-  api().post<HoldView>("/holds", { keyspace, reason: reason ?? usualReason, ttlMs: Math.round(ttl * 1000) });
+  api("POST /holds", { body: { keyspace, reason: reason ?? usualReason, ttlMs: Math.round(ttl * 1000) } });
 
 export function addHoldCommands(program: Command): void {
   const hold = program
@@ -63,20 +64,20 @@ export function addHoldCommands(program: Command): void {
 
   withHoldOptions(hold.command("take"), 3600)
     .description("take a hold that stays until it is released or lapses")
-    .action((options) => answer(hold, take(options, "taken by an operator"), describe));
+    .action((options) => answer(hold, take(options, "taken by an operator"), describeHolds));
 
   hold
     .command("list")
     .description("list the holds")
-    .action(() => answer(hold, api().all<HoldView>("/holds"), describeHolds));
+    .action(() => answer(hold, client().all("GET /holds"), describeHolds));
 
   hold
     .command("renew <id>")
     .description("start a hold's time again")
-    .action((id) => answer(hold, api().put<HoldView>(path`/holds/${id}`), describe));
+    .action((id) => answer(hold, api("PUT /holds/:id", { id }), describeHolds));
 
   hold
     .command("release <id>")
     .description("let cutovers run again")
-    .action((id) => answer(hold, api().delete(path`/holds/${id}`), () => [`released hold ${id}`]));
+    .action((id) => answer(hold, api("DELETE /holds/:id", { id }), () => [`released hold ${id}`]));
 }

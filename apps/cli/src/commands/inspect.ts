@@ -1,14 +1,12 @@
 import { existsSync } from "node:fs";
-import type { Node } from "@reshard/control";
-import type { Inspection } from "@reshard/shardmap";
 import { ReshardError } from "@reshard/shardmap/error";
 import { type Command, Option } from "commander";
-import { clientFromEnvironment as api, path } from "../client.ts";
-import { describeInspection } from "../describe-inspection.ts";
-import { exitOnFindings } from "../exit.ts";
-import { answer } from "./answer.ts";
-import { readUrl, withUrlOptions } from "./database-url.ts";
-import { list, wholeNumber } from "./parse.ts";
+import { answer } from "../answer.ts";
+import { api } from "../client.ts";
+import { describeInspection } from "../describe/inspection.ts";
+import { exitOnFindings } from "../failure.ts";
+import { list, wholeNumber } from "../options.ts";
+import { readUrl, withUrlOptions } from "../url-options.ts";
 
 export function addInspectCommand(program: Command): void {
   const command = program.command("inspect");
@@ -40,7 +38,7 @@ export function addInspectCommand(program: Command): void {
       const url = await readUrl(source);
       const inspection =
         url === undefined
-          ? await api().post<Inspection>(path`/nodes/${node ?? (await onlyNode())}/inspect`, request)
+          ? await api("POST /nodes/:name/inspect", { name: node ?? (await onlyNode()), body: request })
           : await (await import("../inspect-directly.ts")).inspectDirectly(url, request);
       if (out) await (await import("../files/keyspace.ts")).writeKeyspaceFile(out, inspection.draft);
       const next = out
@@ -52,7 +50,7 @@ export function addInspectCommand(program: Command): void {
 }
 
 async function onlyNode(): Promise<string> {
-  const [node, another] = await api().get<Node[]>("/nodes");
+  const [node, another] = await api("GET /nodes");
   if (node && !another) return node.name;
   throw new ReshardError(
     "invalid-request",

@@ -1,12 +1,12 @@
-import { describeRouting, ReshardError, type ShardMap } from "@reshard/shardmap";
+import { describeRouting, ReshardError } from "@reshard/shardmap";
 import { type Command, Option } from "commander";
-import { clientFromEnvironment as api, path } from "../client.ts";
-import { EXIT, exitOnFindings } from "../exit.ts";
+import { answer, wantsJson } from "../answer.ts";
+import { api } from "../client.ts";
+import { describeSample } from "../describe/routing.ts";
+import { EXIT, exitOnFindings } from "../failure.ts";
 import { printFailure } from "../print.ts";
-import { describeSample } from "../routing/describe.ts";
-import { answer, wantsJson } from "./answer.ts";
 
-const readMap = async (file: string) => (await import("../routing/map-file.ts")).readMapFile(file);
+const readMap = async (file: string) => (await import("../files/map.ts")).readMapFile(file);
 
 export function addMapCommands(program: Command): void {
   program
@@ -37,8 +37,8 @@ export function addMapCommands(program: Command): void {
     .action(async ({ keys, map: file, keyspace, to }, command) => {
       if (!file && !keyspace)
         throw new ReshardError("invalid-request", "The map is missing", "Give --map or --keyspace.");
-      const map = await (file ? readMap(file) : api().get<ShardMap>(path`/keyspaces/${keyspace}/map`));
-      const { routeSample } = await import("../routing/sample.ts");
+      const map = await (file ? readMap(file) : api("GET /keyspaces/:name/map", { name: keyspace }));
+      const { routeSample } = await import("../files/key-sample.ts");
       const sample = await routeSample(keys, map, to && (await readMap(to)));
       await answer(command, sample, describeSample);
       exitOnFindings(sample.spread.unrouted.keys + (sample.other?.spread.unrouted.keys ?? 0) > 0);

@@ -1,15 +1,17 @@
-import type { Drift, MigrationPreview, MigrationRun } from "@reshard/contract";
+import type { MigrationRun } from "@reshard/contract";
 import { ReshardError } from "@reshard/shardmap/error";
 import type { Command } from "commander";
-import { clientFromEnvironment as api, path } from "../client.ts";
+import { answer, answerPage, paged } from "../answer.ts";
+import { api, client } from "../client.ts";
 import { asksFirst } from "../confirm.ts";
-import { describeDrift, describePreview, describeRun, describeRuns } from "../describe-migration.ts";
-import { exitOnFindings } from "../exit.ts";
+import { describeDrift, describePreview, describeRun, describeRuns, runLine } from "../describe/migration.ts";
+import { exitOnFindings } from "../failure.ts";
 import { readSqlFiles } from "../files/sql.ts";
-import { watch } from "../watch/index.ts";
-import { watchedMigration } from "../watch/migration.ts";
-import { answer, answerPage, paged } from "./answer.ts";
-import { list, wholeNumber } from "./parse.ts";
+import { list, wholeNumber } from "../options.ts";
+import { errorLines } from "../print.ts";
+import { bar } from "../watch/bars.ts";
+import type { Watched } from "../watch/watch.ts";
+import { watch } from "../watch/watch.ts";
 
 async function readLayout(file: string, keyspace: string): Promise<unknown> {
   const { name = keyspace, layout } = await (await import("../files/keyspace.ts")).readKeyspaceFile(file);
@@ -22,7 +24,7 @@ async function readLayout(file: string, keyspace: string): Promise<unknown> {
 }
 
 export function addMigrateCommands(program: Command): void {
-  const watchRun = (run: MigrationRun) => watch(program, watchedMigration(api(), run.id), run);
+  const watchRun = (run: MigrationRun) => watch(program, watchedMigration(run.id), run);
 
   program
     .command("migrate <keyspace> <paths...>")
@@ -39,14 +41,13 @@ export function addMigrateCommands(program: Command): void {
     .option("--dry-run", "only check the files, and list what is pending")
     .option("--no-watch", "return once the run has started")
     .action(async (keyspace, paths, { file, watch: watching, ...options }) => {
-      const route = path`/keyspaces/${keyspace}/migrations`;
       const body = {
         ...options,
         files: await readSqlFiles(paths),
         layout: file && (await readLayout(file, keyspace)),
       };
-      if (options.dryRun) return answer(program, api().post<MigrationPreview>(route, body), describePreview);
-      const run = await api().post<MigrationRun>(route, body);
+      const run = await api("POST /keyspaces/:name/migrations", { name: keyspace, body });
+      if ("pending" in run) return answer(program, run, describePreview);
       await (watching ? watchRun(run) : answer(program, run, describeRun));
     });
 
@@ -57,7 +58,7 @@ export function addMigrateCommands(program: Command): void {
   paged(migration.command("drift <keyspace>"))
     .description("show which shards lack a migration or differ in their definition")
     .action(async (keyspace, query) => {
-      const drift = await api().get<Drift>(path`/keyspaces/${keyspace}/drift`, query);
+      const drift = await api("GET /keyspaces/:name/drift", { name: keyspace, query });
       exitOnFindings(!drift.inStep);
       await answer(program, drift, describeDrift);
     });
@@ -65,18 +66,34 @@ export function addMigrateCommands(program: Command): void {
   paged(migration.command("list"))
     .description("list the runs, newest first")
     .option("--keyspace <name>", "only this keyspace's")
-    .action((query) => answerPage(program, "/migrations", query, describeRuns));
+    .action((query) => answerPage(program, client().page("GET /migrations", { query }), describeRuns));
 
   const verb = (name: string, description: string) =>
     migration.command(`${name} <id>`).description(description);
 
   verb("show", "show one run").action((id) =>
-    answer(program, api().get<MigrationRun>(path`/migrations/${id}`), describeRun),
+    answer(program, api("GET /migrations/:id", { id }), describeRun),
   );
   verb("watch", "follow a run to its end").action(async (id) =>
-    watchRun(await api().get(path`/migrations/${id}`)),
+    watchRun(await api("GET /migrations/:id", { id })),
   );
   asksFirst(verb("cancel", "stop a run; what has committed stays"), () => [
     "This stops the run. The shards then differ until it is run again.",
-  ]).action((id) => answer(program, api().post<MigrationRun>(path`/migrations/${id}/cancel`), describeRun));
+  ]).action((id) => answer(program, api("POST /migrations/:id/cancel", { id }), describeRun));
 }
+
+const watchedMigration = (id: string): Watched<MigrationRun> => ({
+  noun: "migration",
+  read: () => api("GET /migrations/:id", { id }),
+  hasStopped: ({ finishedAt }) => Boolean(finishedAt),
+  view: (run) => ({
+    frame: (columns) => [
+      runLine(run),
+      ...(run.progress?.total ? [`  ${bar(run.progress.done / run.progress.total, columns)}`] : []),
+    ],
+    steps: () => [{ key: id, text: runLine(run) }],
+  }),
+  heading: ({ keyspace }) => [`run ${id} on ${keyspace}`],
+  ending: ({ error }) => (error ? errorLines(error) : []),
+  failed: ({ state }) => state !== "done",
+});

@@ -1,13 +1,13 @@
-import type { Claimed, NodeView as Node } from "@reshard/contract";
+import type { NodeView } from "@reshard/contract";
 import { ReshardError } from "@reshard/shardmap/error";
 import { ranges, size } from "@reshard/units";
 import type { Command } from "commander";
-import { clientFromEnvironment as api, path } from "../client.ts";
+import { answer } from "../answer.ts";
+import { api, client } from "../client.ts";
 import { asksFirst } from "../confirm.ts";
-import { table } from "../print.ts";
-import { answer } from "./answer.ts";
-import { howToGiveUrl, readUrl, type UrlOptions, withUrlOptions } from "./database-url.ts";
-import { decimal, shardList } from "./parse.ts";
+import { decimal, shardList } from "../options.ts";
+import { tableOf } from "../print.ts";
+import { howToGiveUrl, readUrl, type UrlOptions, withUrlOptions } from "../url-options.ts";
 
 interface NodeOptions extends UrlOptions {
   clientUrl?: string;
@@ -17,19 +17,15 @@ interface NodeOptions extends UrlOptions {
   force?: boolean;
 }
 
-const describeNodes = (nodes: Node[]) =>
-  table([
-    ["NAME", "URL", "CLIENT URL", "REGION", "WEIGHT", "CAPACITY", "TIMELINE"],
-    ...nodes.map((node) => [
-      node.name,
-      node.url,
-      node.clientUrl,
-      node.region,
-      node.weight,
-      node.capacity && size(node.capacity),
-      node.settled ? node.timeline : `${node.timeline} (settling)`,
-    ]),
-  ]);
+const describeNodes = tableOf<NodeView>({
+  NAME: "name",
+  URL: "url",
+  "CLIENT URL": "clientUrl",
+  REGION: "region",
+  WEIGHT: "weight",
+  CAPACITY: ({ capacity }) => capacity && size(capacity),
+  TIMELINE: ({ settled, timeline }) => (settled ? timeline : `${timeline} (settling)`),
+});
 
 const withNodeOptions = (command: Command) =>
   withUrlOptions(command)
@@ -53,25 +49,24 @@ async function nodeFields(options: NodeOptions) {
 
 export function addNodeCommands(program: Command): void {
   const node = program.command("node").description("the databases that hold shards");
-  const describe = (one: Node) => describeNodes([one]);
 
   withNodeOptions(node.command("add <name>").description("register a database as a node")).action(
     async (name, options) => {
-      const fields = await nodeFields(options);
-      if (!fields.url) throw new ReshardError("invalid-request", "The node's URL is missing", howToGiveUrl);
-      await answer(node, api().post<Node>("/nodes", { name, ...fields }), describe);
+      const { url, ...fields } = await nodeFields(options);
+      if (!url) throw new ReshardError("invalid-request", "The node's URL is missing", howToGiveUrl);
+      await answer(node, api("POST /nodes", { body: { name, url, ...fields } }), describeNodes);
     },
   );
 
   node
     .command("list")
     .description("list the nodes")
-    .action(() => answer(node, api().all<Node>("/nodes"), describeNodes));
+    .action(() => answer(node, client().all("GET /nodes"), describeNodes));
 
   node
     .command("show <name>")
     .description("show one node")
-    .action((name) => answer(node, api().get<Node>(path`/nodes/${name}`), describe));
+    .action((name) => answer(node, api("GET /nodes/:name", { name }), describeNodes));
 
   const forcing = (name: string) => [
     `This takes the database at the URL for ${name}, and gives up the writes that it lacks.`,
@@ -79,7 +74,7 @@ export function addNodeCommands(program: Command): void {
   withNodeOptions(asksFirst(node.command("set <name>"), forcing, "force").description("change a node"))
     .option("--force", "accept a URL whose database is behind, such as a restored backup")
     .action(async (name, options) =>
-      answer(node, api().patch<Node>(path`/nodes/${name}`, await nodeFields(options)), describe),
+      answer(node, api("PATCH /nodes/:name", { name, body: await nodeFields(options) }), describeNodes),
     );
 
   asksFirst(node.command("claim <name> <keyspace>"), (name, keyspace) => [
@@ -88,7 +83,7 @@ export function addNodeCommands(program: Command): void {
     .description("make a node the owner of shards that have none, with the data that it has of them")
     .requiredOption("--shards <list>", "shard numbers and ranges, such as 0-3,7", shardList)
     .action((name, keyspace, { shards }) =>
-      answer(node, api().post<Claimed>(path`/nodes/${name}/claim`, { keyspace, shards }), () => [
+      answer(node, api("POST /nodes/:name/claim", { name, body: { keyspace, shards } }), () => [
         `${name} owns shards ${ranges(shards)} of ${keyspace}`,
       ]),
     );
@@ -97,5 +92,5 @@ export function addNodeCommands(program: Command): void {
     `This takes reshard's objects off node ${name}, and forgets the node.`,
   ])
     .description("forget a node that holds no shards")
-    .action((name) => answer(node, api().delete(path`/nodes/${name}`), () => [`removed node ${name}`]));
+    .action((name) => answer(node, api("DELETE /nodes/:name", { name }), () => [`removed node ${name}`]));
 }

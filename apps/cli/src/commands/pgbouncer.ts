@@ -1,29 +1,25 @@
 import { hostname } from "node:os";
 import { resolve } from "node:path";
 import type { SidecarView } from "@reshard/contract";
+import { ApiClient, isOrchestratorAway } from "@reshard/contract/client";
 import type { Orchestrator } from "@reshard/pgbouncer";
 import { layoutSchema, ReshardError } from "@reshard/shardmap";
 import { type Command, InvalidArgumentError } from "commander";
-import { ApiClient, clientFromEnvironment as api, isPassing, path } from "../client.ts";
-import { clientSettings } from "../client-settings.ts";
-import { table } from "../print.ts";
-import { answer } from "./answer.ts";
-import { howToGiveUrl, readUrl, withUrlOptions } from "./database-url.ts";
-import { wholeNumber } from "./parse.ts";
+import { answer } from "../answer.ts";
+import { client, clientSettings } from "../client.ts";
+import { wholeNumber } from "../options.ts";
+import { tableOf } from "../print.ts";
+import { howToGiveUrl, readUrl, withUrlOptions } from "../url-options.ts";
 
-const describeSidecars = (sidecars: SidecarView[]) =>
-  table([
-    ["NAME", "KEYSPACE", "STATE", "AWAITED", "MAP", "SEEN", "PROBLEM"],
-    ...sidecars.map(({ name, keyspace, state, awaited, version, seenAt, problem }) => [
-      name,
-      keyspace,
-      state,
-      awaited ? "yes" : "no",
-      version,
-      seenAt,
-      problem,
-    ]),
-  ]);
+const describeSidecars = tableOf<SidecarView>({
+  NAME: "name",
+  KEYSPACE: "keyspace",
+  STATE: "state",
+  AWAITED: ({ awaited }) => (awaited ? "yes" : "no"),
+  MAP: "version",
+  SEEN: "seenAt",
+  PROBLEM: "problem",
+});
 
 function aliasPattern(pattern: string): string {
   if (layoutSchema.safeParse({ kind: "schemas", pattern }).success) return pattern;
@@ -68,11 +64,11 @@ export function addPgbouncerCommands(program: Command): void {
         );
       const pattern = alias ?? `${keyspace}_%d`;
       const { runSidecar } = await import("@reshard/pgbouncer");
-      const client = new ApiClient({ ...clientSettings(), timeoutMs: 4000 });
+      const sidecarClient = new ApiClient({ ...clientSettings(), timeoutMs: 4000 });
       const orchestrator: Orchestrator = {
-        readMap: (name) => client.get(path`/keyspaces/${name}/map`),
-        report: (id, report) => client.put(path`/sidecars/${id}`, report),
-        isTransient: isPassing,
+        readMap: (name) => sidecarClient.call("GET /keyspaces/:name/map", { name }),
+        report: (id, report) => sidecarClient.call("PUT /sidecars/:id", { id, body: report }),
+        isTransient: isOrchestratorAway,
       };
       await runSidecar(orchestrator, url, resolve(file), {
         keyspace,
@@ -86,7 +82,7 @@ export function addPgbouncerCommands(program: Command): void {
   pgbouncer
     .command("list")
     .description("list the sidecars")
-    .action(() => answer(pgbouncer, api().all<SidecarView>("/sidecars"), describeSidecars));
+    .action(() => answer(pgbouncer, client().all("GET /sidecars"), describeSidecars));
 
   pgbouncer
     .command("guard", { hidden: true })

@@ -1,18 +1,17 @@
-import type { PlanView, ReservationView, Verb } from "@reshard/contract";
+import type { PlanVerb, PlanView, ReservationView } from "@reshard/contract";
 import type { Command } from "commander";
-import { clientFromEnvironment as api, path } from "../client.ts";
+import { answer, answerPage, paged, wantsJson } from "../answer.ts";
+import { api, client } from "../client.ts";
 import { asksFirst } from "../confirm.ts";
-import { describePlan, describePlans, planStatus } from "../describe-plan.ts";
-import { exitOnFindings } from "../exit.ts";
-import { printLines, table } from "../print.ts";
-import { watch } from "../watch/index.ts";
+import { describePlan, describePlans, planStatus } from "../describe/plan.ts";
+import { exitOnFindings } from "../failure.ts";
+import { shardList, wholeNumber } from "../options.ts";
+import { printLines, tableOf } from "../print.ts";
 import { watchedPlan } from "../watch/plan.ts";
-import { answer, answerPage, paged, wantsJson } from "./answer.ts";
-import { withMoveOptions } from "./move-options.ts";
-import { shardList, wholeNumber } from "./parse.ts";
-import { moveList, withPlacingOptions, withRunningOptions } from "./plan-options.ts";
+import { watch } from "../watch/watch.ts";
+import { moveList, withMoveOptions, withPlacingOptions, withRunningOptions } from "./move-options.ts";
 
-const verbs: Record<Verb | "start", string> = {
+const verbs: Record<PlanVerb, string> = {
   start: "run a proposed plan, unless the map has changed",
   pause: "start no more moves, and pause those under way",
   resume: "go on with a paused or failed plan",
@@ -31,11 +30,13 @@ const consequences: Record<string, string> = {
 
 const WATCH = "follow the plan until it ends or waits for you";
 
-const describeReservations = (reservations: ReservationView[]) =>
-  table([
-    ["NODE", "KIND", "KEYSPACE", "KEY", "SINCE"],
-    ...reservations.map(({ node, kind, keyspace, key, createdAt }) => [node, kind, keyspace, key, createdAt]),
-  ]);
+const describeReservations = tableOf<ReservationView>({
+  NODE: "node",
+  KIND: "kind",
+  KEYSPACE: "keyspace",
+  KEY: "key",
+  SINCE: "createdAt",
+});
 
 async function follow(
   command: Command,
@@ -43,7 +44,9 @@ async function follow(
   watching: boolean,
 ): Promise<void> {
   const plan = await request;
-  await (watching ? watch(command, watchedPlan(api(), plan.id), plan) : answer(command, plan, describePlan));
+  await (watching
+    ? watch(command, watchedPlan(client(), plan.id), plan)
+    : answer(command, plan, describePlan));
 }
 
 function addGoals(plan: Command): void {
@@ -52,12 +55,12 @@ function addGoals(plan: Command): void {
       .option("--start", "start it at once, without a review")
       .option("--watch", `start it, and ${WATCH}`)
       .action(async (keyspace, { start, watch, move: moves, ...options }) => {
-        const proposed = await api().post<PlanView>("/plans", { keyspace, goal: name, moves, ...options });
+        const proposed = await api("POST /plans", { body: { keyspace, goal: name, moves, ...options } });
         if (!start && !watch) {
           exitOnFindings(proposed.findings.length > 0);
           return answer(plan, proposed, describePlan);
         }
-        const started = await api().post<PlanView>(path`/plans/${proposed.id}/start`);
+        const started = await api("POST /plans/:id/start", { id: proposed.id });
         if (watch && !wantsJson(plan)) printLines(describePlan(started));
         return follow(plan, started, watch);
       });
@@ -93,28 +96,28 @@ export function addPlanCommands(program: Command): void {
   const plan = program.command("plan").description("moves toward a goal, run as one");
   addGoals(plan);
 
-  for (const [verb, description] of Object.entries(verbs)) {
+  for (const [verb, description] of Object.entries(verbs) as [PlanVerb, string][]) {
     const command = plan
       .command(`${verb} <id>`)
       .description(description)
       .option("--watch", WATCH)
-      .action((id, { watch }) => follow(plan, api().post(path`/plans/${id}/${verb}`), watch));
+      .action((id, { watch }) => follow(plan, api(`POST /plans/:id/${verb}`, { id }), watch));
     const consequence = consequences[verb];
     if (!consequence) continue;
     asksFirst(command, async (id) => {
-      const shown = await api().get<PlanView>(path`/plans/${id}`);
+      const shown = await api("GET /plans/:id", { id });
       return [`${shown.goal} of ${shown.keyspace}, ${planStatus(shown)}`, consequence];
     });
   }
 
   withMoveOptions(plan.command("set <id>").description("change the options of a plan's moves")).action(
-    (id, options) => follow(plan, api().patch(path`/plans/${id}`, options), false),
+    (id, options) => follow(plan, api("PATCH /plans/:id", { id, body: options }), false),
   );
 
   paged(plan.command("list").description("list plans, newest first"))
     .option("--keyspace <name>", "only this keyspace's")
     .option("--state <state>", "only those in this state")
-    .action((options) => answerPage(plan, "/plans", options, describePlans));
+    .action((options) => answerPage(plan, client().page("GET /plans", { query: options }), describePlans));
 
   for (const [verb, description] of [
     ["show", "show one plan"],
@@ -123,17 +126,15 @@ export function addPlanCommands(program: Command): void {
     plan
       .command(`${verb} <id>`)
       .description(description)
-      .action((id) => follow(plan, api().get(path`/plans/${id}`), verb === "watch"));
+      .action((id) => follow(plan, api("GET /plans/:id", { id }), verb === "watch"));
   }
 
   paged(plan.command("reservations").description("list the dedicated and drained nodes")).action((options) =>
-    answerPage(plan, "/reservations", options, describeReservations),
+    answerPage(plan, client().page("GET /reservations", { query: options }), describeReservations),
   );
 
   plan
     .command("release <node>")
     .description("let rebalances use a dedicated or drained node again")
-    .action((node) =>
-      answer(plan, api().delete<ReservationView[]>(path`/reservations/${node}`), describeReservations),
-    );
+    .action((node) => answer(plan, api("DELETE /reservations/:name", { name: node }), describeReservations));
 }

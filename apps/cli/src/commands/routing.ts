@@ -1,11 +1,10 @@
-import type { RoutingAnswer } from "@reshard/contract";
-import type { ChangeRequest, ShardMap } from "@reshard/shardmap";
+import type { ChangeRequest } from "@reshard/shardmap";
 import type { Command } from "commander";
-import { clientFromEnvironment as api, path } from "../client.ts";
-import { EXIT } from "../exit.ts";
-import { describeChange, describeRule } from "../routing/describe.ts";
-import { answer } from "./answer.ts";
-import { decimal, wholeNumber } from "./parse.ts";
+import { answer } from "../answer.ts";
+import { api, unchecked } from "../client.ts";
+import { describeChange, describeRule } from "../describe/routing.ts";
+import { EXIT } from "../failure.ts";
+import { decimal, wholeNumber } from "../options.ts";
 
 export function addRoutingCommands(program: Command): void {
   const routing = program
@@ -15,7 +14,7 @@ export function addRoutingCommands(program: Command): void {
     .command("show <keyspace>")
     .description("show which keys each shard has; with --json, the rule as a keyspace file takes it")
     .action(async (name) => {
-      const map = await api().get<ShardMap>(path`/keyspaces/${name}/map`);
+      const map = await api("GET /keyspaces/:name/map", { name });
       await answer(routing, map.routing, () => describeRule(map));
     });
 
@@ -30,9 +29,12 @@ export function addRoutingCommands(program: Command): void {
         const { dryRun = false, generation, ...options } = this.opts();
         const named = this.registeredArguments.map((argument, i) => [argument.name(), this.processedArgs[i]]);
         const { keyspace, ...fields } = Object.fromEntries(named);
-        const query = new URLSearchParams({ dryRun, ...(generation !== undefined && { generation }) });
-        const route = `${path`/keyspaces/${keyspace}/routing`}?${query}`;
-        const result = await api().post<RoutingAnswer>(route, { kind, ...fields, ...options });
+        const body = { kind, ...fields, ...options };
+        const result = await api("POST /keyspaces/:name/routing", {
+          name: keyspace,
+          query: { dryRun, generation },
+          body: unchecked(body),
+        });
         await answer(this, result, () => [
           ...describeChange(result),
           ...(dryRun ? ["Nothing was changed."] : []),

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { wholeNumber } from "./parse.ts";
+import { wholeNumber } from "../options.ts";
 
 export function addRunCommands(program: Command): void {
   program

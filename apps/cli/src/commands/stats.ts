@@ -1,11 +1,11 @@
 import type { ShardStats, StatsView } from "@reshard/contract";
 import { count, duration, size } from "@reshard/units";
 import { type Command, Option } from "commander";
-import { clientFromEnvironment as api, path } from "../client.ts";
-import { load } from "../describe-plan.ts";
+import { answer, answerPage, paged } from "../answer.ts";
+import { api, client } from "../client.ts";
+import { load } from "../describe/plan.ts";
+import { wholeNumber } from "../options.ts";
 import { section, table, tableIfAny } from "../print.ts";
-import { answer, answerPage, paged } from "./answer.ts";
-import { wholeNumber } from "./parse.ts";
 
 type Figures = Omit<StatsView["total"], "shards">;
 
@@ -67,11 +67,17 @@ export function addStatsCommands(program: Command): void {
     .option("--shards", "list every shard")
     .addOption(ofShards("--node <name>", "only this node's shards"))
     .addOption(ofShards("--sort <figure>", "id (the default), bytes, rows, reads, writes or load"))
-    .action(async (keyspace, { seconds, shards, ...query }) => {
-      const route = path`/keyspaces/${keyspace}/stats`;
-      const fresh = seconds === undefined ? undefined : await api().post<StatsView>(route, { seconds });
+    .action(async (name, { seconds, shards, ...query }) => {
+      const fresh =
+        seconds === undefined
+          ? undefined
+          : await api("POST /keyspaces/:name/stats", { name, body: { seconds } });
       if (shards || query.limit !== undefined || query.offset !== undefined)
-        return answerPage(stats, `${route}/shards`, query, describeShards);
-      return answer(stats, fresh ?? api().get<StatsView>(route, query), describeStats);
+        return answerPage(
+          stats,
+          client().page("GET /keyspaces/:name/stats/shards", { name, query }),
+          describeShards,
+        );
+      return answer(stats, fresh ?? api("GET /keyspaces/:name/stats", { name, query }), describeStats);
     });
 }

@@ -1,46 +1,37 @@
-import type { DeliveryView, WebhookView } from "@reshard/contract";
+import type { DeliveryView, WebhookEvent, WebhookView } from "@reshard/contract";
 import { type Command, Option } from "commander";
-import { clientFromEnvironment as api, path } from "../client.ts";
+import { answer, answerPage, paged } from "../answer.ts";
+import { api, client, unchecked } from "../client.ts";
 import { asksFirst } from "../confirm.ts";
-import { table } from "../print.ts";
-import { answer, answerPage, paged } from "./answer.ts";
-import { fromVariable, readUrl, type UrlOptions } from "./database-url.ts";
-import { decimal, list } from "./parse.ts";
+import { decimal, list } from "../options.ts";
+import { tableOf } from "../print.ts";
+import { fromVariable, readUrl, type UrlOptions } from "../url-options.ts";
 
 interface WebhookOptions extends UrlOptions {
   secretEnv?: string;
-  events?: string[];
+  events?: WebhookEvent[];
   keyspace?: string;
   timeout?: number;
 }
 
-const describeWebhooks = (webhooks: WebhookView[]) =>
-  table([
-    ["NAME", "RECEIVER", "KEYSPACE", "EVENTS", "PENDING", "LAST ERROR"],
-    ...webhooks.map((one) => [
-      one.name,
-      one.origin,
-      one.keyspace ?? "(all)",
-      one.events.join(","),
-      one.pending,
-      one.lastError,
-    ]),
-  ]);
-const describe = (webhook: WebhookView) => describeWebhooks([webhook]);
+const describeWebhooks = tableOf<WebhookView>({
+  NAME: "name",
+  RECEIVER: "origin",
+  KEYSPACE: ({ keyspace }) => keyspace ?? "(all)",
+  EVENTS: ({ events }) => events.join(","),
+  PENDING: "pending",
+  "LAST ERROR": "lastError",
+});
 
-const describeDeliveries = (deliveries: DeliveryView[]) =>
-  table([
-    ["ID", "TYPE", "CREATED", "STATE", "ATTEMPTS", "NEXT", "LAST ERROR"],
-    ...deliveries.map((one) => [
-      one.id,
-      one.type,
-      one.createdAt,
-      one.state,
-      one.attempts,
-      one.nextAttemptAt,
-      one.lastError,
-    ]),
-  ]);
+const describeDeliveries = tableOf<DeliveryView>({
+  ID: "id",
+  TYPE: "type",
+  CREATED: "createdAt",
+  STATE: "state",
+  ATTEMPTS: "attempts",
+  NEXT: "nextAttemptAt",
+  "LAST ERROR": "lastError",
+});
 
 const withWebhookOptions = (command: Command) =>
   command
@@ -72,27 +63,27 @@ export function addWebhookCommands(program: Command): void {
     async (name, options) =>
       answer(
         webhook,
-        api().post<WebhookView>("/webhooks", { name, ...(await webhookFields(options)) }),
-        describe,
+        api("POST /webhooks", { body: unchecked({ name, ...(await webhookFields(options)) }) }),
+        describeWebhooks,
       ),
   );
 
   webhook
     .command("list")
     .description("list the webhooks")
-    .action(() => answer(webhook, api().all<WebhookView>("/webhooks"), describeWebhooks));
+    .action(() => answer(webhook, client().all("GET /webhooks"), describeWebhooks));
 
   webhook
     .command("show <name>")
     .description("show one webhook")
-    .action((name) => answer(webhook, api().get<WebhookView>(path`/webhooks/${name}`), describe));
+    .action((name) => answer(webhook, api("GET /webhooks/:name", { name }), describeWebhooks));
 
   withWebhookOptions(webhook.command("set <name>").description("change a webhook")).action(
     async (name, options) =>
       answer(
         webhook,
-        api().patch<WebhookView>(path`/webhooks/${name}`, await webhookFields(options)),
-        describe,
+        api("PATCH /webhooks/:name", { name, body: await webhookFields(options) }),
+        describeWebhooks,
       ),
   );
 
@@ -101,26 +92,26 @@ export function addWebhookCommands(program: Command): void {
   ])
     .description("remove a webhook, with what it has not delivered")
     .action((name) =>
-      answer(webhook, api().delete(path`/webhooks/${name}`), () => [`removed webhook ${name}`]),
+      answer(webhook, api("DELETE /webhooks/:name", { name }), () => [`removed webhook ${name}`]),
     );
 
   paged(webhook.command("deliveries <name>"))
     .description("list its messages, newest first")
     .action((name, page) =>
-      answerPage(webhook, path`/webhooks/${name}/deliveries`, page, describeDeliveries),
+      answerPage(
+        webhook,
+        client().page("GET /webhooks/:name/deliveries", { name, query: page }),
+        describeDeliveries,
+      ),
     );
 
   webhook
     .command("retry <name>")
     .description("try its pending messages now")
-    .action((name) => answer(webhook, api().post<WebhookView>(path`/webhooks/${name}/retry`), describe));
+    .action((name) => answer(webhook, api("POST /webhooks/:name/retry", { name }), describeWebhooks));
 
   webhook
     .command("test <name>")
     .description("send it a message of type webhook.test")
-    .action((name) =>
-      answer(webhook, api().post<DeliveryView>(path`/webhooks/${name}/test`), (one) =>
-        describeDeliveries([one]),
-      ),
-    );
+    .action((name) => answer(webhook, api("POST /webhooks/:name/test", { name }), describeDeliveries));
 }

@@ -1,12 +1,12 @@
 import type { MoveView } from "@reshard/contract";
+import { ApiClient } from "@reshard/contract/client";
 import type { LocalDeployment } from "@reshard/sandbox";
 import { ReshardError } from "@reshard/shardmap/error";
-import { ApiClient } from "../client.ts";
-import { outcome } from "../describe-move.ts";
+import { outcome } from "../describe/move.ts";
 import { printLines } from "../print.ts";
 import { displayFor } from "../watch/display.ts";
-import { follow } from "../watch/follow.ts";
 import { watchedMove } from "../watch/move.ts";
+import { follow } from "../watch/watch.ts";
 import type { Moved } from "./report.ts";
 
 const PATIENCE_MS = 120_000;
@@ -20,7 +20,9 @@ export async function moveShard(
 ): Promise<Moved> {
   const client = new ApiClient(fleet);
   const since = Date.now();
-  const first = await client.post<MoveView>("/moves", { keyspace, shards: [shard], to, retain: 0 });
+  const body = { keyspace, shards: [shard], to, retain: 0 };
+  // Only a dry run answers with anything else.
+  const first = (await client.call("POST /moves", { body })) as MoveView;
   const subject = watchedMove(client, first.id);
   const last = await follow(
     subject,

@@ -8,14 +8,14 @@ const MAX_FINDINGS = 100;
 const PLAIN_NUMBER = /^-?(0|[1-9]\d*)?(\.\d+)?$/;
 
 /** What comes along when a file is pasted, and what the parser would blame on something else. */
-const STRAYS: [RegExp, string][] = [
+const PASTE_ERRORS: [RegExp, string][] = [
   [/^```/, "is a Markdown fence"],
   [/^\s*(\/\/|\/\*)/, "is a comment, which here starts with #"],
   [/^[ -]*\u00a0|:\u00a0/, "has a no-break space in place of a space"],
 ];
 
-function refuseStrays(lines: string[]): void {
-  for (const [pattern, what] of STRAYS) {
+function refusePasteErrors(lines: string[]): void {
+  for (const [pattern, what] of PASTE_ERRORS) {
     const at = lines.findIndex((line) => pattern.test(line));
     if (at >= 0) throw new Error(`line ${at + 1} ${what}`);
   }
@@ -26,7 +26,7 @@ function parse(text: string): unknown {
   const document = parseDocument(lines.join("\n"), { merge: true, logLevel: "error" });
   // A warning, such as of an unknown tag, means that a value would be read as something else.
   const [fault] = [...document.errors, ...document.warnings];
-  if (fault || !isMap(document.contents)) refuseStrays(lines);
+  if (fault || !isMap(document.contents)) refusePasteErrors(lines);
   if (fault?.code === "MULTIPLE_DOCS") throw new Error("it has more than one document");
   if (fault) throw fault;
   visit(document, {

@@ -1,4 +1,7 @@
 import { writeFile } from "node:fs/promises";
+import { isDeepStrictEqual } from "node:util";
+import type { KeyspaceView } from "@reshard/contract";
+import { type Finding, routingSchema } from "@reshard/shardmap";
 import { ReshardError } from "@reshard/shardmap/error";
 import { stringify } from "yaml";
 import { z } from "zod";
@@ -17,4 +20,18 @@ export async function writeKeyspaceFile(file: string, keyspace: object): Promise
   await writeFile(file, text).catch((error) => {
     throw new ReshardError("invalid-file", `Cannot write ${file}: ${error.message}`, "Choose another --out.");
   });
+}
+
+/** A file cannot change a registered keyspace's rule. What it leaves out of the rule stays as it is. */
+export function checkSameRouting({ name, routing }: KeyspaceView, declared: unknown): Finding[] {
+  if (isDeepStrictEqual(routingSchema.safeParse({ ...routing, ...(declared as object) }).data, routing))
+    return [];
+  return [
+    {
+      code: "routing-fixed",
+      object: name,
+      message: `The file's routing is not that of ${name}`,
+      hint: `Leave "routing" out, or copy it from \`reshard routing show ${name} --json\`. \`reshard routing\` changes it.`,
+    },
+  ];
 }

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { HoldView } from "@reshard/contract";
+import { ApiClient, isOrchestratorAway } from "@reshard/contract/client";
 import { ReshardError } from "@reshard/shardmap/error";
-import { ApiClient, isPassing, path } from "../client.ts";
-import { clientSettings } from "../client-settings.ts";
+import { clientSettings } from "../client.ts";
 
 export interface KeptHold {
   /** Fires, with a `hold-lost` error, once cutovers may run although the hold was not released. */
@@ -13,7 +13,7 @@ export interface KeptHold {
 /** Renews a hold until it is released or lost. */
 export async function keepHold({ id, ttlMs }: HoldView): Promise<KeptHold> {
   const api = new ApiClient({ ...clientSettings(), timeoutMs: Math.min(Math.ceil(ttlMs / 2), 10_000) });
-  const route = path`/holds/${id}`;
+
   const [lost, released] = [new AbortController(), new AbortController()];
   const over = AbortSignal.any([lost.signal, released.signal]);
   const lose = (why: string) =>
@@ -29,12 +29,12 @@ export async function keepHold({ id, ttlMs }: HoldView): Promise<KeptHold> {
   let expiry: NodeJS.Timeout | undefined;
   async function renew() {
     const lapsesAt = performance.now() + ttlMs;
-    await api.put(route);
+    await api.call("PUT /holds/:id", { id });
     clearTimeout(expiry);
     if (!over.aborted)
       expiry = setTimeout(lose, lapsesAt - performance.now(), "it could not be renewed in time");
   }
-  const judge = (error: Error) => isPassing(error) || lose(error.message);
+  const judge = (error: Error) => isOrchestratorAway(error) || lose(error.message);
 
   // Taking it may have waited for a cutover, which leaves its age unknown.
   await renew();
@@ -47,7 +47,7 @@ export async function keepHold({ id, ttlMs }: HoldView): Promise<KeptHold> {
     async release() {
       released.abort();
       await renewing;
-      await api.delete(route).catch(judge);
+      await api.call("DELETE /holds/:id", { id }).catch(judge);
       clearTimeout(expiry);
     },
   };

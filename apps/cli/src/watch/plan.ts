@@ -1,9 +1,9 @@
 import type { PlanView } from "@reshard/contract";
-import { type ApiClient, path } from "../client.ts";
-import { planNextSteps, planStatus } from "../describe-plan.ts";
+import type { ApiClient } from "@reshard/contract/client";
+import { planNextSteps, planStatus } from "../describe/plan.ts";
 import { table } from "../print.ts";
-import { bar, busyBar } from "./bar.ts";
-import type { Watched } from "./index.ts";
+import { bar, busyBar } from "./bars.ts";
+import type { Watched } from "./watch.ts";
 
 type PlanMove = PlanView["moves"][number];
 
@@ -29,8 +29,8 @@ function frame(plan: PlanView, columns: number): string[] {
 
 export const watchedPlan = (client: ApiClient, id: string): Watched<PlanView> => ({
   noun: "plan",
-  read: () => client.get(path`/plans/${id}`),
-  atRest: ({ state }) => state !== "running",
+  read: () => client.call("GET /plans/:id", { id }),
+  hasStopped: ({ state }) => state !== "running",
   view: (plan) => ({
     frame: (columns) => frame(plan, columns),
     steps: () => [

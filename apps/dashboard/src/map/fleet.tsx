@@ -4,8 +4,8 @@ import { size } from "@reshard/units";
 import { useMemo, useState } from "preact/hooks";
 import { Choice } from "../parts/basics.tsx";
 import { loadText } from "../parts/text.ts";
+import { cellsOf, type Measure, SHADES } from "./cells.ts";
 import { NodeCard } from "./node.tsx";
-import { type Measure, pictureOf, SHADES } from "./picture.ts";
 
 const Swatch = ({ looks }: { looks: string[] }) => (
   <svg aria-hidden="true" viewBox="0 0 10 10">
@@ -32,7 +32,7 @@ export function Fleet({ map, stats, moves }: FleetProps) {
   const [measure, setMeasure] = useState<Measure>("bytes");
   // Preact passes over elements that it has already seen, so a poll that brings nothing new costs nothing.
   const { most, grid } = useMemo(() => {
-    const { nodes, most } = pictureOf(map, stats?.shards ?? [], moves ?? [], measure);
+    const { nodes, most } = cellsOf(map, stats?.shards ?? [], moves ?? [], measure);
     const nodeStats = new Map(stats?.summary.nodes.map((node) => [node.name, node]));
     const names = [...new Set([...nodes.keys(), ...nodeStats.keys()])];
     const fullest = Math.max(...[...nodes.values()].map((cells) => cells.length));

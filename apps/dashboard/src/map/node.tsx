@@ -2,7 +2,7 @@ import type { StatsView } from "@reshard/contract";
 import { counted, size } from "@reshard/units";
 import { useMemo, useState } from "preact/hooks";
 import { loadText } from "../parts/text.ts";
-import type { Cell } from "./picture.ts";
+import type { Cell } from "./cells.ts";
 
 const isOwned = ({ role }: Cell) => role === "owned" || role === "leaving";
 

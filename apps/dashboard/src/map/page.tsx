@@ -1,7 +1,7 @@
-import type { StatsView } from "@reshard/contract";
+import type { KeyspaceView, StatsView } from "@reshard/contract";
 import type { ShardMap } from "@reshard/shardmap";
 import { count, counted, size } from "@reshard/units";
-import { type KeyspaceView, useKeyspaces, useMap, useStats, useUnfinished } from "../api/queries.ts";
+import { useKeyspaces, useMap, useStats, useUnfinished } from "../api.ts";
 import { MOVE_COLUMNS } from "../moves/list.tsx";
 import { Card, Empty, Figure } from "../parts/basics.tsx";
 import { Loaded } from "../parts/notices.tsx";

@@ -2,7 +2,7 @@ import type { MoveEvent, MoveView, Progress, Verification } from "@reshard/contr
 import { copiedShare, count, duration, size } from "@reshard/units";
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { useEvents } from "../api/queries.ts";
+import { useEvents } from "../api.ts";
 import { Bar, Card, Empty } from "../parts/basics.tsx";
 import { Loaded } from "../parts/notices.tsx";
 import { type Column, Table } from "../parts/table.tsx";

@@ -1,5 +1,5 @@
 import type { MoveOutline } from "@reshard/contract";
-import { useList } from "../api/queries.ts";
+import { useMoves } from "../api.ts";
 import { State } from "../parts/basics.tsx";
 import { Listing } from "../parts/listing.tsx";
 import type { Column } from "../parts/table.tsx";
@@ -21,8 +21,6 @@ export const MOVE_COLUMNS: Column<MoveOutline>[] = [
   { head: "Write pause", class: "number", cell: ({ pauseMs }) => pauseText(pauseMs) },
   { head: "Started", class: "number", cell: ({ createdAt }) => timeText(createdAt) },
 ];
-
-const useMoves = (state: string, page: number) => useList("moves", state, page);
 
 export const MoveList = () => (
   <Listing<MoveOutline> title="Moves" useRows={useMoves} columns={MOVE_COLUMNS}>

@@ -1,11 +1,11 @@
-import { useMove } from "../api/queries.ts";
+import { useMove } from "../api.ts";
 import { Actions } from "../parts/actions.tsx";
 import { State } from "../parts/basics.tsx";
 import { Loaded } from "../parts/notices.tsx";
 import { Plots } from "../parts/plots.tsx";
 import { shardsText, timeText } from "../parts/text.ts";
+import { moveQuestions } from "../questions.ts";
 import { MoveDetails } from "./details.tsx";
-import { moveOffers } from "./offers.ts";
 
 export function MovePage({ id }: { id: string }) {
   const query = useMove(id);
@@ -25,7 +25,13 @@ export function MovePage({ id }: { id: string }) {
                 {move.finishedAt && ` · ended ${timeText(move.finishedAt)}`} · <code>{move.id}</code>
               </p>
             </div>
-            <Actions noun="moves" id={id} offers={moveOffers(move)} stale={query.isError} />
+            <Actions
+              noun="moves"
+              id={id}
+              verbs={move.actions}
+              questions={moveQuestions(move)}
+              stale={query.isError}
+            />
           </header>
           <MoveDetails move={move}>
             <Plots noun="moves" id={id} />

@@ -1,10 +1,11 @@
+import type { PlanVerb } from "@reshard/contract";
 import { useMutation } from "@tanstack/preact-query";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { ask, type Noun, useIdentity } from "../api/queries.ts";
+import { type Noun, sendVerb, useIdentity } from "../api.ts";
+import type { Questions } from "../questions.ts";
 import { Problem } from "./notices.tsx";
-import type { Offer } from "./offer.ts";
 
-const BUTTONS: Record<Offer["verb"], [label: string, look: string]> = {
+const BUTTONS: Record<PlanVerb, [label: string, style: string]> = {
   start: ["Start", "primary"],
   resume: ["Resume", "primary"],
   cutover: ["Cut over", "primary"],
@@ -14,10 +15,18 @@ const BUTTONS: Record<Offer["verb"], [label: string, look: string]> = {
   cleanup: ["Clean up", "risky"],
 };
 
-function Question({ offer, onAnswer }: { offer: Offer; onAnswer(yes: boolean): void }) {
+function Question({
+  verb,
+  question,
+  onAnswer,
+}: {
+  verb: PlanVerb;
+  question?: string;
+  onAnswer(yes: boolean): void;
+}) {
   const dialog = useRef<HTMLDialogElement>(null);
   useEffect(() => dialog.current?.showModal(), []);
-  const [label, look] = BUTTONS[offer.verb];
+  const [label, style] = BUTTONS[verb];
   // The first button gets the focus, so a stray Enter changes nothing.
   return (
     <dialog
@@ -27,12 +36,12 @@ function Question({ offer, onAnswer }: { offer: Offer; onAnswer(yes: boolean): v
       onClose={() => onAnswer(dialog.current?.returnValue === "yes")}
     >
       <h2 id="verb">{label}?</h2>
-      <p id="question">{offer.question}</p>
+      <p id="question">{question}</p>
       <div class="buttons">
         <button type="button" onClick={() => dialog.current?.close()}>
           Go back
         </button>
-        <button type="button" class={look} onClick={() => dialog.current?.close("yes")}>
+        <button type="button" class={style} onClick={() => dialog.current?.close("yes")}>
           Yes, {label.toLowerCase()}
         </button>
       </div>
@@ -40,24 +49,23 @@ function Question({ offer, onAnswer }: { offer: Offer; onAnswer(yes: boolean): v
   );
 }
 
-export function Actions({
-  noun,
-  id,
-  offers,
-  stale,
-}: {
+interface ActionsProps {
   noun: Noun;
   id: string;
-  offers: Offer[];
+  /** What the API says is possible now. */
+  verbs: PlanVerb[];
+  questions: Questions;
   stale: boolean;
-}) {
+}
+
+export function Actions({ noun, id, verbs, questions, stale }: ActionsProps) {
   const access = useIdentity().data?.access;
-  const [asked, setAsked] = useState<Offer | null>(null);
+  const [asked, setAsked] = useState<PlanVerb | null>(null);
   const { mutate, error, isPending, variables } = useMutation({
-    mutationFn: (verb: Offer["verb"]) => ask(noun, id, verb),
+    mutationFn: (verb: PlanVerb) => sendVerb(noun, id, verb),
   });
   // A question lapses when the state no longer allows its verb.
-  const lapsed = stale || !offers.some(({ verb }) => verb === asked?.verb);
+  const lapsed = stale || !verbs.some((verb) => verb === asked);
   useEffect(() => {
     if (asked && lapsed) setAsked(null);
   }, [asked, lapsed]);
@@ -65,26 +73,27 @@ export function Actions({
   return (
     <>
       <div class="buttons" role="toolbar" aria-label="Actions">
-        {offers.map((offer) => (
+        {verbs.map((verb) => (
           <button
-            key={offer.verb}
+            key={verb}
             type="button"
-            class={BUTTONS[offer.verb][1]}
+            class={BUTTONS[verb][1]}
             disabled={stale || isPending}
-            onClick={() => (offer.question ? setAsked(offer) : mutate(offer.verb))}
+            onClick={() => (questions[verb] ? setAsked(verb) : mutate(verb))}
           >
-            {BUTTONS[offer.verb][0]}
-            {isPending && variables === offer.verb && "…"}
+            {BUTTONS[verb][0]}
+            {isPending && variables === verb && "…"}
           </button>
         ))}
       </div>
-      {error && <Problem error={error.detail} />}
+      {error && <Problem error={error} />}
       {asked && !lapsed && (
         <Question
-          offer={asked}
+          verb={asked}
+          question={questions[asked]}
           onAnswer={(yes) => {
             setAsked(null);
-            if (yes) mutate(asked.verb);
+            if (yes) mutate(asked);
           }}
         />
       )}

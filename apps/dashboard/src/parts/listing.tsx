@@ -1,7 +1,8 @@
 import type { UseQueryResult } from "@tanstack/preact-query";
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { PAGE_SIZE } from "../api/queries.ts";
+import type { StateFilter } from "../api.ts";
+import { PAGE_SIZE } from "../api.ts";
 import { Choice, Empty } from "./basics.tsx";
 import { Loaded } from "./notices.tsx";
 import { type Column, Pager, Table } from "./table.tsx";
@@ -17,7 +18,7 @@ const FILTERS = {
 
 interface ListingProps<Row> {
   title: string;
-  useRows(state: string, page: number): UseQueryResult<Row[]>;
+  useRows(state: StateFilter, page: number): UseQueryResult<Row[]>;
   columns: Column<Row>[];
   /** What to do when there is none. */
   children: ComponentChildren;

@@ -45,7 +45,7 @@ export function Loaded<T>({ query, part, children }: LoadedProps<T>) {
   const { data, error, dataUpdatedAt } = query;
   // A query that has no data forgets its error while it tries again.
   const fault = useLast(error);
-  if (data === undefined) return fault ? <Problem error={fault.detail} /> : <Empty>Loading…</Empty>;
+  if (data === undefined) return fault ? <Problem error={fault} /> : <Empty>Loading…</Empty>;
   return (
     <>
       {error && !part && (

@@ -2,7 +2,7 @@ import type { Sample } from "@reshard/contract";
 import { size } from "@reshard/units";
 import { useEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
-import { type Noun, useSamples } from "../api/queries.ts";
+import { type Noun, useSamples } from "../api.ts";
 import { Card } from "./basics.tsx";
 import { Loaded } from "./notices.tsx";
 import { rateText, timeText } from "./text.ts";

@@ -1,6 +1,6 @@
 import type { PlanSummary } from "@reshard/contract";
 import { size } from "@reshard/units";
-import { useList } from "../api/queries.ts";
+import { usePlans } from "../api.ts";
 import { State } from "../parts/basics.tsx";
 import { Listing } from "../parts/listing.tsx";
 import type { Column } from "../parts/table.tsx";
@@ -25,8 +25,6 @@ const COLUMNS: Column<PlanSummary>[] = [
   { head: "Size", class: "number", cell: ({ estimate }) => size(estimate.bytes) },
   { head: "Made", class: "number", cell: ({ createdAt }) => timeText(createdAt) },
 ];
-
-const usePlans = (state: string, page: number) => useList("plans", state, page);
 
 export const PlanList = () => (
   <Listing title="Plans" useRows={usePlans} columns={COLUMNS}>

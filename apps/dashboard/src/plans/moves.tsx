@@ -1,7 +1,7 @@
 import type { PlanView } from "@reshard/contract";
 import { size } from "@reshard/units";
 import { useState } from "preact/hooks";
-import { useMove } from "../api/queries.ts";
+import { useMove } from "../api.ts";
 import { MoveDetails } from "../moves/details.tsx";
 import { Bar, Card, Empty, State } from "../parts/basics.tsx";
 import { Loaded } from "../parts/notices.tsx";

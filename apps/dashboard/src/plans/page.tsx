@@ -1,15 +1,15 @@
 import type { PlanView } from "@reshard/contract";
 import { duration, size } from "@reshard/units";
-import { usePlan } from "../api/queries.ts";
+import { usePlan } from "../api.ts";
 import { Actions } from "../parts/actions.tsx";
 import { Figure, State } from "../parts/basics.tsx";
 import { Findings, Loaded, Problem, Waiting } from "../parts/notices.tsx";
 import { Plots } from "../parts/plots.tsx";
 import { pauseText, timeText } from "../parts/text.ts";
+import { planQuestions } from "../questions.ts";
 import { BeforeAndAfter } from "./forecast.tsx";
 import { planTitle } from "./list.tsx";
 import { PlanMoves } from "./moves.tsx";
-import { planOffers } from "./offers.ts";
 
 const WAITS: Partial<Record<PlanView["state"], string>> = {
   proposed: "an operator to start it. Nothing has moved",
@@ -100,7 +100,13 @@ export function PlanPage({ id }: { id: string }) {
                 {plan.finishedAt && ` · ended ${timeText(plan.finishedAt)}`} · <code>{plan.id}</code>
               </p>
             </div>
-            <Actions noun="plans" id={id} offers={planOffers(plan)} stale={query.isError} />
+            <Actions
+              noun="plans"
+              id={id}
+              verbs={plan.actions}
+              questions={planQuestions(plan)}
+              stale={query.isError}
+            />
           </header>
           <Notices plan={plan} />
           <Figures plan={plan} />

@@ -3,7 +3,7 @@ import type { Socket } from "node:net";
 import { maxFindings } from "@reshard/contract";
 import { driverError, isUnavailable } from "@reshard/postgres";
 import type { ErrorCode } from "@reshard/shardmap";
-import { ReshardError, traitsOfCode } from "@reshard/shardmap";
+import { finding, ReshardError, traitsOfCode } from "@reshard/shardmap";
 import type { FastifyBaseLogger, FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import type { z } from "zod";
 
@@ -77,12 +77,15 @@ function invalidRequest({ validation = [], validationContext }: FastifyError): R
     .map(({ instancePath, message, params }) => {
       const field = instancePath.slice(1).replaceAll("/", ".");
       const text = `${message}${closestBranch((params.errors ?? []) as z.core.$ZodIssue[][])}`.slice(0, 300);
-      return field ? `${field}: ${text}` : text;
+      return finding("invalid-request", field, text);
     });
   const part = { body: "body", querystring: "query string", params: "path", headers: "headers" }[
     validationContext ?? "body"
   ];
-  return new ReshardError("invalid-request", `Invalid ${part}. ${faults.join("; ")}`);
+  const summary = faults
+    .map(({ object, message }) => (object ? `${object}: ${message}` : message))
+    .join("; ");
+  return new ReshardError("invalid-request", `Invalid ${part}. ${summary}`, undefined, { findings: faults });
 }
 
 /** A union's own message does not say which field broke it. */
