@@ -20,6 +20,13 @@ CREATE UNLOGGED TABLE "reshard_control"."operations" (
 --> statement-breakpoint
 ALTER TABLE "reshard_control"."migration_runs" DROP COLUMN "runner";--> statement-breakpoint
 ALTER TABLE "reshard_control"."migration_runs" DROP COLUMN "lease_until";--> statement-breakpoint
+CREATE UNLOGGED TABLE "reshard_control"."survey" (
+	"single" boolean PRIMARY KEY DEFAULT true NOT NULL,
+	"wanted_at" timestamp with time zone NOT NULL,
+	"surveyed_at" timestamp with time zone,
+	"figures" json
+);
+--> statement-breakpoint
 ALTER TABLE "reshard_control"."idempotency_keys" ADD COLUMN "lease_key" bigint;--> statement-breakpoint
 ALTER TABLE "reshard_control"."plans" DROP COLUMN "runner", DROP COLUMN "runner_until";--> statement-breakpoint
 ALTER TABLE "reshard_control"."stats" DROP COLUMN "tried_at";--> statement-breakpoint

@@ -1,31 +1,28 @@
 import { driverError } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
 import type { Logger } from "pino";
-import { Audit } from "./audit/index.ts";
-import { Balancers } from "./balancers/index.ts";
-import type { Changes } from "./changes.ts";
-import { Database } from "./database.ts";
-import { Feeds } from "./feeds.ts";
-import { Holds } from "./holds/index.ts";
-import { Homes } from "./homes.ts";
-import { IdempotencyKeys } from "./idempotency.ts";
-import { Keyspaces } from "./keyspaces.ts";
+import { Database, Store } from "./database.ts";
 import { Locks } from "./locks.ts";
-import { Migrations } from "./migrations.ts";
-import { Moves } from "./moves.ts";
-import { Nodes } from "./nodes.ts";
+import { Moves } from "./moves/index.ts";
+import { Overview } from "./moves/overview.ts";
+import { Rates } from "./moves/rates.ts";
+import { Recovery } from "./moves/recovery.ts";
+import { Feeds } from "./moves/reference-streams.ts";
 import { Operations } from "./operations/index.ts";
 import { Leases } from "./operations/leases.ts";
-import { Overview } from "./overview.ts";
-import { Plans } from "./plans/index.ts";
 import { type QueueOptions, WakeQueue } from "./queue.ts";
-import { Rates } from "./rates.ts";
-import { Recovery } from "./recovery.ts";
 import { Secrets } from "./secrets.ts";
-import { Sidecars } from "./sidecars/index.ts";
-import { Stats } from "./stats/index.ts";
-import { Surveys } from "./surveys.ts";
-import { Webhooks } from "./webhooks/index.ts";
+import { Audit } from "./stores/audit.ts";
+import { Balancers } from "./stores/balancers.ts";
+import { Holds } from "./stores/holds.ts";
+import { IdempotencyKeys } from "./stores/idempotency.ts";
+import { Homes, Keyspaces } from "./stores/keyspaces.ts";
+import { Migrations } from "./stores/migrations.ts";
+import { Nodes } from "./stores/nodes.ts";
+import { Plans } from "./stores/plans.ts";
+import { Sidecars } from "./stores/sidecars.ts";
+import { Stats, Surveys } from "./stores/stats.ts";
+import { Webhooks } from "./stores/webhooks.ts";
 
 export interface ControlSettings {
   databaseUrl: string;
@@ -33,58 +30,37 @@ export interface ControlSettings {
   redisUrl?: string | undefined;
 }
 
-export class Control {
-  readonly nodes: Nodes;
-  readonly keyspaces: Keyspaces;
-  readonly moves: Moves;
-  readonly feeds: Feeds;
-  readonly homes: Homes;
-  readonly recovery: Recovery;
-  readonly idempotencyKeys: IdempotencyKeys;
-  readonly plans: Plans;
-  readonly rates: Rates;
-  readonly stats: Stats;
-  readonly surveys: Surveys;
-  readonly balancers: Balancers;
-  readonly holds: Holds;
-  readonly sidecars: Sidecars;
-  readonly webhooks: Webhooks;
-  readonly migrations: Migrations;
-  readonly audit: Audit;
-  readonly overview: Overview;
-  readonly locks: Locks;
-  readonly operations: Operations;
-  readonly leases: Leases;
-  readonly changes: Changes;
+/** The control database: a store for each of its parts, and the locks, leases, notifications and queue built on it. */
+export class Control extends Store {
+  readonly nodes = new Nodes(this.db);
+  readonly keyspaces = new Keyspaces(this.db);
+  readonly homes = new Homes(this.db);
+  readonly moves = new Moves(this.db);
+  readonly feeds = new Feeds(this.db);
+  readonly recovery = new Recovery(this.db);
+  readonly overview = new Overview(this.db);
+  readonly plans = new Plans(this.db);
+  readonly rates = new Rates(this.moves, this.plans);
+  readonly stats = new Stats(this.db);
+  readonly surveys = new Surveys(this.db);
+  readonly balancers = new Balancers(this.db);
+  readonly holds = new Holds(this.db);
+  readonly sidecars = new Sidecars(this.db);
+  readonly webhooks = new Webhooks(this.db);
+  readonly migrations = new Migrations(this.db);
+  readonly audit = new Audit(this.db);
+  readonly idempotencyKeys = new IdempotencyKeys(this.db);
+
+  readonly operations = new Operations(this.db);
+  readonly leases = new Leases(this.db);
+  readonly locks = new Locks(this.db);
+  readonly changes = this.db.changes;
   /** Joins the queue, as each runner does. */
   readonly openQueue: (options: QueueOptions, log: Logger) => Promise<WakeQueue>;
-  readonly #db: Database;
 
-  constructor(db: Database, secrets: Secrets, queue: { fleet: string; redisUrl: string | undefined }) {
-    this.#db = db;
-    this.changes = db.changes;
+  constructor(db: Database, queue: { fleet: string; redisUrl: string | undefined }) {
+    super(db);
     this.openQueue = (options, log) => WakeQueue.open({ db, ...queue }, options, log);
-    this.operations = new Operations(db, secrets);
-    this.leases = new Leases(db);
-    this.locks = new Locks(db);
-    this.nodes = new Nodes(db, secrets);
-    this.keyspaces = new Keyspaces(db);
-    this.moves = new Moves(db);
-    this.feeds = new Feeds(db);
-    this.homes = new Homes(db);
-    this.recovery = new Recovery(db);
-    this.plans = new Plans(db);
-    this.rates = new Rates(this.moves, this.plans);
-    this.stats = new Stats(db);
-    this.surveys = new Surveys(db);
-    this.balancers = new Balancers(db);
-    this.holds = new Holds(db);
-    this.sidecars = new Sidecars(db);
-    this.webhooks = new Webhooks(db, secrets);
-    this.migrations = new Migrations(db);
-    this.audit = new Audit(db);
-    this.overview = new Overview(db);
-    this.idempotencyKeys = new IdempotencyKeys(db, secrets);
   }
 
   nodeAddress(name: string): Promise<{ name: string; url: string }> {
@@ -103,23 +79,22 @@ export class Control {
   }
 
   async ping(): Promise<void> {
-    await this.#db.pool.query("select");
+    await this.db.pool.query("select");
   }
 
   close(): Promise<void> {
-    return this.#db.close();
+    return this.db.close();
   }
 }
 
 /** Migrates the control database. Safe when many processes start at once. */
 export async function openControl(settings: ControlSettings): Promise<Control> {
-  const secrets = new Secrets(settings.secretKey);
-  const db = new Database(settings.databaseUrl);
+  const db = new Database(settings.databaseUrl, new Secrets(settings.secretKey));
   try {
     const fleet = await db.migrate();
     // With a wrong key this process would take moves only to fail them.
-    await new Nodes(db, secrets).addresses();
-    return new Control(db, secrets, { fleet, redisUrl: settings.redisUrl });
+    await new Nodes(db).addresses();
+    return new Control(db, { fleet, redisUrl: settings.redisUrl });
   } catch (error) {
     await db.close();
     if (error instanceof ReshardError) throw error;

@@ -1,13 +1,15 @@
 import { fileURLToPath } from "node:url";
 import { configOf } from "@reshard/postgres";
-import { ReshardError } from "@reshard/shardmap";
-import { type AnyColumn, type SQL, sql } from "drizzle-orm";
+import { type ErrorCode, ReshardError } from "@reshard/shardmap";
+import { type AnyColumn, eq, type SQL, sql } from "drizzle-orm";
 import { drizzle, type NodePgDatabase } from "drizzle-orm/node-postgres";
 import { migrate } from "drizzle-orm/node-postgres/migrator";
 import pg from "pg";
+import { z } from "zod";
 import { Changes } from "./changes.ts";
 import { control } from "./schema/columns.ts";
-import { fleet } from "./schema/nodes.ts";
+import { fleet } from "./schema/fleet.ts";
+import type { Secrets } from "./secrets.ts";
 import { Session } from "./session.ts";
 
 export type Sql = NodePgDatabase;
@@ -76,6 +78,7 @@ export async function inTransaction<T>(
   }
 }
 
+export const now = sql`clock_timestamp()`;
 export const fromNow = (ms: number | SQL): SQL => sql`clock_timestamp() + ${ms} * interval '1 ms'`;
 
 /** 0 if the time has passed, or is null. */
@@ -98,6 +101,7 @@ const RECONNECT_MS = 250;
 
 export class Database {
   readonly url: string;
+  readonly secrets: Secrets;
   readonly pool: pg.Pool;
   /** For the writes of leases' holders, so that no flood of requests delays a renewal or the map after a cutover. */
   readonly leasePool: pg.Pool;
@@ -106,8 +110,9 @@ export class Database {
   #session: Session;
   #closed = false;
 
-  constructor(url: string) {
+  constructor(url: string, secrets: Secrets) {
     this.url = url;
+    this.secrets = secrets;
     this.pool = openPool(url, "control");
     this.leasePool = openPool(url, "lease");
     this.sql = drizzle(this.pool);
@@ -173,6 +178,25 @@ export class Database {
       return only(await db.select().from(fleet)).id;
     });
   }
+}
+
+/** The queries on one table, or on a few that belong together. */
+export abstract class Store {
+  protected readonly db: Database;
+
+  constructor(db: Database) {
+    this.db = db;
+  }
+}
+
+/** Text that is no UUID matches nothing, where PostgreSQL would refuse it. */
+export const withId = (table: { id: AnyColumn }, id: string): SQL =>
+  z.guid().safeParse(id).success ? eq(table.id, id) : sql`false`;
+
+/** The first row, or a refusal with the code's usual remedy. */
+export function found<T>([row]: T[], code: ErrorCode, message: string): T {
+  if (row === undefined) throw new ReshardError(code, message);
+  return row;
 }
 
 export function only<T>([row]: T[]): T {

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { settingsIn } from "@reshard/contract";
-import { type Balancer, type Control, type LookOutcome, withdrawPlan } from "@reshard/control";
+import { type Balancer, type CheckOutcome, type Control, withdrawPlan } from "@reshard/control";
 import { messageOf } from "@reshard/postgres";
 import { deliberate, describeWindow, isWithin, ReshardError } from "@reshard/shardmap";
 import { isSettled, startPlan } from "../plans/commands.ts";
@@ -24,7 +24,7 @@ export async function runBalancer(subject: string, { control, signal }: Operatio
 }
 
 /** One look at a keyspace, which may propose a plan or start one. */
-async function look(control: Control, balancer: Balancer, signal: AbortSignal): Promise<LookOutcome> {
+async function look(control: Control, balancer: Balancer, signal: AbortSignal): Promise<CheckOutcome> {
   const { keyspace } = balancer;
   const settings = settingsIn(balancer);
   const busy = await findBusy(control, keyspace);

@@ -5,10 +5,9 @@ import type { ErrorCode } from "@reshard/shardmap";
 import { type Finding, ReshardError } from "@reshard/shardmap";
 import { and, eq, gt, isNull, not, or, sql } from "drizzle-orm";
 import { notification } from "../changes.ts";
-import { type Database, fromNow } from "../database.ts";
+import { fromNow, Store } from "../database.ts";
 import { isHeld, Lease, type Pending } from "../lease.ts";
 import { operations } from "../schema/operations.ts";
-import type { Secrets } from "../secrets.ts";
 import { isAlive } from "../session.ts";
 import type { RequestKind, Requests } from "./requests.ts";
 
@@ -30,19 +29,12 @@ const untaken = and(isNull(operations.leaseKey), isAlive(operations.caller));
  * Work that a caller asks a runner for, and waits for. Each runs at most once and only while its caller lives, as it
  * may not be safe to repeat: the caller decides whether to ask again.
  */
-export class Operations {
+export class Operations extends Store {
   /**
    * Set by this process's runner, which then gets the requests made here. That saves a trip through the queue, and
    * keeps slow checks out of separate workers, whose cutovers they would delay.
    */
   startHere: ((id: string) => void) | undefined;
-  readonly #db: Database;
-  readonly #secrets: Secrets;
-
-  constructor(db: Database, secrets: Secrets) {
-    this.#db = db;
-    this.#secrets = secrets;
-  }
 
   /** Returns the handler's result or throws its error. When `signal` aborts, so does the handler's. */
   async request<Kind extends RequestKind>(
@@ -50,7 +42,7 @@ export class Operations {
     input: Requests[Kind]["input"],
     signal?: AbortSignal,
   ): Promise<Requests[Kind]["result"]> {
-    const { session, changes, sql: db } = this.#db;
+    const { session, changes, sql: db } = this.db;
     const id = randomUUID();
     const over = AbortSignal.any([session.lost, signal ?? []].flat());
     using watch = changes.watch(["operations"], id);
@@ -77,21 +69,21 @@ export class Operations {
   }
 
   async pending(): Promise<Pending[]> {
-    const rows = await this.#db.sql.select({ subject: operations.id }).from(operations).where(untaken);
+    const rows = await this.db.sql.select({ subject: operations.id }).from(operations).where(untaken);
     return rows.map(({ subject }) => ({ subject, held: false, inMs: 0 }));
   }
 
   /** Runs the request under its lease and records the outcome, unless another runner has taken it. */
   async run(id: string, handle: RequestHandler): Promise<void> {
     const mine = eq(operations.id, id);
-    using lease = await Lease.take(this.#db, {
+    using lease = await Lease.take(this.db, {
       name: `operation ${id}`,
       table: operations,
       where: () => mine,
       take: (db, lease) => db.update(operations).set(lease).where(and(mine, untaken)).returning(),
     });
     if (!lease) return;
-    using _deleted = this.#db.changes.on(["operations"], id, () => lease.renew());
+    using _deleted = this.db.changes.on(["operations"], id, () => lease.renew());
     let outcome: string;
     try {
       const { kind, input } = lease.row;
@@ -105,21 +97,21 @@ export class Operations {
 
   /** Deletes what callers that died have left. */
   async prune(): Promise<void> {
-    await this.#db.sql.delete(operations).where(not(isAlive(operations.caller)));
+    await this.db.sql.delete(operations).where(not(isAlive(operations.caller)));
   }
 
   async #isUnderWay(id: string): Promise<boolean> {
     const waiting = and(isNull(operations.leaseKey), gt(operations.createdAt, fromNow(-TAKEN_WITHIN_MS)));
     const underWay = and(eq(operations.id, id), isNull(operations.outcome), or(waiting, isHeld(operations)));
-    return (await this.#db.sql.$count(operations, underWay)) > 0;
+    return (await this.db.sql.$count(operations, underWay)) > 0;
   }
 
   #seal(id: string, value: unknown): string {
-    return this.#secrets.seal(`operation ${id}`, serialize(value).toString("base64"));
+    return this.db.secrets.seal(`operation ${id}`, serialize(value).toString("base64"));
   }
 
   #open(id: string, sealed: string): unknown {
-    return deserialize(Buffer.from(this.#secrets.open(`operation ${id}`, sealed), "base64"));
+    return deserialize(Buffer.from(this.db.secrets.open(`operation ${id}`, sealed), "base64"));
   }
 }
 

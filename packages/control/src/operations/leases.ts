@@ -1,21 +1,15 @@
 import { and, eq, not, sql } from "drizzle-orm";
-import { type Database, fromNow, msUntil } from "../database.ts";
+import { fromNow, msUntil, Store } from "../database.ts";
 import { isHeld, Lease, noLease, type Pending } from "../lease.ts";
 import { leases } from "../schema/operations.ts";
 
 const free = sql`${not(isHeld(leases))} and ${msUntil(leases.notBefore)} = 0`;
 
 /** Keeps each background operation on a subject, such as a plan's id, to one process at a time. */
-export class Leases {
-  readonly #db: Database;
-
-  constructor(db: Database) {
-    this.#db = db;
-  }
-
+export class Leases extends Store {
   /** The subjects of this kind that are held, or were last left after a failure. */
   list(kind: string): Promise<Pending[]> {
-    return this.#db.sql
+    return this.db.sql
       .select({ subject: leases.subject, held: isHeld(leases), inMs: msUntil(leases.notBefore) })
       .from(leases)
       .where(eq(leases.kind, kind));
@@ -26,7 +20,7 @@ export class Leases {
     { kind, subject, retryMs }: { kind: string; subject: string; retryMs: number },
     use: (lost: AbortSignal) => Promise<void>,
   ): Promise<void> {
-    using lease = await Lease.take(this.#db, {
+    using lease = await Lease.take(this.db, {
       name: `${kind} ${subject}`,
       table: leases,
       where: () => and(eq(leases.kind, kind), eq(leases.subject, subject)),
@@ -44,11 +38,11 @@ export class Leases {
       await lease.write({ ...noLease, notBefore: fromNow(retryMs) }).catch(() => {});
       throw error;
     }
-    await this.#db.sql.delete(leases).where(lease.mine);
+    await this.db.sql.delete(leases).where(lease.mine);
   }
 
   /** Deletes what failed operations and dead runners have left. */
   async prune(): Promise<void> {
-    await this.#db.sql.delete(leases).where(free);
+    await this.db.sql.delete(leases).where(free);
   }
 }

@@ -17,12 +17,12 @@ import type {
   RoutingAnswer,
 } from "@reshard/contract";
 import type { ChangeRequest, Inspection, InspectionRequest, RowsLayout } from "@reshard/shardmap";
-import type { Keyspace, Placement } from "../maps.ts";
-import type { RunRequest } from "../migrations.ts";
-import type { MoveRow } from "../move-rows.ts";
-import type { Node } from "../nodes.ts";
-import type { Plan } from "../plans/index.ts";
-import type { StoredStats } from "../stats/index.ts";
+import type { MoveRow } from "../moves/rows.ts";
+import type { Keyspace, Placement } from "../stores/maps.ts";
+import type { RunRequest } from "../stores/migrations.ts";
+import type { Node } from "../stores/nodes.ts";
+import type { Plan } from "../stores/plans.ts";
+import type { StoredStats } from "../stores/stats.ts";
 
 /**
  * The operations that the orchestrator may request, with what each takes and gives. The worker's `requestHandlers`

@@ -15,7 +15,7 @@ import type {
 import { sql } from "drizzle-orm";
 import { boolean, doublePrecision, index, integer, primaryKey, text, uuid } from "drizzle-orm/pg-core";
 import { control, json, lease, serial, time } from "./columns.ts";
-import { keyspaces } from "./keyspaces.ts";
+import { keyspace, keyspaces } from "./fleet.ts";
 
 export const move = () =>
   uuid("move")
@@ -101,3 +101,38 @@ export const events = control.table(
   },
   (table) => [primaryKey({ columns: [table.move, table.id] })],
 );
+
+export const holds = control.table("holds", {
+  id: text("id").primaryKey(),
+  /** null holds every keyspace. */
+  keyspace: text("keyspace"),
+  reason: text("reason").notNull(),
+  ttlMs: integer("ttl_ms").notNull(),
+  /** null while the hold waits for a cutover that began before it. */
+  grantedAt: time("granted_at"),
+  expiresAt: time("expires_at").notNull(),
+});
+
+export const sidecars = control.table("sidecars", {
+  id: uuid("id").primaryKey(),
+  name: text("name").notNull(),
+  keyspace: keyspace(),
+  version: integer("version").notNull(),
+  /** The pauses for which it holds its clients. */
+  paused: uuid("paused").array().notNull(),
+  problem: text("problem"),
+  graceMs: integer("grace_ms").notNull(),
+  /** Cutovers need its consent. */
+  awaited: boolean("awaited").notNull(),
+  seenAt: time("seen_at").notNull(),
+  healthyAt: time("healthy_at").notNull(),
+});
+
+/** One cutover try's request to the sidecars. */
+export const pauses = control.table("pauses", {
+  move: move().primaryKey(),
+  id: uuid("id").notNull(),
+  expiresAt: time("expires_at").notNull(),
+  /** The try may pass its commit point, so the pause lasts for as long as the move is in doubt. */
+  committing: boolean("committing").notNull(),
+});

@@ -1,7 +1,10 @@
-import { bigint, primaryKey, text, uuid } from "drizzle-orm/pg-core";
-import { control, lease, time } from "./columns.ts";
+import type { MoveError, RunOptions, RunProgress, RunState } from "@reshard/contract";
+import { sql } from "drizzle-orm";
+import { bigint, boolean, primaryKey, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
+import { control, json, lease, time } from "./columns.ts";
+import { keyspace } from "./fleet.ts";
 
-// Both tables are UNLOGGED, which drizzle cannot say: their rows mean nothing once the sessions behind them have ended.
+// `operations` and `leases` are UNLOGGED, which drizzle cannot say: their rows mean nothing once the sessions behind them have ended.
 
 /** Operations that a caller has requested and is waiting for. */
 export const operations = control.table("operations", {
@@ -28,3 +31,25 @@ export const leases = control.table(
   },
   (table) => [primaryKey({ columns: [table.kind, table.subject] })],
 );
+
+/** What was asked for. What a shard has is recorded in the shard. */
+export const migrationRuns = control.table(
+  "migration_runs",
+  {
+    id: uuid("id").primaryKey(),
+    keyspace: keyspace(),
+    /** Emptied when the run ends. */
+    files: json<{ name: string; sql: string }[]>("files").notNull(),
+    options: json<RunOptions>("options").notNull(),
+    state: text("state").$type<RunState>().notNull().default("queued"),
+    progress: json<RunProgress>("progress"),
+    error: json<MoveError>("error"),
+    cancelRequested: boolean("cancel_requested").notNull().default(false),
+    createdAt: time("created_at").notNull().defaultNow(),
+    finishedAt: time("finished_at"),
+  },
+  (table) => [uniqueIndex("one_migration_run").on(table.keyspace).where(sql`finished_at is null`)],
+);
+
+/** The keyspaces that are being made. Only these may find their own files' work on the nodes. */
+export const creations = control.table("creations", { keyspace: text("keyspace").primaryKey() });

@@ -12,8 +12,7 @@ import { sql } from "drizzle-orm";
 import { index, integer, primaryKey, text, uuid } from "drizzle-orm/pg-core";
 import type { z } from "zod";
 import { control, json, time } from "./columns.ts";
-import { keyspace } from "./keyspaces.ts";
-import { nodes } from "./nodes.ts";
+import { keyspace, nodes } from "./fleet.ts";
 
 export const plans = control.table(
   "plans",
@@ -65,4 +64,21 @@ export const reservations = control.table(
     createdAt: time("created_at").notNull().defaultNow(),
   },
   (table) => [primaryKey({ columns: [table.node, table.plan] })],
+);
+
+export const balancers = control.table(
+  "balancers",
+  {
+    keyspace: keyspace(),
+    /** The request that set it, parsed. */
+    settings: json<object>("settings").notNull(),
+    revision: integer("revision").notNull().default(0),
+    streak: integer("streak").notNull().default(0),
+    note: text("note"),
+    /** Its latest plan. */
+    plan: uuid("plan"),
+    lookedAt: time("looked_at"),
+    nextLookAt: time("next_look_at").notNull().defaultNow(),
+  },
+  (table) => [primaryKey({ columns: [table.keyspace] })],
 );

@@ -1,8 +1,8 @@
-import type { Baseline } from "@reshard/units";
+import type { Layout } from "@reshard/shardmap";
+import type { Baseline, Figures, TenantFigures } from "@reshard/units";
 import { boolean, primaryKey } from "drizzle-orm/pg-core";
-import type { Measurement } from "../stats/figures.ts";
 import { control, json, time } from "./columns.ts";
-import { keyspace } from "./keyspaces.ts";
+import { keyspace } from "./fleet.ts";
 
 /** The latest measurement of each keyspace. */
 export const stats = control.table(
@@ -37,3 +37,22 @@ export const survey = control.table("survey", {
   surveyedAt: time("surveyed_at"),
   figures: json<Survey>("figures"),
 });
+
+export interface ShardFigures extends Figures {
+  id: number;
+  node: string;
+  /** `earlier`: a move, a reset or a fault spoiled this window, so the last good rates stand. */
+  rates: "current" | "earlier" | "unknown";
+}
+
+export interface Measurement {
+  layout: Layout["kind"];
+  version: number;
+  generation: number;
+  windowSeconds: number;
+  /** In the order of the shards. */
+  shards: ShardFigures[];
+  biggest: TenantFigures[];
+  busiest: TenantFigures[];
+  faults: { node: string; message: string }[];
+}
