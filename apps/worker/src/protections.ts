@@ -2,9 +2,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Move } from "@reshard/contract";
 import { type Closable, type Control, follow, sharing } from "@reshard/control";
 import {
-  afterCutover,
   type Direction,
   dropOverfullSlots,
+  findAbandonedAttempt,
+  hasJustGiven,
   hasSwitched,
   isInstalled,
   moveNames,
@@ -129,28 +130,14 @@ async function boundWal({ id, options }: KnownMove, node: NodeAddress, report: R
 
 async function relieve(move: KnownMove, node: NodeAddress, report: Report): Promise<void> {
   if (move.held) return;
+  // It may be only this process that cannot reach the control database, so the node is asked whether a worker lives.
   const attempt =
-    move.held === null ? await withClient(node, (client) => findAbandoned(client, move)) : move.attempt;
+    move.held === null
+      ? await withClient(node, (client) => findAbandonedAttempt(client, move.id))
+      : move.attempt;
   if (attempt === undefined) return;
   for (const table of await relieveNode(node, { id: move.id, attempt }))
     report("schema-changed", `${table} on ${node.name} has lost its key, and will be copied again`);
-}
-
-/**
- * The move's latest attempt on this node, unless that shows signs of life. It may be only this process that cannot
- * reach the control database. A worker polls each of its nodes several times a second, on its `watch` session.
- */
-async function findAbandoned(client: Queryable, { id }: KnownMove): Promise<number | undefined> {
-  if (!(await isInstalled(client))) return undefined;
-  const [found] = await rows<{ attempt: number }>(
-    client,
-    `select attempt from reshard.attempts where move = $1 and not exists (
-       select from pg_stat_activity
-       where datname = current_database() and starts_with(application_name, $2)
-         and case when application_name like '% watch' then state_change else backend_start end > now() - interval '5 s')`,
-    [id, `${moveNames(id).prefix} `],
-  );
-  return found?.attempt;
 }
 
 /**
@@ -162,7 +149,7 @@ async function endTry(move: KnownMove, node: NodeAddress, report: Report): Promi
   const [direction, other]: [Direction, NodeAddress] =
     node.name === move.source.name ? ["forward", move.target] : ["backward", move.source];
   const given = await withClient(node, async (client) => {
-    const attempt = await findAbandoned(client, move);
+    const attempt = await findAbandonedAttempt(client, move.id);
     if (attempt === undefined) return undefined;
     await upgradeNode(client);
     const callOff = "select reshard.call_off_try($1, $2) as restored";
@@ -175,11 +162,4 @@ async function endTry(move: KnownMove, node: NodeAddress, report: Report): Promi
   // if it has seen a later, as it has if a promoted standby lacked the commit point and the move went on there.
   if (await recoverOnNodes(given, node, other, direction, AbortSignal.timeout(OPEN_WITHIN_MS)))
     report("settled", `the shards were opened on ${other.name} while the control database was unavailable`);
-}
-
-/** Whether the cutover in `direction` has committed on this node, and nothing has happened to the shards since. */
-async function hasJustGiven(client: Queryable, move: KnownMove, direction: Direction): Promise<boolean> {
-  const [shard] = afterCutover(move.shards, direction);
-  const sql = "select from reshard.ownership where keyspace = $1 and shard = $2 and epoch = $3 and not owned";
-  return shard !== undefined && (await rows(client, sql, [move.keyspace, shard.id, shard.epoch])).length > 0;
 }

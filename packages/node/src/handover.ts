@@ -73,3 +73,14 @@ export function openShardsSql(
   const values = [move.id, move.attempt, move.keyspace, epochsAfter(move, direction), targetName, carried];
   return `select reshard.open_shards(${values.map(literal).join(", ")}) as opened`;
 }
+
+/** Whether the cutover in `direction` has committed on this node, and nothing has happened to the shards since. */
+export async function hasJustGiven(
+  client: Queryable,
+  move: MoveIdentity,
+  direction: Direction,
+): Promise<boolean> {
+  const [shard] = afterCutover(move.shards, direction);
+  const sql = "select from reshard.ownership where keyspace = $1 and shard = $2 and epoch = $3 and not owned";
+  return shard !== undefined && (await rows(client, sql, [move.keyspace, shard.id, shard.epoch])).length > 0;
+}

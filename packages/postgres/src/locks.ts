@@ -99,17 +99,6 @@ export function findHolders(client: Queryable, condition: string): Promise<Holde
   );
 }
 
-/** The snapshots that cannot see the shards' ownership rows. */
-export function findOlderSnapshots(client: Queryable, keyspace: string, shards: number[]): Promise<Holder[]> {
-  return rows(
-    client,
-    `select pid || ' ' || backend_xmin as id, pid from pg_stat_activity
-     where datname = current_database() and usesysid is not null and pid <> pg_backend_pid()
-       and age(backend_xmin) >= (select min(age(xmin)) from reshard.ownership where keyspace = $1 and shard = any($2))`,
-    [keyspace, shards],
-  );
-}
-
 /** Waits until none is left of those that the first look finds. */
 export async function outlast(
   look: () => Promise<Holder[]>,

@@ -1,9 +1,10 @@
-import type { Membership, NodeOwnership, Ownership } from "@reshard/node";
+import type { Client, Membership, NodeOwnership, Ownership } from "@reshard/node";
 import {
   adoptShards,
   forgetShards,
   isInstalled,
   onNode,
+  readEveryNode,
   readMemberships,
   readOwnership,
   recordShardCount,
@@ -40,14 +41,9 @@ interface NodeSchemas {
 type FoundSchema = Awaited<ReturnType<typeof findSchemas>>[number];
 
 function readNodes(nodes: NodeAddress[], names: string[]): Promise<NodeSchemas[]> {
-  const read = (node: NodeAddress) =>
-    onNode(node, async (client) => ({
-      node,
-      schemas: new Map((await findSchemas(client, names)).map((schema) => [schema.name, schema])),
-      ownership: await readOwnership(client),
-      memberships: await readMemberships(client),
-    }));
-  return Promise.all(nodes.map(read));
+  const schemas = async (client: Client) =>
+    new Map((await findSchemas(client, names)).map((schema) => [schema.name, schema]));
+  return readEveryNode(nodes, { schemas, ownership: readOwnership, memberships: readMemberships });
 }
 
 async function plan(keyspace: SchemasKeyspace, request: RegistrationRequest): Promise<Adoption> {

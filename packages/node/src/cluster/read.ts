@@ -1,11 +1,11 @@
 import { type NodeAddress, transaction } from "@reshard/postgres";
 import { type Finding, ReshardError } from "@reshard/shardmap";
-import { type Client, type VisitOptions, visit } from "../on-node.ts";
+import { type Client, ifUnreachable, type VisitOptions, visit } from "../on-node.ts";
 
 /** What to read on each node, by the name that it gets in the reading: `{ ownership: readOwnership }`. */
 type Parts = Record<string, (client: Client, node: NodeAddress) => Promise<unknown>>;
 
-export type NodeReading<P extends Parts> = { node: NodeAddress } & {
+type NodeReading<P extends Parts> = { node: NodeAddress } & {
   [Name in keyof P]: Awaited<ReturnType<P[Name]>>;
 };
 
@@ -18,14 +18,14 @@ export function toFinding({ node, error: { code, message, hint } }: NodeFailure)
   return { code, object: node.name, message, hint };
 }
 
-export interface ClusterReading<P extends Parts> {
+interface ClusterReading<P extends Parts> {
   /** The nodes that answered, in the order in which they were given. */
   nodes: NodeReading<P>[];
   /** The others, each with the reason: no connection, no answer in time, or a statement that failed. */
   failures: NodeFailure[];
 }
 
-export interface ReadOptions extends VisitOptions {
+interface ReadOptions extends VisitOptions {
   /** Read each node's parts in one snapshot, at the cost of two more statements. */
   snapshot?: boolean;
 }
@@ -50,8 +50,23 @@ export async function readCluster<P extends Parts>(
   };
 }
 
-/** One node's share of `readCluster`, for a caller that cannot do without the node. It rejects if the node fails. */
-export function readNode<P extends Parts>(
+/**
+ * `readCluster` for a caller that cannot go on without the nodes: it rejects as soon as one fails. If `needed` is given,
+ * a node that is not in it is left out when it cannot be reached.
+ */
+export async function readEveryNode<P extends Parts>(
+  addresses: NodeAddress[],
+  parts: P,
+  needed?: Set<string | undefined>,
+): Promise<NodeReading<P>[]> {
+  const readings = addresses.map((node) => {
+    const reading = readNode(node, parts);
+    return needed && !needed.has(node.name) ? reading.catch(ifUnreachable(undefined)) : reading;
+  });
+  return (await Promise.all(readings)).filter((reading) => reading !== undefined);
+}
+
+function readNode<P extends Parts>(
   node: NodeAddress,
   parts: P,
   { snapshot, ...options }: ReadOptions = {},

@@ -1,5 +1,5 @@
 // `reshard.attempts`: the latest attempt at each move. Every transaction of a worker locks and checks its row.
-import { literal, type Queryable, transientCause } from "@reshard/postgres";
+import { literal, type Queryable, rows, transientCause } from "@reshard/postgres";
 import { type MoveIdentity, moveNames } from "../names.ts";
 import { isInstalled } from "../schema/format.ts";
 
@@ -59,3 +59,20 @@ export type MoveTable =
 
 export const forgetMoveSql = (move: string, tables: MoveTable[]): string =>
   tables.map((table) => `delete from reshard.${table} where move = ${literal(move)};`).join("");
+
+/**
+ * The move's latest attempt on this node, unless its worker shows signs of life: one that is alive polls
+ * each of its nodes several times a second, on its `watch` session.
+ */
+export async function findAbandonedAttempt(client: Queryable, id: string): Promise<number | undefined> {
+  if (!(await isInstalled(client))) return undefined;
+  const [found] = await rows<{ attempt: number }>(
+    client,
+    `select attempt from reshard.attempts where move = $1 and not exists (
+       select from pg_stat_activity
+       where datname = current_database() and starts_with(application_name, $2)
+         and case when application_name like '% watch' then state_change else backend_start end > now() - interval '5 s')`,
+    [id, `${moveNames(id).prefix} `],
+  );
+  return found?.attempt;
+}

@@ -1,6 +1,7 @@
 // `reshard.ownership`: the owner and epoch of each shard that the node has heard of. `reshard.counts`: their number.
 import {
   findSchemas,
+  type Holder,
   ident,
   literal,
   lockBriefly,
@@ -219,4 +220,15 @@ export async function takesPart(client: Queryable, keyspace: string): Promise<bo
   const sql = `select from reshard.streams where feeds = $1 union all select from reshard.copies where keyspace = $1
     union all select from reshard.ownership where keyspace = $1 and owned limit 1`;
   return (await rows(client, sql, [keyspace])).length > 0;
+}
+
+/** The snapshots that cannot see the shards' ownership rows. */
+export function findOlderSnapshots(client: Queryable, keyspace: string, shards: number[]): Promise<Holder[]> {
+  return rows(
+    client,
+    `select pid || ' ' || backend_xmin as id, pid from pg_stat_activity
+     where datname = current_database() and usesysid is not null and pid <> pg_backend_pid()
+       and age(backend_xmin) >= (select min(age(xmin)) from reshard.ownership where keyspace = $1 and shard = any($2))`,
+    [keyspace, shards],
+  );
 }

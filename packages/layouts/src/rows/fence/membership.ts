@@ -1,18 +1,10 @@
 import type { Founding } from "@reshard/node";
-import {
-  ifUnreachable,
-  isInstalled,
-  readMembership,
-  readMemberships,
-  recordMemberSql,
-  recordOwner,
-} from "@reshard/node";
-import type { NodeAddress, Queryable } from "@reshard/postgres";
+import { isInstalled, readMembership, readMemberships, recordMemberSql, recordOwner } from "@reshard/node";
+import type { Queryable } from "@reshard/postgres";
 import { ident, literal, lockBriefly, RELATIONS, rows } from "@reshard/postgres";
 import type { ShardMap } from "@reshard/shardmap";
 import { refuse } from "@reshard/shardmap";
 import { findDependents, forgetKeyspace, OWNS_POLICY } from "../../keyspace-records.ts";
-import type { Fleet } from "../../layout.ts";
 import type { ClassedTable } from "../tables/classes.ts";
 import { byOid, isRoot, isSharded, labelOf } from "../tables/classes.ts";
 import { dropRulesSql, ruleSql, ruleTemplate } from "../tables/rule.ts";
@@ -41,21 +33,6 @@ export async function recordOwners(
 ) {
   for (const [owner, own] of Map.groupBy(shards, ({ node }) => node))
     await recordOwner(client, keyspace, own, { owner, owned: owner === ownedBy });
-}
-
-/**
- * Calls `read` for every registered node, as only a node knows whether it has the keyspace's tables. One that cannot be
- * reached is skipped unless it is in `needed`: it has no shards, and catches up before it gets any.
- */
-export async function readAllNodes<T>(
-  fleet: Fleet,
-  needed: Set<string | undefined>,
-  read: (node: NodeAddress) => Promise<T | undefined>,
-): Promise<T[]> {
-  const reads = (await fleet.nodes.addresses()).map((node) =>
-    needed.has(node.name) ? read(node) : read(node).catch(ifUnreachable(undefined)),
-  );
-  return (await Promise.all(reads)).filter((found) => found !== undefined);
 }
 
 /** The trees' roots before their partitions. */

@@ -1,9 +1,10 @@
-import type { Pending, Place, RowsKeyspace } from "@reshard/node";
+import type { Client, Pending, Place, RowsKeyspace } from "@reshard/node";
 import {
   applyMigrations,
   canaryFirst,
   inStages,
   onNode,
+  readEveryNode,
   readMembership,
   readMemberships,
   readUnownedCopies,
@@ -14,7 +15,6 @@ import type { ShardMap } from "@reshard/shardmap";
 import { ReshardError, refuse } from "@reshard/shardmap";
 import { ownershipMismatch, schemaInUse } from "../../keyspace-records.ts";
 import type { Creation, Fleet, MigrationRun, Migrations, MigrationTarget } from "../../layout.ts";
-import { readAllNodes } from "../fence/membership.ts";
 import { isRoot, labelOf } from "../tables/classes.ts";
 import { hasRows, sumRows } from "../tables/expressions.ts";
 import { checkSharding } from "../tables/fit.ts";
@@ -38,19 +38,21 @@ export function rowsMigrations(keyspace: RowsKeyspace): Migrations {
 async function findTargets({ name, layout }: RowsKeyspace, { shards }: ShardMap, fleet: Fleet) {
   const moves = await fleet.moves.unfinished(name);
   const owners = new Set([layout.home, ...shards.map(({ node }) => node)]);
-  return readAllNodes(fleet, owners.union(new Set(moves.flatMap(({ from, to }) => [from, to]))), (node) =>
-    onNode(node, async (client): Promise<MigrationTarget | undefined> => {
-      const member = await readMembership(client, name);
-      // A node whose tables a move is still making gets the migrations from that move, record included.
-      if (!member || (member.founder && member.makesTables)) {
-        if (!owners.has(node.name)) return undefined;
-        throw ownershipMismatch(`Node ${node.name} has no finished record of keyspace ${name}.`);
-      }
-      const schemas = await findLayoutSchemas(client, layout);
-      const [record, copies] = [await readRecord(client, schemas), await readUnownedCopies(client, name)];
-      return { name: node.name, node, schemas, record, holdsCopies: copies.length > 0 };
-    }),
-  );
+  const needed = owners.union(new Set(moves.flatMap(({ from, to }) => [from, to])));
+  async function target(client: Client, node: NodeAddress): Promise<MigrationTarget | undefined> {
+    const member = await readMembership(client, name);
+    // A node whose tables a move is still making gets the migrations from that move, record included.
+    if (!member || (member.founder && member.makesTables)) {
+      if (!owners.has(node.name)) return undefined;
+      throw ownershipMismatch(`Node ${node.name} has no finished record of keyspace ${name}.`);
+    }
+    const schemas = await findLayoutSchemas(client, layout);
+    const [record, copies] = [await readRecord(client, schemas), await readUnownedCopies(client, name)];
+    return { name: node.name, node, schemas, record, holdsCopies: copies.length > 0 };
+  }
+  // Only a node knows whether it has the tables. One that is not needed catches up before it gets any shards.
+  const nodes = await readEveryNode(await fleet.nodes.addresses(), { target }, needed);
+  return nodes.flatMap((node) => node.target ?? []);
 }
 
 /** One migration at a time on all nodes, as the next may rely on a new table's fence, or on reference rows. */

@@ -1,6 +1,13 @@
-import { atLength, onNode, readMemberships, readOwnership, withInstalled } from "@reshard/node";
+import {
+  atLength,
+  findOlderSnapshots,
+  onNode,
+  readMemberships,
+  readOwnership,
+  withInstalled,
+} from "@reshard/node";
 import type { NodeAddress, Queryable } from "@reshard/postgres";
-import { findOlderSnapshots, literal, lockBriefly, messageOf, outlast } from "@reshard/postgres";
+import { literal, lockBriefly, messageOf, outlast } from "@reshard/postgres";
 import type { Finding, ShardMap } from "@reshard/shardmap";
 import { ReshardError, refuse } from "@reshard/shardmap";
 import type { Adoption } from "../../layout.ts";

@@ -5,7 +5,7 @@ import type { Finding, RowsLayout } from "@reshard/shardmap";
 import { describeRouting, ReshardError, refuse, shardCount, validateLayout } from "@reshard/shardmap";
 import { ownershipMismatch } from "../../keyspace-records.ts";
 import type { Adoption, Fleet, Registration, RegistrationRequest } from "../../layout.ts";
-import { confirmRemovable, readAllNodes, removeKeyspace } from "../fence/membership.ts";
+import { confirmRemovable, removeKeyspace } from "../fence/membership.ts";
 import { checkUnfencedTables } from "../fence/unfenced.ts";
 import { checkHomeRecord } from "../references/home.ts";
 import { isTravelling, labelOf } from "../tables/classes.ts";
@@ -26,7 +26,7 @@ export function rowsRegistration(keyspace: RowsKeyspace): Registration {
 
 async function plan(requested: RowsKeyspace, request: RegistrationRequest): Promise<Adoption> {
   const { name, layout, routing } = requested;
-  const all = await Promise.all(request.nodes.map((node) => readNodeTables(node, requested)));
+  const all = await readNodeTables(request.nodes, requested);
   const holders = all.filter(({ sharding, member }) => sharding.schemas.length > 0 && !member?.founder);
   const found = request.nodesAreListed || holders.length === 0 ? all : holders;
   const recorded = found.find(({ member }) => member)?.member?.keyspace;
@@ -101,8 +101,10 @@ async function planChange(published: RowsKeyspace, wanted: RowsLayout, fleet: Fl
     ...shards.map(({ node }) => node),
     ...moves.flatMap(({ from, to }) => [from, to]),
   ]);
-  const all = await readAllNodes(fleet, needed, (node) =>
-    readNodeTables(node, { ...published, layout: wanted }, published),
+  const all = await readNodeTables(
+    await fleet.nodes.addresses(),
+    { ...published, layout: wanted },
+    { published, needed },
   );
   // The target of an unfinished first move gets its tables and fence from that move.
   const members = all.filter(({ member }) => member && !member.founder);

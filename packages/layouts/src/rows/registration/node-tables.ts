@@ -1,5 +1,5 @@
-import type { Membership, Ownership, RowsKeyspace } from "@reshard/node";
-import { onNode, readMemberships, readOwnership } from "@reshard/node";
+import type { Client, Membership, Ownership, RowsKeyspace } from "@reshard/node";
+import { readEveryNode, readMembership, readMemberships, readOwnership } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
 import { isFenced } from "../fence/triggers.ts";
 import type { ClassedTable } from "../tables/classes.ts";
@@ -21,23 +21,22 @@ export interface NodeTables {
 }
 
 /** `published` is the keyspace as routers know it, which a node may be ahead of after a crash. */
-export function readNodeTables(
-  node: NodeAddress,
+export async function readNodeTables(
+  nodes: NodeAddress[],
   keyspace: RowsKeyspace,
-  published?: RowsKeyspace,
-): Promise<NodeTables> {
-  return onNode(node, async (client) => {
-    const memberships = await readMemberships(client);
-    const member = memberships.find((other) => other.keyspace.name === keyspace.name);
-    return {
-      node,
-      sharding: await readSharding(client, keyspace),
-      ownership: await readOwnership(client),
-      memberships,
-      member,
-      before: member && (await readSharding(client, published ?? member.keyspace)),
-    };
-  });
+  { published, needed }: { published?: RowsKeyspace; needed?: Set<string | undefined> } = {},
+): Promise<NodeTables[]> {
+  const tables = async (client: Client) => {
+    const member = await readMembership(client, keyspace.name);
+    const sharding = await readSharding(client, keyspace);
+    return { member, sharding, before: member && (await readSharding(client, published ?? member.keyspace)) };
+  };
+  const readings = await readEveryNode(
+    nodes,
+    { tables, ownership: readOwnership, memberships: readMemberships },
+    needed,
+  );
+  return readings.map(({ tables, ...reading }) => ({ ...reading, ...tables }));
 }
 
 /** All that decides where a table's rows belong. */

@@ -1,11 +1,10 @@
-import type { RowsKeyspace, Transition } from "@reshard/node";
-import { onNode, readMembership } from "@reshard/node";
+import type { Client, RowsKeyspace, Transition } from "@reshard/node";
+import { onNode, readEveryNode, readMembership } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
 import type { RuleChange, ShardMap } from "@reshard/shardmap";
 import { applyChange, ReshardError } from "@reshard/shardmap";
 import { ownershipMismatch } from "../../keyspace-records.ts";
 import type { Fleet, RollOut, RuleChanges } from "../../layout.ts";
-import { readAllNodes } from "../fence/membership.ts";
 import { readSharding } from "../tables/sharding.ts";
 import { abandonedKeys, findMedian, findUsedKeys, keyInUse, restoring } from "./keys.ts";
 import { adoptRule, endOverlap } from "./transition.ts";
@@ -28,13 +27,12 @@ function transitionOf(map: ShardMap, next: ShardMap): Transition {
   return { keyspace, routing, generation, before: map.shards, after };
 }
 
-function findMembers({ keyspace, shards }: ShardMap, fleet: Fleet): Promise<NodeAddress[]> {
+/** A node that owns no shard may be down: it catches up before it gets any. */
+async function findMembers({ keyspace, shards }: ShardMap, fleet: Fleet): Promise<NodeAddress[]> {
   const owners = new Set(shards.map(({ node }) => node));
-  return readAllNodes(fleet, owners, async (node) =>
-    owners.has(node.name) || (await onNode(node, (client) => readMembership(client, keyspace)))
-      ? node
-      : undefined,
-  );
+  const member = (client: Client) => readMembership(client, keyspace);
+  const nodes = await readEveryNode(await fleet.nodes.addresses(), { member }, owners);
+  return nodes.flatMap(({ node, member }) => (member || owners.has(node.name) ? node : []));
 }
 
 /** A recorded change only rolls forward, so each node first makes it in a transaction that is rolled back. */
