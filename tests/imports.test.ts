@@ -84,3 +84,17 @@ test.each(parts)("no files of $name import each other in a circle, even for type
   for (const file of importsOf.keys()) visit(file, []);
   expect(circles).toEqual([]);
 });
+
+test("only the node package, and the router's one statement, name the nodes' own tables", () => {
+  const schema = globSync("packages/node/src/schema/migrations/*.sql", { cwd: root }).map(read).join("\n");
+  const tables = [...schema.matchAll(/^create (?:table|view) reshard\.(\w+)/gm)].map(([, name]) => name);
+  expect(tables).toContain("ownership");
+  const statement = new RegExp(
+    `\\b(from|into|update|join|table)\\s+reshard\\.(${tables.join("|")}|\\$\\{\\w+)\\b`,
+    "i",
+  );
+  const users = globSync("{apps,packages}/*/src/**/*.{ts,tsx}", { cwd: root })
+    .filter((file) => !file.endsWith(".test.ts") && !file.startsWith("packages/node/"))
+    .filter((file) => statement.test(read(file)));
+  expect(users).toEqual(["packages/router/src/target.ts"]);
+});

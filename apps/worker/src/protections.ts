@@ -3,13 +3,14 @@ import type { Move } from "@reshard/contract";
 import { type Closable, type Control, follow, sharing } from "@reshard/control";
 import {
   type Direction,
+  defuseAbandonedMove,
   dropOverfullSlots,
   findAbandonedAttempt,
   hasJustGiven,
   hasSwitched,
   isInstalled,
   moveNames,
-  relieveNode,
+  defuseAbandonedMove,
   upgradeNode,
 } from "@reshard/node";
 import { messageOf, type NodeAddress, one, type Queryable, rows, withClient } from "@reshard/postgres";
@@ -136,7 +137,7 @@ async function relieve(move: KnownMove, node: NodeAddress, report: Report): Prom
       ? await withClient(node, (client) => findAbandonedAttempt(client, move.id))
       : move.attempt;
   if (attempt === undefined) return;
-  for (const table of await relieveNode(node, { id: move.id, attempt }))
+  for (const table of await defuseAbandonedMove(node, { id: move.id, attempt }))
     report("schema-changed", `${table} on ${node.name} has lost its key, and will be copied again`);
 }
 

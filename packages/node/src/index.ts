@@ -8,7 +8,6 @@ export * from "./move-objects.ts";
 export * from "./names.ts";
 export * from "./object-names.ts";
 export * from "./on-node.ts";
-export * from "./relief.ts";
 export * from "./replication/origins.ts";
 export * from "./replication/publications.ts";
 export * from "./replication/slots.ts";

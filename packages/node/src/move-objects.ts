@@ -1,7 +1,8 @@
-// Finds what moves have put on a node by looking at the node alone, and removes it when no worker can.
+// Finds what moves have put on a node by looking at the node alone, and deals with it when no worker can.
 import {
   dropSchema,
   findSchemas,
+  ident,
   lockBriefly,
   type NodeAddress,
   type Queryable,
@@ -107,5 +108,36 @@ export function removeFeed(node: NodeAddress, id: string, schemas: string[] = []
     for (const table of await findWidened(client))
       await lockBriefly(client, table, `select reshard.restore_identity(${table.oid})`);
     await client.query(forgetMoveSql(id, ["attempts", "streams", "objects", "chunks", "proofs", "blocks"]));
+  });
+}
+
+/**
+ * Keeps a move that no worker holds from harming a node. A frozen worker's sessions hold snapshots and
+ * locks that no timeout ends. And a published table that DDL has left without a replica identity refuses
+ * the application's updates, so it leaves the publication, which only means that it is copied again.
+ * Returns the names of those tables.
+ */
+export function defuseAbandonedMove(
+  node: NodeAddress,
+  move: { id: string; attempt: number },
+): Promise<string[]> {
+  const { prefix } = moveNames(move.id);
+  return withClient(node, async (client) => {
+    if (!(await isInstalled(client))) return [];
+    await client.query("select reshard.end_earlier_sessions($1, $2)", [prefix, move.attempt + 1]);
+    await client.query("set lock_timeout = '1s'");
+    const keyless = await rows<{ publication: string; name: string }>(
+      client,
+      `select pubname as publication, prrelid::regclass::text as name
+       from pg_publication p join pg_publication_rel on prpubid = p.oid join pg_class c on c.oid = prrelid
+       where starts_with(pubname, $1) and relreplident <> 'f' and not exists (
+         select from pg_index where indrelid = c.oid and indisvalid and indimmediate
+           and case relreplident when 'd' then indisprimary when 'i' then indisreplident end)`,
+      [prefix],
+    );
+    for (const { publication, name } of keyless) {
+      await client.query(`alter publication ${ident(publication)} drop table only ${name}`);
+    }
+    return keyless.map(({ name }) => name);
   });
 }
