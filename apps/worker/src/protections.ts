@@ -8,12 +8,9 @@ import {
   findAbandonedAttempt,
   hasJustGiven,
   hasSwitched,
-  isInstalled,
-  moveNames,
-  defuseAbandonedMove,
   upgradeNode,
 } from "@reshard/node";
-import { messageOf, type NodeAddress, one, type Queryable, rows, withClient } from "@reshard/postgres";
+import { messageOf, type NodeAddress, one, withClient } from "@reshard/postgres";
 import { recoverOnNodes } from "@reshard/switchover";
 import type { Logger } from "pino";
 

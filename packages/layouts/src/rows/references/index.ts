@@ -18,10 +18,8 @@ export function rowsReferences(keyspace: RowsKeyspace): ReferenceTables {
       checkHomeRecord(keyspace, node, await readMembership(client, keyspace.name)),
 
     async changeHome({ source, target, ...change }, run) {
-      const [ours, theirs] = await Promise.all([
-        readNodeTables(source, keyspace),
-        readNodeTables(target, keyspace),
-      ]);
+      const [ours, theirs] = await readNodeTables([source, target], keyspace);
+      if (!ours || !theirs) throw new Error("A node is missing from the reading");
       refuse(await checkDefinitions([ours, theirs], ours));
       return atLength(source, (onSource) =>
         atLength(target, async (onTarget) => {

@@ -1,21 +1,14 @@
 import type { Withheld } from "@reshard/node";
 import {
   exhaustSequences,
+  findOlderSnapshots,
   moveNames,
   recordCopiesSql,
   replaceAnnotationsSql,
   restoreWithheld,
   schemaShards,
 } from "@reshard/node";
-import {
-  createSchemaSql,
-  dropSchema,
-  findOlderSnapshots,
-  ident,
-  literal,
-  readDependencies,
-  tableKey,
-} from "@reshard/postgres";
+import { createSchemaSql, dropSchema, ident, literal, readDependencies, tableKey } from "@reshard/postgres";
 import { publish, waitOut, wholeTable } from "@reshard/replication";
 import { refuse } from "@reshard/shardmap";
 import { checkShape, unacknowledged } from "../../check/shape.ts";
