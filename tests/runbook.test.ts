@@ -1,34 +1,27 @@
 import { globSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { errorCodes } from "../packages/shardmap/src/error.ts";
 
 const root = join(import.meta.dirname, "..");
-const read = (file) => readFileSync(join(root, file), "utf8");
+const readAll = (pattern, exclude) =>
+  globSync(pattern, { cwd: root })
+    .filter((file) => !exclude?.test(file))
+    .map((file) => readFileSync(join(root, file), "utf8"))
+    .join("\n");
 
-// Codes reach their errors through many helpers, so any kebab-case string counts as one unless it is listed here.
-const NOT_CODES =
-  `aes-256-gcm utf-8 content-type idempotency-key idempotent-replayed www-authenticate reshard-router
-  pre-data post-data round-robin catch-up rolled-back switched-back slot-dropped retry-after reshard-user
-  last-event-id cache-control no-store x-accel-buffering user-agent libpg-query`.split(/\s+/);
-const KEBAB = /(?<!from )"([a-z][a-z0-9]*(?:-[a-z0-9]+)+)"/g;
-const ONE_WORD = /(?:code: |(?:ReshardError|Setback)\(\s*|fault\(\s*"\w+",\s*)"([a-z]+)"/g;
+// The compiler refuses a code that is not in the catalogue, so these are all that the source can raise.
+const codes = Object.keys(errorCodes);
 
-test("the manual answers for every code that the source can raise", () => {
-  const files = globSync("{apps,packages}/*/src/**/*.ts", { cwd: root }).filter(
-    // The web pages are full of HTML's and HTTP's words, and raise no code of their own.
-    (file) => !/\.test\.ts$|testkit|dashboard|src\/reference/.test(file),
-  );
-  const codes = files.flatMap((file) =>
-    [KEBAB, ONE_WORD].flatMap((pattern) =>
-      [...read(file).matchAll(pattern)].map(([, code]) => ({ code, file })),
-    ),
-  );
-  expect(codes.map(({ code }) => code)).toEqual(
-    expect.arrayContaining(["wal-level", "deposed", "interrupted"]),
-  );
+test("the manual answers for every code of the catalogue", () => {
+  expect(codes).toEqual(expect.arrayContaining(["wal-level", "deposed", "interrupted"]));
+  const manual = readAll("docs/*.md");
+  expect(codes.filter((code) => !manual.includes(`\`${code}\``))).toEqual([]);
+});
 
-  const manual = globSync("docs/*.md", { cwd: root }).map(read).join("\n");
-  expect(codes.filter(({ code }) => !NOT_CODES.includes(code) && !manual.includes(`\`${code}\``))).toEqual(
-    [],
-  );
+test("every code of the catalogue is raised somewhere", () => {
+  const source = readAll("{apps,packages}/*/src/**/*.ts", /\.test\.ts$|error-codes\.ts$/)
+    // A code that is only tested for is not raised.
+    .replace(/hasCode\([^)]*\)|code [!=]== "[\w-]+"/g, "");
+  expect(codes.filter((code) => !source.includes(`"${code}"`))).toEqual([]);
 });

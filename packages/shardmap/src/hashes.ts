@@ -1,6 +1,6 @@
 import murmurhash from "murmurhash";
 
-/** Each gives an unsigned 32-bit number, and has a twin of the same name in the `reshard` schema on nodes. */
+/** Each gives an unsigned 32-bit number, and has an SQL function of the same name in the `reshard` schema on nodes. */
 export const hashes = {
   hashtext,
   murmur3: (bytes: Uint8Array) => murmurhash.v3(bytes, 0),

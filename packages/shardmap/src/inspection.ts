@@ -1,7 +1,14 @@
 import { z } from "zod";
-import { findingSchema } from "./finding.ts";
 import { columnsSchema, nameSchema, rowsLayoutSchema } from "./layout.ts";
 import { hashRoutingSchema, routingSchema } from "./rules/schema.ts";
+
+/** The shape of a `Finding`. It is not beside that type, as clients load `error.ts` without zod. */
+export const findingSchema = z.object({
+  code: z.string(),
+  object: z.string(),
+  message: z.string(),
+  hint: z.string(),
+});
 
 /** What to draft a layout by. */
 export const inspectionSchema = z

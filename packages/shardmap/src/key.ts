@@ -25,7 +25,7 @@ export function canonicalText(key: ShardKey, types?: readonly KeyType[]): string
     .join(KEY_SEPARATOR);
 }
 
-/** Only a text part can hold the separator, so the first takes up any that are left over. */
+/** Splits a compound key. Only a text part can contain the separator, so extra ones go to the first text part. */
 function splitKey(key: string, types: readonly KeyType[]): string[] {
   const parts = key.split(KEY_SEPARATOR);
   const [extra, at] = [parts.length - types.length, types.indexOf("text")];

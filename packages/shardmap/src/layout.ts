@@ -27,7 +27,7 @@ const schemasLayoutSchema = z
 export const columnsSchema = z.array(nameSchema).min(1).max(32);
 const tablesSchema = z.array(nameSchema).max(MAX_TABLES);
 
-/** A table's key column or columns, or the table whose rows its own follow, through a foreign key on `columns`. */
+/** A table's key column or columns, or its parent table, whose shard its rows share through a foreign key on `columns`. */
 const tableRuleSchema = z.union(
   [nameSchema, columnsSchema, z.strictObject({ via: nameSchema, columns: columnsSchema.optional() })],
   { error: 'must be a column, a list of columns, or {"via": "schema.table"} with optional "columns"' },

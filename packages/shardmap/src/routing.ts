@@ -1,7 +1,6 @@
 import { ReshardError } from "./error.ts";
 import { canonicalText, type KeyType, type ShardKey } from "./key.ts";
-import { regionAt } from "./rules/geo.ts";
-import { baseCount, lookupOf, NO_SHARD, typesOf } from "./rules/lookup.ts";
+import { baseCount, lookupOf, NO_SHARD, regionAt, typesOf } from "./rules/lookup.ts";
 import type { Routing } from "./rules/schema.ts";
 
 /** What stands between a salted key and the number of its sub-key. */

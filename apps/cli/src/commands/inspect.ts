@@ -5,8 +5,7 @@ import { answer } from "../answer.ts";
 import { api } from "../client.ts";
 import { describeInspection } from "../describe/inspection.ts";
 import { exitOnFindings } from "../failure.ts";
-import { list, wholeNumber } from "../options.ts";
-import { readUrl, withUrlOptions } from "../url-options.ts";
+import { list, readUrl, wholeNumber, withUrlOptions } from "../options.ts";
 
 export function addInspectCommand(program: Command): void {
   const command = program.command("inspect");

@@ -5,9 +5,8 @@ import type { Command } from "commander";
 import { answer } from "../answer.ts";
 import { api, client } from "../client.ts";
 import { asksFirst } from "../confirm.ts";
-import { decimal, shardList } from "../options.ts";
+import { decimal, howToGiveUrl, readUrl, shardList, type UrlOptions, withUrlOptions } from "../options.ts";
 import { tableOf } from "../print.ts";
-import { howToGiveUrl, readUrl, type UrlOptions, withUrlOptions } from "../url-options.ts";
 
 interface NodeOptions extends UrlOptions {
   clientUrl?: string;

@@ -7,9 +7,8 @@ import { layoutSchema, ReshardError } from "@reshard/shardmap";
 import { type Command, InvalidArgumentError } from "commander";
 import { answer } from "../answer.ts";
 import { client, clientSettings } from "../client.ts";
-import { wholeNumber } from "../options.ts";
+import { howToGiveUrl, readUrl, wholeNumber, withUrlOptions } from "../options.ts";
 import { tableOf } from "../print.ts";
-import { howToGiveUrl, readUrl, withUrlOptions } from "../url-options.ts";
 
 const describeSidecars = tableOf<SidecarView>({
   NAME: "name",

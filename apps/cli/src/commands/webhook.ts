@@ -3,9 +3,8 @@ import { type Command, Option } from "commander";
 import { answer, answerPage, paged } from "../answer.ts";
 import { api, client, unchecked } from "../client.ts";
 import { asksFirst } from "../confirm.ts";
-import { decimal, list } from "../options.ts";
+import { decimal, fromVariable, list, readUrl, type UrlOptions } from "../options.ts";
 import { tableOf } from "../print.ts";
-import { fromVariable, readUrl, type UrlOptions } from "../url-options.ts";
 
 interface WebhookOptions extends UrlOptions {
   secretEnv?: string;

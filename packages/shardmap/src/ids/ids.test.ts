@@ -8,7 +8,7 @@ import {
   readSnowflake,
   shardOfId,
   uuidv7,
-} from "./index.ts";
+} from "../index.ts";
 
 beforeEach(() => vi.useFakeTimers({ now: ID_EPOCH + 1_000_000 }));
 afterEach(() => vi.useRealTimers());

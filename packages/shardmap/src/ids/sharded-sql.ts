@@ -1,6 +1,6 @@
 import { nameSchema } from "../layout.ts";
 import { checkEpoch, checkOrigin, ID_EPOCH, invalidId } from "./clock.ts";
-import { BITS } from "./sharded.ts";
+import { SHARDED_BITS } from "./generators.ts";
 
 const LOCK_CLASS = 1381190217;
 
@@ -20,7 +20,7 @@ export function shardedIdSql({
   shard: number;
   epoch?: number;
 }): string {
-  checkOrigin("shard", shard, BITS);
+  checkOrigin("shard", shard, SHARDED_BITS);
   checkEpoch(epoch);
   if (!nameSchema.safeParse(schema).success)
     throw invalidId("The schema has no valid name", "Name the shard's schema.");
@@ -31,7 +31,7 @@ create sequence if not exists ${quoted}.next_id_ticks;
 create or replace function ${quoted}.next_id() returns bigint
 language plpgsql volatile security definer set search_path = pg_catalog, ${quoted}, pg_temp as $$
 declare
-  clock bigint := (floor(extract(epoch from clock_timestamp()) * 1000)::bigint - ${epoch}) << ${BITS.counter};
+  clock bigint := (floor(extract(epoch from clock_timestamp()) * 1000)::bigint - ${epoch}) << ${SHARDED_BITS.counter};
   tick bigint;
 begin
   begin
@@ -44,7 +44,7 @@ begin
   exception when sqlstate 'RS100' then
   end;
   -- Unlike a shift, multiplying fails on overflow.
-  return (tick >> ${BITS.counter}) * ${1n << (BITS.origin + BITS.counter)} + ${BigInt(shard) << BITS.counter} + tick % ${1n << BITS.counter};
+  return (tick >> ${SHARDED_BITS.counter}) * ${1n << (SHARDED_BITS.origin + SHARDED_BITS.counter)} + ${BigInt(shard) << SHARDED_BITS.counter} + tick % ${1n << SHARDED_BITS.counter};
 end $$;
 `;
 }

@@ -8,13 +8,13 @@ export interface PlanningShard {
   load: number;
   /** It may only be on a node of this region. */
   region?: string | undefined;
-  /** `stay`: not to even things out. `leave`: its node must be rid of it. */
+  /** `stay`: it is not moved to even things out. `leave`: it must go to another node. */
   must?: "stay" | "leave" | undefined;
 }
 
 export interface PlanningNode {
   name: string;
-  /** Its share of the whole. With 0 it is emptied. */
+  /** Its share of the shards, relative to the other nodes. With 0 it is emptied. */
   weight: number;
   region?: string | null | undefined;
   /** It takes nothing, and gives only the shards that must leave. */
@@ -65,11 +65,23 @@ export function groupMoves(shards: { id: number; from: string; to: string }[]): 
   return [...moves.values()];
 }
 
-/** How many times its share the fullest has. 1 is even. */
+/** How many times its fair share the fullest part has. 1 is even. */
 export function skewOf(parts: { amount: number; weight: number }[]): number {
   const weighted = parts.filter(({ weight }) => weight > 0);
   const total = weighted.reduce((sum, { amount }) => sum + amount, 0);
   const weights = weighted.reduce((sum, { weight }) => sum + weight, 0);
   const fullest = weighted.reduce((most, { amount, weight }) => Math.max(most, amount / weight), 0);
   return total > 0 ? (fullest * weights) / total : 1;
+}
+
+/** Map.groupBy, which Node 20 lacks. */
+export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
+  const groups = new Map<Key, Item[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
 }

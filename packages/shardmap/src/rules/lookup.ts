@@ -1,9 +1,8 @@
 import { ReshardError } from "../error.ts";
 import { textHasher } from "../hashes.ts";
 import type { KeyType } from "../key.ts";
-import { firstPart, regionBlocks } from "./geo.ts";
+import { KEY_SEPARATOR } from "../key.ts";
 import { keyPosition, type Position, sortedRanges } from "./ranges.ts";
-import { ringPoints } from "./ring.ts";
 import type { KeyedRouting, Routing, Rule } from "./schema.ts";
 
 export const NO_SHARD = -1;
@@ -107,4 +106,46 @@ export function countAtMost(sorted: Position[], value: Position): number {
     else high = middle;
   }
   return low;
+}
+
+/** A canonical text up to its first separator. */
+export function firstPart(text: string): string {
+  const end = text.indexOf(KEY_SEPARATOR);
+  return end < 0 ? text : text.slice(0, end);
+}
+
+/** Each region with its prefixes, and the number of its first shard. */
+export function regionBlocks({ regions }: Rule<"geo">) {
+  let next = 0;
+  return regions.map(({ name, shards, prefixes = [name] }) => {
+    next += shards;
+    return { name, shards, prefixes, first: next - shards };
+  });
+}
+
+/** A pinned key stays in its own region. */
+export function regionAt({ regions, pins }: Rule<"geo">, shard: number): string | undefined {
+  let rest = shard;
+  for (const { name, shards } of regions) {
+    if (rest < shards) return name;
+    rest -= shards;
+  }
+  const prefix = firstPart(pins?.[rest] ?? "");
+  return regions.find(({ name, prefixes = [name] }) => prefixes.includes(prefix))?.name;
+}
+
+export const pointCount = ({ vnodes }: Rule<"ring">, weight = 1) => Math.max(1, Math.round(vnodes * weight));
+
+/** The virtual nodes in rising order. `owners` ends with its first shard again, for the hashes past the last point. */
+export function ringPoints(ring: Rule<"ring">): { points: number[]; owners: number[] } {
+  const hash = textHasher(ring.hash);
+  const all = ring.members
+    .flatMap(({ name, weight }, shard) =>
+      Array.from({ length: pointCount(ring, weight) }, (_, i) => ({ point: hash(`${name}#${i}`), shard })),
+    )
+    .sort((a, b) => a.point - b.point || a.shard - b.shard);
+  return {
+    points: all.map(({ point }) => point),
+    owners: [...all, ...all.slice(0, 1)].map(({ shard }) => shard),
+  };
 }

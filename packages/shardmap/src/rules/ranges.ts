@@ -1,9 +1,9 @@
 import { microsOf } from "../time.ts";
-import { firstPart } from "./geo.ts";
+import { firstPart } from "./lookup.ts";
 import type { Rule } from "./schema.ts";
 
 type RangeType = Rule<"range">["type"];
-/** Those of one rule compare with `<`. An open end is an infinite number. */
+/** A bound of a range, in a form in which the bounds of one rule compare with `<`. An open end is an infinite number. */
 export type Position = bigint | string | number;
 
 /** JavaScript compares UTF-16 units. With the surrogates moved to the top, that is the order of UTF-8 bytes. */

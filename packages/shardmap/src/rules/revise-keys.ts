@@ -2,7 +2,7 @@ import { baseCount, directoryEntries } from "./lookup.ts";
 import { cannot, entryOf, type Revision, ruleOfKind, unchanged } from "./revision.ts";
 import type { KeyedRouting } from "./schema.ts";
 
-/** To `shard`, or else to a new one. Until now the keys were in the default shard, or in none. */
+/** Lists keys in `shard` of a directory, or else in a new shard. Until now they were in the default shard, or in none. */
 export function addKeys(routing: KeyedRouting, added: string[], shard?: number): Revision {
   const rule = ruleOfKind(routing, "Adding keys", "directory");
   const from = rule.default === undefined || rule.default === shard ? [] : [rule.default];

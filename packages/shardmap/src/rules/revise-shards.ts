@@ -1,13 +1,11 @@
-import { regionBlocks } from "./geo.ts";
-import { baseCount, countAtMost } from "./lookup.ts";
+import { baseCount, countAtMost, regionBlocks, ringPoints } from "./lookup.ts";
 import { boundPosition } from "./ranges.ts";
 import { cannot, entryOf, type Revision, ruleOfKind, unchanged } from "./revision.ts";
-import { ringPoints } from "./ring.ts";
 import type { KeyedRouting, Rule } from "./schema.ts";
 
 // These revise the rule's own shards, and leave those of pinned keys to the caller.
 
-/** The upper part becomes a new last shard. */
+/** Splits a range. Its upper part becomes a new last shard. */
 export function split(routing: KeyedRouting, shard: number, at: string): Revision {
   const rule = ruleOfKind(routing, "split", "range");
   const range = entryOf(rule.ranges, shard);
@@ -15,7 +13,7 @@ export function split(routing: KeyedRouting, shard: number, at: string): Revisio
   return { routing: { ...rule, ranges }, sources: [...unchanged(rule.ranges.length), [shard]] };
 }
 
-/** The lower number stays, and the last shard takes the other. */
+/** Merges two shards into the one with the lower number. The last shard is renumbered to fill the gap. */
 export function merge(routing: KeyedRouting, low: number, high: number): Revision {
   const rule = ruleOfKind(routing, "merge", "range", "directory");
   const last = baseCount(rule) - 1;

@@ -1,9 +1,7 @@
 import { type Finding, ReshardError } from "../error.ts";
 import { canonicalText, KEY_SEPARATOR, type KeyType } from "../key.ts";
 import { shardCount, subKeys } from "../routing.ts";
-import { regionBlocks } from "./geo.ts";
-import { baseLookup, directoryEntries, NO_SHARD, typesOf } from "./lookup.ts";
-import { pointCount } from "./ring.ts";
+import { baseLookup, directoryEntries, NO_SHARD, pointCount, regionBlocks, typesOf } from "./lookup.ts";
 import {
   type KeyedRouting,
   MAX_DIRECTORY_KEYS,

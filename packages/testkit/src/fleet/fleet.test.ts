@@ -1,6 +1,6 @@
-import { stillRunning } from "@reshard/sandbox";
+import { stillRunning, withSession } from "@reshard/sandbox";
 import { expect, test } from "vitest";
-import { sharedNodes, startFleet, startProxy, withSession } from "../index.ts";
+import { sharedNodes, startFleet, startProxy } from "../index.ts";
 
 test("a fleet registers nodes with a role or behind a proxy, and takes it all away again", async () => {
   const [server] = sharedNodes();

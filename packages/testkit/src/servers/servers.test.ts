@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { connect } from "node:net";
-import { startPostgres } from "@reshard/sandbox";
+import { startPostgres, withSession } from "@reshard/sandbox";
 import { expect, test } from "vitest";
-import { createDatabase, leftovers, sharedNodes, startRedis, withSession } from "../index.ts";
+import { createDatabase, leftovers, sharedNodes, startRedis } from "../index.ts";
 
 test("a server wants its password, keeps its commits through a crash and is gone afterward", async () => {
   const server = await startPostgres({ settings: { work_mem: "5MB" } });

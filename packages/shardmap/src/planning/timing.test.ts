@@ -1,9 +1,8 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { skewOf } from "./problem.ts";
-import { deliberate } from "./restraint.ts";
 import { solve } from "./solve.ts";
-import { isWithin, timeWindowSchema } from "./window.ts";
+import { deliberate, isWithin, timeWindowSchema } from "./timing.ts";
 
 const usual = { threshold: 0.25, patience: 3, cooldownMs: 12 };
 const nodes = ["a", "b", "c", "d"].map((name) => ({ name, weight: 1 }));
@@ -34,7 +33,7 @@ function simulate(restraint, loadAt) {
   return { acts, skew: last };
 }
 
-test("a lasting skew under noisy figures is mended by one plan", async () => {
+test("a persistent skew under noisy figures is removed by one plan", async () => {
   const noise = await fc.sample(fc.integer({ min: 85, max: 115 }), {
     seed: 1,
     numRuns: 32 * 200,
