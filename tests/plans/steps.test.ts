@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { afterAll, expect, test } from "vitest";
 import { reshape } from "../../apps/worker/src/keyspaces/routing.ts";
-import { advance } from "../../apps/worker/src/plans/advance.ts";
 import { chooseLaunches } from "../../apps/worker/src/plans/launch.ts";
+import { advance } from "../../apps/worker/src/plans/run.ts";
 import { firstOrders } from "../../packages/contract/src/plans/verbs.ts";
 import { withdrawPlan } from "../../packages/control/src/index.ts";
 import { openFixture } from "../../packages/control/test/fixture.ts";

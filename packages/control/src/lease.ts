@@ -11,8 +11,6 @@ import { isAlive } from "./session.ts";
 const LEASE_MS = 5000;
 const RENEW_EVERY_MS = 1000;
 
-const renewal = { leaseUntil: fromNow(LEASE_MS) };
-
 /** Whether a row has a holder: one that is alive, and has renewed its lease in time. */
 export const isHeld = (table: LeasedTable): SQL<boolean> =>
   sql`coalesce(${table.leaseUntil} > clock_timestamp() and ${isAlive(table.leaseKey)}, false)`;
@@ -40,6 +38,8 @@ interface LeasedRow<Table, Row> {
   take(db: Sql, lease: { leaseKey: bigint; leaseUntil: SQL }): Promise<Row[]>;
   /** The columns of `Row` that every write reads again. */
   columns?: SelectedFieldsFlat;
+  /** How long the lease lasts without a renewal, if not five seconds. */
+  leaseMs?: number;
 }
 
 /**
@@ -57,6 +57,7 @@ export class Lease<Table extends LeasedTable, Row extends { leaseKey: bigint | n
   readonly mine: SQL | undefined;
   readonly #db: Database;
   readonly #leased: LeasedRow<Table, Row>;
+  readonly #leaseMs: number;
   readonly #lost = new AbortController();
   #expiry: NodeJS.Timeout | undefined;
   #turn: Promise<unknown> = Promise.resolve();
@@ -70,7 +71,10 @@ export class Lease<Table extends LeasedTable, Row extends { leaseKey: bigint | n
     using untilTaken = new DisposableStack();
     const { key } = untilTaken.use(await session.lockKey());
     const askedAt = performance.now();
-    const [row] = await leased.take(drizzle(db.leasePool), { leaseKey: key, ...renewal });
+    const [row] = await leased.take(drizzle(db.leasePool), {
+      leaseKey: key,
+      leaseUntil: fromNow(leased.leaseMs ?? LEASE_MS),
+    });
     if (!row) return null;
     const lease = new Lease(db, leased, row, key);
     lease.resources.use(untilTaken.move());
@@ -82,6 +86,7 @@ export class Lease<Table extends LeasedTable, Row extends { leaseKey: bigint | n
   private constructor(db: Database, leased: LeasedRow<Table, Row>, row: Row, key: bigint) {
     this.#db = db;
     this.#leased = leased;
+    this.#leaseMs = leased.leaseMs ?? LEASE_MS;
     this.mine = and(leased.where(row), eq(leased.table.leaseKey, key));
     this.row = row;
     this.resources.use(setInterval(() => this.renew(), RENEW_EVERY_MS));
@@ -94,7 +99,7 @@ export class Lease<Table extends LeasedTable, Row extends { leaseKey: bigint | n
   }
 
   /** Writing `noLease` ends the lease. */
-  write(values: PgUpdateSetSource<Table> | typeof renewal, { durable = true } = {}): Promise<Row> {
+  write(values: PgUpdateSetSource<Table> | { leaseUntil: SQL }, { durable = true } = {}): Promise<Row> {
     return this.#inTurn(async (client) =>
       this.#see(await this.#update(drizzle(client), values, durable ? undefined : notDurable)),
     );
@@ -110,7 +115,7 @@ export class Lease<Table extends LeasedTable, Row extends { leaseKey: bigint | n
         const update = async (values: object) => {
           latest = await this.#update(tx, values);
         };
-        await update(renewal);
+        await update({ leaseUntil: fromNow(this.#leaseMs) });
         return use(tx, latest, update);
       });
       this.#see(latest);
@@ -121,7 +126,7 @@ export class Lease<Table extends LeasedTable, Row extends { leaseKey: bigint | n
   /** Also reads the row again. It is called every second without being asked. */
   renew(): void {
     const askedAt = performance.now();
-    this.write(renewal, { durable: false }).then(
+    this.write({ leaseUntil: fromNow(this.#leaseMs) }, { durable: false }).then(
       () => this.#expireFrom(askedAt),
       () => {},
     );
@@ -176,7 +181,7 @@ export class Lease<Table extends LeasedTable, Row extends { leaseKey: bigint | n
   #expireFrom(askedAt: number): void {
     clearTimeout(this.#expiry);
     if (this.resources.disposed) return;
-    const left = Math.max(0, askedAt + LEASE_MS - performance.now());
+    const left = Math.max(0, askedAt + this.#leaseMs - performance.now());
     this.#expiry = setTimeout(() => this.#lose("it could not be renewed in time"), left);
   }
 

@@ -8,7 +8,7 @@ import { CHANNEL, type Changes } from "./changes.ts";
 /** The server ends the session of a process that is frozen or cut off, and so frees its locks. */
 const IDLE_SESSION_TIMEOUT = "20s";
 const HEARTBEAT_MS = 2000;
-const QUERY_TIMEOUT_MS = 5000;
+const QUERY_TIMEOUT_MS = 10_000;
 
 /** An advisory lock on a random number. Stored in a row, it tells other processes that its holder is alive. */
 interface LivenessKey extends Disposable {

@@ -92,8 +92,8 @@ export function statusOf(plan: RunningPlan, moves: PlanMove[], lack: string | nu
   if (open.some(isBusy)) return stand("running", lack);
   if (orders.paused) return stand("paused");
   if (open.some(({ state }) => state === "ready")) return stand("ready", "the operator to ask for cutover");
-  const resting = open.find(({ state }) => state === "paused");
-  if (resting) return stand("running", `move ${resting.id} to be resumed`);
+  const paused = open.find(({ state }) => state === "paused");
+  if (paused) return stand("running", `move ${paused.id} to be resumed`);
 
   const finished = open.length === 0;
   if (orders.aim === "rollback" && moves.every(({ state }) => state !== "done"))

@@ -4,10 +4,10 @@ import type { Control, NewPlan, Plan } from "@reshard/control";
 import type { Finding, Measure } from "@reshard/shardmap";
 import { refuseOutsideRegion } from "@reshard/shardmap";
 import { checkMoves, distinctFindings } from "./check.ts";
-import { estimateOf, forecast } from "./forecast.ts";
 import { drain, listed, rebalance } from "./goals.ts";
 import { isolate } from "./isolate.ts";
 import type { Outline } from "./outline.ts";
+import { estimateOf, forecast } from "./outline.ts";
 import { merge, split } from "./rule-goals.ts";
 import { readSituation, type Situation } from "./situation.ts";
 import { foreseeShortage } from "./slots.ts";
@@ -31,7 +31,7 @@ function outlineOf(control: Control, situation: Situation, request: PlanRequest)
   }
 }
 
-/** Holds for every goal, also where the operator has named the targets. */
+/** Refuses a target in the wrong region and warns of a reserved one, whoever chose it. */
 async function vetTargets(
   control: Control,
   { fleet, reservations, map }: Situation,
@@ -49,7 +49,7 @@ async function vetTargets(
   return warnings;
 }
 
-function doubtsOf({ measurement, map }: Situation, by: Measure): Finding[] {
+function warnOfMissingFigures({ measurement, map }: Situation, by: Measure): Finding[] {
   const unknown = by === "load" ? measurement.shards.filter(({ rates }) => rates === "unknown").length : 0;
   const faults = measurement.faults.map(({ node, message }) => [
     node,
@@ -89,7 +89,7 @@ export async function draftFrom(
     warnings: distinctFindings([
       ...outline.warnings,
       ...reserved,
-      ...doubtsOf(situation, by),
+      ...warnOfMissingFigures(situation, by),
       ...shortage,
       ...warnings,
     ]),

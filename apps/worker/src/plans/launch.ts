@@ -3,9 +3,9 @@ import type { Control, Plan } from "@reshard/control";
 import { describeWindow, isWithin, ReshardError, refuse, type ShardMap, traitsOf } from "@reshard/shardmap";
 import { propose, recordMove, whileSteady } from "../move/start.ts";
 import { isShortOfSlots } from "./check.ts";
-import { reservedError, reservedSince } from "./commands.ts";
 import { Traffic } from "./decide.ts";
 import { readRooms, setAside, take } from "./slots.ts";
+import { reservedError, reservedSince } from "./start.ts";
 
 /** Runs `use` unless the plan has been written since it was read. The operator's verbs take the same lock. */
 export function ifUnchanged(control: Control, plan: Plan, use: () => Promise<unknown>): Promise<unknown> {
@@ -32,13 +32,15 @@ export async function chooseLaunches(control: Control, plan: Plan, waiting: Plan
 
   const [map, feeds] = [await control.keyspaces.map(plan.keyspace), await control.feeds.list()];
   const owners = new Set(map.shards.map(({ node }) => node));
-  const rising = unfinished.filter((move) => !move.switchedAt && move.goal === "move");
+  const beforeCutover = unfinished.filter((move) => !move.switchedAt && move.goal === "move");
   // In `rows` the first move to a node makes its tables, and any other would only sit there until that one switches.
-  const founding = new Set(rising.filter((move) => move.keyspace === plan.keyspace).map(({ to }) => to));
-  const isBeingFounded = (node: string) =>
-    traitsOf(map.layout).sharesTables && !owners.has(node) && founding.has(node);
-  const routesOf = (move: PlannedMove) => [move, ...feedFor(map, move.to, feeds)];
-  const coming = [...rising, ...feeds.filter(({ phase }) => phase !== "catch-up")];
+  const targets = new Set(
+    beforeCutover.filter((move) => move.keyspace === plan.keyspace).map(({ to }) => to),
+  );
+  const awaitsFirstMove = (node: string) =>
+    traitsOf(map.layout).sharesTables && !owners.has(node) && targets.has(node);
+  const routesOf = (move: PlannedMove) => [move, ...referenceStreamFor(map, move.to, feeds)];
+  const coming = [...beforeCutover, ...feeds.filter(({ phase }) => phase !== "catch-up")];
   const rooms = await readRooms(
     control,
     [...candidates.flatMap(routesOf), ...coming].flatMap(({ from, to }) => [from, to]),
@@ -50,7 +52,7 @@ export async function chooseLaunches(control: Control, plan: Plan, waiting: Plan
   for (const move of candidates) {
     // Two rehearsals on one node would wait for each other.
     if (!traffic.admits(move) || chosen.some(({ to }) => to === move.to)) continue;
-    if (isBeingFounded(move.to)) {
+    if (awaitsFirstMove(move.to)) {
       lack ??= `the first move to ${move.to} to switch`;
       continue;
     }
@@ -71,7 +73,7 @@ export async function chooseLaunches(control: Control, plan: Plan, waiting: Plan
 }
 
 /** The stream of reference tables that a first move to `to` brings with it. */
-function feedFor({ keyspace, layout }: ShardMap, to: string, feeds: Move[]) {
+function referenceStreamFor({ keyspace, layout }: ShardMap, to: string, feeds: Move[]) {
   const { home, referenceTables } = traitsOf(layout);
   if (!home || referenceTables.length === 0 || home === to) return [];
   return feeds.some((feed) => feed.keyspace === keyspace && feed.to === to) ? [] : [{ from: home, to }];

@@ -1,6 +1,16 @@
-import type { Blueprint } from "@reshard/contract";
-import { type Finding, type Problem, ReshardError, type ShardMove, solve } from "@reshard/shardmap";
-import type { WeighedShard } from "./situation.ts";
+import type { Blueprint, PlannedMove } from "@reshard/contract";
+import {
+  amountOf,
+  type Finding,
+  type Measure,
+  type Problem,
+  ReshardError,
+  type ShardMove,
+  skewOf,
+  solve,
+} from "@reshard/shardmap";
+import { rounded, sum, whole } from "@reshard/units";
+import type { Situation, WeighedShard } from "./situation.ts";
 
 /** What a goal comes to, before it is checked and estimated. */
 export interface Outline extends Partial<Pick<Blueprint, "change" | "reserve" | "home">> {
@@ -40,5 +50,50 @@ export function place(problem: Problem): Pick<Outline, "moves" | "warnings" | "n
     moves,
     warnings,
     need: pressed[0] && `node ${pressed[0]} must shed shards for its headroom, weight or region`,
+  };
+}
+
+export function estimateOf(shards: WeighedShard[], seconds: number): PlannedMove["estimate"] {
+  return {
+    rows: whole(sum(shards, ({ rows }) => rows)),
+    bytes: whole(sum(shards, ({ bytes }) => bytes)),
+    seconds,
+  };
+}
+
+/** What each node holds before and after. The skew leaves out the nodes that are reserved or take no part. */
+export function forecast(
+  { fleet, reservations, shards: now }: Situation,
+  { shards, moves, reserve, among }: Outline,
+  by: Measure,
+): Pick<Blueprint, "nodes" | "skew"> {
+  const targets = new Map(moves.flatMap((move) => move.shards.map((id) => [id, move.to])));
+  const before = Map.groupBy(now, ({ node }) => node);
+  const after = Map.groupBy(shards, ({ id, node }) => targets.get(id) ?? node);
+  const holding = (own: WeighedShard[] = []) => ({
+    shards: own.filter(({ absorbed }) => !absorbed).length,
+    bytes: estimateOf(own, 0).bytes,
+    load: rounded(sum(own, ({ load }) => load)),
+  });
+  const skew = (placed: typeof before, reserved: (string | undefined)[]) =>
+    rounded(
+      skewOf(
+        fleet
+          .filter(({ name }) => !reserved.includes(name) && among?.includes(name) !== false)
+          .map(({ name, weight }) => ({
+            weight,
+            amount: sum(placed.get(name) ?? [], (shard) => amountOf(shard, by)),
+          })),
+      ),
+    );
+  const reserved = reservations.map(({ node }) => node);
+  return {
+    nodes: fleet.map(({ name, weight }) => ({
+      name,
+      weight,
+      before: holding(before.get(name)),
+      after: holding(after.get(name)),
+    })),
+    skew: { before: skew(before, reserved), after: skew(after, [...reserved, reserve?.node]) },
   };
 }

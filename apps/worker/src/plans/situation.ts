@@ -11,7 +11,7 @@ import {
 } from "@reshard/shardmap";
 import { loadOf, noFigures, sum } from "@reshard/units";
 import pMap from "p-map";
-import { measure, refreshStats } from "../stats/measure.ts";
+import { measure, refreshStats } from "../stats.ts";
 
 export type WeighedShard = PlanningShard & {
   rows: number;

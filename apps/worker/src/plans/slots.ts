@@ -5,13 +5,13 @@ import { messageOf } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
 import pMap from "p-map";
 
-/** The source needs a slot for the stream and one for a snapshot, and the target one for the way back. */
+/** The source needs a slot for the stream and one for a snapshot, and the target one for the reverse stream. */
 const NEEDS = { from: 2, to: 1 };
 /** `check` wants this many free on both. */
 const LEAST_FREE = 2;
 
 type Ends = Pick<Move, "from" | "to">;
-/** Nodes of one server share one entry. A node that did not answer has the reason. */
+/** The free replication slots by node. Nodes of one server share one entry. A node that did not answer has the reason. */
 export type Rooms = Map<string, SlotRoom | string>;
 
 export async function readRooms(control: Control, nodes: Iterable<string>): Promise<Rooms> {
@@ -37,14 +37,14 @@ function needsOf(rooms: Rooms, routes: Ends[]): Map<SlotRoom, { node: string; sl
   return needs;
 }
 
-/** Takes off what a move that is under way has yet to make. */
+/** Subtracts the slots that a move under way has yet to create. */
 export function setAside(rooms: Rooms, move: Ends & { id: string }): void {
   const { prefix } = moveNames(move.id);
   for (const [room, { slots }] of needsOf(rooms, [move]))
     room.free -= Math.max(0, slots - room.slots.filter((slot) => slot.startsWith(prefix)).length);
 }
 
-/** Takes what the routes need, or else takes nothing and says what is lacking. */
+/** Subtracts the slots that streams between these nodes need, or else subtracts none and says what is lacking. */
 export function take(rooms: Rooms, routes: Ends[]): { node: string; lack: string } | undefined {
   for (const node of routes.flatMap(({ from, to }) => [from, to])) {
     const room = rooms.get(node);

@@ -14,6 +14,8 @@ import type { RequestKind, Requests } from "./requests.ts";
 /** A runner's death sends no notification, so the caller checks on it this often. */
 const CHECK_EVERY_MS = 1000;
 const TAKEN_WITHIN_MS = 5000;
+/** Nobody takes a request over, so a lapse only fails it. A busy process gets as long as it keeps its locks. */
+const LEASE_MS = 20_000;
 
 type Failure = { message: string; stack: string | undefined } & (
   | { code: string; hint: string; findings: Finding[] | undefined }
@@ -79,6 +81,7 @@ export class Operations extends Store {
     using lease = await Lease.take(this.db, {
       name: `operation ${id}`,
       table: operations,
+      leaseMs: LEASE_MS,
       where: () => mine,
       take: (db, lease) => db.update(operations).set(lease).where(and(mine, untaken)).returning(),
     });

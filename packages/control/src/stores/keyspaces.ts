@@ -93,8 +93,9 @@ export class Keyspaces extends Store {
 
   /** The current map, once it is later than `version` or `signal` aborts. */
   async mapAfter(name: string, version: number, signal: AbortSignal): Promise<ShardMap> {
+    // The timeout bounds the wait while the listening connection is half open.
     using watch = this.db.changes.watch(["keyspaces"], name);
-    while (!signal.aborted && (await this.get(name)).version <= version) await watch.next(signal);
+    while (!signal.aborted && (await this.get(name)).version <= version) await watch.next(signal, 5000);
     return this.map(name);
   }
 

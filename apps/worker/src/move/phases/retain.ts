@@ -27,7 +27,7 @@ export async function retain(
   signal.throwIfAborted();
 }
 
-/** The slot is kept for `resume` to go on from. The janitor bounds its WAL, as it does for a paused move. */
+/** The slot is kept for `resume` to go on from. Every service bounds its WAL, as it does for a paused move. */
 async function stayStopped({ source, target, slot }: MoveStream, fault: MoveError): Promise<never> {
   const [found] = await source.use((client) => readSlots(client, slot));
   const isKept = found !== undefined && !found.lost;

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { secretPrefix } from "@reshard/contract";
 import type { Delivery, Receiver } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
-import type { OperationContext } from "../runner/handlers.ts";
+import type { OperationContext } from "./runner/handlers.ts";
 
 /** Each message has its own backoff. This keeps a receiver that is down from getting all that are due in one burst. */
 const AFTER_FAILURE_MS = 250;

@@ -3,10 +3,10 @@ import type { Control, Plan, Reservation } from "@reshard/control";
 import { ReshardError, refuse } from "@reshard/shardmap";
 import { checkMoves } from "./check.ts";
 
-const CHECK_HOLDS_MS = 60_000;
+/** A plan that is started later than this after it was made is checked again. */
+const CHECK_VALID_MS = 60_000;
 
-/** It will start no more moves. */
-export const isSettled = ({ state }: Plan): boolean => state === "switched" || state === "cancelled";
+export const startsNoMoreMoves = ({ state }: Plan): boolean => state === "switched" || state === "cancelled";
 
 /** What other plans have reserved, unknown to the operator who reviewed this one. */
 export async function reservedSince(control: Control, { id, createdAt }: Plan): Promise<Reservation[]> {
@@ -26,7 +26,7 @@ async function refuseUnstartable(control: Control, plan: Plan): Promise<void> {
     const message = `The plan was made for version ${blueprint.version} of the map of ${keyspace}, which is now at ${version}`;
     throw new ReshardError("map-changed", message, "Make a new plan, and review it.");
   }
-  const rival = (await control.plans.underWay(keyspace)).find((other) => !isSettled(other));
+  const rival = (await control.plans.underWay(keyspace)).find((other) => !startsNoMoreMoves(other));
   if (rival) {
     const message = `Plan ${rival.id} for ${keyspace} is ${rival.state}`;
     throw new ReshardError("plan-in-progress", message, "Let it finish or cancel it, and then plan again.");
@@ -52,7 +52,7 @@ export async function startPlan(control: Control, id: string): Promise<Plan> {
     return then(plan);
   };
   const plan = await control.exclusively(() => vet(async (found) => found));
-  if (!plan.startedAt && (plan.findings.length > 0 || Date.now() - Number(plan.createdAt) > CHECK_HOLDS_MS)) {
+  if (!plan.startedAt && (plan.findings.length > 0 || Date.now() - Number(plan.createdAt) > CHECK_VALID_MS)) {
     const { findings } = await checkMoves(control, plan.keyspace, plan.blueprint.moves, plan.options);
     // A rival request that won may already have made what the check found.
     const checked = await control.plans.amend(id, ({ startedAt }) => (startedAt ? null : { findings }));

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { signature } from "./deliver.ts";
+import { signature } from "./webhooks.ts";
 
 test("signs the test vector of the Standard Webhooks libraries as they do", () => {
   const secret = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw";

@@ -3,9 +3,10 @@ import { isDeepStrictEqual } from "node:util";
 import { isToChange, plainError } from "@reshard/contract";
 import { type Control, type Plan, type PlanMove, SWEEP_MS } from "@reshard/control";
 import { messageOf } from "@reshard/postgres";
-import { hasTransientCode, ReshardError } from "@reshard/shardmap";
+import { hasTransientCode, ReshardError, traitsOf } from "@reshard/shardmap";
+import { changeHome, findObstacle } from "../keyspaces/home/index.ts";
+import { reshape } from "../keyspaces/routing.ts";
 import type { OperationContext } from "../runner/handlers.ts";
-import { findDelay, makeChange } from "./change.ts";
 import { commandsFor, failureOf, type RunningPlan, statusOf, Traffic } from "./decide.ts";
 import { chooseLaunches, ifUnchanged, launch } from "./launch.ts";
 
@@ -23,7 +24,7 @@ export async function runPlan(id: string, { control, signal }: OperationContext)
     if (!plan?.orders || plan.finishedAt) return;
     const next = await advance(control, { ...plan, orders: plan.orders });
     if (next === "after backoff") await sleep(POLL_MS, undefined, { signal });
-    else await watch.next(signal, plan.state === "running" ? POLL_MS : SWEEP_MS);
+    else await watch.next(signal, ["running", "ready"].includes(plan.state) ? POLL_MS : SWEEP_MS);
   }
 }
 
@@ -44,14 +45,14 @@ export async function advance(control: Control, plan: RunningPlan): Promise<Next
   const { chosen, lack } =
     goesOn && waiting.length > 0 ? await chooseLaunches(control, plan, waiting) : { chosen: [], lack: null };
   if (chosen.length === 0) {
-    await record(control, plan, moves, lack);
+    await recordStatus(control, plan, moves, lack);
     return "on change";
   }
   const outcomes = await Promise.allSettled(chosen.map((move) => launch(control, plan, move)));
   for (const [index, outcome] of outcomes.entries()) {
     // A process that had the plan before may have started it meanwhile.
     if (outcome.status === "fulfilled" || (await control.moves.find(chosen[index]?.id ?? ""))) continue;
-    await stumble(control, plan, outcome.reason);
+    await recordFailure(control, plan, outcome.reason);
     return "after backoff";
   }
   if (plan.state !== "running" || plan.waitingFor)
@@ -59,19 +60,21 @@ export async function advance(control: Control, plan: RunningPlan): Promise<Next
   return "on change";
 }
 
-async function stumble(control: Control, plan: Plan, error: unknown): Promise<void> {
+/** A fatal error fails the plan. After any other it waits, and says for what. */
+async function recordFailure(control: Control, plan: Plan, error: unknown): Promise<void> {
   if (error instanceof ReshardError && !hasTransientCode(error)) {
     const fault = plainError(error);
     const change = plan.change === "begun" ? null : plan.change;
     await control.plans.update(plan, { state: "failed", fault, error: fault, waitingFor: null, change });
     return;
   }
-  // A handover that was not ready has changed nothing, so the plan may still be paused or cancelled.
+  // A change of home that was not ready has changed nothing, so the plan may still be paused or cancelled.
   const change = error instanceof ReshardError && error.code === "home-not-ready" ? null : plan.change;
   await control.plans.update(plan, { waitingFor: `a fault to pass: ${messageOf(error)}`, change });
   if (!(error instanceof ReshardError)) throw error;
 }
 
+/** Passes the plan's orders on to its moves. Says whether they accepted all, or there was nothing to pass on. */
 async function giveCommands(
   control: Control,
   plan: RunningPlan,
@@ -114,14 +117,14 @@ async function change(control: Control, plan: Plan): Promise<Next> {
   try {
     await makeChange(control, begun);
   } catch (error) {
-    await stumble(control, begun, error);
+    await recordFailure(control, begun, error);
     return "after backoff";
   }
   await control.plans.amend(plan.id, () => ({ change: "made" }));
   return "on change";
 }
 
-async function record(
+async function recordStatus(
   control: Control,
   plan: RunningPlan,
   moves: PlanMove[],
@@ -139,4 +142,24 @@ async function record(
   if (reserve && (status.state === "cancelled" || status.state === "rolled-back"))
     await control.plans.reservations.release(reserve.node, plan.id);
   await control.plans.update(plan, status);
+}
+
+/** What the plan's change of the routing rule or of the home has to wait for. */
+async function findDelay(control: Control, { keyspace, blueprint }: Plan): Promise<string | undefined> {
+  if (blueprint.home) return findObstacle(control, keyspace, blueprint.home);
+  const [move] = await control.moves.unfinished(keyspace);
+  return move && `move ${move.id} to be cleaned up, as the rule cannot change before`;
+}
+
+/** Changes the routing rule or the home. It is safe to repeat. */
+async function makeChange(control: Control, plan: Plan): Promise<void> {
+  const { keyspace, blueprint } = plan;
+  const { home, change, generation } = blueprint;
+  if (change) await reshape(control, keyspace, change.rule, generation);
+  if (!home) return;
+  // The operator may have named a home meanwhile.
+  const { layout } = await control.keyspaces.get(keyspace);
+  if (traitsOf(layout).home !== blueprint.reserve?.node) return;
+  const { maxPauseMs, ignoreStandbys } = plan.options;
+  await changeHome(control, keyspace, home, { maxPauseMs, ignoreStandbys });
 }

@@ -1,37 +1,44 @@
 import { randomUUID } from "node:crypto";
+import type { BalancerSettings } from "@reshard/contract";
 import { settingsIn } from "@reshard/contract";
 import { type Balancer, type CheckOutcome, type Control, withdrawPlan } from "@reshard/control";
 import { messageOf } from "@reshard/postgres";
-import { deliberate, describeWindow, isWithin, ReshardError } from "@reshard/shardmap";
-import { isSettled, startPlan } from "../plans/commands.ts";
-import { draftFrom } from "../plans/draft.ts";
-import { forecast } from "../plans/forecast.ts";
-import { rebalance } from "../plans/goals.ts";
-import { readSituation } from "../plans/situation.ts";
-import type { OperationContext } from "../runner/handlers.ts";
-import { measure } from "../stats/measure.ts";
-import { findOvergrown, splitOne, withSettling } from "./choose.ts";
+import { baseCount, deliberate, describeWindow, isWithin, ReshardError } from "@reshard/shardmap";
+import { draftFrom } from "./plans/draft.ts";
+import { rebalance } from "./plans/goals.ts";
+import type { Outline } from "./plans/outline.ts";
+import { forecast } from "./plans/outline.ts";
+import { split } from "./plans/rule-goals.ts";
+import type { Situation, WeighedShard } from "./plans/situation.ts";
+import { readSituation } from "./plans/situation.ts";
+import { startPlan, startsNoMoreMoves } from "./plans/start.ts";
+import type { OperationContext } from "./runner/handlers.ts";
+import { measure } from "./stats.ts";
 
 /** Checks a keyspace's balance, and records the outcome and when the next check is due. */
 export async function runBalancer(subject: string, { control, signal }: OperationContext): Promise<void> {
   const balancer = await control.balancers.find(subject);
   if (!balancer) return;
-  const outcome = await look(control, balancer, signal).catch((error) => {
+  const outcome = await checkBalance(control, balancer, signal).catch((error) => {
     signal.throwIfAborted();
     return { streak: 0, note: `its last look failed: ${messageOf(error)}` };
   });
   await control.balancers.record(balancer, outcome, settingsIn(balancer).interval);
 }
 
-/** One look at a keyspace, which may propose a plan or start one. */
-async function look(control: Control, balancer: Balancer, signal: AbortSignal): Promise<CheckOutcome> {
+/** May propose a plan, or start one. */
+async function checkBalance(
+  control: Control,
+  balancer: Balancer,
+  signal: AbortSignal,
+): Promise<CheckOutcome> {
   const { keyspace } = balancer;
   const settings = settingsIn(balancer);
   const busy = await findBusy(control, keyspace);
   if (busy) return { streak: 0, note: `waiting for ${busy}` };
 
   await measure(control, keyspace, { signal });
-  const situation = await withSettling(control, await readSituation(control, keyspace), settings);
+  const situation = await keepRecentlyMoved(control, await readSituation(control, keyspace), settings);
   const [fault] = situation.measurement.faults;
   if (fault) return { streak: 0, note: `waiting for node ${fault.node}: ${fault.message}` };
   if (settings.by === "load" && situation.measurement.shards.some(({ rates }) => rates !== "current"))
@@ -47,8 +54,8 @@ async function look(control: Control, balancer: Balancer, signal: AbortSignal): 
 
   let plan = balancer.plan ? await control.plans.find(balancer.plan) : undefined;
   if (plan?.state === "proposed") {
-    const stands = act && settings.mode === "propose" && plan.blueprint.version === situation.map.version;
-    if (stands) return { streak, note: `${note}: plan ${plan.id} waits for you` };
+    const stillHolds = act && settings.mode === "propose" && plan.blueprint.version === situation.map.version;
+    if (stillHolds) return { streak, note: `${note}: plan ${plan.id} waits for you` };
     await withdrawPlan(control, plan.id);
     // Withdrawing is not the operator's refusal, and starts no cooldown.
     await control.balancers.record(balancer, { plan: null });
@@ -81,8 +88,56 @@ async function look(control: Control, balancer: Balancer, signal: AbortSignal): 
 }
 
 async function findBusy(control: Control, keyspace: string): Promise<string | undefined> {
-  const plan = (await control.plans.underWay(keyspace)).find((found) => !isSettled(found));
+  const plan = (await control.plans.underWay(keyspace)).find((found) => !startsNoMoreMoves(found));
   if (plan) return `plan ${plan.id}, which is ${plan.state}`;
   const move = (await control.moves.unfinished(keyspace)).find((found) => found.state !== "switched");
   return move && `move ${move.id}, which is ${move.state}`;
+}
+
+/** A shard that has moved stays for this many cooldowns. */
+const COOLDOWNS_TO_STAY = 4;
+const SPLIT_TRIES = 5;
+/** A range of which one key has this share gains nothing from a split. */
+const ONE_TENANT = 0.9;
+
+async function keepRecentlyMoved(
+  control: Control,
+  situation: Situation,
+  { cooldown }: BalancerSettings,
+): Promise<Situation> {
+  const moves = await control.stats.disturbances(situation.map.keyspace, COOLDOWNS_TO_STAY * cooldown);
+  const moved = new Set(moves.flatMap(({ shards }) => shards.map(({ id }) => id)));
+  const shards = situation.shards.map((shard) =>
+    moved.has(shard.id) ? { ...shard, must: "stay" as const } : shard,
+  );
+  return { ...situation, shards };
+}
+
+/** The ranges over the limit, the biggest first. */
+function findOvergrown(
+  { shards, map, measurement, hasMoves }: Situation,
+  { splitAbove }: BalancerSettings,
+): WeighedShard[] {
+  if (splitAbove === null || hasMoves) return [];
+  const isOneTenant = ({ id, bytes }: WeighedShard) =>
+    measurement.biggest.some((tenant) => tenant.shard === id && tenant.bytes >= ONE_TENANT * bytes);
+  return shards
+    .slice(0, baseCount(map.routing))
+    .filter((shard) => shard.bytes > Number(splitAbove) && !isOneTenant(shard))
+    .sort((a, b) => b.bytes - a.bytes);
+}
+
+/** Splits the first that has a median. Finding one reads the shard's rows, so this waits until the balancer acts. */
+async function splitOne(
+  control: Control,
+  situation: Situation,
+  shards: WeighedShard[],
+): Promise<Outline | undefined> {
+  for (const { id } of shards.slice(0, SPLIT_TRIES)) {
+    const outline = await split(control, situation, { shard: id }).catch((error) =>
+      error instanceof ReshardError && error.code === "no-median" ? undefined : Promise.reject(error),
+    );
+    if (outline) return outline;
+  }
+  return undefined;
 }
