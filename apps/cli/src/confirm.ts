@@ -14,7 +14,6 @@ export async function confirm(command: Command, explain: () => string[] | Promis
     throw new ReshardError(
       "confirmation-needed",
       `\`${nameOf(command)}\` asks before it acts, and there is no terminal to ask on`,
-      "Add --yes. Nothing was changed.",
     );
   }
   printLines(await explain(), process.stderr);
@@ -22,8 +21,7 @@ export async function confirm(command: Command, explain: () => string[] | Promis
   const lines = createInterface({ input: process.stdin });
   const { value: reply = "" } = await lines[Symbol.asyncIterator]().next();
   lines.close();
-  if (!/^y(es)?$/i.test(reply.trim()))
-    throw new ReshardError("declined", "Nothing was changed", "Answer y to go on, or add --yes.");
+  if (!/^y(es)?$/i.test(reply.trim())) throw new ReshardError("declined", "Nothing was changed");
 }
 
 /** Makes a command ask first, or take --yes. `explain` gets its arguments. With `flag`, only that option asks. */

@@ -43,10 +43,6 @@ export class AliasFile {
   }
 
   #fail(error: unknown): never {
-    throw new ReshardError(
-      "alias-file-unusable",
-      `Cannot use ${this.path}: ${messageOf(error)}`,
-      "The sidecar must be allowed to read it, and to make files in its folder.",
-    );
+    throw new ReshardError("alias-file-unusable", `Cannot use ${this.path}: ${messageOf(error)}`);
   }
 }

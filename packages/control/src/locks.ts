@@ -141,7 +141,7 @@ export class Locks {
     const giveWay = changes.on(["wanted"], on, () => {
       if (shared || isUrgent(request)) return;
       const message = `A claim of shards needs the lock on ${on}, which cut short ${purpose}`;
-      preempted.abort(new ReshardError("interrupted", message, "Send the request again."));
+      preempted.abort(new ReshardError("interrupted", message));
     });
     return {
       signal: AbortSignal.any([session.lost, preempted.signal]),
@@ -160,7 +160,6 @@ export class Locks {
     return new ReshardError(
       "lock-timeout",
       `The lock on ${on === "fleet" ? "the fleet" : on} is held for ${holder}, and was not free within ${waitMs / 1000} s`,
-      "Send the request again when that has ended.",
     );
   }
 }

@@ -130,11 +130,7 @@ async function connectRedis(url: string): Promise<Backend> {
   });
   await connection.connect().catch(() => {
     connection.disconnect();
-    throw new ReshardError(
-      "queue-unreachable",
-      `Cannot connect to Redis: ${reason}`,
-      "Check RESHARD_REDIS_URL, or unset it to keep the queue in the control database.",
-    );
+    throw new ReshardError("queue-unreachable", `Cannot connect to Redis: ${reason}`);
   });
   return {
     queue: (name) => new Queue(name, { connection }),

@@ -42,7 +42,6 @@ export class Secrets {
       throw new ReshardError(
         "wrong-secret-key",
         `RESHARD_SECRET_KEY does not decrypt the password of node ${node}`,
-        "Give every reshard process the key that the node was registered with. If it is lost, run `update reshard_control.nodes set sealed_url = null` on the control database and set each node's URL again.",
       );
     }
   }

@@ -25,11 +25,7 @@ export function withConnectionScope<T>(scope: ConnectionScope, work: () => Promi
 export function blame(nodes: string): (error: unknown) => never {
   return (error) => {
     if (error instanceof ReshardError || !(error instanceof Error) || error instanceof TypeError) throw error;
-    throw new ReshardError(
-      "node-error",
-      `A statement on node ${nodes} failed: ${error.message}`,
-      "Check that the node is healthy, and that its role has the privileges that reshard needs.",
-    );
+    throw new ReshardError("node-error", `A statement on node ${nodes} failed: ${error.message}`);
   };
 }
 

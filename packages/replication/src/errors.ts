@@ -9,7 +9,7 @@ export class Restart extends Error {}
 export class RetryableError extends ReshardError {}
 
 export function connectionLost(message: string): ReshardError {
-  return new ReshardError("connection-lost", message, "The move goes on by itself once the server answers.");
+  return new ReshardError("connection-lost", message);
 }
 
 export function schemaChanged(): Restart {

@@ -62,9 +62,7 @@ async function buildUnbuilt(
       if (!(error instanceof pg.DatabaseError && error.code === FOREIGN_KEY_VIOLATION)) throw error;
       // Once the row has been corrected on the source, only a newer snapshot can bring that here.
       await setState(stream, { needsRefresh: true });
-      const hint =
-        "Correct the row, move the shards of both rows together, or drop the foreign key. Then resume.";
-      throw new RetryableError("foreign-key-crosses", `${error.message}: ${error.detail}`, hint);
+      throw new RetryableError("foreign-key-crosses", `${error.message}: ${error.detail}`);
     });
   });
 }

@@ -125,6 +125,5 @@ export async function snapshotTarget(target: NodeLink, holder: pg.Client): Promi
 }
 
 export function snapshotTooShort(work: string): RetryableError {
-  const hint = "Resume when the load is lower, or cancel and move again with a higher maxSnapshotAge.";
-  return new RetryableError("snapshot-too-short", `${work} does not finish within maxSnapshotAge.`, hint);
+  return new RetryableError("snapshot-too-short", `${work} does not finish within maxSnapshotAge.`);
 }

@@ -111,11 +111,7 @@ export function keyTypesOf(layout: Layout): KeyType[] | undefined {
 export function schemaOf(layout: SchemasLayout, shard: number): string {
   const name = layout.pattern ? fill(layout.pattern, shard) : layout.names?.[shard];
   if (name !== undefined && Number.isInteger(shard) && shard >= 0 && shard < MAX_SHARDS) return name;
-  throw new ReshardError(
-    "unknown-shard",
-    `The layout has no shard ${shard}`,
-    "Shards are numbered from 0 to one less than the keyspace's shard count.",
-  );
+  throw new ReshardError("unknown-shard", `The layout has no shard ${shard}`);
 }
 
 function fill(pattern: string, shard: number): string {

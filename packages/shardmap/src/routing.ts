@@ -14,11 +14,7 @@ export function shardOf(routing: Routing, key: ShardKey, types?: readonly KeyTyp
   const quoted = JSON.stringify(text.slice(0, 100));
   throw routing.kind === "geo"
     ? new ReshardError("unknown-key", `The key ${quoted} is in no region`, "Start it with a region's prefix.")
-    : new ReshardError(
-        "unknown-key",
-        `The key ${quoted} is not in the directory`,
-        "Add it with `reshard routing add-keys` or `add-shard`.",
-      );
+    : new ReshardError("unknown-key", `The key ${quoted} is not in the directory`);
 }
 
 export function shardCount(routing: Routing): number {

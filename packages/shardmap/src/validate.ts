@@ -1,4 +1,5 @@
 import type { Finding } from "./error.ts";
+import { finding } from "./error.ts";
 import { keyTypesOf, type Layout, type SchemasLayout, schemaOf } from "./layout.ts";
 import type { ShardMap } from "./map.ts";
 import { shardCount } from "./routing.ts";
@@ -28,18 +29,18 @@ export function validateLayout(layout: Layout, routing: Routing): Finding[] {
   }
 }
 
-const NEEDS_RULE: Finding = {
-  code: "layout-mismatch",
-  object: "routing",
-  message: "In the rows layout the fence must compute a row's shard, and external routing gives it no way to",
-  hint: "Use the schemas layout, or keep the shard's number in a column and route by a directory of those numbers.",
-};
+const NEEDS_RULE: Finding = finding(
+  "layout-mismatch",
+  "routing",
+  "In the rows layout the fence must compute a row's shard, and external routing gives it no way to",
+  "Use the schemas layout, or keep the shard's number in a column and route by a directory of those numbers.",
+);
 
 /** Whether the layout gives each shard a schema name of its own that PostgreSQL accepts as it is. */
 function checkNames(layout: SchemasLayout, count: number): Finding[] {
   if (layout.names && layout.names.length !== count) {
     const message = `The layout names ${layout.names.length} schemas, but the routing has ${count} shards`;
-    return [{ code: "layout-mismatch", object: "layout", message, hint: "Name one schema for each shard." }];
+    return [finding("layout-mismatch", "layout", message, "Name one schema for each shard.")];
   }
   const findings: Finding[] = [];
   const seen = new Set<string>();

@@ -1,5 +1,6 @@
 import type { KeyspaceView, NodeView } from "@reshard/contract";
 import type { Finding } from "@reshard/shardmap";
+import { finding } from "@reshard/shardmap";
 import type { Cluster } from "./cluster-file.ts";
 import type { Change, Step } from "./steps.ts";
 import { conflicts, keyspaceSteps, nodeSteps } from "./steps.ts";
@@ -56,12 +57,14 @@ export function diffCluster(
       if (current) return conflicts(keyspace, current);
       return (keyspace.nodes ?? [])
         .filter((node) => !available.has(node))
-        .map((node) => ({
-          code: "unknown-node",
-          object: keyspace.name,
-          message: `Keyspace ${keyspace.name} names ${node}, which would not be a node`,
-          hint: "List it under nodes.",
-        }));
+        .map((node) =>
+          finding(
+            "unknown-node",
+            keyspace.name,
+            `Keyspace ${keyspace.name} names ${node}, which would not be a node`,
+            "List it under nodes.",
+          ),
+        );
     }),
   };
 }

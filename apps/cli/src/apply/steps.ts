@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { KeyspaceView, NodeView } from "@reshard/contract";
 import { addressOf, keyspaceRequest } from "@reshard/contract";
 import type { RowsLayout } from "@reshard/shardmap";
-import { describeRouting, type Finding, type Layout, shardCount } from "@reshard/shardmap";
+import { describeRouting, type Finding, finding, type Layout, shardCount } from "@reshard/shardmap";
 import { checked } from "../files/document.ts";
 import { checkSameRouting } from "../files/keyspace.ts";
 import { type DeclaredKeyspace, type DeclaredNode, SEE_DOCS, secretUrl, shownUrl } from "./cluster-file.ts";
@@ -126,12 +126,12 @@ export function conflicts({ name, layout, routing }: DeclaredKeyspace, current: 
     ...checkSameRouting(current, routing),
     ...(fixed
       ? [
-          {
-            code: "layout-fixed",
-            object: name,
-            message: `The ${fixed.field} of keyspace ${name} cannot change`,
-            hint: `Copy the layout from \`reshard keyspace show ${name} --json\`.`,
-          },
+          finding(
+            "layout-fixed",
+            name,
+            `The ${fixed.field} of keyspace ${name} cannot change`,
+            `Copy the layout from \`reshard keyspace show ${name} --json\`.`,
+          ),
         ]
       : []),
   ];

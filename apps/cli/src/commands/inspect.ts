@@ -27,11 +27,7 @@ export function addInspectCommand(program: Command): void {
     .option("--force", "replace that file if it exists")
     .action(async ({ key, schemas, shards, hash, name, node, out, force, ...source }) => {
       if (out && !force && existsSync(out)) {
-        throw new ReshardError(
-          "file-exists",
-          `${out} exists already`,
-          "Choose another --out, or add --force.",
-        );
+        throw new ReshardError("file-exists", `${out} exists already`);
       }
       const request = { key, schemas, shards, hash, name };
       const url = await readUrl(source);

@@ -37,6 +37,5 @@ export async function moveShard(
   throw new ReshardError(
     "demo-failed",
     `The move of shard ${shard} did not finish: it is ${state}, in phase ${phase}`,
-    "reshard's log is above.",
   );
 }

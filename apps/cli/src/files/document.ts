@@ -1,4 +1,4 @@
-import { ReshardError } from "@reshard/shardmap/error";
+import { finding, ReshardError } from "@reshard/shardmap/error";
 import { isMap, parseDocument, visit } from "yaml";
 import { z } from "zod";
 import { readText } from "./text.ts";
@@ -57,7 +57,7 @@ export function checked<T>(content: unknown, schema: z.ZodType<T>, source: strin
   if (!error) return data;
   const findings = error.issues.slice(0, MAX_FINDINGS).map(({ path, message }) => {
     const object = z.core.toDotPath(path) || "its top";
-    return { code: "invalid-file", object, message: `In ${source}, at ${object}: ${message}`, hint };
+    return finding("invalid-file", object, `In ${source}, at ${object}: ${message}`, hint);
   });
   throw new ReshardError("invalid-file", findings[0]?.message ?? "", hint, { findings });
 }

@@ -2,7 +2,7 @@ import { writeFile } from "node:fs/promises";
 import { isDeepStrictEqual } from "node:util";
 import type { KeyspaceView } from "@reshard/contract";
 import { type Finding, routingSchema } from "@reshard/shardmap";
-import { ReshardError } from "@reshard/shardmap/error";
+import { finding, ReshardError } from "@reshard/shardmap/error";
 import { stringify } from "yaml";
 import { z } from "zod";
 import { readDocument } from "./document.ts";
@@ -27,11 +27,11 @@ export function checkSameRouting({ name, routing }: KeyspaceView, declared: unkn
   if (isDeepStrictEqual(routingSchema.safeParse({ ...routing, ...(declared as object) }).data, routing))
     return [];
   return [
-    {
-      code: "routing-fixed",
-      object: name,
-      message: `The file's routing is not that of ${name}`,
-      hint: `Leave "routing" out, or copy it from \`reshard routing show ${name} --json\`. \`reshard routing\` changes it.`,
-    },
+    finding(
+      "routing-fixed",
+      name,
+      `The file's routing is not that of ${name}`,
+      `Leave "routing" out, or copy it from \`reshard routing show ${name} --json\`. \`reshard routing\` changes it.`,
+    ),
   ];
 }

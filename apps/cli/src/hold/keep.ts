@@ -18,11 +18,7 @@ export async function keepHold({ id, ttlMs }: HoldView): Promise<KeptHold> {
   const over = AbortSignal.any([lost.signal, released.signal]);
   const lose = (why: string) =>
     lost.abort(
-      new ReshardError(
-        "hold-lost",
-        `The hold was lost, so cutovers may have run during the command: ${why}`,
-        "Check what the command did on each shard's present owner, and run it again. A longer --ttl outlasts longer outages.",
-      ),
+      new ReshardError("hold-lost", `The hold was lost, so cutovers may have run during the command: ${why}`),
     );
 
   // Counted from the request, so this process gives up no later than the hold lapses.

@@ -29,8 +29,7 @@ export async function runHeld(
   });
 
   const [code, signal] = (await once(child, "exit").catch((error: NodeJS.ErrnoException) => {
-    const hint = "Give a program and its arguments. For a shell's features, use: sh -c '…'";
-    printFailure(new ReshardError("cannot-run", `Cannot run ${program}: ${error.code}`, hint), json);
+    printFailure(new ReshardError("cannot-run", `Cannot run ${program}: ${error.code}`), json);
     return [error.code === "ENOENT" ? 127 : 126, null];
   })) as Ending;
   await hold.release();

@@ -42,16 +42,11 @@ function refusalOf(request: FastifyRequest): ReshardError | undefined {
   if (request.routeOptions.config.public || request.access === "write") return;
   if (request.access === "read") {
     if (onlyReads(request)) return;
-    return new ReshardError(
-      "read-only-token",
-      "The read token allows only GET requests",
-      "Send the value of RESHARD_TOKEN.",
-    );
+    return new ReshardError("read-only-token", "The read token allows only GET requests");
   }
   return new ReshardError(
     "unauthorized",
     bearer(request.headers.authorization) ? "The bearer token is wrong" : "The request has no bearer token",
-    "Send `Authorization: Bearer <token>` with the orchestrator's RESHARD_TOKEN or RESHARD_READ_TOKEN.",
   );
 }
 

@@ -54,11 +54,7 @@ export async function createServer(settings: ServerSettings, log: FastifyBaseLog
     const { host = "127.0.0.1", port } = settings;
     await api.ready();
     const url = await api.listen({ host, port }).catch((error) => {
-      throw new ReshardError(
-        "cannot-listen",
-        `Cannot listen on ${host}:${port}: ${error.message}`,
-        "Choose another --port or --host.",
-      );
+      throw new ReshardError("cannot-listen", `Cannot listen on ${host}:${port}: ${error.message}`);
     });
     async function close() {
       closing.abort();
@@ -80,10 +76,10 @@ function checkBodyLimits(json: string): ReshardError | undefined {
     else if (char === "]" || char === "}") depth--;
     else if ((char === "[" || char === "{") && ++depth > MAX_DEPTH) {
       const message = `The body is nested more than ${MAX_DEPTH} deep`;
-      return new ReshardError("body-too-deep", message, "No request needs that. Check what made the body.");
+      return new ReshardError("body-too-deep", message);
     } else if (char === "," && ++values > MAX_VALUES) {
       const message = `The body holds more than ${MAX_VALUES} values`;
-      return new ReshardError("body-too-large", message, "Split the work among several requests.");
+      return new ReshardError("body-too-large", message);
     }
   }
 }

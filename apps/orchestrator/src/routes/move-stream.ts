@@ -81,7 +81,6 @@ export function moveStreamHandler(
       throw new ReshardError(
         "too-many-streams",
         `An orchestrator keeps at most ${MAX_STREAMS} streams open, and ${MAX_STREAMS_PER_CLIENT} for one client`,
-        "Close one, or poll GET /moves/:id.",
       );
     }
     const over = new AbortController();

@@ -47,8 +47,7 @@ export function planHandlers(control: Control): Handlers<typeof planRoutes> {
     async "DELETE /reservations/:name"({ params: { name } }) {
       const released = await plans.reservations.release(name);
       if (released.length > 0) return released;
-      const hint = "List them with `reshard plan reservations`.";
-      throw new ReshardError("unknown-reservation", `Node ${name} is neither dedicated nor drained`, hint);
+      throw new ReshardError("unknown-reservation", `Node ${name} is neither dedicated nor drained`);
     },
   };
 }

@@ -14,7 +14,7 @@ export function probeHandlers(
   // Probes have no rate limit, so those that come together share one query.
   const share = sharing<void>();
   async function ready() {
-    if (closing.aborted) throw new ReshardError("stopping", "This process is stopping", "Ask another one.");
+    if (closing.aborted) throw new ReshardError("stopping", "This process is stopping");
     await share("ping", () => control.ping());
     return ok;
   }

@@ -72,7 +72,6 @@ function placeInTurn(routing: Routing, nodes: Pick<Node, "name" | "region">[]): 
     throw new ReshardError(
       "no-nodes",
       `There is no node for shard ${shard}${region === undefined ? "" : `, which must be in region ${region}`}`,
-      "Add one with `reshard node add`.",
     );
   });
 }

@@ -6,7 +6,7 @@ import { layoutOf } from "@reshard/layouts";
 import type { ApplyOptions } from "@reshard/node";
 import { emitMarker, findPending, hasConfirmed, moveNames, onNode } from "@reshard/node";
 import { readMigrations } from "@reshard/postgres";
-import { type Finding, ReshardError, refuse } from "@reshard/shardmap";
+import { type Finding, finding, ReshardError, refuse } from "@reshard/shardmap";
 import { sum } from "@reshard/units";
 import { changeLayout } from "../keyspaces/register.ts";
 
@@ -60,12 +60,8 @@ export async function migrate(
 
 function checkOptions(targets: MigrationTarget[], layout: Layout, options: RunOptions): void {
   const names = new Set(targets.map(({ name }) => name));
-  const invalid = (object: string, fault: string, hint: string): Finding => ({
-    code: "invalid-request",
-    object,
-    message: `${object} ${fault}.`,
-    hint,
-  });
+  const invalid = (object: string, fault: string, hint: string): Finding =>
+    finding("invalid-request", object, `${object} ${fault}.`, hint);
   refuse([
     ...[options.canary ?? [], options.only ?? []]
       .flat()

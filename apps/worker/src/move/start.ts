@@ -6,6 +6,7 @@ import { ident, type NodeAddress, rows } from "@reshard/postgres";
 import type { ShardMap } from "@reshard/shardmap";
 import {
   type Finding,
+  finding,
   ReshardError,
   refuse,
   refuseOutsideRegion,
@@ -70,11 +71,7 @@ export async function propose(control: Pick<Control, "keyspaces" | "moves" | "no
   const owners = [...new Set(placed.map((shard) => shard.node))];
   const [from] = owners;
   if (!from || owners.length > 1) {
-    throw new ReshardError(
-      "several-sources",
-      `The shards are on different nodes: ${owners.join(", ")}`,
-      "Start one move for each of those nodes.",
-    );
+    throw new ReshardError("several-sources", `The shards are on different nodes: ${owners.join(", ")}`);
   }
 
   const shards = placed.map(({ id, epoch }) => ({ id, epoch }));
@@ -109,12 +106,12 @@ async function checkRoom({ name, capacity }: Node, address: NodeAddress, needed:
   if (free >= needed) return [];
   const message = `Node ${name} has ${size(Math.max(0, free))} of its capacity free, and the shards and minFreeSpace need about ${size(needed)}.`;
   return [
-    {
-      code: "no-room",
-      object: name,
+    finding(
+      "no-room",
+      name,
       message,
-      hint: "Free some space, correct the node's capacity, or choose another node.",
-    },
+      "Free some space, correct the node's capacity, or choose another node.",
+    ),
   ];
 }
 

@@ -45,18 +45,10 @@ export async function upgradeNodes(nodes: Control["nodes"], signal: AbortSignal,
 
 function refuseNewcomer(name: string, fleet: Node[]): Node[] {
   if (fleet.some((node) => node.name === name)) {
-    throw new ReshardError(
-      "node-exists",
-      `There is already a node named ${name}`,
-      "Choose another name, or change that node with `reshard node set`.",
-    );
+    throw new ReshardError("node-exists", `There is already a node named ${name}`);
   }
   if (fleet.length < MAX_NODES) return fleet;
-  throw new ReshardError(
-    "too-many-nodes",
-    `A fleet has at most ${MAX_NODES} nodes`,
-    "Remove a node that holds no shards.",
-  );
+  throw new ReshardError("too-many-nodes", `A fleet has at most ${MAX_NODES} nodes`);
 }
 
 const MAX_TRIES = 10;
@@ -89,18 +81,9 @@ export async function checkServer(nodes: Control["nodes"], node: NodeAddress): P
   const others = (await nodes.list()).filter(({ name }) => name !== node.name);
   const { identity, timeline, version, standby } = await withoutUpgrade(node, identifyNode);
   if (version < 15) {
-    throw new ReshardError(
-      "version-too-old",
-      `Node ${node.name} runs PostgreSQL ${version}`,
-      "Upgrade it to PostgreSQL 15 or later.",
-    );
+    throw new ReshardError("version-too-old", `Node ${node.name} runs PostgreSQL ${version}`);
   }
-  if (standby)
-    throw new ReshardError(
-      "node-is-standby",
-      `Node ${node.name} is a standby`,
-      "Give the URL of its primary.",
-    );
+  if (standby) throw new ReshardError("node-is-standby", `Node ${node.name} is a standby`);
   for (const other of others.filter((other) => other.identity === identity)) {
     const registered = await nodes.address(other.name);
     await withoutUpgrade(node, (client) => refuseSame(node.name, client, registered));

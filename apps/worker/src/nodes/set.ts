@@ -96,7 +96,6 @@ async function prepareUrl(
     throw new ReshardError(
       "still-primary",
       `The server at the old URL of node ${name} ${there === "another primary" ? "still takes writes" : "is up, and turns reshard away"}, and the new URL leads to another`,
-      "Stop the old server first. Or add force, which fences its shards if it can and gives up the writes that only it has.",
     );
   }
   if (there === "the same" && sameIdentity && found.timeline === node.timeline && !force) return undefined;
@@ -110,11 +109,7 @@ async function prepareUrl(
 /** A node's new URL must lead to the data that the node has now. */
 async function refuseOtherDatabase(node: NodeAddress, use: Use, sameIdentity: boolean): Promise<void> {
   const refusal = (why: string) =>
-    new ReshardError(
-      "different-database",
-      `The new URL does not lead to node ${node.name}: ${why}`,
-      "Give a URL of the same database or of its promoted standby. For a restored backup, add force.",
-    );
+    new ReshardError("different-database", `The new URL does not lead to node ${node.name}: ${why}`);
   if (use.moves[0] && !sameIdentity)
     throw refusal(`it is not the database that move ${use.moves[0].id} works on`);
   const rows = new Map(

@@ -1,6 +1,6 @@
 import type { Placing, RequestFor } from "@reshard/contract";
 import type { Control } from "@reshard/control";
-import { type Finding, groupMoves, ReshardError, shardNumbered, traitsOf } from "@reshard/shardmap";
+import { type Finding, finding, groupMoves, ReshardError, shardNumbered, traitsOf } from "@reshard/shardmap";
 import { warnOfLocalTables } from "../keyspaces/home/index.ts";
 import { readUse } from "../nodes/use.ts";
 import { type Outline, place } from "./outline.ts";
@@ -15,12 +15,13 @@ export async function rebalance(control: Control, situation: Situation, request:
   });
   const staying = shards.filter(({ must }) => must === "stay").length;
   if (staying > 0) {
-    warnings.push({
-      code: "shards-left-alone",
-      object: situation.map.keyspace,
-      message: `${staying} shard(s) are in unfinished moves, or have just moved, and stay where they are.`,
-      hint: "Finish and clean up those moves, and plan again.",
-    });
+    warnings.push(
+      finding(
+        "shards-left-alone",
+        situation.map.keyspace,
+        `${staying} shard(s) are in unfinished moves, or have just moved, and stay where they are.`,
+      ),
+    );
   }
   return { shards, moves, warnings, need, among: request.nodes };
 }
@@ -46,12 +47,13 @@ export async function drain(
     (move) => move.to === node && move.goal === "move" && !move.switchedAt,
   );
   if (arriving) {
-    warnings.push({
-      code: "shards-arriving",
-      object: node,
-      message: `Move ${arriving.id} is bringing shards to ${node}, and this plan does not take them away.`,
-      hint: "Cancel that move, or drain the node again after it.",
-    });
+    warnings.push(
+      finding(
+        "shards-arriving",
+        node,
+        `Move ${arriving.id} is bringing shards to ${node}, and this plan does not take them away.`,
+      ),
+    );
   }
   const heir = moves[0]?.to ?? shards[0]?.node;
   return {
@@ -74,7 +76,7 @@ export async function otherKeyspaces(
     (name) => name !== own,
   );
   const message = `Node ${node} also serves ${names.join(", ")}.`;
-  return names.length > 0 ? [{ code: "other-keyspaces", object: node, message, hint }] : [];
+  return names.length > 0 ? [finding("other-keyspaces", node, message, hint)] : [];
 }
 
 export function shardIn({ shards, map }: Pick<Situation, "shards" | "map">, id: number): WeighedShard {
@@ -90,18 +92,9 @@ export function listed(
     groupMoves(
       shards.map((id) => {
         const { node } = shardIn(situation, id);
-        if (node === to)
-          throw new ReshardError(
-            "already-owner",
-            `Node ${to} already owns shard ${id}`,
-            "Leave that shard out.",
-          );
+        if (node === to) throw new ReshardError("already-owner", `Node ${to} already owns shard ${id}`);
         if (from !== undefined && from !== node)
-          throw new ReshardError(
-            "map-changed",
-            `Shard ${id} is on ${node}, not on ${from}`,
-            "Look at the map again.",
-          );
+          throw new ReshardError("map-changed", `Shard ${id} is on ${node}, not on ${from}`);
         return { id, from: node, to };
       }),
     ),

@@ -105,12 +105,7 @@ async function chooseNode(
       (found) => found.node === name && found.kind === "dedicated" && found.key !== key,
     );
     if (!rival) return name;
-    const hint = "Choose another node, or give this one back with `reshard plan release`.";
-    throw new ReshardError(
-      "node-reserved",
-      `Node ${name} is dedicated to ${JSON.stringify(rival.key)}`,
-      hint,
-    );
+    throw new ReshardError("node-reserved", `Node ${name} is dedicated to ${JSON.stringify(rival.key)}`);
   }
   const taken = new Set([...shards, ...reservations].map(({ node }) => node));
   for (const { name, region: own } of fleet) {

@@ -3,6 +3,7 @@ import {
   applyChange,
   baseCount,
   type Finding,
+  finding,
   groupMoves,
   ReshardError,
   type RuleChange,
@@ -19,7 +20,7 @@ export function changeOf(when: "before" | "after", summary: string, rule: RuleCh
 
 export function awaitsMoves({ hasMoves, map }: Situation): Finding[] {
   const message = `The rule cannot change while ${map.keyspace} has unfinished moves, so the plan will wait for them.`;
-  return hasMoves ? [{ code: "waits-for-moves", object: map.keyspace, message, hint: "Clean them up." }] : [];
+  return hasMoves ? [finding("waits-for-moves", map.keyspace, message)] : [];
 }
 
 const scaled = (shard: WeighedShard, factor: number): WeighedShard => ({

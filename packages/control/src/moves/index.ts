@@ -112,7 +112,6 @@ export class Moves extends Store {
     throw new ReshardError(
       "shard-moving",
       `Shard ${moving.shard} of ${keyspace} is already in move ${moving.id}, which is ${moving.state}`,
-      "Let that move finish, or end it: cancel it before its cutover, clean it up or roll it back afterward.",
     );
   }
 

@@ -32,7 +32,6 @@ export class Holds extends Store {
         throw new ReshardError(
           "cutover-in-doubt",
           `Cannot hold cutovers now: that of ${inDoubt} may be committing`,
-          "Try again in a moment. If this lasts, start a worker and make the move's nodes reachable.",
         );
       }
       await sleep(backoffMs);

@@ -44,7 +44,6 @@ export class IdempotencyKeys extends Store {
         throw new ReshardError(
           "idempotency-key-reused",
           "This Idempotency-Key was used for a different request",
-          "Use a new key for each distinct request.",
         );
       }
       if (earlier?.status)
@@ -53,7 +52,6 @@ export class IdempotencyKeys extends Store {
     throw new ReshardError(
       "request-in-progress",
       "A request with this Idempotency-Key is still being served",
-      "Send it again later to get its answer.",
     );
   }
 

@@ -21,7 +21,6 @@ export function steady(keyspace: Keyspace): Keyspace {
     changing
       ? `The routing of ${name} is being changed (${changing.change.kind})`
       : `The home of ${name} is passing to ${heir}`,
-    "Try again in a moment. If this lasts, a node cannot be reached, and the orchestrator's log names it.",
   );
 }
 

@@ -32,11 +32,7 @@ export class Webhooks extends Store {
       .onConflictDoNothing();
     const webhook = await this.get(name);
     if (webhook.id === id) return webhook;
-    throw new ReshardError(
-      "webhook-exists",
-      `There is already a webhook named ${name}`,
-      "Choose another name, or change that one with `reshard webhook set`.",
-    );
+    throw new ReshardError("webhook-exists", `There is already a webhook named ${name}`);
   }
 
   async change(name: string, { url, secret, ...rest }: Partial<Settings>): Promise<Webhook> {

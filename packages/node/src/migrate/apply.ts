@@ -76,8 +76,7 @@ function explain(what: string, error: unknown): ReshardError {
   const line = error instanceof StatementFailed ? `, line ${error.line}` : "";
   const message = `${what}${line}: ${messageOf(error)}${state ? ` (${state})` : ""}`;
   if (isRetryable(error)) {
-    const hint = "End the long transaction that holds the table, or bring the node back, and run it again.";
-    return new ReshardError("migration-blocked", message, hint);
+    return new ReshardError("migration-blocked", message);
   }
   const hint =
     state === "RS001"

@@ -1,6 +1,6 @@
 import type { Migration } from "@reshard/postgres";
 import { type Entry, statusOf } from "@reshard/postgres";
-import { type Finding, refuse } from "@reshard/shardmap";
+import { type Finding, finding, refuse } from "@reshard/shardmap";
 import pMap from "p-map";
 
 export type Pending<T> = T & { lacks: Migration[] };
@@ -48,19 +48,11 @@ export function findPending<T extends Recorded>(
   return pending;
 }
 
-const changed = (file: string, place: string): Finding => ({
-  code: "migration-changed",
-  object: file,
-  message: `${file} has changed since it was applied to ${place}.`,
-  hint: "Restore the file, and put the change in a new one. If both texts have the same effect, give --accept-changed.",
-});
+const changed = (file: string, place: string): Finding =>
+  finding("migration-changed", file, `${file} has changed since it was applied to ${place}.`);
 
-const renamed = (file: string, former: string, place: string): Finding => ({
-  code: "migration-renamed",
-  object: file,
-  message: `${file} has the text that was applied to ${place} as ${former}.`,
-  hint: "Give it its name back, or record it with --mark-applied. To run it a second time, give both files.",
-});
+const renamed = (file: string, former: string, place: string): Finding =>
+  finding("migration-renamed", file, `${file} has the text that was applied to ${place} as ${former}.`);
 
 /** Works through one stage after another. After a failure it starts nothing more, and lets the rest end. */
 export async function inStages<T>(stages: T[][], concurrency: number, work: (item: T) => Promise<void>) {

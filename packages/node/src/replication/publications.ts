@@ -8,6 +8,7 @@ import {
   rows,
 } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
+import { finding } from "@reshard/shardmap";
 
 /** A table's place in one of the operator's publications. */
 export interface Listing {
@@ -83,12 +84,13 @@ export async function checkClauses(target: Queryable, node: string, wanted: List
      group by 1 order by 1`,
     [JSON.stringify(doubtful)],
   );
-  return found.map(({ publication, table }) => ({
-    code: "publication-differs",
-    object: publication,
-    message: `Publication ${ident(publication)} on node ${node} has updates or deletes, and its namesake on the source has not. With the column list or row filter of ${table}, they could fail there.`,
-    hint: "Give it the same `publish` setting as on the source.",
-  }));
+  return found.map(({ publication, table }) =>
+    finding(
+      "publication-differs",
+      publication,
+      `Publication ${ident(publication)} on node ${node} has updates or deletes, and its namesake on the source has not. With the column list or row filter of ${table}, they could fail there.`,
+    ),
+  );
 }
 
 export const listSql = ({ publication, table, clause }: Listing): string =>

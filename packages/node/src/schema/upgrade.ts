@@ -109,7 +109,6 @@ async function applyWithRetries(
   throw new ReshardError(
     "node-upgrade-blocked",
     `The reshard schema of database ${ident(database)} cannot be upgraded from format ${format} while it is in use by ${blocker}.`,
-    "End the long transaction or dump, or wait for it. reshard keeps trying, and the application is not affected.",
   );
 }
 
@@ -133,7 +132,6 @@ function newerFormat(format: number, latest: number): ReshardError {
   return new ReshardError(
     "node-format-unknown",
     `The node's reshard schema has format ${format}, and this release knows format ${latest}.`,
-    "Run the release of reshard that last worked on this node, or a later one.",
   );
 }
 

@@ -103,7 +103,6 @@ export function adoptShards(
       throw new ReshardError(
         "schema-taken",
         `Schema ${ident(clash.schema)} on node ${node} is shard ${clash.shard} of keyspace ${clash.keyspace}.`,
-        "A schema can be only one shard. Choose other schemas, or remove that keyspace first.",
       );
     }
     const wanted = shards.map((shard) => shard.schema);

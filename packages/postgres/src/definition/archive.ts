@@ -35,7 +35,6 @@ export function readArchive(archive: Buffer): ArchiveEntry[] {
     throw new ReshardError(
       "pg-dump-unsupported",
       `pg_dump wrote archive format ${major}.${minor}, which this release cannot read.`,
-      "Set RESHARD_PG_DUMP to a pg_dump of version 15 to 18.",
     );
   }
   let at = 11;

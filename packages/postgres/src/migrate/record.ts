@@ -43,7 +43,6 @@ function parseRecord(schema: string, body: string): Entry[] {
     throw new ReshardError(
       "migration-record-damaged",
       `Function ${schema}.${RECORD}() is not a record of migrations.`,
-      "Drop it, and say what the shard has with `reshard migrate --mark-applied`.",
     );
   }
 }

@@ -39,9 +39,7 @@ export async function catchUp(stream: Stream, prepared: PreparedTables): Promise
     await setState(stream, { needsRefresh: true });
     if (error instanceof Collision) throw error;
     if (!stream.isOutOfRetries("refreshing")) throw new Restart(error.message);
-    const hint =
-      "The move goes on by itself, and can cut over once a few seconds pass without such a change.";
-    throw new ReshardError("refreshing", `The copy keeps having to be refreshed: ${error.message}.`, hint);
+    throw new ReshardError("refreshing", `The copy keeps having to be refreshed: ${error.message}.`);
   };
   stream.background(
     applier

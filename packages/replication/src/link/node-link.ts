@@ -196,7 +196,6 @@ export class NodeLink {
       throw new ReshardError(
         "stale-primary",
         `The URL of node ${this.name} leads to timeline ${this.timeline}, and the node has been on timeline ${known.timeline}.`,
-        "Stop the old primary, or point the node at the promoted server with `reshard node set`.",
       );
     }
     const record = () => supervisor.record(this.name, { attempt: supervisor.id });

@@ -54,8 +54,7 @@ export function watchSlot(stream: Stream, node: NodeLink, name: string): void {
       // A slot over the server's limit is left to the server: until the next checkpoint it can still catch up.
       if (BigInt(slot.retainedBytes) <= BigInt(stream.limits.maxRetainedWal)) return;
       const message = `The slot on ${node.name} held ${slot.retainedBytes} bytes of WAL, more than maxRetainedWal, and was dropped.`;
-      const hint = "Let the write load ease, or raise maxRetainedWal with `reshard move set`, and resume.";
-      const overfull = new RetryableError("wal-bound", message, hint);
+      const overfull = new RetryableError("wal-bound", message);
       // Dropping the slot breaks its stream, and that must not be taken for the cause.
       await node.supervisor.shielded(async () => {
         node.supervisor.interrupt(overfull);

@@ -155,9 +155,7 @@ async function reportBadRows(stream: Stream, prepared: PreparedTables, tasks: Ta
   const unrepaired = tasks.find((task) => task.repairs > MAX_REPAIRS);
   if (!unrepaired) return;
   const message = `${unrepaired.table.label} still differs on ${stream.target.name} after ${MAX_REPAIRS} repairs.`;
-  const hint =
-    "Look at the rows in verification.mismatches. A generated column may compute differently there.";
-  throw new RetryableError("verify-failed", message, hint);
+  throw new RetryableError("verify-failed", message);
 }
 
 async function haveSameEncoding({ source, target }: Stream): Promise<boolean> {

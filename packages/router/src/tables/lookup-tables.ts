@@ -22,8 +22,7 @@ export function lookupTablesSql(options: TableSqlOptions = {}): string {
 
 export function indexed(index: string, value: string): Indexed {
   if (typeof index !== "string" || typeof value !== "string") {
-    const hint = 'Pass values as in {email: "ann@example.com"}, and leave out those that are null.';
-    throw new ReshardError("invalid-value", `A value of index ${String(index)} is not a string`, hint);
+    throw new ReshardError("invalid-value", `A value of index ${String(index)} is not a string`);
   }
   return {
     index,

@@ -27,11 +27,7 @@ function claim(folder: string): boolean {
 export function cacheFolder(): string {
   const folder = candidates().find(claim);
   if (folder) return folder;
-  throw new ReshardError(
-    "unsafe-cache",
-    `Cannot use ${candidates().join(" or ")} as a cache.`,
-    "Set RESHARD_TEST_CACHE to a folder that you own and that no one else can write to.",
-  );
+  throw new ReshardError("unsafe-cache", `Cannot use ${candidates().join(" or ")} as a cache.`);
 }
 
 /**

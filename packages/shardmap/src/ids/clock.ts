@@ -62,7 +62,6 @@ export function createGenerator(
     tick = now > tick ? now : tick + 1n;
     const id = ((tick & ~counterMask) << bits.origin) | middle | (tick & counterMask);
     if (id <= MAX_ID) return id;
-    const hint = "Check the clock and the epoch.";
-    throw new ReshardError("ids-exhausted", "The time since the epoch no longer fits a bigint ID", hint);
+    throw new ReshardError("ids-exhausted", "The time since the epoch no longer fits a bigint ID");
   };
 }

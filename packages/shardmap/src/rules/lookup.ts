@@ -39,7 +39,6 @@ export function keyed(routing: Routing): KeyedRouting {
   throw new ReshardError(
     "external-routing",
     "The keyspace's routing is external, so reshard cannot tell a key's shard",
-    "Compute the shard with your own function, and address it by its number.",
   );
 }
 

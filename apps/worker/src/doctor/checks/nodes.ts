@@ -1,9 +1,9 @@
 import { layoutOf } from "@reshard/layouts";
-
 // The checks of what single nodes claim and hold.
 import { atLength, fenceLostShard, ifUnreachable, onNode, type RowsKeyspace } from "@reshard/node";
 import { messageOf, type NodeAddress, sqlState, transaction } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
+import { finding } from "@reshard/shardmap";
 import { type Problem, problem, shardList } from "../problem.ts";
 import type { FleetState } from "../state.ts";
 
@@ -80,8 +80,7 @@ function searchUnfencedTables(node: NodeAddress, keyspace: RowsKeyspace): Promis
     } catch (error) {
       const why = sqlState(error) === QUERY_CANCELED ? "in time" : `(${messageOf(error)})`;
       const message = `On node ${node.name}, the tables of ${keyspace.name} could not be searched ${why} for rows that came past the fence.`;
-      const hint = "Run `reshard keyspace update`, which searches and fences them.";
-      return [{ code: "unfenced-rows", object: node.name, message, hint }];
+      return [finding("unfenced-rows", node.name, message)];
     }
   });
 }

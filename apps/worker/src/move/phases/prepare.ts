@@ -61,5 +61,5 @@ async function startReverseStream(stream: MoveStream): Promise<void> {
     if (started.length > 0) return;
   }
   const message = `Node ${openedAt ? target.name : source.name} has no record of this move's cutover.`;
-  throw new ReshardError("ownership-mismatch", message, "Run reshard doctor.");
+  throw new ReshardError("ownership-mismatch", message);
 }
