@@ -1,4 +1,4 @@
-import { until } from "@reshard/testkit";
+import { until, withSession } from "@reshard/testkit";
 import { afterAll, expect, test, vi } from "vitest";
 import { qualify, startStage } from "../rows/stage.ts";
 import { createShard, runIn, startMove, uniqueName } from "../support/shard.ts";
@@ -149,4 +149,26 @@ test("work whose locks went with their connection stops, and publishes nothing",
   expect((await registration.answer).body.code).toBe("control-unavailable");
   expect((await fleet.api("GET", `/keyspaces/${slow.name}`)).status).toBe(404);
   await fleet.must("POST", "/keyspaces", slow);
+});
+
+test("an inspection ends when its client leaves", async () => {
+  const { name } = await rowsKeyspaceOn(pg1);
+  const inspections =
+    "select from pg_stat_activity where datname = current_database() and wait_event = 'relation'";
+  await withSession(pg1.url, async (client) => {
+    await client.query(`begin; lock table ${name}.notes`);
+    const leaving = new AbortController();
+    const request = fetch(`${fleet.url}/nodes/pg1/inspect`, {
+      method: "POST",
+      headers: { authorization: `Bearer ${fleet.token}`, "content-type": "application/json" },
+      body: JSON.stringify({ name, key: "tenant", schemas: [name] }),
+      signal: leaving.signal,
+    });
+    await until(async () => (await pg1.query(inspections)).length);
+    const underWay = () => fleet.control.query("select kind from reshard_control.operations");
+    expect(await underWay()).toEqual([{ kind: "inspect-node" }]);
+    leaving.abort();
+    await expect(request).rejects.toThrow();
+    await until(async () => (await underWay()).length === 0);
+  });
 });

@@ -32,7 +32,7 @@ export async function createApp(fleet: Fleet, type: string, routing, { policy = 
       await (await startMove(fleet, name, { shards, to, retain: 0 })).reach("done");
     },
     /** Writes a row of the key on every node, and gives those that took it. */
-    async takers(key) {
+    async acceptingNodes(key) {
       const tries = fleet.nodes.map((node) =>
         node.query(insert, [key]).then(
           () => node.name,
@@ -45,7 +45,7 @@ export async function createApp(fleet: Fleet, type: string, routing, { policy = 
     async expectFenced(keys) {
       const { routing, layout, shards } = await app.map();
       for (const key of keys) {
-        expect(await app.takers(key), `key ${key}`).toEqual([
+        expect(await app.acceptingNodes(key), `key ${key}`).toEqual([
           shards[shardOf(routing, key, layout.keyTypes)].node,
         ]);
       }

@@ -50,13 +50,13 @@ test("a change leaves every key on its node, and a shard number keeps its epoch 
       expect(validateMap(next)).toEqual([]);
       expect(next.generation).toBe((map.generation ?? 1) + 1);
       const renewed = ({ id, epoch }) => epoch > (highest.get(id) ?? 0);
-      const strays = keys.filter((key) => {
+      const misrouted = keys.filter((key) => {
         const [from, to] = [map, next].map(
           ({ routing, shards }) => shards[outcome(() => shardOf(routing, key))],
         );
         return from && to && (from.node !== to.node || (from.id !== to.id && !renewed(to)));
       });
-      expect(strays, JSON.stringify([map, step])).toEqual([]);
+      expect(misrouted, JSON.stringify([map, step])).toEqual([]);
       for (const { id, epoch } of next.shards) highest.set(id, epoch);
       map = next;
     }

@@ -54,7 +54,7 @@ test("every rule is enforced by the fence, its shards move, and doctor rebuilds 
     await app.expectFenced(keys);
   }
   for (const { app } of apps.slice(2))
-    expect([await app.takers("77"), await app.takers(null)]).toEqual([[], []]);
+    expect([await app.acceptingNodes("77"), await app.acceptingNodes(null)]).toEqual([[], []]);
   const owned = `select reshard.owns($1, tenant) as owned from unnest($2::timestamptz[]) tenant`;
   expect(await fleet.node("pg1").query(owned, [apps[1].app.name, apps[1].keys])).toEqual(
     [false, false, true].map((owned) => ({ owned })),

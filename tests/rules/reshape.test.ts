@@ -27,7 +27,7 @@ const enter = (node, app, shard, generation) =>
       () => "admitted",
       (error) => (error.code === "RS001" ? JSON.parse(error.detail).generation : Promise.reject(error)),
     );
-const settled = (app) => until(async () => !(await fleet.must("GET", `/keyspaces/${app.name}`)).changing);
+const changeEnded = (app) => until(async () => !(await fleet.must("GET", `/keyspaces/${app.name}`)).changing);
 const hash = { kind: "hash", shards: 2 };
 
 test("router clients see no error and no wrong answer while a key is pinned and moved away, and the shards double and halve", async () => {
@@ -143,9 +143,9 @@ test("a key that has rows is not removed, even if its first row commits during t
   expect(body.code).toBe("routing-changing");
   await newcomer.query("begin");
   await idler.end();
-  await settled(app);
+  await changeEnded(app);
   await newcomer.end();
-  expect([await app.takers("c"), await app.takers("d")]).toEqual([["pg2"], []]);
+  expect([await app.acceptingNodes("c"), await app.acceptingNodes("d")]).toEqual([["pg2"], []]);
 });
 
 test.each([
@@ -171,7 +171,7 @@ test.each([
     arm(statements);
     await Promise.all([app.change({ kind: "double" }).catch(() => {}), died.promise]);
     await load.advance();
-    for (const key of [5, 6, 7, 8]) expect(await app.takers(key)).toHaveLength(1);
+    for (const key of [5, 6, 7, 8]) expect(await app.acceptingNodes(key)).toHaveLength(1);
 
     // Doctor must not take a change that is halfway for two owners.
     const holder = await fleet.control.connect();
@@ -179,7 +179,7 @@ test.each([
     await fleet.startOrchestrator({ port: fleet.orchestrator.port });
     expect((await fleet.must("GET", "/doctor")).findings).toEqual([]);
     await holder.end();
-    await settled(app);
+    await changeEnded(app);
     await load.advance();
     expect(await app.map()).toMatchObject({ generation: 2, routing: { shards: 4 } });
     expect([await enter("pg1", app, 0, 1), await enter("pg2", app, 1, 1)]).toEqual([2, 2]);

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { afterAll, expect, test } from "vitest";
 import { openFixture } from "../test/fixture.ts";
 import { openControl } from "./index.ts";
@@ -57,4 +58,42 @@ test("shared holders admit each other, and no exclusive one", async () => {
     }
   });
   expect(await other.locks.hold(removal, nothing)).toBe("granted");
+});
+
+test.each([
+  ["the same process", control],
+  ["another process", other],
+])("a claim in %s has a slow holder give way, but not another claim", async (_, { locks }) => {
+  const claim = { on: "keyspace app", purpose: "a claim" };
+  const { claimed } = await control.locks.hold(layout, async (signal) => {
+    const claimed = locks.hold(claim, nothing);
+    await once(signal, "abort");
+    expect(signal.reason).toMatchObject({ code: "interrupted", message: expect.stringContaining("layout") });
+    return { claimed };
+  });
+  expect(await claimed).toBe("granted");
+
+  await control.locks.hold(claim, async (signal) => {
+    await expect(locks.hold({ ...claim, waitMs: 300 }, nothing)).rejects.toMatchObject({
+      code: "lock-timeout",
+    });
+    expect(signal.aborted).toBe(false);
+  });
+});
+
+test("an unlock is announced to other processes", async () => {
+  const heard = Promise.withResolvers();
+  await other.locks.hold(move, nothing);
+  await control.locks.hold(layout, async () => {
+    await other.locks.holders([]);
+    other.changes.on(["unlocked"], layout.on, heard.resolve);
+  });
+  await heard.promise;
+});
+
+test("a wait ends when its signal aborts", async () => {
+  await control.locks.hold(layout, async () => {
+    const waiting = other.locks.hold({ ...move, signal: AbortSignal.timeout(50) }, nothing);
+    await expect(waiting).rejects.toMatchObject({ name: "TimeoutError" });
+  });
 });
