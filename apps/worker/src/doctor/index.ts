@@ -4,7 +4,7 @@ import type { Control } from "@reshard/control";
 import { messageOf } from "@reshard/postgres";
 import { hasCode } from "@reshard/shardmap";
 import pMap from "p-map";
-import { changeKeyspace, throwIfInterrupted } from "../keyspaces/changing.ts";
+import { type Change, changeKeyspace } from "../keyspaces/changing.ts";
 import { checkMaps, checkUnregisteredKeyspaces } from "./checks/keyspaces.ts";
 import { checkHandovers, checkMoveRecords, checkOrphans } from "./checks/moves.ts";
 import { checkReachable, checkStaleCopies, checkTwoOwners, checkUnfencedRows } from "./checks/nodes.ts";
@@ -88,15 +88,15 @@ export async function repair(control: Control, wanted = (_: Problem) => true): P
   const isDue = (problem: Problem) => problem.repair && wanted(problem) && !failures.has(keyOf(problem));
 
   /** Each round repairs what the first check with any repair has found. */
-  async function repairKeyspace(name: string): Promise<void> {
-    const isDueHere = (problem: Problem) => lockOf(problem) === name && isDue(problem);
+  async function repairKeyspace(held: Change): Promise<void> {
+    const isDueHere = (problem: Problem) => lockOf(problem) === held.keyspace && isDue(problem);
     for (let round = 0; round < MAX_REPAIR_ROUNDS; round++) {
       const suspected = (await runChecks(control)).flat().filter(isDueHere);
       const due = (await confirm(control, suspected)).find((problems) => problems.some(isDueHere));
       if (!due) return;
       for (const problem of due.filter(isDueHere)) {
-        throwIfInterrupted();
-        await problem.repair?.run().then(
+        held.signal.throwIfAborted();
+        await problem.repair?.run(held).then(
           () => repaired.push(problem),
           (error) => failures.set(keyOf(problem), messageOf(error)),
         );
@@ -107,7 +107,7 @@ export async function repair(control: Control, wanted = (_: Problem) => true): P
   const visited = new Set<string>();
   function visit(name: string) {
     visited.add(name);
-    return changeKeyspace(control, name, "the doctor's repairs", () => repairKeyspace(name), {
+    return changeKeyspace(control, name, "the doctor's repairs", repairKeyspace, {
       waitMs: LOCK_WAIT_MS,
     }).catch((error) => hasCode(error, "lock-timeout") || Promise.reject(error));
   }

@@ -1,10 +1,11 @@
 import type { Finding } from "@reshard/shardmap";
+import type { Change } from "../keyspaces/changing.ts";
 
 /** What `reshard doctor --fix` does about a problem. */
 export interface Repair {
   /** For the operator. */
   description: string;
-  run(): Promise<unknown>;
+  run(held: Change): Promise<unknown>;
 }
 
 /** A repair, or else what the operator has to do. */

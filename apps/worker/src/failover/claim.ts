@@ -12,7 +12,7 @@ import {
   toFinding,
 } from "@reshard/node";
 import { ReshardError, refuse, refuseOutsideRegion, type ShardMap, shardNumbered } from "@reshard/shardmap";
-import { changeKeyspace, publish } from "../keyspaces/changing.ts";
+import { type Change, changeKeyspace } from "../keyspaces/changing.ts";
 
 const ANSWER_WITHIN_MS = 10_000;
 
@@ -34,7 +34,7 @@ export async function claim(
   await rehearse(control, name, keyspace, ids);
   const purpose = "a claim";
   return control.locks.hold({ on: `the region of ${name}`, purpose, shared: true }, () =>
-    changeKeyspace(control, keyspace, purpose, () => carryOut(control, name, keyspace, ids), {
+    changeKeyspace(control, keyspace, purpose, (held) => carryOut(control, held, name, ids), {
       nodes: [name],
     }),
   );
@@ -60,8 +60,8 @@ async function rehearse(control: Control, name: string, keyspace: string, ids: n
 
 async function carryOut(
   control: Control,
+  { keyspace, publish }: Change,
   name: string,
-  keyspace: string,
   ids: number[],
 ): Promise<Placement[]> {
   const { node, others, map, owners, shards } = await rehearse(control, name, keyspace, ids);
@@ -81,7 +81,7 @@ async function carryOut(
   await atLength(node, (client) => claimShards(client, name, map, shards, "commit"));
   const placements = shards.map(({ id, epoch }) => ({ id, node: name, epoch }));
   if (shards.some(({ id, epoch }) => epoch !== map.shards[id]?.epoch))
-    await publish(control, () => control.recovery.rebuildMap(keyspace, { shards: placements }));
+    await publish(() => control.recovery.rebuildMap(keyspace, { shards: placements }));
   await control.nodes.unsettle(name);
   await control.moves.interruptOn(name, `${name} has claimed ${ids.length} shard(s) of ${keyspace}`);
   return placements;

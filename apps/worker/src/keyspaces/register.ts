@@ -7,16 +7,16 @@ import { blame } from "@reshard/node";
 import { type NodeAddress, withClient } from "@reshard/postgres";
 import type { Inspection, InspectionRequest, Routing, RowsLayout } from "@reshard/shardmap";
 import { type Finding, ReshardError, refuse, regionOf } from "@reshard/shardmap";
-import { changeKeyspace, publish } from "./changing.ts";
+import { type Change, changeKeyspace } from "./changing.ts";
 
 /** Registers a keyspace, adopting its data where it is. */
 export async function register(control: Control, request: KeyspaceRequest): Promise<Keyspace> {
   const { name, routing, description } = request;
-  const adopt = async () => {
+  const adopt = async ({ publish }: Change) => {
     const { layout, generation, placements, carryOut } = await plan(control, request);
     await carryOut();
     // If this fails, the nodes keep their ownership rows, which the next try follows.
-    const keyspace = await publish(control, async () => {
+    const keyspace = await publish(async () => {
       const owners = new Set(placements.map(({ node }) => node));
       const nodes = await Promise.all([...owners].map((node) => control.nodes.get(node)));
       refuse(checkRegions(routing, placements, eligibility(routing, nodes)));
@@ -94,7 +94,7 @@ function checkRegions(routing: Routing, placements: Placement[], eligible: Eligi
 
 /** Gives a keyspace a new layout, as after a migration. */
 export function changeLayout(control: Control, name: string, wanted: RowsLayout): Promise<void> {
-  return changeKeyspace(control, name, "a change of layout", async () => {
+  return changeKeyspace(control, name, "a change of layout", async ({ publish }) => {
     await control.keyspaces.refuseChanging(name);
     const map = await control.keyspaces.map(name);
     const { planChange } = layoutOf(name, map).registration;
@@ -104,7 +104,7 @@ export function changeLayout(control: Control, name: string, wanted: RowsLayout)
     }
     const { layout, carryOut } = await planChange(wanted, control);
     await carryOut();
-    await publish(control, () => control.keyspaces.setLayout(name, layout));
+    await publish(() => control.keyspaces.setLayout(name, layout));
     await control.feeds.align(name);
   });
 }

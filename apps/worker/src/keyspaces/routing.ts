@@ -6,12 +6,14 @@ import { atLength } from "@reshard/node";
 import {
   applyChange,
   type ChangeRequest,
+  hasCode,
   ReshardError,
   type RuleChange,
   type ShardMap,
   siblingsOf,
 } from "@reshard/shardmap";
-import { changeKeyspace, publish } from "./changing.ts";
+import { type Change, changeKeyspace } from "./changing.ts";
+import { recoverHome } from "./home/recover.ts";
 
 /** Makes the change of the routing rule that a request asks for, or in a dry run says what it would be. */
 export async function changeRouting(
@@ -48,8 +50,9 @@ export function reshape(
   id: string = randomUUID(),
 ): Promise<ShardMap> {
   const { changes } = control.keyspaces;
-  const make = async () => {
-    await finishChanges(control, keyspace);
+  const make = async (held: Change) => {
+    const { publish } = held;
+    await finishChanges(control, held);
     // A change publishes the layout that it began with, and so would undo a handover that ends meanwhile.
     await control.keyspaces.refuseChanging(keyspace);
     const map = await control.keyspaces.map(keyspace);
@@ -64,30 +67,49 @@ export function reshape(
     }
     await rules.prepare(map, change, control);
     if (rules.onNodes) {
-      await publish(control, () => changes.begin(keyspace, { id, change, version: map.version, rest: [] }));
-      await finishChanges(control, keyspace);
-    } else await publish(control, () => changes.publish(map, applyChange(map, change), id, change));
+      await publish(() => changes.begin(keyspace, { id, change, version: map.version, rest: [] }));
+      await finishChanges(control, held);
+    } else await publish(() => changes.publish(map, applyChange(map, change), id, change));
     return control.keyspaces.map(keyspace);
   };
   const nodes = change.kind === "add-shard" ? [change.node] : [];
   return changeKeyspace(control, keyspace, "a change of routing", make, { nodes });
 }
 
+/**
+ * Finishes a change of home or of routing that a crash or an outage has cut short. One that is still under way holds
+ * the keyspace's lock, and leaves nothing to do.
+ */
+export async function finishUnfinishedChange(
+  control: Control,
+  name: string,
+  signal: AbortSignal,
+): Promise<void> {
+  const finish = async (held: Change) => {
+    await recoverHome(control, held);
+    await finishChanges(control, held);
+  };
+  await changeKeyspace(control, name, "an unfinished change of routing or of home", finish, { signal }).catch(
+    (error) => hasCode(error, "lock-timeout") || Promise.reject(error),
+  );
+}
+
 /** Takes the keyspace's recorded change, if it has one, to its end. Every step can be repeated. */
-export async function finishChanges(control: Control, name: string): Promise<void> {
+async function finishChanges(control: Control, held: Change): Promise<void> {
+  const { keyspace: name, publish } = held;
   const { changes } = control.keyspaces;
   const { changing } = await control.keyspaces.get(name);
   if (!changing) return;
   const { id, change, version, rest } = changing;
   const map = await control.keyspaces.map(name, version);
-  const publishMap = () => publish(control, () => changes.publish(map, applyChange(map, change), id, change));
+  const publishMap = () => publish(() => changes.publish(map, applyChange(map, change), id, change));
   const outcome = await layoutOf(name, map).rules.onNodes?.rollOut(map, change, control, publishMap);
 
   const [first, ...later] = [...(outcome?.restoring ?? []), ...rest];
   const latest = (await control.keyspaces.get(name)).version;
   const following = first ? { id: randomUUID(), change: first, version: latest, rest: later } : null;
-  await publish(control, () => changes.end(name, id, following));
-  await finishChanges(control, name);
+  await publish(() => changes.end(name, id, following));
+  await finishChanges(control, held);
   if (outcome?.refusal) throw outcome.refusal;
 }
 

@@ -10,14 +10,15 @@ import {
   removeFeed,
 } from "@reshard/node";
 import { ReshardError } from "@reshard/shardmap";
-import { changeKeyspace, publish, throwIfInterrupted } from "./changing.ts";
+import { type Change, changeKeyspace } from "./changing.ts";
 
 /** Removes what reshard keeps about a keyspace. The shards' data stays where it is. */
 export function unregister(control: Control, name: string, force: boolean): Promise<Keyspace> {
-  return changeKeyspace(control, name, "a keyspace's removal", () => forget(control, name, force));
+  return changeKeyspace(control, name, "a keyspace's removal", (held) => forget(control, held, force));
 }
 
-async function forget(control: Control, name: string, force: boolean): Promise<Keyspace> {
+async function forget(control: Control, held: Change, force: boolean): Promise<Keyspace> {
+  const name = held.keyspace;
   const keyspace = await control.keyspaces.get(name);
   const [move] = await control.moves.unfinished(name);
   if (move) {
@@ -38,9 +39,9 @@ async function forget(control: Control, name: string, force: boolean): Promise<K
   const involved = nodes.filter(({ ownership }) => ownership.some((row) => row.keyspace === name));
   const { registration } = layoutOf(name, keyspace);
   for (const { node } of involved) await onNode(node, registration.confirmRemovable);
-  await endFeeds(control, (feed) => feed.keyspace === name, force);
+  await endFeeds(control, held, () => true, force);
   for (const { node } of involved) await atLength(node, registration.remove);
-  await publish(control, () => control.keyspaces.remove(name));
+  await held.publish(() => control.keyspaces.remove(name));
   return keyspace;
 }
 
@@ -49,21 +50,22 @@ const FORCED_END_WITHIN_MS = 3000;
 
 /**
  * Ends streams of reference tables, and waits until a worker has taken them off their nodes. With `force`, it does that
- * itself if no worker does. Call it with their keyspace's lock, or they would be started again.
+ * itself if no worker does. Without the keyspace's lock they would be started again.
  */
 export async function endFeeds(
   { feeds, nodes, changes }: Pick<Control, "feeds" | "nodes" | "changes">,
+  { keyspace, signal }: Change,
   chosen: (feed: Feed) => boolean,
   force: boolean,
 ): Promise<void> {
-  const remaining = async () => (await feeds.list()).filter(chosen);
+  const remaining = async () =>
+    (await feeds.list()).filter((feed) => feed.keyspace === keyspace && chosen(feed));
   using watch = changes.watch(["moves"]);
   for (const { id } of await remaining()) await feeds.end(id);
   const timeout = AbortSignal.timeout(force ? FORCED_END_WITHIN_MS : END_WITHIN_MS);
-  while (!timeout.aborted && (await remaining()).length > 0) {
-    throwIfInterrupted();
-    await watch.next(timeout, 250);
-  }
+  const over = AbortSignal.any([timeout, signal]);
+  while (!over.aborted && (await remaining()).length > 0) await watch.next(over);
+  signal.throwIfAborted();
 
   for (const feed of await remaining()) {
     if (!force) {

@@ -37,9 +37,9 @@ async function release(control: Control, name: string, confirmUnused: () => Prom
   for (const { name: keyspace, ...definition } of await control.keyspaces.list()) {
     const isRecorded = ownership?.some((row) => row.keyspace === keyspace);
     if (!isRecorded && !feeds.some((feed) => feed.keyspace === keyspace)) continue;
-    await changeKeyspace(control, keyspace, purpose, async () => {
+    await changeKeyspace(control, keyspace, purpose, async (held) => {
       await confirmUnused();
-      await endFeeds(control, (feed) => feed.keyspace === keyspace && touches(feed), ownership === null);
+      await endFeeds(control, held, touches, ownership === null);
       if (isRecorded) await atLength(node, layoutOf(keyspace, definition).registration.remove);
     });
   }

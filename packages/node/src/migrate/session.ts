@@ -9,7 +9,7 @@ import {
   sqlState,
   transientCause,
 } from "@reshard/postgres";
-import { ReshardError } from "@reshard/shardmap";
+import { hasTransientCode, ReshardError } from "@reshard/shardmap";
 import pg from "pg";
 
 /** A runner that freezes must not keep the application's tables locked. */
@@ -68,7 +68,8 @@ export const stateOf = (error: unknown): string | undefined => sqlState(unwrappe
 
 /** Whether a migration that failed in this way is tried again. */
 export function isRetryable(error: unknown): boolean {
-  if (error instanceof ReshardError) return ["node-unreachable", "ownership-mismatch"].includes(error.code);
+  // The map lags behind the nodes for a moment after a cutover.
+  if (error instanceof ReshardError) return hasTransientCode(error) || error.code === "ownership-mismatch";
   const cause = transientCause(unwrapped(error));
   // A migration uses no slot. For DDL these two SQLSTATEs mean pending trigger events or temp_file_limit.
   return cause !== undefined && cause !== "slot-in-use" && cause !== "too-many-slots";

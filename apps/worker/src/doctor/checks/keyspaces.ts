@@ -13,7 +13,6 @@ import {
 } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
 import { ReshardError, type ShardMap, shardCount, traitsOf } from "@reshard/shardmap";
-import { publish } from "../../keyspaces/changing.ts";
 import { enableHome, publishHome, tellHome } from "../../keyspaces/home/recover.ts";
 import { findUnfinishedHandover } from "../infer.ts";
 import { type Problem, problem, type Remedy, shardList } from "../problem.ts";
@@ -47,7 +46,7 @@ function register({ nodes, owners }: FleetState, control: Control, name: string)
   if (first || !shards) return `${first}Once each shard has one owner, --fix registers it.`;
   return {
     description: "Register it with the layout, routing and owners that the nodes have on record.",
-    run: () => publish(control, () => control.recovery.restoreKeyspace(definition, shards)),
+    run: ({ publish }) => publish(() => control.recovery.restoreKeyspace(definition, shards)),
   };
 }
 
@@ -132,10 +131,8 @@ function checkMapRouting({ owners }: FleetState, control: Control, map: ShardMap
   return problem(name, symptom, {
     description:
       "Publish the routing and the map as the nodes have them, under a version that no router has seen.",
-    run: () =>
-      publish(control, () =>
-        control.recovery.rebuildMap(name, { shards, layout, rule: { routing, generation } }),
-      ),
+    run: ({ publish }) =>
+      publish(() => control.recovery.rebuildMap(name, { shards, layout, rule: { routing, generation } })),
   });
 }
 
@@ -162,10 +159,10 @@ function checkHome(
   if (away) return problem(name, symptom, `First register or bring back ${away}.`);
   return problem(name, symptom, {
     description: `Refuse writes to reference tables on the other nodes, take them on ${home}, and publish that.`,
-    async run() {
+    async run(held) {
       for (const node of behind) if (node.name !== home) await tellHome(node, latest);
       await enableHome(control, latest);
-      await publishHome(control, latest);
+      await publishHome(control, held, latest);
     },
   });
 }
@@ -216,10 +213,10 @@ function checkMapIsCurrent(
   ].filter(Boolean);
   if (gaps.length === 0) return [];
   const message = `The map of ${keyspace} is behind: ${gaps.join("; ")}.`;
-  const repair = {
+  const repair: Remedy = {
     description: "Publish the map as the nodes have it, under a version that no router has seen.",
-    run: () =>
-      publish(control, () => control.recovery.rebuildMap(keyspace, { shards, ...(layout && { layout }) })),
+    run: ({ publish }) =>
+      publish(() => control.recovery.rebuildMap(keyspace, { shards, ...(layout && { layout }) })),
   };
   return [problem(keyspace, { code: "map-behind", object: keyspace, message }, repair)];
 }

@@ -4,7 +4,6 @@ import { type LedgerEntry, moveRequest, optionsOf } from "@reshard/contract";
 import type { Control, MoveRecord } from "@reshard/control";
 import { blame, type Owners, onNode, removeFeed, shutOutEarlierAttempts } from "@reshard/node";
 import { recoverOnNodes } from "@reshard/switchover";
-import { publish } from "../../keyspaces/changing.ts";
 import { findUnfinishedHandover, handoversSince, inferLedger, inferRecord, provenEntries } from "../infer.ts";
 import { type Problem, problem, type Remedy, type Repair, shardList } from "../problem.ts";
 import { type FleetState, hasCopy, type MoveState, objectsOn } from "../state.ts";
@@ -107,10 +106,10 @@ export function checkOrphans(state: FleetState, control: Control): Problem[] {
 function repairOf({ id, onNodes, nextAttempt }: MoveState, description: string, run: Repair["run"]): Repair {
   return {
     description,
-    async run() {
+    async run(held) {
       for (const { node } of onNodes)
         await onNode(node, (client) => shutOutEarlierAttempts(client, { id, attempt: nextAttempt }));
-      await run();
+      await run(held);
     },
   };
 }
@@ -128,8 +127,8 @@ function rewriteRecord(state: FleetState, control: Control, move: MoveState, key
   const description = `Record move ${move.id} from ${from} to ${to} ${outcome}.`;
   const options = move.record?.options ?? optionsOf(moveRequest.parse({ keyspace, to, shards: move.shards }));
   const record = { ...inferred, id: move.id, attempt: move.nextAttempt, options };
-  return repairOf(move, description, () =>
-    publish(control, () =>
+  return repairOf(move, description, ({ publish }) =>
+    publish(() =>
       control.recovery.revive(record, inferLedger(state.owners, move, keyspace, to), description),
     ),
   );
@@ -139,8 +138,8 @@ function updateFeed({ owners }: FleetState, control: Control, move: MoveState, f
   const description = `Bring the record and the ledger of feed ${feed.id} up to date.`;
   const record = { ...feed, attempt: move.nextAttempt, phase: "prepare" as const };
   const ledger = inferLedger(owners, move, feed.keyspace, feed.to);
-  return repairOf(move, description, () =>
-    publish(control, () => control.recovery.revive(record, ledger, description)),
+  return repairOf(move, description, ({ publish }) =>
+    publish(() => control.recovery.revive(record, ledger, description)),
   );
 }
 
@@ -152,8 +151,8 @@ function endRecord({ owners }: FleetState, control: Control, move: MoveState, re
   );
   const state = handovers === 0 ? "cancelled" : handovers === 2 && isBack ? "rolled-back" : "done";
   const description = `Record move ${move.id} as ${state}.`;
-  return repairOf(move, description, () =>
-    publish(control, () => control.recovery.close(move.id, state, description)),
+  return repairOf(move, description, ({ publish }) =>
+    publish(() => control.recovery.close(move.id, state, description)),
   );
 }
 

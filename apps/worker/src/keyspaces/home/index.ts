@@ -1,4 +1,5 @@
 /** The change of home: another node becomes the one on which a keyspace's reference tables are written. */
+import type { HomeAnswer, HomeRequest } from "@reshard/contract";
 import type { Control, Feed } from "@reshard/control";
 import type { HomeChange, HomeSubject } from "@reshard/layouts";
 import { homeNotReady, layoutOf } from "@reshard/layouts";
@@ -6,16 +7,28 @@ import { moveNames } from "@reshard/node";
 import { sqlState, transientCause } from "@reshard/postgres";
 import { type Finding, type Layout, ReshardError, traitsOf } from "@reshard/shardmap";
 import { describeHold, switchOver } from "@reshard/switchover";
-import { changeKeyspace } from "../changing.ts";
+import { type Change, changeKeyspace } from "../changing.ts";
 import { recoverHome } from "./recover.ts";
+
+/** `changeHome`, with the answer that the API gives. */
+export async function requestHome(
+  control: Control,
+  name: string,
+  { node, ...options }: HomeRequest,
+): Promise<HomeAnswer> {
+  const { layout } = await control.keyspaces.get(name);
+  const pauseMs = await changeHome(control, name, node, options);
+  if (pauseMs === null) return { home: node, pauseMs, warnings: [] };
+  return { home: node, pauseMs: Math.round(pauseMs), warnings: warnOfLocalTables(layout) };
+}
 
 /**
  * Makes a node that has shards of a `rows` keyspace its home. Returns how long the old home held its writers
  * in the pause that committed, or null if the node was the home already.
  */
 export function changeHome(control: Control, name: string, to: string, limits: HomeChange["limits"]) {
-  return changeKeyspace(control, name, "a change of home", async (): Promise<number | null> => {
-    await recoverHome(control, name);
+  return changeKeyspace(control, name, "a change of home", async (held): Promise<number | null> => {
+    await recoverHome(control, held);
     await control.keyspaces.refuseChanging(name);
     const map = await control.keyspaces.map(name);
     const [{ references }, { home, referenceTables }] = [layoutOf(name, map), traitsOf(map.layout)];
@@ -44,7 +57,7 @@ export function changeHome(control: Control, name: string, to: string, limits: H
       },
     };
     return references.changeHome(change, async (subject) => {
-      await switchHome(control, subject, name, to, limits);
+      await switchHome(control, held, subject, to, limits);
       return subject.blockedMs;
     });
   });
@@ -56,12 +69,13 @@ export function changeHome(control: Control, name: string, to: string, limits: H
  */
 function switchHome(
   control: Control,
+  held: Change,
   home: HomeSubject,
-  name: string,
   to: string,
   limits: HomeChange["limits"],
 ) {
-  const resolve = () => recoverHome(control, name, to, limits.ignoreStandbys);
+  const name = held.keyspace;
+  const resolve = () => recoverHome(control, held, to, limits.ignoreStandbys);
   return switchOver(home, {
     markInDoubt: () => control.homes.begin(name, to),
     clearDoubt: async () => void (await resolve()),

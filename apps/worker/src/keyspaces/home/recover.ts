@@ -4,18 +4,19 @@ import { ifUnreachable, lockMember, onNode, type RowsKeyspace, readMembership } 
 import type { NodeAddress, Queryable } from "@reshard/postgres";
 import { traitsOf } from "@reshard/shardmap";
 import { type NodeSessions, recover } from "@reshard/switchover";
-import { publish } from "../changing.ts";
+import type { Change } from "../changing.ts";
 
 /**
  * Ends the keyspace's change of home to `to` whichever way the nodes say that it went, and says whether it committed.
- * By default that is the change which is on record as in doubt, if any. Call it with the keyspace's lock.
+ * By default that is the change which is on record as in doubt, if any.
  */
 export async function recoverHome(
   control: Control,
-  name: string,
+  held: Change,
   to?: string,
   ignoreStandbys?: string[],
 ): Promise<boolean> {
+  const name = held.keyspace;
   const { layout, heir } = await control.keyspaces.get(name);
   const home = to ?? heir;
   const former = traitsOf(layout).home;
@@ -42,7 +43,7 @@ export async function recoverHome(
   return recover<RowsKeyspace>(
     { source, ignoreStandbys, standbyTimeoutMs: HOME_STANDBY_TIMEOUT_MS, findCommit },
     {
-      publish: (keyspace) => publishHome(control, keyspace),
+      publish: (keyspace) => publishHome(control, held, keyspace),
       clearDoubt: () => control.homes.end(name, home),
     },
   );
@@ -55,12 +56,12 @@ export async function enableHome(control: Control, keyspace: RowsKeyspace): Prom
 }
 
 /** Tells the routers and the other nodes of the home that `keyspace` names, which takes writes already. It may be repeated. */
-export async function publishHome(control: Control, keyspace: RowsKeyspace): Promise<void> {
+export async function publishHome(control: Control, held: Change, keyspace: RowsKeyspace): Promise<void> {
   const { name } = keyspace;
   const home = await control.nodeAddress(keyspace.layout.home ?? "");
   const { layout } = await control.keyspaces.get(name);
   if ("home" in layout && layout.home !== home.name)
-    await publish(control, () => control.keyspaces.setLayout(name, { ...layout, home: home.name }));
+    await held.publish(() => control.keyspaces.setLayout(name, { ...layout, home: home.name }));
   await control.feeds.align(name);
 
   const others = (await control.nodes.addresses()).filter((node) => node.name !== home.name);
