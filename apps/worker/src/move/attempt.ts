@@ -7,8 +7,7 @@ import {
   type Progress as Report,
 } from "@reshard/contract";
 import type { Control, Keyspace, MoveLease, Node } from "@reshard/control";
-import type { MoveAttempt, ReferenceTables, StreamLayout } from "@reshard/layouts";
-import { layoutOf } from "@reshard/layouts";
+import { layoutOf, type MoveAttempt, type ReferenceTables, type StreamLayout } from "@reshard/layouts";
 import { type MoveNames, moveNames } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
 import { Brakes, NodeLink, type Supervisor } from "@reshard/replication";
@@ -30,7 +29,7 @@ interface TakenMove {
   failureCounts: FailureCounts;
 }
 
-/** One worker's turn at a move. Ending it cuts all its connections, so every wait in it ends too. */
+/** One worker's turn at a move, which supervises its links and streams. Ending it cuts all its connections, so every wait in it ends too. */
 export class Attempt implements Supervisor, MoveAttempt {
   readonly lease: MoveLease;
   readonly keyspace: Keyspace;
@@ -127,6 +126,7 @@ export class Attempt implements Supervisor, MoveAttempt {
     else this.end(reason);
   }
 
+  /** Puts off `interrupt` until `work` is done, but for little longer than the pause budget. */
   async shielded<T>(work: () => Promise<T>): Promise<T> {
     this.signal.throwIfAborted();
     const { promise, resolve } = Promise.withResolvers<void>();

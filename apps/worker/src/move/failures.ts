@@ -19,7 +19,7 @@ export class Parked extends ReshardError {}
  * - `retryable`: it tries again a few times.
  * - `fatal`: it stops until the operator resumes it.
  */
-export type Severity = "outage" | "transient" | "retryable" | "fatal";
+type Severity = "outage" | "transient" | "retryable" | "fatal";
 
 export function classify(thrown: unknown): { severity: Severity; error: ReshardError } {
   if (thrown instanceof ReshardError) return { severity: severityOf(thrown), error: thrown };

@@ -9,7 +9,7 @@ import type { Progress } from "./progress.ts";
 const MAX_MISMATCHES = 100;
 
 /** `retained` streams back to a hidden old copy. `rollback` does the same on the way to a cutover. */
-export type StreamKind = "forward" | "retained" | "rollback";
+type StreamKind = "forward" | "retained" | "rollback";
 
 /** A move's stream, from the node that owns the shards to the other. It reports to the move's lease. */
 export class MoveStream implements Stream {

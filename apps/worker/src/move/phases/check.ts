@@ -3,6 +3,7 @@ import { withClient } from "@reshard/postgres";
 import { refuse } from "@reshard/shardmap";
 import type { MoveStream } from "../stream.ts";
 
+/** A move that starts this soon after it was requested relies on the checks of the request. */
 const FRESH_MS = 2000;
 
 /** Repeats the request's checks if the move has had to wait. Touches nothing. */
@@ -23,7 +24,7 @@ export async function check({ attempt, move, source, target, shards, signal }: M
     ignoreStandbys,
   };
   const bounded = { signal: AbortSignal.any([signal, AbortSignal.timeout(60_000)]) };
-  // The checks that read rows come again where they count, in `prepare` and `cutover`.
+  // scanMs: 0 skips the checks that read rows. `prepare` and `cutover` run those anyway.
   const { findings } = await withClient(
     source.address,
     (from) =>

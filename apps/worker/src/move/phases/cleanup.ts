@@ -33,7 +33,7 @@ export async function cleanup(attempt: Attempt): Promise<FinishedState> {
   const leftBehind: string[] = [];
   let copyInUse: CopyInUse | undefined;
   const undo = async (entries: LedgerEntry[]) => {
-    // The owner comes first, so that it is relieved even if the other node is down.
+    // The owner comes first, so that its slot and triggers go even if the other node is down.
     for (const node of outage || copyInUse ? [owner] : [owner, other]) {
       for (const kind of Object.keys(UNDO)) {
         for (const entry of entries.filter((entry) => entry.node === node.name && entry.kind === kind))
@@ -44,11 +44,11 @@ export async function cleanup(attempt: Attempt): Promise<FinishedState> {
   };
   if (move.phase !== "check") {
     await lease.enter("cleanup");
-    const things = (await lease.ledger.list()).filter((entry) => entry.kind !== "attempt");
-    if (things.length > 0) await confirmOwner(attempt);
+    const made = (await lease.ledger.list()).filter((entry) => entry.kind !== "attempt");
+    if (made.length > 0) await confirmOwner(attempt);
     // Until the owner's standbys have the cutover, a failover of the owner would need the old copy.
-    if (things.length > 0 && move.switchedAt) await waitForStandbys(owner, "drop the old copy");
-    await undo(things).catch((error) => {
+    if (made.length > 0 && move.switchedAt) await waitForStandbys(owner, "drop the old copy");
+    await undo(made).catch((error) => {
       if (!(error instanceof CopyInUse)) throw error;
       copyInUse = error;
       const remedy = "Once they have ended, `reshard doctor --fix` removes it.";
@@ -69,7 +69,7 @@ export async function cleanup(attempt: Attempt): Promise<FinishedState> {
   return move.switchedAt ? "done" : "cancelled";
 }
 
-/** Returns what it had to leave, and why. */
+/** If a cancel has to leave the entry in the ledger, returns the message that says why. */
 async function undoEntry(
   attempt: Attempt,
   node: NodeLink,
@@ -115,7 +115,7 @@ async function confirmOwner({ owner, move }: Attempt): Promise<void> {
   refuse(move.shards.filter(({ id }) => !owned.has(id)).map((shard) => notOwned(owner.name, shard)));
 }
 
-const STILL_NEEDED = "2BP01";
+const DEPENDENT_OBJECTS_STILL_EXIST = "2BP01";
 
 type Undo = (attempt: Attempt, node: NodeLink, entry: LedgerEntry) => Promise<void>;
 
@@ -139,7 +139,7 @@ const UNDO: Record<LedgerEntry["kind"], Undo> = {
   async extension(attempt, node, { name }) {
     if (node === attempt.owner || attempt.move.switchedAt) return;
     await node.change(`drop extension if exists ${ident(name)}`).catch((error) => {
-      if (sqlState(error) !== STILL_NEEDED) throw error;
+      if (sqlState(error) !== DEPENDENT_OBJECTS_STILL_EXIST) throw error;
     });
   },
   ownership: byLayout,
