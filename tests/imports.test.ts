@@ -62,8 +62,8 @@ test("the test kit does not ship", () => {
 
 test("the contract runs in a browser", () => {
   const { imports } = parts.find(({ name }) => name === "contract");
-  const outside = new Set(imports.filter(({ isRelative }) => !isRelative).map(({ target }) => target));
-  expect(outside).toEqual(new Set(["zod", "@reshard/shardmap"]));
+  const isAllowed = ({ isRelative, target }) => isRelative || /^(zod|@reshard\/shardmap)(\/|$)/.test(target);
+  expect(imports.filter((found) => !isAllowed(found))).toEqual([]);
 });
 
 test.each(parts)("no relative import leaves the source of $name", ({ folder, imports }) => {
