@@ -1,7 +1,6 @@
 import nodeModule from "node:module";
-import { type Closable, type Control, openControl } from "@reshard/control";
+import { type Closable, type Control, moveEvents, openControl } from "@reshard/control";
 import { type Logger, pino } from "pino";
-import { logMoveEvents } from "./log-events.ts";
 import {
   type ProbeSettings,
   probeSettings,
@@ -90,4 +89,16 @@ async function run(settings: ServiceSettings, parts: Part[]): Promise<void> {
   log.info("stopped");
   // The queue's library may keep a timer or a reconnecting socket after it was closed.
   log.flush(() => process.exit(0));
+}
+
+const WARNING_KINDS = /^(retry|mismatch|failover|standby-behind|slot-.*|.*-broken)$/;
+
+/** Each event is logged by the process that recorded it. */
+function logMoveEvents(log: Logger): void {
+  moveEvents.on("event", ({ move, kind, message, state }) => {
+    log[state === "failed" ? "error" : WARNING_KINDS.test(kind) ? "warn" : "info"](
+      { move, event: kind },
+      message,
+    );
+  });
 }

@@ -1,3 +1,4 @@
+import type { State } from "@reshard/contract";
 import {
   type Direction,
   type Failures,
@@ -32,7 +33,7 @@ type Changes = PgUpdateSetSource<typeof moves>;
 
 interface Step {
   changes: Changes;
-  event?: [kind: string, message: string] | undefined;
+  event?: [kind: string, message: string, state?: State] | undefined;
 }
 
 /** The right to work on one move. Every write is refused with `deposed` once the lease is lost or has ended. */
@@ -261,7 +262,7 @@ export class MoveLease {
   /** A move that is in doubt stays runnable when stopped, so it gets a delay too. */
   #stop(state: "paused" | "failed", message: string, changes: Changes = {}): Step {
     const notBefore = sql`case when ${moves.inDoubt} then ${fromNow(backoff.inDoubtMs)} end`;
-    return { changes: { ...changes, state, notBefore }, event: ["state", message] };
+    return { changes: { ...changes, state, notBefore }, event: ["state", message, state] };
   }
 
   #retry(row: LeanRow, error: MoveError): Step {
