@@ -410,6 +410,9 @@ importers:
       libpg-query:
         specifier: ^18.3.0
         version: 18.3.0
+      lru-cache:
+        specifier: ^11.6.9
+        version: 11.6.10
       p-retry:
         specifier: ^9.0.0
         version: 9.0.0
@@ -459,12 +462,21 @@ importers:
 
   packages/router:
     dependencies:
+      '@reshard/contract':
+        specifier: workspace:*
+        version: link:../contract
       '@reshard/postgres':
         specifier: workspace:*
         version: link:../postgres
       '@reshard/shardmap':
         specifier: workspace:*
         version: link:../shardmap
+      lru-cache:
+        specifier: ^11.6.9
+        version: 11.6.10
+      p-defer:
+        specifier: ^4.0.1
+        version: 4.0.1
       p-map:
         specifier: ^7
         version: 7.1.2
@@ -481,6 +493,9 @@ importers:
       '@reshard/packaging':
         specifier: workspace:*
         version: link:../../packaging
+      '@reshard/testkit':
+        specifier: workspace:*
+        version: link:../testkit
       prom-client:
         specifier: ^15.1.3
         version: 15.1.3
@@ -2010,6 +2025,10 @@ packages:
   openapi-types@12.1.3:
     resolution: {integrity: sha512-N4YtSYJqghVu4iek2ZUvcN/0aqH1kRDuNqzcycDxhOUpg7GdvLa2F3DgS6yBNhInhv2r/6I0Flkn7CqL8+nIcw==}
 
+  p-defer@4.0.1:
+    resolution: {integrity: sha512-Mr5KC5efvAK5VUptYEIopP1bakB85k2IWXaRC0rsh1uwn1L6M0LVml8OIQ4Gudg4oyZakf7FmeRLkMMtZW1i5A==}
+    engines: {node: '>=12'}
+
   p-limit@7.3.3:
     resolution: {integrity: sha512-SKgVvDU5TNIxQ4r30U75BNLC6a+6GOEjngrk/ysM5+Zu3oJuk1SC5ApzIzY/7PjCEjoVPMWJ0zho/4QUiEB7TQ==}
     engines: {node: '>=20'}
@@ -3334,6 +3353,8 @@ snapshots:
   on-exit-leak-free@2.1.2: {}
 
   openapi-types@12.1.3: {}
+
+  p-defer@4.0.1: {}
 
   p-limit@7.3.3:
     dependencies:

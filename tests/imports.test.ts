@@ -55,6 +55,13 @@ test.each(parts)("$name depends only on what its layer allows", ({ name, depende
   expect([...ours].filter(isBreach)).toEqual([]);
 });
 
+test("the router's core knows no driver", () => {
+  const core = "packages/router/src/core/";
+  const { imports } = parts.find(({ name }) => name === "router");
+  const outside = imports.filter(({ file, target }) => file.startsWith(core) && !target.startsWith(core));
+  expect(outside.filter(({ target, isRelative }) => isRelative || /^(pg|@reshard\/postgres(\/driver)?)$/.test(target))).toEqual([]);
+});
+
 test("the test kit does not ship", () => {
   const users = parts.filter(({ imports }) => imports.some(({ target }) => target === "@reshard/testkit"));
   expect(users.map(({ name }) => name)).toEqual([]);

@@ -1,10 +1,10 @@
 export { ReshardError, type ShardKey, type ShardMap } from "@reshard/shardmap";
-export type { Address, ShardNumber } from "./locator.ts";
-export type { Observer } from "./observer.ts";
-export type { RouterOptions } from "./options.ts";
+export type { Statement } from "./client/query.ts";
+export type { TransactionOptions } from "./client/transaction.ts";
+export type { Address, ShardNumber } from "./core/locator.ts";
+export type { Observer } from "./core/options.ts";
 export { type PromClient, prometheusObserver } from "./prometheus.ts";
-export type { Statement } from "./query.ts";
-export { createRouter, type Router } from "./router.ts";
+export { createRouter, type Router, type RouterOptions } from "./router.ts";
 export type { Aggregate } from "./scatter/aggregate.ts";
 export type { OrderBy } from "./scatter/order.ts";
 export type { Page, Scatter } from "./scatter/scatter.ts";
@@ -19,4 +19,3 @@ export {
   outboxTablesSql,
 } from "./tables/outbox.ts";
 export type { StoredKey, TableOptions, TableSqlOptions } from "./tables/store.ts";
-export type { TransactionOptions } from "./transaction.ts";

@@ -1,5 +1,5 @@
 import { ReshardError } from "@reshard/shardmap";
-import type { Observer } from "./observer.ts";
+import type { Observer } from "./core/options.ts";
 
 type Labels = Record<string, string>;
 type Metric<Registry, Methods> = new (config: {

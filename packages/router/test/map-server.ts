@@ -24,7 +24,7 @@ export async function serveMap(map) {
       return answer(401, { code: "unauthorized", message: "Wrong token", hint: "Use the read token." });
     }
     if (pathname !== `/keyspaces/${map.keyspace}/map`)
-      return answer(404, { code: "unknown-keyspace", message: "None" });
+      return answer(404, { code: "unknown-keyspace", message: "None", hint: "List the keyspaces." });
     if (Number(searchParams.get("after") ?? 0) < server.map.version) return answer(200, server.map);
     waiting.add(response.on("close", () => waiting.delete(response)));
   });

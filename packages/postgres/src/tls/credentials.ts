@@ -1,10 +1,10 @@
 import { createPrivateKey } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import { createSecureContext, type SecureContext } from "node:tls";
+import { LRUCache } from "lru-cache";
 import { TlsError, type TlsSettings } from "./settings.ts";
 
 const MAX_FILE_BYTES = 4 * 1024 * 1024;
-const MAX_CONTEXTS = 100;
 
 /** To libpq, a file that is not there is a setting that is not made. */
 function readIfThere(parameter: string, path: string): string | undefined {
@@ -45,7 +45,7 @@ export function unlockedKey(settings: TlsSettings): string | undefined {
 }
 
 // A move opens dozens of connections, and parsing a bundle of authorities can cost more than the handshake.
-const contexts = new Map<string, SecureContext>();
+const contexts = new LRUCache<string, SecureContext>({ max: 100 });
 
 /** Reads the files each time, so that a renewed certificate needs no restart. */
 export function credentials(settings: TlsSettings): { secureContext: SecureContext; verifies: boolean } {
@@ -73,7 +73,6 @@ export function credentials(settings: TlsSettings): { secureContext: SecureConte
       if (error instanceof TlsError) throw error;
       throw new TlsError(`cannot use sslcert, sslkey or sslcrl: ${(error as Error).message}`);
     }
-    if (contexts.size >= MAX_CONTEXTS) contexts.clear();
     contexts.set(id, secureContext);
   }
   return { secureContext, verifies };

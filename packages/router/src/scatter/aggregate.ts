@@ -1,8 +1,8 @@
 import pg from "pg";
 import { z } from "zod";
 import type { Gatherer } from "./gatherer.ts";
+import { typedRows, UNPARSED } from "./gatherer.ts";
 import { columnSchema } from "./source.ts";
-import { typedRows, UNPARSED } from "./typed.ts";
 
 const aggregateSchema = z.union(
   [

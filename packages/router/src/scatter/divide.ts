@@ -5,11 +5,12 @@ import {
   ReshardError,
   type ShardKey,
   saltedKeys,
+  traitsOf,
 } from "@reshard/shardmap";
 import pg from "pg";
-import type { Directory } from "../directory.ts";
-import { keyParts } from "../key-parts.ts";
-import type { Locator } from "../locator.ts";
+import type { Locator } from "../core/locator.ts";
+import { keyParts } from "../core/locator.ts";
+import type { Topology } from "../core/topology.ts";
 import { type Source, usualKey } from "./source.ts";
 
 /** What one query reads: a schema, or in the `rows` layout some shards of one node. */
@@ -31,13 +32,13 @@ export interface Division {
   parts(): Part[];
 }
 
-export function divideAll(directory: Directory, { text, values, key }: Source): Division {
+export function divideAll(topology: Topology, { text, values, key }: Source): Division {
   const parts = () =>
     group(
-      directory,
-      directory.map.shards.map(({ id }) => id),
+      topology,
+      topology.map.shards.map(({ id }) => id),
     ).map((part) => ({ ...part, exactly: true, values }));
-  const { layout, keyspace } = directory.map;
+  const { layout, keyspace } = topology.map;
   if (layout.kind === "schemas") return { from: `${text} q`, key: [], parts };
 
   const columns = key ?? usualKey(layout);
@@ -57,7 +58,7 @@ export function divideAll(directory: Directory, { text, values, key }: Source): 
 
 /** Needs no filter, as a node is asked only for keys that it owns. */
 export function divideKeys(
-  directory: Directory,
+  topology: Topology,
   locator: Locator,
   keys: readonly ShardKey[],
   source: Source,
@@ -66,7 +67,7 @@ export function divideKeys(
     throw new ReshardError("invalid-key", "scatterKeys needs a list of keys", "Pass the keys in an array.");
 
   function parts(): Part[] {
-    const { routing, layout } = directory.map;
+    const { routing, layout } = topology.map;
     const types = keyTypesOf(layout);
     const stored = keys.flatMap((key) => saltedKeys(routing, key, types));
     const located = stored.map((key) => ({ shard: locator.shardOf(key), columns: keyParts(key, types) }));
@@ -74,7 +75,7 @@ export function divideKeys(
     const byShard = groupBy(distinct.values(), ({ shard }) => shard);
     const width = types?.length ?? located[0]?.columns.length ?? 1;
     // With no keys, PostgreSQL still says what a count or a sum of nothing is.
-    return group(directory, byShard.size > 0 ? [...byShard.keys()] : [0]).map((part) => {
+    return group(topology, byShard.size > 0 ? [...byShard.keys()] : [0]).map((part) => {
       const own = part.shards.flatMap((shard) => byShard.get(shard) ?? []);
       const arrays = Array.from({ length: width }, (_, i) => own.map(({ columns }) => columns[i]));
       return { ...part, exactly: false, values: [...arrays, ...source.values] };
@@ -83,8 +84,8 @@ export function divideKeys(
   return { from: `${source.text} q`, key: [], parts };
 }
 
-function group(directory: Directory, shards: number[]): Pick<Part, "id" | "shards">[] {
-  const shared = directory.map.layout.kind === "rows";
-  const groups = groupBy(shards, (shard) => (shared && directory.placementOf(shard)?.node) || shard);
-  return [...groups.values()].map((shards) => ({ id: `${directory.generation}:${shards}`, shards }));
+function group(topology: Topology, shards: number[]): Pick<Part, "id" | "shards">[] {
+  const shared = traitsOf(topology.map.layout).sharesTables;
+  const groups = groupBy(shards, (shard) => (shared && topology.placementOf(shard)?.node) || shard);
+  return [...groups.values()].map((shards) => ({ id: `${topology.generation}:${shards}`, shards }));
 }

@@ -2,10 +2,11 @@ import { randomInt } from "node:crypto";
 import { ReshardError } from "@reshard/shardmap";
 import pMap from "p-map";
 import type pg from "pg";
-import { Deadline } from "../deadline.ts";
-import type { Dispatcher } from "../dispatcher.ts";
-import type { Locator } from "../locator.ts";
-import type { Statement } from "../query.ts";
+import type { Statement } from "../client/query.ts";
+import type { Session } from "../client/session.ts";
+import type { Dispatcher } from "../core/dispatcher.ts";
+import type { Locator } from "../core/locator.ts";
+import { Deadline } from "../core/retry.ts";
 import type { Division, Part } from "./divide.ts";
 import { missedCount, readAttempt } from "./read.ts";
 import { keyNotSelected } from "./source.ts";
@@ -21,12 +22,12 @@ class Outdated {}
 
 /** Runs a statement on every part, so that each shard is read exactly once. */
 export class Gatherer {
-  readonly #dispatcher: Dispatcher;
+  readonly #dispatcher: Dispatcher<Session>;
   readonly #locator: Locator;
   readonly #division: Division;
   readonly #concurrency: number;
 
-  constructor(dispatcher: Dispatcher, locator: Locator, division: Division, concurrency: number) {
+  constructor(dispatcher: Dispatcher<Session>, locator: Locator, division: Division, concurrency: number) {
     this.#dispatcher = dispatcher;
     this.#locator = locator;
     this.#division = division;
@@ -114,4 +115,24 @@ export class Gatherer {
     const values = [...part.values];
     return { ...compose(this.#division.from, (value) => `$${values.push(value)}`), values };
   }
+}
+
+/** Values as PostgreSQL prints them. */
+export type Texts = (string | null)[];
+
+/** Leaves every value as its text. */
+export const UNPARSED = { getTypeParser: () => (text: string) => text };
+
+/**
+ * A FROM item `m` of `rows`, with columns v0, v1, … and `place`. Each column has the type and collation of its
+ * namesake in the query `like`, which is never run: PostgreSQL infers both for a parameter from its neighbour in
+ * COALESCE. So it can compare and add the values that nodes have sent just as it would have in one table.
+ */
+export function typedRows(rows: Texts[], width: number, like: string, bind: Bind): string {
+  const names = Array.from({ length: width }, (_, i) => `v${i}`);
+  const arrays = names.map(
+    (name, i) =>
+      `coalesce(${bind(rows.map((row) => row[i]))}, (select array_agg(${name}) from (${like}) model where false))`,
+  );
+  return `unnest(${arrays.join(", ")}) with ordinality m (${names.join(", ")}, place)`;
 }

@@ -1,9 +1,12 @@
 import { FramedQuery } from "@reshard/postgres/driver";
 import pg from "pg";
-import type { Statement } from "../query.ts";
-import { abandon, Retry } from "../retry.ts";
-import { enterSql, type Target } from "../target.ts";
-import type { Attempt } from "../transaction.ts";
+import { enterSql } from "../client/enter.ts";
+import type { Statement } from "../client/query.ts";
+import { abandon } from "../client/rollback.ts";
+import type { Session } from "../client/session.ts";
+import type { Attempt } from "../core/dispatcher.ts";
+import type { Target } from "../core/locator.ts";
+import { Retry } from "../core/retry.ts";
 import type { Part } from "./divide.ts";
 
 const BEGIN = { text: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" };
@@ -22,7 +25,11 @@ function confirmSql({ keyspace, schema, generation }: Target, { shards, exactly 
 }
 
 /** Reads in one round trip, and in the very snapshot in which the node owns the part's shards. */
-export function readAttempt(statement: Statement, part?: Part, count?: number): Attempt<pg.QueryResult> {
+export function readAttempt(
+  statement: Statement,
+  part?: Part,
+  count?: number,
+): Attempt<Session, pg.QueryResult> {
   return async (session, target) => {
     if (session.broken) throw new Retry(session.broken);
     const confirm = part ? confirmSql(target, part, count) : "";

@@ -2,11 +2,20 @@ import { ReshardError } from "@reshard/shardmap";
 import type pg from "pg";
 import { z } from "zod";
 import { type Aggregate, aggregate, aggregatesSchema } from "./aggregate.ts";
-import { readCursor, writeCursor } from "./cursor.ts";
 import type { Gatherer } from "./gatherer.ts";
-import { firstRows, limitSql, merge, orderBySchema, SORT_VALUES, type Term, termsOf } from "./order.ts";
+import { type Texts, UNPARSED } from "./gatherer.ts";
+import {
+  firstRows,
+  limitSql,
+  merge,
+  orderBySchema,
+  readCursor,
+  SORT_VALUES,
+  type Term,
+  termsOf,
+  writeCursor,
+} from "./order.ts";
 import { parseScatter } from "./source.ts";
-import { type Texts, UNPARSED } from "./typed.ts";
 
 const rowsSchema = z.strictObject({ orderBy: orderBySchema.optional(), limit: z.int().min(0).optional() });
 const pageSchema = z.strictObject({

@@ -1,7 +1,7 @@
 import { ReshardError, type RowsLayout } from "@reshard/shardmap";
 import { z } from "zod";
-import { parseOrRefuse } from "../options.ts";
-import { outerTokens } from "../sql-text.ts";
+import { parseOrRefuse } from "../core/options.ts";
+import { outerTokens } from "../core/sql-text.ts";
 
 export const columnSchema = z.string().regex(/^[^\0]+$/, "must be a column's name");
 

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { ReshardError, type ShardKey } from "@reshard/shardmap";
 import type pg from "pg";
-import { Deadline } from "../deadline.ts";
+import type { TransactionOptions } from "../client/transaction.ts";
+import { Deadline } from "../core/retry.ts";
 import type { Router } from "../router.ts";
-import type { TransactionOptions } from "../transaction.ts";
 import { allIndexed, type Indexed, indexed, keyOfDigest, type LookupValues } from "./lookup-tables.ts";
 import { READ_COMMITTED, Store, type StoredKey, storedKey, type TableOptions, tableName } from "./store.ts";
 

@@ -3,8 +3,8 @@ import { ReshardError, type ShardKey, uuidv7 } from "@reshard/shardmap";
 import pMap from "p-map";
 import type pg from "pg";
 import { z } from "zod";
-import { targetOf } from "../lend.ts";
-import { callback } from "../options.ts";
+import { targetOf } from "../client/lend.ts";
+import { callback } from "../core/options.ts";
 import type { Router } from "../router.ts";
 import {
   parseOptions,

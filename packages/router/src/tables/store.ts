@@ -1,8 +1,8 @@
-import { type KeyType, keyTypesOf, ReshardError, type ShardKey } from "@reshard/shardmap";
+import { type KeyType, keyTypesOf, ReshardError, type ShardKey, traitsOf } from "@reshard/shardmap";
 import pg from "pg";
 import { z } from "zod";
-import { keyParts } from "../key-parts.ts";
-import { parseOrRefuse } from "../options.ts";
+import { keyParts } from "../core/locator.ts";
+import { parseOrRefuse } from "../core/options.ts";
 import type { Router } from "../router.ts";
 import { columnSchema } from "../scatter/source.ts";
 
@@ -68,7 +68,7 @@ export class Store {
 
   constructor(router: Router) {
     const { layout, keyspace } = router.map();
-    const types = layout.kind === "rows" ? keyTypesOf(layout) : (["text"] as const);
+    const types = traitsOf(layout).sharesTables ? keyTypesOf(layout) : (["text"] as const);
     if (!types) {
       const hint = "Give the key one type in all tables, or keep these in a keyspace of their own.";
       throw new ReshardError(

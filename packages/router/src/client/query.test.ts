@@ -1,6 +1,6 @@
 import pg from "pg";
 import { expect, test } from "vitest";
-import { INSERT, QUOTED, useNodes } from "../test/rig.ts";
+import { INSERT, QUOTED, useNodes } from "../../test/rig.ts";
 
 const { nodes, start, rows } = useNodes();
 

@@ -1,6 +1,7 @@
 import { backendPid, onMessages } from "@reshard/postgres/driver";
+import pDefer, { type DeferredPromise } from "p-defer";
 import pg from "pg";
-import { type Deferred, deferred } from "./node20.ts";
+import type { Connection } from "../core/dispatcher.ts";
 import { Prepared } from "./prepared.ts";
 
 const IN_FAILED_TRANSACTION = "25P02";
@@ -9,7 +10,7 @@ const IN_FAILED_TRANSACTION = "25P02";
  * A connection, watched at the protocol level: what the server said must be known even
  * if the application catches the error, wraps it, or reads through a cursor.
  */
-export class Session {
+export class Session implements Connection {
   readonly client: pg.PoolClient;
   /** Why the connection cannot be used again. */
   broken: Error | undefined;
@@ -17,21 +18,24 @@ export class Session {
   failure: pg.DatabaseError | undefined;
   /** Whether the server has answered a COMMIT. */
   committed = false;
-  /** The node that the shard is on its way to, as `enter` told. */
+  /** The node that the shard is on its way to, as `reshard.enter` returned it. */
   destination: string | undefined;
-  /** A pooler gives its clients a made-up process id, and may serve each transaction from another backend. */
+  /**
+   * `shared` if a pooler is in between, which gives its clients a made-up process id and may serve each transaction
+   * from another backend. `prepared` is a direct connection on which `reshard.enter` has been prepared.
+   */
   link: "unknown" | "shared" | "direct" | "prepared" = "unknown";
   readonly prepared: Prepared;
   /** How many statements of this try the server has bound. */
   bound = 0;
   #status = "I";
   #entered = false;
-  #recovery: Deferred<void> | undefined;
+  #ready: DeferredPromise<void> | undefined;
 
   readonly #listeners = {
     errorMessage: (error: pg.DatabaseError) => {
       if (error.code !== IN_FAILED_TRANSACTION) this.failure = error;
-      this.#recovery ??= deferred();
+      this.#ready ??= pDefer();
     },
     // A try's first row is always the answer to `enter`, whose result is its last field.
     dataRow: ({ fields }: { fields: (string | null)[] }) => {
@@ -50,8 +54,8 @@ export class Session {
     readyForQuery: ({ status }: { status: string }) => {
       this.#status = status;
       if (status === "T") this.failure = undefined;
-      this.#recovery?.resolve();
-      this.#recovery = undefined;
+      this.#ready?.resolve();
+      this.#ready = undefined;
     },
   };
 
@@ -84,7 +88,7 @@ export class Session {
 
   readonly discard = (why: Error): void => {
     this.broken ??= why;
-    this.#recovery?.resolve();
+    this.#ready?.resolve();
   };
 
   /**
@@ -92,13 +96,13 @@ export class Session {
    * can follow a commit, and its severity is localized, so the proof is the ReadyForQuery after it.
    */
   async rejected(error: unknown): Promise<boolean> {
-    await this.settled();
+    await this.untilReady();
     return error instanceof pg.DatabaseError && !this.broken;
   }
 
   /** pg reports an SQL error before the server has said whether the session goes on. */
-  async settled(): Promise<void> {
-    if (!this.broken) await this.#recovery?.promise;
+  async untilReady(): Promise<void> {
+    if (!this.broken) await this.#ready?.promise;
   }
 
   release(): void {

@@ -1,7 +1,7 @@
 import { until } from "@reshard/testkit";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { DEADLINE_MS, INSERT, QUOTED, useNodes } from "../test/rig.ts";
-import { createRouter } from "./index.ts";
+import { DEADLINE_MS, INSERT, QUOTED, useNodes } from "../../test/rig.ts";
+import { createRouter } from "../index.ts";
 
 const { nodes, start, rows, tell, cutOver } = useNodes();
 const [NOTHING, ONCE_ON_A, ONCE_ON_B] = [

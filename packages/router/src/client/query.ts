@@ -1,11 +1,14 @@
 import { FramedQuery } from "@reshard/postgres/driver";
 import { ReshardError } from "@reshard/shardmap";
 import type pg from "pg";
-import { failedCommit, Retry } from "./retry.ts";
+import type { Attempt } from "../core/dispatcher.ts";
+import type { Target } from "../core/locator.ts";
+import { Retry } from "../core/retry.ts";
+import { isPlainStatement, isSelect } from "../core/sql-text.ts";
+import { enterSql, enterStatement } from "./enter.ts";
+import { failedCommit } from "./rollback.ts";
 import type { Session } from "./session.ts";
-import { isPlainStatement, isSelect } from "./sql-text.ts";
-import { enterSql, enterStep, type Target } from "./target.ts";
-import { type Attempt, transactionAttempt } from "./transaction.ts";
+import { transactionAttempt } from "./transaction.ts";
 
 /** As in pg, but with no `name`: the router knows where a statement can be prepared. */
 export interface Statement {
@@ -24,7 +27,7 @@ export function queryAttempt(
   sql: string | Statement,
   given: unknown[] | undefined,
   prepare: boolean | "all",
-): Attempt<pg.QueryResult> {
+): Attempt<Session, pg.QueryResult> {
   const {
     text,
     values: own,
@@ -36,7 +39,7 @@ export function queryAttempt(
     const message = "A query needs SQL text and, if it has values, an array of them";
     throw new ReshardError("invalid-query", message, "Call router.query(key, sql, values).");
   }
-  // A long SELECT that held the gate would keep a cutover waiting.
+  // A long SELECT that held the shard's lock would keep a cutover waiting.
   const writer = !isSelect(text);
   // In an implicit transaction a procedure may COMMIT and then fail, and a retry would repeat its work.
   if (writer && !isPlainStatement(text))
@@ -73,7 +76,7 @@ export function queryAttempt(
       }
       if (!query.reached && LOST_TRACK.includes(code)) {
         session.link = "shared";
-        await session.settled();
+        await session.untilReady();
         throw new Retry(error as Error);
       }
       if (query.inFlight) throw await failedCommit(session, target, error);
@@ -90,5 +93,5 @@ function enter(session: Session, target: Target, writer: boolean) {
   const { link } = session;
   if (link === "unknown" || link === "shared") return { text: enterSql(target, { writer }) };
   session.link = "prepared";
-  return enterStep(target, writer, link === "prepared");
+  return enterStatement(target, writer, link === "prepared");
 }

@@ -1,18 +1,23 @@
-import { configOf, isDriverLoginError, isLoginRefused, locationOf } from "@reshard/postgres/driver";
+import { configOf, isDriverLoginError, locationOf } from "@reshard/postgres/driver";
+import { isLoginRefused, sqlState } from "@reshard/postgres/errors";
 import { ReshardError } from "@reshard/shardmap";
 import pg from "pg";
-import type { Deadline } from "./deadline.ts";
-import type { Node, RouterOptions } from "./options.ts";
-import { Retry } from "./retry.ts";
+import type { Connections } from "../core/dispatcher.ts";
+import type { Target } from "../core/locator.ts";
+import type { Node } from "../core/options.ts";
+import { type Deadline, Retry } from "../core/retry.ts";
+import { enterSql } from "./enter.ts";
 import { Session } from "./session.ts";
+
+export type PoolSettings = pg.PoolConfig | ((node: Node) => pg.PoolConfig);
 
 /** Well within pg's default idle timeout. */
 const WARM_EVERY_MS = 3000;
 const WARM_ROUNDS = 4;
 
 /** One bounded pool for each node, made on first use. */
-export class Pools {
-  readonly #connection: RouterOptions["connection"];
+export class Pools implements Connections<Session> {
+  readonly #connection: PoolSettings | undefined;
   readonly #deadlineMs: number;
   readonly #report: (error: Error) => void;
   // By address too: calls that wait in a pool are never served once it ends, so when a node's
@@ -20,7 +25,7 @@ export class Pools {
   readonly #pools = new Map<string, pg.Pool>();
   readonly #warmedAt = new Map<string, number>();
 
-  constructor(connection: RouterOptions["connection"], deadlineMs: number, report: (error: Error) => void) {
+  constructor(connection: PoolSettings | undefined, deadlineMs: number, report: (error: Error) => void) {
     this.#connection = connection;
     this.#deadlineMs = deadlineMs;
     this.#report = report;
@@ -40,23 +45,28 @@ export class Pools {
         (late) => late.release(),
         () => {},
       );
-      throw isLoginRefused(error) || isDriverLoginError(error as Error) ? error : new Retry(error as Error);
+      // At login, class 42 also means that the connection's `options` name a setting that does not exist.
+      const isFatal =
+        isLoginRefused(error) || sqlState(error)?.startsWith("42") || isDriverLoginError(error as Error);
+      throw isFatal ? error : new Retry(error as Error);
     }
   }
 
-  /** Opens as many connections to `node` as there are to `like`, and runs a statement on each. Faults don't matter yet. */
-  warm(node: Node, like: Node, statement: () => string): void {
+  /** Each new connection also enters the shard once, so that its backend has compiled the function. Errors are ignored. */
+  warm(node: Node, like: Node, target: Target): void {
     if (performance.now() - (this.#warmedAt.get(node.name) ?? Number.NEGATIVE_INFINITY) < WARM_EVERY_MS)
       return;
     this.#warmedAt.set(node.name, performance.now());
     const warmAll = async () => {
+      const enter = pg.escapeLiteral(enterSql(target, { writer: false }));
+      const rehearsal = `DO ${pg.escapeLiteral(`BEGIN EXECUTE ${enter}; EXCEPTION WHEN OTHERS THEN END`)}`;
       const pool = this.#poolOf(node);
       const count = this.#poolOf(like).totalCount - (pool.totalCount - pool.idleCount);
       // Many logins at once would hold up the application's own statements, so each round needs only a few more.
       const step = Math.ceil(count / WARM_ROUNDS);
       for (let length = 0; length < count; ) {
         length = Math.min(Math.max(length, pool.idleCount) + step, count);
-        await Promise.all(Array.from({ length }, () => pool.query(statement())));
+        await Promise.all(Array.from({ length }, () => pool.query(rehearsal)));
       }
     };
     warmAll().catch(() => {});

@@ -1,7 +1,7 @@
 import { until } from "@reshard/testkit";
 import { expect, test } from "vitest";
-import { mapOf, serveMap } from "../test/map-server.ts";
-import { createRouter } from "./index.ts";
+import { mapOf, serveMap } from "../../test/map-server.ts";
+import { createRouter } from "../index.ts";
 
 // No test here connects to a node.
 const nodes = ["a", "b"].map((name) => ({ name, address: `postgres://127.0.0.1/${name}` }));

@@ -8,7 +8,7 @@ const generationOf = (map: ShardMap) => map.generation ?? 1;
  * What the router knows of where shards are, from maps and from nodes' refusals. It never goes back: not
  * a generation, not a version, and within a generation not a shard's epoch.
  */
-export class Directory {
+export class Topology {
   #map: ShardMap;
   #served: ShardMap;
   readonly #placements = new Map<number, Placement>();

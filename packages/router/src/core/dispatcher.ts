@@ -1,41 +1,58 @@
-import { ReshardError } from "@reshard/shardmap";
-import pg from "pg";
-import { Deadline } from "./deadline.ts";
-import type { Directory } from "./directory.ts";
-import { Follower } from "./follower.ts";
-import { deferred } from "./node20.ts";
-import { type CallKind, type Observer, shielded } from "./observer.ts";
-import type { Node, RouterOptions } from "./options.ts";
-import { Pools } from "./pools.ts";
-import { Retry, reasonOf, refusalOf } from "./retry.ts";
-import { enterSql, subjectOf, type Target } from "./target.ts";
-import type { Attempt } from "./transaction.ts";
+import { hasCode, ReshardError } from "@reshard/shardmap";
+import pDefer from "p-defer";
+import { subjectOf, type Target } from "./locator.ts";
+import { MapWatcher } from "./map-watcher.ts";
+import { type CallKind, type CoreOptions, type Node, type Observer, shielded } from "./options.ts";
+import { Deadline, Retry, reasonOf, refusalOf } from "./retry.ts";
+import type { Topology } from "./topology.ts";
 
-const NOT_IN_MAP = ["unknown-key", "unknown-shard"];
+/** A connection to a node, of whatever kind a client of the core uses. */
+export interface Connection {
+  /** The node that the shard is being moved to, if the owner named one when the shard was entered. */
+  destination: string | undefined;
+  release(): void;
+}
+
+/** What the core needs of a driver. */
+export interface Connections<C extends Connection> {
+  /** Throws Retry if the node may be reachable later. */
+  checkOut(node: Node, deadline: Deadline): Promise<C>;
+  /** Opens, in the background, as many connections to `node` as there are to `like`. */
+  warm(node: Node, like: Node, target: Target): void;
+  close(): Promise<void>;
+}
+
+/** One try on one node. It throws Retry to ask for another. */
+export type Attempt<C, T> = (connection: C, target: Target, deadline: Deadline) => Promise<T>;
 
 /** Runs calls on nodes, and tries again wherever the shard then is. */
-export class Dispatcher {
+export class Dispatcher<C extends Connection> {
   readonly deadlineMs: number;
-  readonly #directory: Directory;
-  readonly #follower: Follower;
-  readonly #pools: Pools;
+  readonly #topology: Topology;
+  readonly #watcher: MapWatcher;
+  readonly #connections: Connections<C>;
   readonly #observer: Observer;
-  readonly #drained = deferred<void>();
+  readonly #drained = pDefer<void>();
   #calls = 0;
   #closing: Promise<void> | undefined;
 
-  constructor(options: RouterOptions, deadlineMs: number, directory: Directory) {
-    // Deferred, so that a listener that throws cannot stop the follower.
+  constructor(
+    options: CoreOptions,
+    deadlineMs: number,
+    topology: Topology,
+    connect: (onError: (error: Error) => void) => Connections<C>,
+  ) {
+    // Deferred, so that a listener that throws cannot stop the watcher.
     const report = (error: Error) => queueMicrotask(() => options.onError?.(error));
     this.deadlineMs = deadlineMs;
-    this.#directory = directory;
+    this.#topology = topology;
     this.#observer = shielded(options.observer, report);
-    this.#pools = new Pools(options.connection, deadlineMs, report);
+    this.#connections = connect(report);
     const announce = () => {
-      const { keyspace, version } = directory.map;
-      this.#observer.onMap?.({ keyspace, version, generation: directory.generation });
+      const { keyspace, version } = topology.map;
+      this.#observer.onMap?.({ keyspace, version, generation: topology.generation });
     };
-    this.#follower = new Follower(options, directory, report, announce);
+    this.#watcher = new MapWatcher(options, topology, report, announce);
     announce();
   }
 
@@ -48,15 +65,15 @@ export class Dispatcher {
     let failed = false;
     let error: unknown;
     this.#calls++;
-    const { map } = this.#directory;
+    const { map } = this.#topology;
     try {
       try {
         return await work();
       } catch (thrown) {
-        if (!(thrown instanceof ReshardError && NOT_IN_MAP.includes(thrown.code))) throw thrown;
-        // A directory may have gained the key, or its shard, a moment ago.
+        if (!hasCode(thrown, "unknown-key", "unknown-shard")) throw thrown;
+        // A routing rule that lists its keys may have gained this key, or its shard, a moment ago.
         await this.#refresh(new Deadline(this.deadlineMs));
-        if (this.#directory.map.version === map.version) throw thrown;
+        if (this.#topology.map.version === map.version) throw thrown;
         return await work();
       }
     } catch (thrown) {
@@ -69,20 +86,21 @@ export class Dispatcher {
     }
   }
 
-  async retrying<T>(locate: () => Target, attempt: Attempt<T>): Promise<T> {
+  async retrying<T>(locate: () => Target, attempt: Attempt<C, T>): Promise<T> {
     const deadline = new Deadline(this.deadlineMs);
     let cause: Error | undefined;
     for (;;) {
       const target = locate();
       try {
-        const address = this.#directory.addressOf(target.node) ?? (await this.#find(target.node, deadline));
+        const address =
+          this.#topology.addressOf(target.node) ?? (await this.#awaitAddress(target.node, deadline));
         const node = { name: target.node, address };
-        const session = await this.#pools.checkOut(node, deadline);
+        const connection = await this.#connections.checkOut(node, deadline);
         try {
-          return await attempt(session, target, deadline);
+          return await attempt(connection, target, deadline);
         } finally {
-          if (session.destination) this.#connectAhead(node, session.destination, target);
-          session.release();
+          if (connection.destination) this.#connectAhead(node, connection.destination, target);
+          connection.release();
         }
       } catch (error) {
         if (!(error instanceof Retry)) throw error;
@@ -110,7 +128,7 @@ export class Dispatcher {
     for (; deadline.left > 0; await deadline.backOff()) if (await this.#refresh(deadline)) return;
     throw new ReshardError(
       "map-unavailable",
-      `Keyspace ${this.#directory.map.keyspace} has changed, and the orchestrator did not give its map`,
+      `Keyspace ${this.#topology.map.keyspace} has changed, and the orchestrator did not give its map`,
       "Check that the orchestrator is running, and make the call again.",
     );
   }
@@ -118,7 +136,7 @@ export class Dispatcher {
   close(): Promise<void> {
     if (this.#calls === 0) this.#drained.resolve();
     this.#closing ??= this.#drained.promise.then(async () => {
-      await Promise.all([this.#follower.close(), this.#pools.close()]);
+      await Promise.all([this.#watcher.close(), this.#connections.close()]);
     });
     return this.#closing;
   }
@@ -129,30 +147,28 @@ export class Dispatcher {
     if (!refusal) return;
     const { shard, owner, epoch, placements = [] } = refusal;
     const generation = refusal.generation ?? target.generation;
-    // A node that is behind the map catches up by itself.
-    if (generation > this.#directory.generation) await this.#refresh(deadline);
+    // Only a node that is ahead of the map is news. One that is behind is brought up to date by reshard.
+    if (generation > this.#topology.generation) await this.#refresh(deadline);
     if (generation !== target.generation) return;
     if (owner && epoch && shard !== null) placements.push({ id: shard, node: owner, epoch });
-    for (const placement of placements) this.#directory.learn(placement, generation);
+    for (const placement of placements) this.#topology.learn(placement, generation);
   }
 
   #refresh(deadline: Deadline): Promise<boolean> {
-    return deadline.within(this.#follower.refresh(), "the map").catch(() => false);
+    return deadline.within(this.#watcher.refresh(), "the map").catch(() => false);
   }
 
-  async #find(node: string, deadline: Deadline): Promise<string> {
+  async #awaitAddress(node: string, deadline: Deadline): Promise<string> {
     await this.#refresh(deadline);
-    const address = this.#directory.addressOf(node);
+    const address = this.#topology.addressOf(node);
     if (!address) throw new Retry(new Error(`No map so far has the address of node ${node}`));
     return address;
   }
 
-  /** Connections that had to be made at the cutover would be most of the pause. */
+  /** Connects to a move's target before the cutover, as logging in then would be most of the pause. */
   #connectAhead(owner: Node, name: string, target: Target): void {
-    const address = this.#directory.addressOf(name);
+    const address = this.#topology.addressOf(name);
     if (!address || this.#closing) return;
-    const rehearsal = () =>
-      `DO ${pg.escapeLiteral(`BEGIN EXECUTE ${pg.escapeLiteral(enterSql(target, { writer: false }))}; EXCEPTION WHEN OTHERS THEN END`)}`;
-    this.#pools.warm({ name, address }, owner, rehearsal);
+    this.#connections.warm({ name, address }, owner, target);
   }
 }

@@ -1,8 +1,8 @@
 import { ReshardError } from "@reshard/shardmap";
 import type pg from "pg";
+import type { Target } from "../core/locator.ts";
+import { endsTransaction } from "../core/sql-text.ts";
 import type { Session } from "./session.ts";
-import { endsTransaction } from "./sql-text.ts";
-import type { Target } from "./target.ts";
 
 const ROUTERS_OWN: PropertyKey[] = ["connect", "release", "end"];
 const TARGET = Symbol("target");

@@ -1,12 +1,13 @@
 import { ReshardError } from "@reshard/shardmap";
 import type pg from "pg";
 import { z } from "zod";
-import type { Deadline } from "./deadline.ts";
+import type { Attempt } from "../core/dispatcher.ts";
+import type { Target } from "../core/locator.ts";
+import { parseOrRefuse } from "../core/options.ts";
+import { enterSql } from "./enter.ts";
 import { lend, transactionControl } from "./lend.ts";
-import { parseOrRefuse } from "./options.ts";
-import { abandon, failedCommit } from "./retry.ts";
+import { abandon, failedCommit } from "./rollback.ts";
 import type { Session } from "./session.ts";
-import { enterSql, type Target } from "./target.ts";
 
 const optionsSchema = z.strictObject({
   isolation: z.enum(["read committed", "repeatable read", "serializable"]).optional(),
@@ -14,13 +15,10 @@ const optionsSchema = z.strictObject({
 });
 export type TransactionOptions = z.infer<typeof optionsSchema>;
 
-/** One try on one node. It throws Retry to ask for another. */
-export type Attempt<T> = (session: Session, target: Target, deadline: Deadline) => Promise<T>;
-
 export function transactionAttempt<T>(
   use: (client: pg.ClientBase) => T,
   options: TransactionOptions = {},
-): Attempt<Awaited<T>> {
+): Attempt<Session, Awaited<T>> {
   const hint = "Correct the options given to transaction.";
   const { isolation, readOnly } = parseOrRefuse(optionsSchema, options, "invalid-options", hint);
   const begin = `BEGIN${isolation ? ` ISOLATION LEVEL ${isolation}` : ""}${readOnly ? " READ ONLY" : ""}`;
@@ -37,7 +35,7 @@ export function transactionAttempt<T>(
     }
 
     const [outcome] = await Promise.allSettled([lend(session, target, use)]);
-    await session.settled();
+    await session.untilReady();
     if (session.committed || !session.inTransaction) throw transactionControl("ended it");
     if (outcome.status === "rejected") throw await abandon(session, target, outcome.reason);
     if (session.broken) throw await abandon(session, target, session.broken);

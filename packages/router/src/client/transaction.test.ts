@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { INSERT, QUOTED, SCHEMA, useNodes } from "../test/rig.ts";
+import { INSERT, QUOTED, SCHEMA, useNodes } from "../../test/rig.ts";
 
 const { nodes, start, rows } = useNodes();
 const NOTHING = { a: [], b: [] };

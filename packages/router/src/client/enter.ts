@@ -1,21 +1,11 @@
 import type { FramingStatement } from "@reshard/postgres/driver";
 import pg from "pg";
-
-/** Where one try runs. */
-export interface Target {
-  keyspace: string;
-  /** Null for a transaction on the home node, which is on no shard. */
-  shard: number | null;
-  /** Null in the `rows` layout. */
-  schema: string | null;
-  node: string;
-  epoch: number;
-  generation: number;
-}
+import type { Target } from "../core/locator.ts";
 
 /**
  * Has the node confirm that it owns the shard, or is the home, and sets the search path until the transaction ends.
- * A writer also takes the gate. One that claimed not to write still meets the fence when it does.
+ * A writer also takes the shard's advisory lock, which a cutover waits for. A reader that writes after all is still
+ * stopped by the fence's triggers.
  */
 export function enterSql(
   { keyspace, shard, schema, node, generation }: Target,
@@ -35,8 +25,8 @@ const ENTER_IF_NEEDED = `CASE WHEN NOT EXISTS (
   SELECT FROM reshard.at_rest WHERE keyspace = $1 AND shard = $2 AND generation = $4
 ) THEN reshard.enter($1, $2, $3, $4) END`;
 
-/** The same as a prepared statement. */
-export function enterStep(
+/** `enterSql` as a prepared statement. It is parsed unless the connection has `prepared` it already. */
+export function enterStatement(
   { keyspace, shard, schema, generation }: Target,
   writer: boolean,
   prepared: boolean,
@@ -49,8 +39,6 @@ export function enterStep(
 
 const pathOf = (schema: string) => `${pg.escapeIdentifier(schema)}, public`;
 
-/** Session reads the first and the last field. */
+/** `Session` reads the backend's pid from the first field, and the shard's next node from the last. */
 const select = (enter: string, path: string | null, first = "") =>
   `SELECT ${first}${path === null ? "" : `pg_catalog.set_config('search_path', ${path}, true), `}${enter}`;
-
-export const subjectOf = ({ shard }: Target): string => (shard === null ? "the home" : `shard ${shard}`);

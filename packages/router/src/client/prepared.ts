@@ -1,8 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { closeStatement, onMessages } from "@reshard/postgres/driver";
+import { LRUCache } from "lru-cache";
 import pg from "pg";
 
-const MOST = 256;
+const MAX_STATEMENTS = 256;
 const LIFETIME_MS = 10_000;
 
 const { BOOL, INT2, INT4, INT8, UUID } = pg.types.builtins;
@@ -16,19 +17,22 @@ const EXACT = new Set([BOOL, INT2, INT4, INT8, UUID, ...THEIR_ARRAYS]);
 
 interface Entry {
   name: string;
-  until: number;
   /** Whether the server has said that all its parameters are of EXACT types. */
   exact: boolean;
 }
 
 /** The names of the statements that the router has prepared on one connection. */
 export class Prepared {
-  readonly #client: pg.ClientBase;
-  readonly #entries = new Map<string, Entry>();
+  readonly #entries: LRUCache<string, Entry>;
   #newest: Entry | undefined;
 
   constructor(client: pg.ClientBase) {
-    this.#client = client;
+    this.#entries = new LRUCache({
+      max: MAX_STATEMENTS,
+      ttl: LIFETIME_MS,
+      ttlResolution: 0,
+      dispose: ({ name }) => closeStatement(client, name),
+    });
     onMessages(client, {
       parameterDescription: ({ dataTypeIDs }) => {
         if (this.#newest) this.#newest.exact = dataTypeIDs.every((type) => EXACT.has(type));
@@ -40,28 +44,19 @@ export class Prepared {
   /** A statement is one for each schema, as each has tables and types of its own. None once the list is full. */
   nameOf(schema: string | null, text: string, anyType: boolean): string | undefined {
     const key = schema === null ? text : `${schema}\0${text}`;
-    const now = performance.now();
     const known = this.#entries.get(key);
-    if (known && known.until > now) return known.exact || anyType ? known.name : undefined;
-    this.#dropUntil(now);
-    if (this.#entries.size >= MOST) return undefined;
+    if (known) return known.exact || anyType ? known.name : undefined;
+    this.#entries.purgeStale();
+    // To evict instead would prepare and close a statement at every call of an application that has more.
+    if (this.#entries.size >= MAX_STATEMENTS) return undefined;
     // Never another client's name for other SQL, should a pooler go unnoticed.
     const name = `reshard_${randomBytes(6).toString("hex")}`;
-    this.#newest = { name, until: now + LIFETIME_MS, exact: false };
+    this.#newest = { name, exact: false };
     this.#entries.set(key, this.#newest);
     return name;
   }
 
   clear(): void {
-    this.#dropUntil(Number.POSITIVE_INFINITY);
-  }
-
-  /** The entries are in order of age. */
-  #dropUntil(time: number): void {
-    for (const [key, { name, until }] of this.#entries) {
-      if (until > time) return;
-      this.#entries.delete(key);
-      closeStatement(this.#client, name);
-    }
+    this.#entries.clear();
   }
 }
