@@ -1,4 +1,4 @@
-import { ReshardError, type ShardMap, schemaOf } from "@reshard/shardmap";
+import { ReshardError, type ShardMap, schemaOf, traitsOf } from "@reshard/shardmap";
 
 /** A shard as a database of PgBouncer. */
 export interface Alias {
@@ -22,7 +22,7 @@ export interface Naming {
  * PAUSE closes a server connection that is logging in, PgBouncer counts that as a failed login, and then it turns
  * clients away for `server_login_retry`. So an alias is first kept from opening more. From 1.24 a pool_size of 0 is no limit.
  */
-const BRAKE = " pool_size=0 max_db_connections=1";
+const NO_NEW_CONNECTIONS = " pool_size=0 max_db_connections=1";
 
 const value = (text: string | number) => `'${String(text).replaceAll("'", "''")}'`;
 
@@ -63,25 +63,30 @@ export function aliasesOf({ layout, shards, nodes }: ShardMap, { pattern }: Nami
     }
     const place = destinations.get(node);
     if (!place) throw new Error(`The map has no address for node ${node}`);
-    return { name, shard: id, ...place, schema: layout.kind === "schemas" ? schemaOf(layout, id) : null };
+    return { name, shard: id, ...place, schema: traitsOf(layout).schemaOf(id) };
   });
 }
 
 export const heading = (keyspace: string): string =>
   `; reshard pgbouncer keeps this file for keyspace ${keyspace}, and undoes any edit.`;
 
-export function render(keyspace: string, aliases: Alias[], { options }: Naming, braked: Set<number>): string {
+export function render(
+  keyspace: string,
+  aliases: Alias[],
+  { options }: Naming,
+  draining: Set<number>,
+): string {
   const lines = aliases.map(({ name, shard, host, port, database, schema }) => {
     const path = schema === null ? {} : { connect_query: `SET search_path = ${identifier(schema)}, public` };
     const pairs = Object.entries({ host, port, dbname: database, ...path, ...options });
     const settings = pairs.map(([key, text]) => `${key}=${value(text)}`).join(" ");
-    return `${name} = ${settings}${braked.has(shard) ? BRAKE : ""}`;
+    return `${name} = ${settings}${draining.has(shard) ? NO_NEW_CONNECTIONS : ""}`;
   });
   return [heading(keyspace), "[databases]", ...lines, ""].join("\n");
 }
 
-/** Of the same length. */
-export const withoutBrakes = (text: string): string =>
-  text.replaceAll(`${BRAKE}\n`, `${" ".repeat(BRAKE.length)}\n`);
+/** Keeps the length, so that on a full disk the file can be overwritten in place. */
+export const withoutDrainLimits = (text: string): string =>
+  text.replaceAll(`${NO_NEW_CONNECTIONS}\n`, `${" ".repeat(NO_NEW_CONNECTIONS.length)}\n`);
 
 export const namesIn = (text: string): string[] => text.match(/^\w[\w.-]*(?= = )/gm) ?? [];

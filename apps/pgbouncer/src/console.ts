@@ -3,7 +3,7 @@ import { ReshardError } from "@reshard/shardmap/error";
 import pg from "pg";
 
 /** A row of SHOW DATABASES. */
-export interface Shown {
+export interface DatabaseRow {
   name: string;
   host: string;
   port: number;
@@ -84,8 +84,8 @@ export class AdminConsole {
     this.#pauser = new Session(url);
   }
 
-  async databases(): Promise<Map<string, Shown>> {
-    return new Map((await this.#show<Shown>("databases")).map((row) => [row.name, row]));
+  async databases(): Promise<Map<string, DatabaseRow>> {
+    return new Map((await this.#show<DatabaseRow>("databases")).map((row) => [row.name, row]));
   }
 
   async settings(): Promise<Map<string, string>> {
@@ -112,7 +112,7 @@ export class AdminConsole {
     }
   }
 
-  /** For when nothing is paused. Logging in now saves that time in the next pause. */
+  /** Opens the session for the next PAUSE, so that the login is not part of the pause. Call it when nothing is paused. */
   async readyToPause(): Promise<void> {
     if (this.#pauserUsed) this.#pauser.close();
     this.#pauserUsed = false;

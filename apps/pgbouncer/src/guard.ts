@@ -5,33 +5,33 @@ import { messageOf } from "@reshard/postgres";
 import { pino } from "pino";
 import { AdminConsole } from "./console.ts";
 import { AliasFile } from "./file.ts";
-import { releaseAll } from "./steer.ts";
+import { releaseAll } from "./reconciler.ts";
 
-/** The sidecar reassures its guard after each step that worked, at least once a second. */
-const SILENCE_MS = 3000;
+/** The sidecar sends its guard a heartbeat after each step that worked, at least once a second. */
+const HEARTBEAT_TIMEOUT_MS = 3000;
 const RETRY_MS = 1000;
 
-interface Post {
+interface GuardSettings {
   url: string;
   file: string;
 }
 
 /** PgBouncer never ends a pause by itself, so a second process does if the sidecar dies, freezes or keeps failing. */
 export class Guard {
-  readonly #post: Post;
+  readonly #settings: GuardSettings;
   #child: ChildProcess | undefined;
 
-  constructor(post: Post) {
-    this.#post = post;
+  constructor(settings: GuardSettings) {
+    this.#settings = settings;
   }
 
   /** Starts the process, unless it runs. */
-  async post(): Promise<void> {
+  async start(): Promise<void> {
     if (this.#child?.connected) return;
     // In a session of its own, so that it outlives a signal to the sidecar's process group.
     const child = fork(process.argv[1] as string, ["pgbouncer", "guard"], { detached: true });
     try {
-      child.send(this.#post, () => {});
+      child.send(this.#settings, () => {});
       await once(child, "message", { signal: AbortSignal.timeout(20_000) });
     } catch (error) {
       child.kill("SIGKILL");
@@ -40,28 +40,28 @@ export class Guard {
     this.#child = child;
   }
 
-  reassure(): void {
-    this.#child?.send("steering", () => {});
+  heartbeat(): void {
+    this.#child?.send("heartbeat", () => {});
   }
 
-  /** Leaves it to resume the aliases after this process has ended. */
-  leave(): void {
+  /** Lets it outlive this process, so that it resumes the aliases. */
+  detach(): void {
     if (this.#child?.connected) this.#child.disconnect();
     this.#child?.unref();
     this.#child = undefined;
   }
 
-  dismiss(): void {
+  kill(): void {
     this.#child?.kill("SIGKILL");
   }
 }
 
 /** The guard process. It ends once the sidecar has gone and nothing is paused. */
-export async function standGuard(): Promise<void> {
+export async function runGuard(): Promise<void> {
   for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => {});
   // Whatever read the sidecar's output may have died with it.
   const log = pino(process.stdout.on("error", () => {}));
-  const [{ url, file }] = (await once(process, "message")) as [Post];
+  const [{ url, file }] = (await once(process, "message")) as [GuardSettings];
   process.send?.("ready", () => {});
 
   let said = "";
@@ -91,7 +91,7 @@ export async function standGuard(): Promise<void> {
   });
   while (process.connected) {
     await sleep(50);
-    if (performance.now() - heardAt < SILENCE_MS) continue;
+    if (performance.now() - heardAt < HEARTBEAT_TIMEOUT_MS) continue;
     await release("is silent");
     heardAt = performance.now();
   }

@@ -5,13 +5,13 @@ import { heading } from "./aliases.ts";
 import { AdminConsole } from "./console.ts";
 import { AliasFile } from "./file.ts";
 import { Guard } from "./guard.ts";
+import { Reconciler, releaseAll } from "./reconciler.ts";
 import { type Orchestrator, Sidecar, type SidecarSettings } from "./sidecar.ts";
-import { releaseAll, Steering } from "./steer.ts";
 
-export { standGuard } from "./guard.ts";
+export { runGuard } from "./guard.ts";
 export type { Orchestrator } from "./sidecar.ts";
 
-/** Steers the PgBouncer at `url` until SIGTERM or SIGINT. */
+/** Keeps the aliases of the PgBouncer at `url` current until SIGTERM or SIGINT. */
 export async function runSidecar(
   api: Orchestrator,
   url: string,
@@ -31,13 +31,13 @@ export async function runSidecar(
   const log = pino();
   const admin = new AdminConsole(url);
   const guard = new Guard({ url, file: path });
-  const steering = new Steering(admin, file, settings.keyspace, settings);
-  const sidecar = new Sidecar(settings, { api, admin, steering, guard, log });
+  const reconciler = new Reconciler(admin, file, settings.keyspace, settings);
+  const sidecar = new Sidecar(settings, { api, admin, reconciler, guard, log });
   process.on("SIGTERM", () => sidecar.stop()).on("SIGINT", () => sidecar.stop());
   const release = () =>
     releaseAll(admin, file).catch((error) => {
-      log.warn({ reason: messageOf(error) }, "could not look for paused aliases");
-      guard.leave();
+      log.warn({ reason: messageOf(error) }, "could not check for paused aliases");
+      guard.detach();
     });
   try {
     // An earlier sidecar may have been killed together with its guard.
@@ -46,7 +46,7 @@ export async function runSidecar(
     await release();
     log.info("stopped");
   } finally {
-    guard.dismiss();
+    guard.kill();
     admin.close();
   }
 }

@@ -4,13 +4,12 @@ import type { BodyOf } from "@reshard/contract/client";
 import { messageOf } from "@reshard/postgres";
 import { ReshardError, type ShardMap } from "@reshard/shardmap";
 import type { Logger } from "pino";
-import { Alarm } from "./alarm.ts";
 import { type Alias, aliasesOf, type Naming } from "./aliases.ts";
+import { checkSettings } from "./check-settings.ts";
 import type { AdminConsole } from "./console.ts";
-import { checkSettings } from "./fitness.ts";
 import type { Guard } from "./guard.ts";
-import { OrderedPauses } from "./orders.ts";
-import type { Steering } from "./steer.ts";
+import { RequestedPauses } from "./pauses.ts";
+import type { Reconciler } from "./reconciler.ts";
 
 export interface SidecarSettings extends Naming {
   keyspace: string;
@@ -27,21 +26,36 @@ export interface Orchestrator {
 interface Parts {
   api: Orchestrator;
   admin: AdminConsole;
-  steering: Steering;
+  reconciler: Reconciler;
   guard: Guard;
   log: Logger;
 }
 
-/** One loop hears the orchestrator and one steers PgBouncer, so that neither can keep the other waiting. */
+/** A sleep that another loop can end. A `wake` that comes before the sleep ends the next one at once. */
+class Sleeper {
+  #woken = Promise.withResolvers<void>();
+
+  wake(): void {
+    this.#woken.resolve();
+  }
+
+  async sleep(ms: number): Promise<void> {
+    using _timer = setTimeout(this.#woken.resolve, ms);
+    await this.#woken.promise;
+    this.#woken = Promise.withResolvers();
+  }
+}
+
+/** One loop polls the orchestrator and one reconciles PgBouncer with its answer, so that neither can keep the other waiting. */
 export class Sidecar {
   readonly #id = randomUUID();
   readonly #settings: SidecarSettings;
   readonly #parts: Parts;
-  readonly #pauses = new OrderedPauses();
-  readonly #alarms = { listen: new Alarm(), steer: new Alarm() };
-  readonly #faults: { listen: string | null; steer: string | null } = { listen: null, steer: null };
+  readonly #pauses = new RequestedPauses();
+  readonly #sleepers = { poll: new Sleeper(), reconcile: new Sleeper() };
+  readonly #errors: { poll: string | null; reconcile: string | null } = { poll: null, reconcile: null };
   #map: { version: number; aliases: () => Alias[] } | undefined;
-  #steeredVersion = 0;
+  #appliedVersion = 0;
   #ready = false;
   #stopping = false;
   #stopped = false;
@@ -53,26 +67,26 @@ export class Sidecar {
 
   async run(): Promise<void> {
     await Promise.all([
-      this.#repeat("listen", () => this.#listen()),
-      this.#repeat("steer", () => this.#steer()),
+      this.#repeat("poll", () => this.#poll()),
+      this.#repeat("reconcile", () => this.#reconcile()),
     ]);
   }
 
-  /** Clients that are being held are first seen through their cutover. */
+  /** If aliases are paused for a cutover, it stops once they have been resumed. */
   stop(): void {
     this.#stopping = true;
-    this.#alarms.steer.ring();
+    this.#sleepers.reconcile.wake();
   }
 
-  /** Each step returns how long to rest. A fault that needs the operator ends only a sidecar that is still starting. */
-  async #repeat(loop: "listen" | "steer", step: () => Promise<number>): Promise<void> {
+  /** Each step returns how long to sleep. A fault that needs the operator ends only a sidecar that is still starting. */
+  async #repeat(loop: "poll" | "reconcile", step: () => Promise<number>): Promise<void> {
     const { log } = this.#parts;
     while (!this.#stopped) {
-      let restMs = 200;
+      let delayMs = 200;
       try {
-        restMs = await step();
-        if (this.#faults[loop] !== null) log.info(`can ${loop} again`);
-        this.#faults[loop] = null;
+        delayMs = await step();
+        if (this.#errors[loop] !== null) log.info(`can ${loop} again`);
+        this.#errors[loop] = null;
       } catch (error) {
         const { code, hint } = error instanceof ReshardError ? error : { code: "internal", hint: undefined };
         if (!this.#ready && !this.#parts.api.isTransient(error) && code !== "pgbouncer-unreachable") {
@@ -83,28 +97,28 @@ export class Sidecar {
           .replace(/\p{Cc}/gu, " ")
           .slice(0, 900)
           .toWellFormed();
-        if (reason !== this.#faults[loop])
+        if (reason !== this.#errors[loop])
           log.warn({ code, reason, hint }, `cannot ${loop}, and will try again`);
-        this.#faults[loop] = reason;
+        this.#errors[loop] = reason;
       }
-      await this.#alarms[loop].rest(restMs);
+      await this.#sleepers[loop].sleep(delayMs);
     }
   }
 
-  async #listen(): Promise<number> {
+  async #poll(): Promise<number> {
     const { keyspace, name, graceMs } = this.#settings;
     // After a fault the same version may be another map: the keyspace may have been registered anew.
-    if (!this.#map || this.#faults.listen !== null) await this.#fetchMap();
-    // It has no say in cutovers until it has steered once.
-    if (this.#steeredVersion === 0) return 1000;
+    if (!this.#map || this.#errors.poll !== null) await this.#fetchMap();
+    // Cutovers wait for a sidecar once it reports, so it does not before it has set the aliases.
+    if (this.#appliedVersion === 0) return 1000;
     const paused = this.#pauses.consented(performance.now());
     const report = {
       keyspace,
       name,
       graceMs,
       paused,
-      version: this.#steeredVersion,
-      problem: this.#faults.steer,
+      version: this.#appliedVersion,
+      problem: this.#errors.reconcile,
     };
     const orders = await this.#parts.api.report(this.#id, report);
     const heardAt = performance.now();
@@ -114,36 +128,37 @@ export class Sidecar {
     if (!this.#ready) this.#parts.log.info({ keyspace, name }, "ready");
     this.#ready = true;
 
-    const obeyed =
+    const isCurrent =
       orders.version === report.version &&
       String(orders.pauses.map(({ id }) => id).sort()) === String(paused.sort());
-    if (obeyed) return 0;
-    this.#alarms.steer.ring();
+    if (isCurrent) return 0;
+    this.#sleepers.reconcile.wake();
     return report.problem === null ? 20 : 200;
   }
 
   async #fetchMap(): Promise<void> {
     const map = await this.#parts.api.readMap(this.#settings.keyspace);
     let aliases: Alias[] | undefined;
-    // A map that cannot be used is a fault of steering, which the orchestrator is told of.
+    // A map that cannot be used fails the reconcile loop, whose errors are reported to the orchestrator.
     this.#map = { version: map.version, aliases: () => (aliases ??= aliasesOf(map, this.#settings)) };
-    this.#alarms.steer.ring();
+    this.#sleepers.reconcile.wake();
   }
 
-  async #steer(): Promise<number> {
-    const { admin, steering, guard, log } = this.#parts;
+  async #reconcile(): Promise<number> {
+    const { admin, reconciler, guard, log } = this.#parts;
     const [map, held] = [this.#map, this.#pauses.shards(performance.now())];
     this.#stopped ||= this.#stopping && held.size === 0;
     if (!map) return 1000;
-    await guard.post();
-    const still = await steering.step(map.aliases(), held);
-    guard.reassure();
+    await guard.start();
+    const drained = await reconciler.step(map.aliases(), held);
+    guard.heartbeat();
     if (!this.#ready) checkSettings(await admin.settings(), map.aliases(), this.#settings);
 
-    const news = map.version !== this.#steeredVersion;
-    if (news) log.info({ version: map.version, aliases: map.aliases().length }, "the aliases follow the map");
-    this.#steeredVersion = map.version;
-    if (this.#pauses.consent(still, performance.now()) || news) this.#alarms.listen.ring();
+    const isNewMap = map.version !== this.#appliedVersion;
+    if (isNewMap)
+      log.info({ version: map.version, aliases: map.aliases().length }, "the aliases follow the map");
+    this.#appliedVersion = map.version;
+    if (this.#pauses.consent(drained, performance.now()) || isNewMap) this.#sleepers.poll.wake();
     if (this.#pauses.draining(performance.now())) return 2;
     return held.size > 0 ? 50 : 1000;
   }

@@ -4,7 +4,7 @@ import { disconnect, queryWithin } from "./driver/client.ts";
 import { configOf } from "./driver/config.ts";
 import { isLoginRefused, messageOf } from "./errors.ts";
 import { literal } from "./sql.ts";
-import { TlsError } from "./tls/settings.ts";
+import { TlsError } from "./url.ts";
 
 export interface NodeAddress {
   name: string;
@@ -40,7 +40,7 @@ const SESSION_SETTINGS = {
   idle_in_transaction_session_timeout: "0",
   idle_session_timeout: "0",
   jit: "off",
-  // reshard's event triggers let its own DDL be.
+  // reshard's event triggers ignore DDL in sessions that have this setting.
   "reshard.internal": "on",
 };
 

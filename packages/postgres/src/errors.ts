@@ -1,6 +1,6 @@
 import pg from "pg";
 import { isDriverConnectionError } from "./driver/client.ts";
-import { TlsError } from "./tls/settings.ts";
+import { TlsError } from "./url.ts";
 
 /** Why an operation failed, where the same operation may succeed if it is simply tried again. */
 export type TransientCause =

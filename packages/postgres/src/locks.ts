@@ -24,9 +24,9 @@ export async function evictAutovacuum(client: Queryable, tables: number[]): Prom
      and mode = 'ShareUpdateExclusiveLock' and ${onRelations(tables)}`,
   );
   for (const { name } of busy) {
-    const patienceMs = 2 * (await readDeadlockTimeout(client));
+    const timeoutMs = 2 * (await readDeadlockTimeout(client));
     await client
-      .query(`set local lock_timeout = ${patienceMs}; lock table only ${name} in share update exclusive mode`)
+      .query(`set local lock_timeout = ${timeoutMs}; lock table only ${name} in share update exclusive mode`)
       .catch((error) => isLockTimeout(error) || Promise.reject(error));
   }
 }
@@ -59,7 +59,10 @@ export async function cancelWaitingBlockers(
 
 const BUSY_FOR_MS = 15_000;
 
-/** DDL on one relation while a request waits. The application queues behind a waiting lock, so each try is brief. */
+/**
+ * Runs DDL on one relation. The application queues behind a statement that waits for a lock, so each try waits only
+ * briefly. Fails with `table-busy` after 15 s.
+ */
 export async function lockBriefly(
   client: Queryable,
   relation: { oid: number; name: string },
@@ -67,17 +70,17 @@ export async function lockBriefly(
 ): Promise<void> {
   const started = performance.now();
   for (
-    let patienceMs = 20;
+    let timeoutMs = 20;
     performance.now() - started < BUSY_FOR_MS;
-    patienceMs = Math.min(patienceMs * 1.5, 250)
+    timeoutMs = Math.min(timeoutMs * 1.5, 250)
   ) {
     try {
-      await client.query(`set local lock_timeout = ${Math.ceil(patienceMs)}; ${sql}`);
+      await client.query(`set local lock_timeout = ${Math.ceil(timeoutMs)}; ${sql}`);
       return;
     } catch (error) {
       if (!isLockTimeout(error)) throw error;
     }
-    await sleep(patienceMs * 3);
+    await sleep(timeoutMs * 3);
     await evictAutovacuum(client, [relation.oid]);
   }
   const hint = "End the long transaction that uses it, and send the request again.";
@@ -85,7 +88,7 @@ export async function lockBriefly(
 }
 
 export interface Holder {
-  /** Stays the same for as long as it is in the way. */
+  /** Identifies the transaction or snapshot, and not only its backend. */
   id: string;
   /** Null for a prepared transaction. */
   pid: number | null;
@@ -99,17 +102,17 @@ export function findHolders(client: Queryable, condition: string): Promise<Holde
   );
 }
 
-/** Waits until none is left of those that the first look finds. */
+/** Waits for the holders that `find` returns at first, and ignores later ones. `waiting` is told whom it waits for. */
 export async function outlast(
-  look: () => Promise<Holder[]>,
+  find: () => Promise<Holder[]>,
   signal: AbortSignal,
   waiting: (who: string | null) => void,
 ): Promise<void> {
-  let holders = await look();
-  for (let restMs = 1; holders[0]; restMs = Math.min(restMs * 1.3, 100)) {
+  let holders = await find();
+  for (let delayMs = 1; holders[0]; delayMs = Math.min(delayMs * 1.3, 100)) {
     waiting(holders[0].pid === null ? "a prepared transaction" : `the transaction of pid ${holders[0].pid}`);
-    await sleep(restMs, undefined, { signal }).catch(() => signal.throwIfAborted());
-    const present = new Set((await look()).map(({ id }) => id));
+    await sleep(delayMs, undefined, { signal }).catch(() => signal.throwIfAborted());
+    const present = new Set((await find()).map(({ id }) => id));
     holders = holders.filter(({ id }) => present.has(id));
   }
   waiting(null);

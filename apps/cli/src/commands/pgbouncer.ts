@@ -85,5 +85,5 @@ export function addPgbouncerCommands(program: Command): void {
 
   pgbouncer
     .command("guard", { hidden: true })
-    .action(async () => (await import("@reshard/pgbouncer")).standGuard());
+    .action(async () => (await import("@reshard/pgbouncer")).runGuard());
 }

@@ -7,7 +7,7 @@ export interface SchemaGrant {
   grantable: boolean;
 }
 
-/** What a schema has of its own. pg_dump is no help here: it assumes the defaults of `public`. */
+/** A schema's owner, comment and grants. pg_dump is no help here: it assumes the defaults of `public`. */
 export interface SchemaAccess {
   schema: string;
   owner: string;

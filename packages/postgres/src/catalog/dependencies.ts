@@ -1,7 +1,8 @@
 import { type Queryable, rows } from "../sql.ts";
 import { readAccess, type SchemaGrant } from "./access.ts";
-import { catalogQuery } from "./query.ts";
+import { catalogQuery } from "./schemas.ts";
 
+/** A dependency between an object in the moving schemas and one outside them. */
 export interface Crossing {
   /** `dependent`: something outside needs the schemas. Otherwise they need something outside. */
   kind: "dependent" | "parent" | "sequence" | "relation";

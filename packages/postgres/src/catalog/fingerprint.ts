@@ -1,20 +1,24 @@
-import { literal, type Queryable } from "../sql.ts";
-import { catalogQuery } from "./query.ts";
+import { literal, type Queryable, rows } from "../sql.ts";
+import { catalogQuery } from "./schemas.ts";
 
 export interface Fingerprinted {
   schemas: string[];
   publication: string;
-  /** Each node has a block of its own of every sequence, so their bounds are no part of the definition. */
+  /** Leaves the sequences' bounds out, for a layout in which each node draws from a range of its own. */
   blocks: boolean;
 }
 
-const QUERY = catalogQuery(new URL("fingerprint.sql", import.meta.url));
+const FINGERPRINT = catalogQuery(new URL("fingerprint.sql", import.meta.url));
 const COMPARISON = "reshard_fingerprint_comparison";
 
 async function sums(client: Queryable, { schemas, publication, blocks }: Fingerprinted, except?: string) {
   // The comparison runs in the pause, so it has a prepared statement and a plan of its own.
   const name = except === undefined ? "reshard_fingerprint" : COMPARISON;
-  const { rows } = await client.query({ name, text: QUERY, values: [schemas, publication, blocks, except] });
+  const { rows } = await client.query({
+    name,
+    text: FINGERPRINT,
+    values: [schemas, publication, blocks, except],
+  });
   const [{ loose, parts, changing }] = rows as [{ loose: string; parts: string | null; changing: boolean }];
   return { fingerprint: `${loose}/${parts}`, changing };
 }
@@ -57,4 +61,21 @@ export function confirmFingerprintSql(
     end if;
     raise lock_not_available using message = 'DDL met the commit point';
   end`)}`;
+}
+
+export interface OutlinePart {
+  schema: string;
+  relation: string;
+  part: string;
+}
+
+const OUTLINE = catalogQuery(new URL("outline.sql", import.meta.url));
+
+/** The parts of each relation's definition that guard its data, in a form that can be compared between two nodes. */
+export function readOutline(
+  client: Queryable,
+  schemas: string[],
+  side: "original" | "copy",
+): Promise<OutlinePart[]> {
+  return rows(client, OUTLINE, [schemas, side === "copy"]);
 }

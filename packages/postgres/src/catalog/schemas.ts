@@ -1,5 +1,7 @@
+import { readFileSync } from "node:fs";
 import { ident, type Queryable, rows } from "../sql.ts";
 
+/** Marks the schema of views that is left in place of a moved shard, and that fails every statement on them. */
 export const TOMBSTONE_COMMENT = "reshard tombstone: this shard has moved to another node";
 
 /** The OIDs of the schemas named in the text array $1. */
@@ -63,4 +65,14 @@ export async function dropSchema(client: Queryable, schema: string, guard = ""):
     await client.query(`${start}; drop table if exists ${batch.join(", ")} cascade`);
   }
   await client.query(`${start}; drop schema if exists ${ident(schema)} cascade`);
+}
+
+const FRAGMENTS: Record<string, string> = { MEMBERS, NAMESPACES, OWN_RELATIONS, RELATIONS };
+
+/** Reads a catalog query from a file, and fills in the fragments that it names, such as `:RELATIONS`. */
+export function catalogQuery(file: URL): string {
+  return readFileSync(file, "utf8").replace(
+    /(?<!:):([A-Z_]+)/g,
+    (text, name: string) => FRAGMENTS[name] ?? text,
+  );
 }

@@ -1,5 +1,5 @@
 import { type Queryable, rows } from "../sql.ts";
-import { catalogQuery } from "./query.ts";
+import { catalogQuery } from "./schemas.ts";
 
 export interface Column {
   name: string;

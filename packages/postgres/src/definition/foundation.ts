@@ -4,8 +4,6 @@ import { ident, type Queryable, rows } from "../sql.ts";
 import type { SchemaObject } from "./objects.ts";
 import { ensureSchemaSql } from "./privileges.ts";
 
-export { createSchemaSql, ensureSchemaSql } from "./privileges.ts";
-
 export async function findMissingExtensions(client: Queryable, needed: Extension[]): Promise<Extension[]> {
   if (needed.length === 0) return [];
   const present = await rows<{ name: string }>(client, "select extname as name from pg_extension");
@@ -16,14 +14,14 @@ export function createExtensionsSql(extensions: Extension[]): string {
   return extensions
     .map((extension) => {
       const { name, schema } = extension;
-      const home = schema === "pg_catalog" ? "" : createHomeSql(extension);
-      return `${home}create extension if not exists ${ident(name)} schema ${ident(schema)} cascade;`;
+      const before = schema === "pg_catalog" ? "" : createExtensionSchemaSql(extension);
+      return `${before}create extension if not exists ${ident(name)} schema ${ident(schema)} cascade;`;
     })
     .join("");
 }
 
 /** A role that may not use the schema would silently get other operators. A schema that exists keeps its grants. */
-function createHomeSql({ schema, usage }: Extension): string {
+function createExtensionSchemaSql({ schema, usage }: Extension): string {
   const grants = usage.map(
     (grant) => `begin ${grantSql(schema, [grant])} exception when undefined_object then null; end;`,
   );

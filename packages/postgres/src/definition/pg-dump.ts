@@ -18,7 +18,7 @@ export interface PgDump {
 
 let newest: PgDump | undefined;
 
-/** RESHARD_PG_DUMP, or else the newest pg_dump on the machine. Looks again while it has none new enough. */
+/** RESHARD_PG_DUMP, or else the newest pg_dump on the machine. Searches again while it has none new enough. */
 export async function findPgDump(atLeast = 0): Promise<PgDump | undefined> {
   if (newest && newest.major >= atLeast) return newest;
   const found = await Promise.all(candidates().map(readVersion));

@@ -6,9 +6,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { locationOf } from "../driver/config.ts";
-import { unlockedKey } from "../tls/credentials.ts";
-import { tlsSettings } from "../tls/settings.ts";
-import { withoutParameters } from "../url.ts";
+import { unlockedKey } from "../tls.ts";
+import { tlsSettings, withoutParameters } from "../url.ts";
 
 const MAX_OUTPUT_BYTES = 256 * 1024 * 1024;
 

@@ -1,8 +1,7 @@
 import { Socket } from "node:net";
 import type pg from "pg";
 import { parseIntoClientConfig } from "pg-connection-string";
-import { TLS_PARAMETER, tlsSettings } from "../tls/settings.ts";
-import { parametersOf, withoutParameters } from "../url.ts";
+import { parametersOf, TLS_PARAMETER, tlsSettings, withoutParameters } from "../url.ts";
 import { type Connection, Negotiation } from "./negotiation.ts";
 
 type Location = Pick<pg.ClientConfig, "host" | "port" | "database" | "user"> & { password?: string };

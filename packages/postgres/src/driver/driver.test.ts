@@ -19,7 +19,7 @@ import {
 import { configOf } from "./config.ts";
 import { FramedQuery } from "./framed-query.ts";
 
-// COPY is in copy-out.test.ts, and TLS in tests/tls.
+// COPY is in copy-out.test.ts, and TLS in tests/security/tls.test.ts.
 let database: Awaited<ReturnType<typeof createDatabase>>;
 beforeAll(async () => {
   database = await createDatabase();

@@ -1,8 +1,8 @@
 import type { EventEmitter } from "node:events";
 import { isIP, Socket } from "node:net";
 import { checkServerIdentity, connect, type TLSSocket } from "node:tls";
-import { credentials } from "../tls/credentials.ts";
-import { TlsError, type TlsSettings } from "../tls/settings.ts";
+import { credentials } from "../tls.ts";
+import { TlsError, type TlsSettings } from "../url.ts";
 
 /** The parts of pg's Connection that its types leave out. */
 export interface Connection extends EventEmitter {
@@ -37,7 +37,7 @@ export class Negotiation {
     this.#connection = connection;
     this.#settings = settings;
     this.#emit = connection.emit.bind(connection);
-    connection.emit = (event, ...args) => this.#hear(String(event), args);
+    connection.emit = (event, ...args) => this.#intercept(String(event), args);
     connection.connect = (port, host) => {
       connection._connecting = true;
       if (host === undefined) this.#watch(connection.stream.connect(String(port), () => this.#logIn()));
@@ -93,7 +93,7 @@ export class Negotiation {
     this.#emit("connect");
   }
 
-  #hear(event: string, args: unknown[]): boolean {
+  #intercept(event: string, args: unknown[]): boolean {
     // pg reports a server's false proof, and would then go on to answer its request for the password.
     if (this.#connection.stream.destroyed) return true;
     if (event === "error") this.#connection.stream.destroy();

@@ -28,7 +28,7 @@ export class Topology {
     return generationOf(this.#map);
   }
 
-  /** The version last heard of, which is below the map's once a control database is restored from a backup. */
+  /** The version that the orchestrator last served, which is below the map's once a control database is restored from a backup. */
   get servedVersion(): number {
     return this.#served.version;
   }
@@ -38,8 +38,8 @@ export class Topology {
     const isNewest = ahead > 0 || (ahead === 0 && map.version >= this.#map.version);
     const before = map.version > this.#served.version ? this.#served : map;
     const earlier = new Map(before.nodes.map(({ name, address }) => [name, address]));
-    // A node that the map no longer lists is kept, as it may own a shard at a higher epoch. A restored
-    // control database counts for what has changed since it was restored.
+    // A node that the map no longer lists is kept, as it may own a shard at a higher epoch. From a restored
+    // control database, whose versions are lower, only addresses that changed after the restore are taken.
     for (const { name, address } of map.nodes)
       if (isNewest || !this.#addresses.has(name) || earlier.get(name) !== address)
         this.#addresses.set(name, address);

@@ -3,6 +3,7 @@ import {
   KEY_SEPARATOR,
   keyTypesOf,
   ReshardError,
+  type RowsLayout,
   type ShardKey,
   saltedKeys,
   traitsOf,
@@ -39,8 +40,16 @@ export function divideAll(topology: Topology, { text, values, key }: Source): Di
       topology.map.shards.map(({ id }) => id),
     ).map((part) => ({ ...part, exactly: true, values }));
   const { layout, keyspace } = topology.map;
-  if (layout.kind === "schemas") return { from: `${text} q`, key: [], parts };
+  switch (layout.kind) {
+    case "schemas":
+      return { from: `${text} q`, key: [], parts };
+    case "rows":
+      return { ...ownedRows(keyspace, layout, { text, key }), parts };
+  }
+}
 
+/** While a shard moves, its rows are on two nodes. This keeps those that the node owns. */
+function ownedRows(keyspace: string, layout: RowsLayout, { text, key }: Pick<Source, "text" | "key">) {
   const columns = key ?? usualKey(layout);
   if (layout.keyTypes && layout.keyTypes.length !== columns.length) {
     const message = `key names ${columns.length} columns, and the keyspace's has ${layout.keyTypes.length}`;
@@ -53,7 +62,7 @@ export function divideAll(topology: Topology, { text, values, key }: Source): Di
     .map((value) => `coalesce(${value}::text collate "C", '')`)
     .join(` || '${KEY_SEPARATOR}' || `);
   const owned = `not (select reshard.has_copies(${name})) or reshard.owns(${name}, ${keyText})`;
-  return { from: `(select * from ${text} keyed where ${owned}) q`, key: columns, parts };
+  return { from: `(select * from ${text} keyed where ${owned}) q`, key: columns };
 }
 
 /** Needs no filter, as a node is asked only for keys that it owns. */

@@ -120,7 +120,7 @@ export class Outbox {
         payload: JSON.parse(payload),
       };
       try {
-        await this.#hand(message, handlers[topic] as Handlers[string]);
+        await this.#deliverOnce(message, handlers[topic] as Handlers[string]);
       } catch (error) {
         failed++;
         // If the sender's node is away too, the message is simply still due.
@@ -172,7 +172,7 @@ export class Outbox {
     }
   }
 
-  async #hand(message: Message, handle: Handlers[string]): Promise<void> {
+  async #deliverOnce(message: Message, handle: Handlers[string]): Promise<void> {
     const { id, from, to } = message;
     const { columns, values } = this.#store;
     const receipt = `insert into ${this.#receipts} (${columns}, id, sender) values (${values}, $2, $3) on conflict do nothing`;

@@ -1,13 +1,13 @@
 import { ReshardError } from "@reshard/shardmap/error";
-import { type Alias, type Naming, namesIn, render, withoutBrakes } from "./aliases.ts";
-import type { AdminConsole, Shown } from "./console.ts";
+import { type Alias, type Naming, namesIn, render, withoutDrainLimits } from "./aliases.ts";
+import type { AdminConsole, DatabaseRow } from "./console.ts";
 import type { AliasFile } from "./file.ts";
 
-const leadsTo = (shown: Shown | undefined, { host, port, database }: Alias) =>
+const leadsTo = (shown: DatabaseRow | undefined, { host, port, database }: Alias) =>
   shown?.host === host && shown.port === port && shown.database === database;
 
 /** Brings PgBouncer to a wanted state from any other, so that restarts and hand-made changes need no cases of their own. */
-export class Steering {
+export class Reconciler {
   readonly #admin: AdminConsole;
   readonly #file: AliasFile;
   readonly #keyspace: string;
@@ -32,31 +32,31 @@ export class Steering {
     }
     let shown = await this.#admin.databases();
     const isPaused = ({ name }: Alias) => shown.get(name)?.paused === 1;
-    const astray = () => aliases.find((alias) => !leadsTo(shown.get(alias.name), alias));
+    const misdirected = () => aliases.find((alias) => !leadsTo(shown.get(alias.name), alias));
 
     const freed = aliases.filter((alias) => isPaused(alias) && !held.has(alias.shard));
-    if (this.#loaded !== text || freed.length > 0 || astray()) {
+    if (this.#loaded !== text || freed.length > 0 || misdirected()) {
       await this.#admin.reloadAndResume(freed.map(({ name }) => name));
       this.#loaded = text;
       shown = await this.#admin.databases();
-      this.#confirmLoaded(astray());
+      this.#confirmLoaded(misdirected());
     }
 
     const wanted = aliases.filter(({ shard }) => held.has(shard));
-    if (wanted.length === 0) await this.#rest(text);
+    if (wanted.length === 0) await this.#prepareForPause(text);
     else if (!wanted.every(isPaused)) {
       const loggingIn = await this.#admin.loggingIn();
       const due = wanted.filter((alias) => !isPaused(alias) && !loggingIn.has(alias.name));
       await this.#admin.pause(due.map(({ name }) => name));
       shown = await this.#admin.databases();
     }
-    const still = wanted.filter(
+    const drained = wanted.filter(
       (alias) => isPaused(alias) && shown.get(alias.name)?.current_connections === 0,
     );
-    return new Set(still.map(({ shard }) => shard));
+    return new Set(drained.map(({ shard }) => shard));
   }
 
-  async #rest(text: string): Promise<void> {
+  async #prepareForPause(text: string): Promise<void> {
     await this.#admin.readyToPause();
     if (this.#flushed === text) return;
     this.#flushed = text;
@@ -64,11 +64,11 @@ export class Steering {
   }
 
   /** RELOAD can succeed without having read the file. */
-  #confirmLoaded(astray: Alias | undefined): void {
-    if (!astray) return;
+  #confirmLoaded(misdirected: Alias | undefined): void {
+    if (!misdirected) return;
     throw new ReshardError(
       "aliases-not-loaded",
-      `After RELOAD, PgBouncer does not lead ${astray.name} to ${astray.host}:${astray.port}`,
+      `After RELOAD, PgBouncer does not lead ${misdirected.name} to ${misdirected.host}:${misdirected.port}`,
       `End the [databases] section of pgbouncer.ini with "%include ${this.#file.path}". If it is there, see PgBouncer's log.`,
     );
   }
@@ -77,7 +77,7 @@ export class Steering {
 /** Lets the clients of the file's aliases go on. It needs no orchestrator. */
 export async function releaseAll(admin: AdminConsole, file: AliasFile): Promise<void> {
   const text = await file.read();
-  const freed = withoutBrakes(text);
+  const freed = withoutDrainLimits(text);
   try {
     if (freed !== text) await file.replace(freed).catch(() => file.overwrite(freed));
   } finally {

@@ -1,7 +1,7 @@
 import type { SidecarOrders } from "@reshard/contract";
 
-/** How long past its end a pause that was consented to outlasts an orchestrator that does not answer. */
-const DOUBT_PATIENCE_MS = 10_000;
+/** How long a pause is kept past its end if the sidecar has consented to the cutover and the orchestrator is silent. */
+const IN_DOUBT_TIMEOUT_MS = 10_000;
 
 interface Pause {
   id: string;
@@ -11,7 +11,7 @@ interface Pause {
 }
 
 /** The pauses that the orchestrator last asked for. Each ends on this process's own clock if no more is heard. */
-export class OrderedPauses {
+export class RequestedPauses {
   #pauses: Pause[] = [];
 
   receive(pauses: SidecarOrders["pauses"], now: number): void {
@@ -28,26 +28,28 @@ export class OrderedPauses {
     return new Set(this.#current(now).flatMap(({ shards }) => shards));
   }
 
-  /** Consents to each pause none of whose shards is in use. Says whether any was new. */
-  consent(still: Set<number>, now: number): boolean {
-    const ripe = this.#current(now).filter(
-      (pause) => !pause.consented && pause.shards.every((shard) => still.has(shard)),
+  /** Consents to the cutover of each pause whose shards have no open server connection. Says whether any was new. */
+  consent(drained: Set<number>, now: number): boolean {
+    const due = this.#current(now).filter(
+      (pause) => !pause.consented && pause.shards.every((shard) => drained.has(shard)),
     );
-    for (const pause of ripe) pause.consented = true;
-    return ripe.length > 0;
+    for (const pause of due) pause.consented = true;
+    return due.length > 0;
   }
 
   consented(now: number): string[] {
     return this.#current(now).flatMap(({ id, consented }) => (consented ? [id] : []));
   }
 
-  /** Whether one is waiting for transactions to end. */
+  /** Whether any pause is waiting for transactions to end. */
   draining(now: number): boolean {
     return this.#current(now).some(({ consented }) => !consented);
   }
 
   /** Without consent no cutover can have committed. With it one may have, and clients would meet the old owner. */
   #current(now: number): Pause[] {
-    return this.#pauses.filter(({ endsAt, consented }) => now < endsAt + (consented ? DOUBT_PATIENCE_MS : 0));
+    return this.#pauses.filter(
+      ({ endsAt, consented }) => now < endsAt + (consented ? IN_DOUBT_TIMEOUT_MS : 0),
+    );
   }
 }

@@ -2,7 +2,7 @@ import { createPrivateKey } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import { createSecureContext, type SecureContext } from "node:tls";
 import { LRUCache } from "lru-cache";
-import { TlsError, type TlsSettings } from "./settings.ts";
+import { TlsError, type TlsSettings } from "./url.ts";
 
 const MAX_FILE_BYTES = 4 * 1024 * 1024;
 
