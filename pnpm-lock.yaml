@@ -624,6 +624,9 @@ importers:
       prom-client:
         specifier: ^15.1.3
         version: 15.1.3
+      rolldown:
+        specifier: 'catalog:'
+        version: 1.6.0
       yaml:
         specifier: ^2.9.1
         version: 2.9.1
