@@ -493,9 +493,6 @@ importers:
       '@reshard/packaging':
         specifier: workspace:*
         version: link:../../packaging
-      '@reshard/testkit':
-        specifier: workspace:*
-        version: link:../testkit
       prom-client:
         specifier: ^15.1.3
         version: 15.1.3

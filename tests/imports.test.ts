@@ -59,7 +59,11 @@ test("the router's core knows no driver", () => {
   const core = "packages/router/src/core/";
   const { imports } = parts.find(({ name }) => name === "router");
   const outside = imports.filter(({ file, target }) => file.startsWith(core) && !target.startsWith(core));
-  expect(outside.filter(({ target, isRelative }) => isRelative || /^(pg|@reshard\/postgres(\/driver)?)$/.test(target))).toEqual([]);
+  expect(
+    outside.filter(
+      ({ target, isRelative }) => isRelative || /^(pg|@reshard\/postgres(\/driver)?)$/.test(target),
+    ),
+  ).toEqual([]);
 });
 
 test("the test kit does not ship", () => {

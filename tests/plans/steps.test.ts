@@ -6,7 +6,6 @@ import { advance } from "../../apps/worker/src/plans/run.ts";
 import { firstOrders } from "../../packages/contract/src/plans/verbs.ts";
 import { withdrawPlan } from "../../packages/control/src/index.ts";
 import { openFixture } from "../../packages/control/test/fixture.ts";
-import { advance } from "../../packages/node/src/migrate/steps.ts";
 
 const fixture = await openFixture();
 const { control, database } = fixture;

@@ -1,3 +1,4 @@
+import { ApiClient, type ClientSettings } from "@reshard/contract/client";
 import { messageOf } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap/error";
 import { pino } from "pino";
@@ -6,18 +7,18 @@ import { AdminConsole } from "./console.ts";
 import { AliasFile } from "./file.ts";
 import { Guard } from "./guard.ts";
 import { Reconciler, releaseAll } from "./reconciler.ts";
-import { type Orchestrator, Sidecar, type SidecarSettings } from "./sidecar.ts";
+import { Sidecar, type SidecarSettings } from "./sidecar.ts";
 
 export { runGuard } from "./guard.ts";
-export type { Orchestrator } from "./sidecar.ts";
 
 /** Keeps the aliases of the PgBouncer at `url` current until SIGTERM or SIGINT. */
 export async function runSidecar(
-  api: Orchestrator,
+  orchestrator: ClientSettings,
   url: string,
   path: string,
   settings: SidecarSettings,
 ): Promise<void> {
+  const api = new ApiClient({ ...orchestrator, timeoutMs: 4000 });
   const file = new AliasFile(path);
   const text = (await file.read()).trim();
   if (text !== "" && !text.startsWith(heading(settings.keyspace))) {

@@ -1,8 +1,7 @@
 import { randomUUID } from "node:crypto";
-import type { SidecarOrders } from "@reshard/contract";
-import type { BodyOf } from "@reshard/contract/client";
+import { type ApiClient, isOrchestratorAway } from "@reshard/contract/client";
 import { messageOf } from "@reshard/postgres";
-import { ReshardError, type ShardMap } from "@reshard/shardmap";
+import { ReshardError } from "@reshard/shardmap";
 import type { Logger } from "pino";
 import { type Alias, aliasesOf, type Naming } from "./aliases.ts";
 import { checkSettings } from "./check-settings.ts";
@@ -17,14 +16,8 @@ export interface SidecarSettings extends Naming {
   graceMs: number;
 }
 
-export interface Orchestrator {
-  readMap(keyspace: string): Promise<ShardMap>;
-  report(id: string, report: BodyOf<"PUT /sidecars/:id">): Promise<SidecarOrders>;
-  isTransient(error: unknown): boolean;
-}
-
 interface Parts {
-  api: Orchestrator;
+  api: ApiClient;
   admin: AdminConsole;
   reconciler: Reconciler;
   guard: Guard;
@@ -89,7 +82,7 @@ export class Sidecar {
         this.#errors[loop] = null;
       } catch (error) {
         const { code, hint } = error instanceof ReshardError ? error : { code: "internal", hint: undefined };
-        if (!this.#ready && !this.#parts.api.isTransient(error) && code !== "pgbouncer-unreachable") {
+        if (!this.#ready && !isOrchestratorAway(error) && code !== "pgbouncer-unreachable") {
           this.#stopped = true;
           throw error;
         }
@@ -120,7 +113,7 @@ export class Sidecar {
       version: this.#appliedVersion,
       problem: this.#errors.reconcile,
     };
-    const orders = await this.#parts.api.report(this.#id, report);
+    const orders = await this.#parts.api.call("PUT /sidecars/:id", { id: this.#id, body: report });
     const heardAt = performance.now();
     // A pause must not end before the aliases can lead to the new owner.
     if (orders.version !== this.#map?.version) await this.#fetchMap();
@@ -137,7 +130,7 @@ export class Sidecar {
   }
 
   async #fetchMap(): Promise<void> {
-    const map = await this.#parts.api.readMap(this.#settings.keyspace);
+    const map = await this.#parts.api.call("GET /keyspaces/:name/map", { name: this.#settings.keyspace });
     let aliases: Alias[] | undefined;
     // A map that cannot be used fails the reconcile loop, whose errors are reported to the orchestrator.
     this.#map = { version: map.version, aliases: () => (aliases ??= aliasesOf(map, this.#settings)) };

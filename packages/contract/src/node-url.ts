@@ -4,7 +4,11 @@ function isNodeUrl(text: string): boolean {
   const url = URL.parse(text);
   if (!url || !/^postgres(ql)?:$/.test(url.protocol) || !url.hostname) return false;
   // An unescaped "/", "?" or "#" in a password would pass its tail off as a part that is shown.
-  if (url.hash || !/^\/[^@]+$/.test(url.pathname) || [...url.searchParams.keys()].some((key) => key.includes("@")))
+  if (
+    url.hash ||
+    !/^\/[^@]+$/.test(url.pathname) ||
+    [...url.searchParams.keys()].some((key) => key.includes("@"))
+  )
     return false;
   try {
     return !decodeURIComponent(text).includes("\0");

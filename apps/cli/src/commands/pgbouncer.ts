@@ -1,8 +1,6 @@
 import { hostname } from "node:os";
 import { resolve } from "node:path";
 import type { SidecarView } from "@reshard/contract";
-import { ApiClient, isOrchestratorAway } from "@reshard/contract/client";
-import type { Orchestrator } from "@reshard/pgbouncer";
 import { layoutSchema, ReshardError } from "@reshard/shardmap";
 import { type Command, InvalidArgumentError } from "commander";
 import { answer } from "../answer.ts";
@@ -63,13 +61,7 @@ export function addPgbouncerCommands(program: Command): void {
         );
       const pattern = alias ?? `${keyspace}_%d`;
       const { runSidecar } = await import("@reshard/pgbouncer");
-      const sidecarClient = new ApiClient({ ...clientSettings(), timeoutMs: 4000 });
-      const orchestrator: Orchestrator = {
-        readMap: (name) => sidecarClient.call("GET /keyspaces/:name/map", { name }),
-        report: (id, report) => sidecarClient.call("PUT /sidecars/:id", { id, body: report }),
-        isTransient: isOrchestratorAway,
-      };
-      await runSidecar(orchestrator, url, resolve(file), {
+      await runSidecar(clientSettings(), url, resolve(file), {
         keyspace,
         name,
         pattern,
