@@ -28,7 +28,7 @@ async function readNode(control: Control, map: ShardMap, node: string, shards: n
   const timeout = AbortSignal.timeout(NODE_TIMEOUT_MS + window.watchMs);
   const signal = window.signal ? AbortSignal.any([window.signal, timeout]) : timeout;
   return withClient(
-    await control.nodeAddress(node),
+    await control.nodes.address(node),
     async (client): Promise<Reading> => {
       const probe = await layoutOf(map.keyspace, map).stats.probe(client, node, shards);
       const stored = window.baselines.find((baseline) => baseline.node === node);

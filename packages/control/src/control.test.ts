@@ -20,7 +20,7 @@ test("passwords are stored encrypted, and a wrong key is named", async () => {
   };
   for (const [name, url] of Object.entries(urls)) {
     await fixture.control.nodes.save({ name, url, clientUrl: url, identity: name, weight: 1 });
-    expect((await fixture.control.nodeAddress(name)).url).toBe(url);
+    expect((await fixture.control.nodes.address(name)).url).toBe(url);
   }
   expect(await fixture.database.dump()).not.toContain("hunter2");
   expect((await fixture.control.keyspaces.map("app")).nodes.at(-1).address).toBe(

@@ -63,10 +63,6 @@ export class Control extends Store {
     this.openQueue = (options, log) => WakeQueue.open({ db, ...queue }, options, log);
   }
 
-  nodeAddress(name: string): Promise<{ name: string; url: string }> {
-    return this.nodes.address(name);
-  }
-
   /** Holds the fleet's lock, which urgent requests need too. `use` must not wait for a node. See `Locks`. */
   exclusively<T>(use: () => Promise<T>): Promise<T> {
     return this.locks.hold({ on: "fleet", purpose: "a change in the control database" }, () => use());

@@ -18,7 +18,7 @@ const PURPOSES = [
   "a node's removal",
   "a change of region",
 ] as const;
-export type Purpose = (typeof PURPOSES)[number];
+type Purpose = (typeof PURPOSES)[number];
 
 export type Subject = "fleet" | `${"keyspace" | "node" | "the region of"} ${string}`;
 

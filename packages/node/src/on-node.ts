@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { type NodeAddress, withClient } from "@reshard/postgres";
-import { ReshardError } from "@reshard/shardmap";
+import { hasCode, ReshardError } from "@reshard/shardmap";
 import { upgradeNode } from "./schema/upgrade.ts";
 import { identifyNode, lineageOf } from "./server.ts";
 
@@ -85,7 +85,7 @@ export function withoutUpgrade<T>(node: NodeAddress, use: (client: Client) => Pr
 }
 
 export const cannotConnect = (error: unknown): boolean =>
-  error instanceof ReshardError && (error.code === "node-unreachable" || error.code === "node-login-refused");
+  hasCode(error, "node-unreachable", "node-login-refused");
 
 /** For `catch`: a node that cannot be reached gives `fallback`, and any other error stands. */
 export const ifUnreachable =

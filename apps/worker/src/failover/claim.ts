@@ -42,7 +42,7 @@ export async function claim(
 
 /** Refuses a claim that cannot succeed, and works out the epochs of one that can. */
 async function rehearse(control: Control, name: string, keyspace: string, ids: number[]) {
-  const [node, map] = [await control.nodeAddress(name), await control.keyspaces.map(keyspace)];
+  const [node, map] = [await control.nodes.address(name), await control.keyspaces.map(keyspace)];
   refuseOutsideRegion({ name: keyspace, routing: map.routing }, ids, await control.nodes.get(name));
   const { nodes, failures } = await readCluster(
     await control.nodes.addresses(),

@@ -1,11 +1,9 @@
-import type { KeyspaceRequest, Rehearsal } from "@reshard/contract";
-import { maxFindings } from "@reshard/contract";
+import { type KeyspaceRequest, maxFindings, type Rehearsal } from "@reshard/contract";
 import type { Control, Keyspace, Node, Placement } from "@reshard/control";
-import type { Adoption } from "@reshard/layouts";
-import { inspect, layoutOf } from "@reshard/layouts";
+import { type Adoption, inspect, layoutOf } from "@reshard/layouts";
 import { blame } from "@reshard/node";
 import { type NodeAddress, withClient } from "@reshard/postgres";
-import type { Inspection, InspectionRequest, Routing, RowsLayout } from "@reshard/shardmap";
+import type { InspectionRequest, Routing, RowsLayout } from "@reshard/shardmap";
 import { type Finding, ReshardError, refuse, regionOf } from "@reshard/shardmap";
 import { type Change, changeKeyspace } from "./changing.ts";
 
@@ -44,22 +42,12 @@ export async function rehearse(control: Control, request: KeyspaceRequest): Prom
 
 async function plan(control: Control, request: KeyspaceRequest): Promise<Adoption> {
   const { name, nodes: wanted } = request;
-  if ((await control.keyspaces.list()).some((other) => other.name === name)) {
-    throw new ReshardError(
-      "keyspace-exists",
-      `There is already a keyspace named ${name}`,
-      "Choose another name.",
-    );
-  }
+  if ((await control.keyspaces.list()).some((other) => other.name === name))
+    throw new ReshardError("keyspace-exists", `There is already a keyspace named ${name}`);
   const nodes = await (wanted
     ? Promise.all(wanted.map((node) => control.nodes.address(node)))
     : control.nodes.addresses());
-  if (nodes.length === 0)
-    throw new ReshardError(
-      "no-nodes",
-      "No node is registered",
-      "Add the nodes first, with `reshard node add`.",
-    );
+  if (nodes.length === 0) throw new ReshardError("no-nodes", "No node is registered");
   const eligible = eligibility(request.routing, await control.nodes.list());
   const adoption = await layoutOf(name, request).registration.plan({
     nodes,
@@ -110,11 +98,7 @@ export function changeLayout(control: Control, name: string, wanted: RowsLayout)
 }
 
 /** Drafts a keyspace of the `rows` layout for a node's tables. It only reads, for as long as that takes. */
-export async function inspectNode(
-  node: NodeAddress,
-  request: InspectionRequest,
-  signal: AbortSignal,
-): Promise<Inspection> {
+export async function inspectNode(node: NodeAddress, request: InspectionRequest, signal: AbortSignal) {
   const found = await withClient(node, (client) => inspect(client, request), { signal }).catch(
     blame(node.name),
   );

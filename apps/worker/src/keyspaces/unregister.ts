@@ -21,13 +21,8 @@ async function forget(control: Control, held: Change, force: boolean): Promise<K
   const name = held.keyspace;
   const keyspace = await control.keyspaces.get(name);
   const [move] = await control.moves.unfinished(name);
-  if (move) {
-    throw new ReshardError(
-      "keyspace-in-use",
-      `Keyspace ${name} has move ${move.id}, which is ${move.state}`,
-      "Finish or cancel that move first.",
-    );
-  }
+  if (move)
+    throw new ReshardError("keyspace-in-use", `Keyspace ${name} has move ${move.id}, which is ${move.state}`);
   const { nodes, failures } = await readCluster(await control.nodes.addresses(), {
     ownership: readOwnership,
   });

@@ -37,7 +37,7 @@ export class Attempt implements Supervisor, MoveAttempt {
   /** The tables serve the application on both nodes, and outlast the move there. */
   readonly sharesTables: boolean;
   readonly brakes: Brakes;
-  readonly control: Pick<Control, "nodes" | "nodeAddress" | "holds" | "sidecars">;
+  readonly control: Pick<Control, "nodes" | "holds" | "sidecars">;
   readonly failureCounts: FailureCounts;
   readonly names: MoveNames;
   readonly from: NodeLink;
@@ -103,7 +103,7 @@ export class Attempt implements Supervisor, MoveAttempt {
   }
 
   addressOf(name: string): Promise<NodeAddress> {
-    return this.control.nodeAddress(name);
+    return this.control.nodes.address(name);
   }
 
   /** Writes to the ledger what is about to be made on a node. */

@@ -3,13 +3,13 @@ import type { Control, MoveRow, NewMove, Node } from "@reshard/control";
 import { checkMove, layoutOf } from "@reshard/layouts";
 import { blame, onNode, readUsedBytes } from "@reshard/node";
 import { ident, type NodeAddress, rows } from "@reshard/postgres";
-import type { ShardMap } from "@reshard/shardmap";
 import {
   type Finding,
   finding,
   ReshardError,
   refuse,
   refuseOutsideRegion,
+  type ShardMap,
   shardNumbered,
   traitsOf,
 } from "@reshard/shardmap";
@@ -78,16 +78,12 @@ export async function propose(control: Pick<Control, "keyspaces" | "moves" | "no
   const move: Omit<NewMove, "id"> = { keyspace, from, to, shards, options: optionsOf(request) };
   const source = await control.nodes.address(from);
   const check = await checkMove({
+    ...request,
     source,
     target,
-    keyspace,
     layout: map.layout,
     routing: map.routing,
     shards,
-    acknowledge: request.acknowledge,
-    publications: request.publications,
-    ignoreStandbys: request.ignoreStandbys,
-    maxBytesPerSecond: request.maxBytesPerSecond,
   }).catch(blame(`${from} or ${to}`));
   const noRoom = await checkRoom(
     node,
@@ -119,7 +115,7 @@ async function checkRoom({ name, capacity }: Node, address: NodeAddress, needed:
 export async function refuseUnjoinable(
   nodes: Control["nodes"],
   target: string,
-  names: string[] = [],
+  names: string[],
 ): Promise<void> {
   if (names.length === 0) return;
   const unjoinable = await onNode(await nodes.address(target), (client) =>

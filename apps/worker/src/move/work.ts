@@ -21,8 +21,8 @@ export async function work(control: Control, id: string, stop: AbortSignal, log:
   try {
     const [keyspace, source, target, { progress }] = await Promise.all([
       control.keyspaces.get(lease.move.keyspace),
-      control.nodeAddress(lease.move.from),
-      control.nodeAddress(lease.move.to),
+      control.nodes.address(lease.move.from),
+      control.nodes.address(lease.move.to),
       control.moves.get(id),
     ]);
     attempt = new Attempt(control, { lease, keyspace, source, target, progress, failureCounts }, stop);

@@ -7,11 +7,10 @@ import {
   identifyNode,
   isSameDatabase,
   readCluster,
-  withConnectionScope,
   withoutUpgrade,
 } from "@reshard/node";
 import { type NodeAddress, retry } from "@reshard/postgres";
-import { ReshardError } from "@reshard/shardmap";
+import { hasCode, ReshardError } from "@reshard/shardmap";
 import type { Logger } from "pino";
 
 export type Server = Pick<Node, "identity" | "timeline">;
@@ -35,10 +34,8 @@ export function addNode(
 
 /** Upgrades the `reshard` schema on nodes that nothing else touches: at the start, and after one was down or restored. */
 export async function upgradeNodes(nodes: Control["nodes"], signal: AbortSignal, log: Logger): Promise<void> {
-  const addresses = await nodes.addresses();
-  const { failures } = await withConnectionScope({ signalFor: () => signal }, () =>
-    readCluster(addresses, {}, { upgrade: true }),
-  );
+  const { failures } = await readCluster(await nodes.addresses(), {}, { signal });
+  signal.throwIfAborted();
   for (const { node, error } of failures.filter(({ error }) => !cannotConnect(error)))
     log.warn({ node: node.name, reason: error.message }, "the node's schema could not be upgraded");
 }
@@ -58,8 +55,11 @@ const MAX_TRIES = 10;
  * the fleet's lock, or throws `changedMeanwhile` if what it went by is no longer so, and is run again.
  */
 export function optimistically(attempt: () => Promise<Node>): Promise<Node> {
-  const shouldRetry = (error: Error) => error instanceof ReshardError && error.code === "interrupted";
-  return retry(attempt, { tries: MAX_TRIES, firstDelayMs: 0, shouldRetry });
+  return retry(attempt, {
+    tries: MAX_TRIES,
+    firstDelayMs: 0,
+    shouldRetry: (error) => hasCode(error, "interrupted"),
+  });
 }
 
 export const changedMeanwhile = (name: string) =>

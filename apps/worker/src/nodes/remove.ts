@@ -53,12 +53,7 @@ function refuseInUse(node: string, { shards, moves: [move], homeOf }: Use): void
       "Drain it with `reshard plan drain`, or name another home with `reshard keyspace home`.",
     );
   }
-  if (move)
-    throw new ReshardError(
-      "node-in-use",
-      `Node ${node} is part of move ${move.id}`,
-      "Finish or cancel that move first.",
-    );
+  if (move) throw new ReshardError("node-in-use", `Node ${node} is part of move ${move.id}`);
   if (shards.length === 0) return;
   const keyspaces = [...new Set(shards.map((shard) => shard.keyspace))].join(", ");
   throw new ReshardError(

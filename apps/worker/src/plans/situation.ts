@@ -78,7 +78,7 @@ export async function planningNodes(
     if (!bytes && !load) return undefined;
     const own = sum(byNode.get(name) ?? [], (shard) => shard.bytes);
     const other = bytes
-      ? Math.max(0, (await onNode(await control.nodeAddress(name), readDatabaseBytes)) - own)
+      ? Math.max(0, (await onNode(await control.nodes.address(name), readDatabaseBytes)) - own)
       : 0;
     return { bytes: bytes && bytes / (1 + headroom) - other, load: load && load / (1 + headroom) };
   }

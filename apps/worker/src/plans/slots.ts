@@ -17,7 +17,7 @@ export type Rooms = Map<string, SlotRoom | string>;
 export async function readRooms(control: Control, nodes: Iterable<string>): Promise<Rooms> {
   const servers = new Map<string, SlotRoom>();
   const read = async (node: string): Promise<[string, SlotRoom | string]> => {
-    const room = await onNode(await control.nodeAddress(node), readSlotRoom).catch(messageOf);
+    const room = await onNode(await control.nodes.address(node), readSlotRoom).catch(messageOf);
     if (typeof room === "string") return [node, room];
     if (!servers.has(room.server)) servers.set(room.server, room);
     return [node, servers.get(room.server) ?? room];

@@ -10,8 +10,7 @@ import { changeLayout, inspectNode, register, rehearse } from "../keyspaces/regi
 import { changeRouting, finishUnfinishedChange } from "../keyspaces/routing.ts";
 import { unregister } from "../keyspaces/unregister.ts";
 import { reportDrift } from "../migrate/drift.ts";
-import { previewMigrations } from "../migrate/migrate.ts";
-import { runMigrations } from "../migrate/run.ts";
+import { previewMigrations, runMigrations } from "../migrate/run.ts";
 import { refuseUnjoinable, rehearseMove, startMove } from "../move/start.ts";
 import { addNode, upgradeNodes } from "../nodes/add.ts";
 import { removeNode } from "../nodes/remove.ts";

@@ -1,14 +1,8 @@
-import type { Migration } from "@reshard/postgres";
-import { type Entry, statusOf } from "@reshard/postgres";
+import { type Entry, type Migration, statusOf } from "@reshard/postgres";
 import { type Finding, finding, refuse } from "@reshard/shardmap";
 import pMap from "p-map";
 
 export type Pending<T> = T & { lacks: Migration[] };
-
-interface Recorded {
-  name: string;
-  record: Entry[];
-}
 
 interface Selection {
   acceptChanged?: boolean;
@@ -18,7 +12,7 @@ interface Selection {
 }
 
 /** What each target lacks. Refuses files that are not the ones that were applied. */
-export function findPending<T extends Recorded>(
+export function findPending<T extends { name: string; record: Entry[] }>(
   targets: T[],
   migrations: Migration[],
   { acceptChanged, markApplied, only }: Selection = {},

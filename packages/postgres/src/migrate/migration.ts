@@ -5,7 +5,7 @@ import { describeStatement, type Statement } from "./statement.ts";
 import { classifyNames } from "./undo-names.ts";
 import { type Ambiguity, upPartOf } from "./undo-sections.ts";
 
-export interface MigrationFile {
+interface MigrationFile {
   name: string;
   sql: string;
 }

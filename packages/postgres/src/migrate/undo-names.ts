@@ -1,5 +1,5 @@
 /** `unclear`: the name may be an undo script's, or only end in a word such as "down". */
-export type NameKind = "migration" | "undo" | "unclear";
+type NameKind = "migration" | "undo" | "unclear";
 
 export const UNDO = /^(down|downgrade|undo|revert|reverse|backward|rollback)s?$/;
 export const FORWARD = /^(up|upgrade|do|apply|deploy|forwards?)$/;

@@ -34,7 +34,7 @@ export function changeHome(control: Control, name: string, to: string, limits: H
     const [{ references }, { home, referenceTables }] = [layoutOf(name, map), traitsOf(map.layout)];
     if (!references || !home)
       throw new ReshardError("no-home", `Keyspace ${name} has no home`, "Only the rows layout has one.");
-    const [source, target] = [await control.nodeAddress(home), await control.nodeAddress(to)];
+    const [source, target] = [await control.nodes.address(home), await control.nodes.address(to)];
     if (to === home) return null;
     if (!map.shards.some(({ node }) => node === to)) {
       const hint = "Move a shard there first, which brings the reference tables along.";

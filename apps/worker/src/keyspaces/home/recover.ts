@@ -23,7 +23,7 @@ export async function recoverHome(
   if (!home || !former) return false;
   const sessionsOn = (node: string): NodeSessions => ({
     name: node,
-    use: async (work) => onNode(await control.nodeAddress(node), work),
+    use: async (work) => onNode(await control.nodes.address(node), work),
   });
   const [source, target] = [sessionsOn(former), sessionsOn(home)];
 
@@ -51,14 +51,14 @@ export async function recoverHome(
 
 /** Lets writers in on the home that `keyspace` names. It may be repeated. */
 export async function enableHome(control: Control, keyspace: RowsKeyspace): Promise<void> {
-  const home = await control.nodeAddress(keyspace.layout.home ?? "");
+  const home = await control.nodes.address(keyspace.layout.home ?? "");
   await onNode(home, (client) => adoptHome(client, keyspace, home.name));
 }
 
 /** Tells the routers and the other nodes of the home that `keyspace` names, which takes writes already. It may be repeated. */
 export async function publishHome(control: Control, held: Change, keyspace: RowsKeyspace): Promise<void> {
   const { name } = keyspace;
-  const home = await control.nodeAddress(keyspace.layout.home ?? "");
+  const home = await control.nodes.address(keyspace.layout.home ?? "");
   const { layout } = await control.keyspaces.get(name);
   if ("home" in layout && layout.home !== home.name)
     await held.publish(() => control.keyspaces.setLayout(name, { ...layout, home: home.name }));
