@@ -23,7 +23,7 @@ export const auditEntrySchema = z.object({
 export type AuditEntry = z.infer<typeof auditEntrySchema>;
 
 const diagnosisSchema = findingSchema.extend({
-  fix: z.string().nullable().describe("What mending does about it. null if that is left to the operator"),
+  fix: z.string().nullable().describe("What the repair does about it. null if that is left to the operator"),
 });
 export type Diagnosis = z.infer<typeof diagnosisSchema>;
 
@@ -78,7 +78,7 @@ export const serviceRoutes = {
     response: { 200: reportSchema },
   },
   "POST /doctor/fix": {
-    description: "Mend what is safe to mend, and list what remains",
+    description: "Repair what is safe to repair, and list what remains",
     response: { 200: reportSchema },
   },
 };

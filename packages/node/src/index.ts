@@ -23,4 +23,3 @@ export * from "./stores/ownership.ts";
 export * from "./stores/progress.ts";
 export * from "./stores/streams.ts";
 export * from "./stores/tables.ts";
-export * from "./stores/withheld.ts";

@@ -11,11 +11,11 @@ export interface NodeIdentity {
   timeline: number;
 }
 
-/** A position in the log means something only for as long as this stays the same. */
+/** A server and its timeline. An LSN means something only for as long as this stays the same. */
 export const lineageOf = ({ identity, timeline }: Pick<NodeIdentity, "identity" | "timeline">): string =>
   `${identity}/${timeline}`;
 
-// The control file learns of a new timeline only at the next checkpoint, so it is read from a log file's name.
+// The control file learns of a new timeline only at the next checkpoint, so it is read from a WAL file's name.
 export function identifyNode(client: Queryable): Promise<NodeIdentity> {
   return one(
     client,
@@ -39,15 +39,15 @@ export async function isSameDatabase(a: Queryable, b: Queryable): Promise<boolea
   return !free;
 }
 
-/** The size of the server's databases and of its log, as far as the role may see them. SQL cannot see the disk. */
+/** The size of the server's databases and of its WAL, as far as the role may see them. SQL cannot see the disk. */
 export async function readUsedBytes(client: Queryable): Promise<number> {
-  const { databases, seesLog } = await one<{ databases: number; seesLog: boolean }>(
+  const { databases, seesWal } = await one<{ databases: number; seesWal: boolean }>(
     client,
-    `select sum(pg_database_size(oid))::float8 as databases, has_function_privilege('pg_ls_waldir()', 'execute') as "seesLog"
+    `select sum(pg_database_size(oid))::float8 as databases, has_function_privilege('pg_ls_waldir()', 'execute') as "seesWal"
      from pg_database where has_database_privilege(oid, 'connect') or pg_has_role('pg_read_all_stats', 'usage')`,
   );
-  const log = seesLog
+  const wal = seesWal
     ? "select sum(size)::float8 as bytes from pg_ls_waldir()"
     : "select coalesce(max(pg_current_wal_lsn() - restart_lsn), 0)::float8 as bytes from pg_replication_slots";
-  return databases + (await one<{ bytes: number }>(client, log)).bytes;
+  return databases + (await one<{ bytes: number }>(client, wal)).bytes;
 }

@@ -17,7 +17,7 @@ import type { Finding, ShardMap } from "@reshard/shardmap";
 
 const ANSWER_WITHIN_MS = 10_000;
 
-export type NodeState = Awaited<ReturnType<typeof readNodes>>["nodes"][number];
+type NodeState = Awaited<ReturnType<typeof readNodes>>["nodes"][number];
 
 export interface FleetState {
   /** The nodes that answered, by name. */

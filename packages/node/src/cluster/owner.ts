@@ -6,7 +6,7 @@ import type { Ownership } from "../stores/ownership.ts";
 /** An ownership row, with the name of the node that has it. */
 export type NodeOwnership = Ownership & { node: string };
 
-export interface ShardOwnership {
+interface ShardOwnership {
   /** Every node's row, the highest epoch first. */
   rows: NodeOwnership[];
   /** A row at the highest epoch: a claimant's if there is one. Its `owner` is the node that should own the shard. */

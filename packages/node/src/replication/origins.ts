@@ -1,13 +1,10 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { literal, one, type Queryable, rows, sqlState } from "@reshard/postgres";
+import { literal, one, type Queryable, rows } from "@reshard/postgres";
 import { moveNames } from "../names.ts";
+import { whenReleased } from "./slots.ts";
 
 export const ORIGIN_FUNCTIONS = ["create(text)", "drop(text)", "session_setup(text)", "session_reset()"].map(
   (name) => `pg_replication_origin_${name}`,
 );
-
-const IN_USE = "55006";
-const TRIES = 300;
 
 /** Origins belong to the server, which both nodes may share, so their names hold the database's OID. */
 const prefixSql = (move: string) =>
@@ -51,29 +48,16 @@ export async function makeOrigin(
   return made?.name ?? null;
 }
 
-/** A session that was closed keeps its origin until its backend has exited. */
-async function whenReleased(client: Queryable, sql: string): Promise<void> {
-  for (let tries = 1; ; tries++) {
-    try {
-      await client.query(sql);
-      return;
-    } catch (error) {
-      if (sqlState(error) !== IN_USE || tries === TRIES) throw error;
-      await sleep(10);
-    }
-  }
-}
-
 export function setOrigin(client: Queryable, name: string): Promise<void> {
   return whenReleased(client, `select pg_replication_origin_session_setup(${literal(name)})`);
 }
 
-/** Takes one of a move's origins, if there is any, inside a transaction, which an error would end. */
+/** Takes one of a move's origins, if it has any, inside a transaction. An error would end that, so it retries in SQL. */
 export async function borrowOrigin(client: Queryable, move: string): Promise<boolean> {
   const [name] = (await maySetOrigin(client)) ? await findOrigins(client, move) : [];
   if (!name) return false;
   const body = `begin
-    for tries in 1..${TRIES} loop
+    for tries in 1..300 loop
       begin
         perform pg_replication_origin_session_setup(${literal(name)});
         return;

@@ -11,7 +11,7 @@ import type { Finding } from "@reshard/shardmap";
 import { finding } from "@reshard/shardmap";
 
 /** A table's place in one of the operator's publications. */
-export interface Listing {
+interface Listing {
   publication: string;
   /** Quoted. */
   table: string;
@@ -42,7 +42,7 @@ function readListings(client: Queryable, tables: number[]): Promise<Listing[]> {
   );
 }
 
-/** Where the source's tables are published now, and where the target's are to be: there too, and in those `named`. */
+/** The publications that the source's tables are in, and those that the target's are to be in: the same, plus `named`. */
 export async function planListings(source: Queryable, tables: number[], named: string[] = []) {
   const present = await readListings(source, tables);
   if (named.length === 0) return { present, wanted: present };
@@ -55,7 +55,7 @@ export async function planListings(source: Queryable, tables: number[], named: s
   return { present, wanted: [...present, ...asked] };
 }
 
-/** Those whose publication the node has, and that it does not cover yet. */
+/** The listings whose publication exists on the node and does not cover their table yet. */
 export async function findUnlisted(client: Queryable, wanted: Listing[]): Promise<Listing[]> {
   if (wanted.length === 0) return [];
   const missing = await rows<{ place: number }>(
@@ -72,8 +72,8 @@ export async function findUnlisted(client: Queryable, wanted: Listing[]): Promis
 
 /** A column list or a row filter that was never tried on updates or deletes could make the application's fail. */
 export async function checkClauses(target: Queryable, node: string, wanted: Listing[]): Promise<Finding[]> {
-  const doubtful = wanted.filter(({ clause, updates, deletes }) => clause !== "" && !(updates && deletes));
-  if (doubtful.length === 0) return [];
+  const untried = wanted.filter(({ clause, updates, deletes }) => clause !== "" && !(updates && deletes));
+  if (untried.length === 0) return [];
   const found = await rows<{ publication: string; table: string }>(
     target,
     `select publication, min("table") as table
@@ -82,7 +82,7 @@ export async function checkClauses(target: Queryable, node: string, wanted: List
      where not puballtables and (pubupdate and not updates or pubdelete and not deletes)
        and not exists (select from pg_publication_rel where prpubid = p.oid and prrelid = to_regclass("table"))
      group by 1 order by 1`,
-    [JSON.stringify(doubtful)],
+    [JSON.stringify(untried)],
   );
   return found.map(({ publication, table }) =>
     finding(

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import {
   formatLsn,
   type Lsn,
@@ -7,8 +6,10 @@ import {
   one,
   parseLsn,
   type Queryable,
+  retry,
   rows,
   sqlState,
+  transientCause,
   withClient,
 } from "@reshard/postgres";
 import { moveNames } from "../names.ts";
@@ -18,14 +19,14 @@ export const FREE_SLOTS =
 export const FREE_SENDERS =
   "current_setting('max_wal_senders')::integer - (select count(*) from pg_stat_replication)::integer";
 
-export interface Slot {
+interface Slot {
   name: string;
   /** The server has removed WAL that the slot needs. */
   lost: boolean;
   retainedBytes: string;
 }
 
-/** This database's lasting slots whose names start with `prefix`. */
+/** This database's permanent slots whose names start with `prefix`. */
 export function readSlots(client: Queryable, prefix: string): Promise<Slot[]> {
   return rows(
     client,
@@ -45,72 +46,54 @@ export async function readSlotWalLimit(client: Queryable): Promise<bigint | null
   return bytes < 0n ? null : bytes;
 }
 
-/** Commits a message to the log. A stream that has passed its position has passed all that committed before. */
+/** Commits a message to the WAL. A stream that has passed its LSN has passed all that committed before. */
 export async function emitMarker(client: Queryable): Promise<Lsn> {
   const sql = "select pg_logical_emit_message(true, 'reshard', 'marker') as lsn";
   return parseLsn((await one<{ lsn: string }>(client, sql)).lsn);
 }
 
-/** The slot has a reader now, and that has confirmed all up to the position. */
-export async function hasConfirmed(client: Queryable, slot: string, position: Lsn): Promise<boolean> {
+/** Whether the slot has a reader now that has confirmed everything up to `lsn`. */
+export async function hasConfirmed(client: Queryable, slot: string, lsn: Lsn): Promise<boolean> {
   const sql =
     "select from pg_replication_slots where slot_name = $1 and active and confirmed_flush_lsn >= $2";
-  return (await rows(client, sql, [slot, formatLsn(position)])).length > 0;
+  return (await rows(client, sql, [slot, formatLsn(lsn)])).length > 0;
 }
 
-const DROP_TRIES = 200;
-const SLOT_IN_USE = "55006";
 const NO_SUCH_SLOT = "42704";
+
+/** A slot or replication origin stays in use until the backend of the session that had it has exited. */
+export async function whenReleased(client: Queryable, sql: string): Promise<void> {
+  const shouldRetry = (error: Error) => transientCause(error) === "slot-in-use";
+  await retry(() => client.query(sql), { tries: 300, firstDelayMs: 10, maxDelayMs: 10, shouldRetry });
+}
 
 /** Runs `action` on a slot if it exists, ending its reader first. `guard` is a statement that may veto it. */
 async function onIdleSlot(client: Queryable, name: string, guard: string, action: string): Promise<void> {
   const slot = `pg_replication_slots where slot_name = ${literal(name)} and database = current_database()`;
-  for (let tries = 1; ; tries++) {
-    try {
-      await client.query(`${guard};
-        select pg_terminate_backend(active_pid) from ${slot} and active;
-        select ${action} from ${slot}`);
-      return;
-    } catch (error) {
-      if (sqlState(error) === NO_SUCH_SLOT) return;
-      if (sqlState(error) !== SLOT_IN_USE || tries === DROP_TRIES) throw error;
-      await sleep(10);
-    }
-  }
+  const sql = `${guard}; select pg_terminate_backend(active_pid) from ${slot} and active; select ${action} from ${slot}`;
+  await whenReleased(client, sql).catch((error) => sqlState(error) === NO_SUCH_SLOT || Promise.reject(error));
 }
 
 export function dropSlot(client: Queryable, name: string, guard = ""): Promise<void> {
   return onIdleSlot(client, name, guard, "pg_drop_replication_slot(slot_name)");
 }
 
-export async function advanceSlot(
-  client: Queryable,
-  name: string,
-  position: Lsn,
-  guard: string,
-): Promise<void> {
-  const advance = `pg_replication_slot_advance(slot_name, greatest(confirmed_flush_lsn, ${literal(formatLsn(position))}))`;
-  // restart_lsn goes only to the first restart point past the old confirmed position, so it takes a second pass.
+export async function advanceSlot(client: Queryable, name: string, lsn: Lsn, guard: string): Promise<void> {
+  const advance = `pg_replication_slot_advance(slot_name, greatest(confirmed_flush_lsn, ${literal(formatLsn(lsn))}))`;
+  // restart_lsn goes only to the first restart point past the old confirmed_flush_lsn, so it takes a second pass.
   for (let pass = 0; pass < 2; pass++) await onIdleSlot(client, name, guard, advance);
 }
 
-async function findOverfullSlots(
-  client: Queryable,
-  move: { id: string; maxRetainedWal: string },
-): Promise<string[]> {
-  const slots = await readSlots(client, moveNames(move.id).prefix);
-  return slots
-    .filter((slot) => BigInt(slot.retainedBytes) > BigInt(move.maxRetainedWal))
-    .map((slot) => slot.name);
-}
-
-/** Needs no attempt number: a lost slot only ever means copying again. */
+/** Drops the move's slots that keep too much WAL. It checks no attempt number, as a lost slot only means copying again. */
 export function dropOverfullSlots(
   node: NodeAddress,
   move: { id: string; maxRetainedWal: string },
 ): Promise<string[]> {
   return withClient(node, async (client) => {
-    const names = await findOverfullSlots(client, move);
+    const slots = await readSlots(client, moveNames(move.id).prefix);
+    const names = slots.flatMap((slot) =>
+      BigInt(slot.retainedBytes) > BigInt(move.maxRetainedWal) ? slot.name : [],
+    );
     for (const name of names) await dropSlot(client, name);
     return names;
   });

@@ -15,7 +15,7 @@ export interface Standby {
   replayLagMs: number;
 }
 
-// Only a physical WAL sender has no database. pg_stat_replication hides its positions from a role without
+// Only a physical WAL sender has no database. pg_stat_replication hides its LSNs from a role without
 // pg_read_all_stats, but a physical slot shows anyone what its standby has flushed, also while that is down.
 const STANDBYS = `
   select pg_current_wal_flush_lsn() as head, array(
@@ -31,7 +31,7 @@ const STANDBYS = `
             else state is distinct from 'backup' and application_name !~ '^(pg_basebackup|pg_receivewal|barman_)' end
   ) as standbys`;
 
-/** The servers that could be promoted in this one's place, and how far its own log is flushed. */
+/** The servers that could be promoted in this one's place, and how far its own WAL is flushed. */
 export async function readStandbys(
   client: Queryable,
   ignored: string[] = [],
@@ -57,10 +57,10 @@ export async function awaitStandbys(
   goOn: (behind: Standby) => boolean,
 ): Promise<Standby | undefined> {
   let { head, standbys } = await readStandbys(client, ignored);
-  for (let restMs = 0.5; ; restMs = Math.min(restMs * 1.2, 50)) {
+  for (let delayMs = 0.5; ; delayMs = Math.min(delayMs * 1.2, 50)) {
     const behind = standbys.find((standby) => standby.flushed < head);
     if (!behind || !goOn(behind)) return behind;
-    await sleep(restMs);
+    await sleep(delayMs);
     ({ standbys } = await readStandbys(client, ignored));
   }
 }

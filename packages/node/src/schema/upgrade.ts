@@ -31,7 +31,7 @@ const DEADLOCK_DETECTED = "40P01";
 const ON_OWN_TABLES = `locktype = 'relation' and relation in (
   select oid from pg_class where relnamespace = to_regnamespace('reshard') and relname <> 'format')`;
 
-export interface UpgradeOptions {
+interface UpgradeOptions {
   /** By default this release's. */
   migrations?: NodeMigration[];
   /** For how long a migration that cannot get its locks is tried again. */

@@ -54,7 +54,7 @@ export const lockReferenceStreamsSql = (keyspace: string): string =>
     where move in (select move from reshard.streams where feeds = ${literal(keyspace)}) for update`;
 
 /** The tables that have a `move` column. */
-export type MoveTable =
+type MoveTable =
   "attempts" | "copies" | "streams" | "objects" | "chunks" | "proofs" | "blocks" | "known_tables";
 
 export const forgetMoveSql = (move: string, tables: MoveTable[]): string =>

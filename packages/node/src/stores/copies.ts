@@ -2,7 +2,7 @@
 import { literal, type Queryable, rows } from "@reshard/postgres";
 import { type MoveIdentity, moveNames } from "../names.ts";
 
-export interface CopyRow {
+interface CopyRow {
   shard: number;
   move: string;
   /** The shard's own schema name. Null in the `rows` layout. */
