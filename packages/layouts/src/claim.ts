@@ -1,19 +1,21 @@
-import type { MovingShard } from "@reshard/node";
 import {
   findUnowned,
   lockCopiesSql,
   lockOwnership,
+  type MovingShard,
   readUnownedCopies,
   recordOwner,
   withInstalled,
 } from "@reshard/node";
 import type { Queryable } from "@reshard/postgres";
-import type { ShardMap } from "@reshard/shardmap";
-import { ReshardError, traitsOf } from "@reshard/shardmap";
+import { ReshardError, type ShardMap, traitsOf } from "@reshard/shardmap";
 import { nothingToClaim } from "./keyspace-records.ts";
 import { layoutOf } from "./layout-of.ts";
 
-/** Makes a node the owner of what it has of the shards, at their given epochs. With "rollback" it only finds out whether it can. */
+/**
+ * Makes a node the owner of what it has of the shards, at their given epochs. With "rollback" it only finds out
+ * whether it can.
+ */
 export function claimShards(
   client: Queryable,
   node: string,

@@ -1,8 +1,8 @@
-import type { Queryable } from "@reshard/postgres";
-import { one, rows, sqlState } from "@reshard/postgres";
+import { one, type Queryable, rows, sqlState } from "@reshard/postgres";
+import { type Baseline, sum } from "@reshard/units";
 
 /** PostgreSQL's running totals for one table that stores rows. */
-export interface TableCounters {
+interface TableCounters {
   oid: number;
   namespace: number;
   schema: string;
@@ -12,22 +12,20 @@ export interface TableCounters {
   writes: number;
 }
 
-export interface Counters {
-  /** Seconds, by the node's clock. */
-  at: number;
-  /** Changes with a restart, a failover, or a reset of the database's statistics. */
-  era: string;
-  xid: string;
-  counting: boolean;
-  tables: TableCounters[];
-}
-
-/** Measuring must never queue behind the application's DDL, nor hold it up for long. */
+/** A session's settings for measuring, which must never queue behind the application's DDL, nor hold it up for long. */
 export const GENTLY = "set lock_timeout = '100ms'; set statement_timeout = '10s'";
 
-/** Takes no lock on any table. */
-export async function readCounters(client: Queryable, schemas: string[]): Promise<Counters> {
-  // What this session has read must be counted before the reading, not after.
+/**
+ * The baseline sums the tables' counters by `groupOf`, and leaves out those without a group. Takes no lock on any
+ * table.
+ */
+export async function readCounters(
+  client: Queryable,
+  node: string,
+  schemas: string[],
+  groupOf: (table: TableCounters) => number | undefined,
+): Promise<{ baseline: Baseline; tables: TableCounters[] }> {
+  // Flushed now, the rows that this session has sampled count before the baseline, and not as the application's reads.
   await client.query("select pg_stat_force_next_flush()");
   const tables = await rows<TableCounters>(
     client,
@@ -40,7 +38,7 @@ export async function readCounters(client: Queryable, schemas: string[]): Promis
      where relkind = 'r' and nspname = any($1::name[])`,
     [schemas],
   );
-  const clock = await one<Omit<Counters, "tables">>(
+  const { counting, ...clock } = await one<Pick<Baseline, "at" | "era" | "xid"> & { counting: boolean }>(
     client,
     `select extract(epoch from clock_timestamp())::float8 as at,
             concat_ws(' ', pg_postmaster_start_time(), pg_stat_get_db_stat_reset_time(oid)) as era,
@@ -48,7 +46,11 @@ export async function readCounters(client: Queryable, schemas: string[]): Promis
             current_setting('track_counts')::boolean as counting
      from pg_database where datname = current_database()`,
   );
-  return { ...clock, tables };
+  const counters = [...Map.groupBy(counting ? tables : [], groupOf)].flatMap(
+    ([group, own]): Baseline["counters"] =>
+      group === undefined ? [] : [[group, sum(own, ({ reads }) => reads), sum(own, ({ writes }) => writes)]],
+  );
+  return { baseline: { node, ...clock, counters }, tables };
 }
 
 export interface TableSize {
@@ -63,7 +65,7 @@ export interface TableSize {
 const BATCH = 1000;
 
 /** A lock that was not had in time, a statement that took too long, or a table or column that was just dropped. */
-export const wasInTheWay = (error: unknown): boolean =>
+export const isBusyOrGone = (error: unknown): boolean =>
   ["55P03", "57014", "42P01", "42703", "40P01"].includes(sqlState(error) ?? "");
 
 const sizesSql = (heap: string, total: string, indexes: string) => `
@@ -72,15 +74,15 @@ const sizesSql = (heap: string, total: string, indexes: string) => `
          coalesce(${total}, 0)::float8 as bytes, coalesce(${indexes}, 0)::float8 as "indexBytes"
   from pg_class c where oid = any($1::oid[])`;
 
-const noted = (which: string) =>
+const catalogBytes = (which: string) =>
   `(select sum(relpages) from pg_class where oid in (${which})) * current_setting('block_size')::bigint`;
 const INDEXES = "select indexrelid from pg_index where indrelid = c.oid";
 
 const ON_DISK = sizesSql("pg_relation_size(oid)", "pg_total_relation_size(oid)", "pg_indexes_size(oid)");
 const AT_LAST_VACUUM = sizesSql(
-  noted("c.oid"),
-  noted(`${INDEXES} union all values (c.oid), (c.reltoastrelid)`),
-  noted(INDEXES),
+  catalogBytes("c.oid"),
+  catalogBytes(`${INDEXES} union all values (c.oid), (c.reltoastrelid)`),
+  catalogBytes(INDEXES),
 );
 
 /** The files' sizes need a brief lock on each table. Where DDL holds one, the catalog's figures stand in. */
@@ -89,7 +91,7 @@ export async function readSizes(client: Queryable, oids: number[]): Promise<Map<
   for (let start = 0; start < oids.length; start += BATCH) {
     const batch = [oids.slice(start, start + BATCH)];
     const found = await rows<TableSize>(client, ON_DISK, batch).catch((error) =>
-      wasInTheWay(error) ? rows<TableSize>(client, AT_LAST_VACUUM, batch) : Promise.reject(error),
+      isBusyOrGone(error) ? rows<TableSize>(client, AT_LAST_VACUUM, batch) : Promise.reject(error),
     );
     for (const size of found) sizes.set(size.oid, size);
   }

@@ -1,9 +1,12 @@
-import type { Membership, NodeOwnership } from "@reshard/node";
-import { forgetKeyspaceSql, hasRecords, withInstalled } from "@reshard/node";
-import type { Queryable } from "@reshard/postgres";
-import { literal, rows } from "@reshard/postgres";
-import type { Finding } from "@reshard/shardmap";
-import { hashes, ReshardError } from "@reshard/shardmap";
+import {
+  forgetKeyspaceSql,
+  hasRecords,
+  type Membership,
+  type NodeOwnership,
+  withInstalled,
+} from "@reshard/node";
+import { literal, type Queryable, rows } from "@reshard/postgres";
+import { type Finding, hashes, ReshardError } from "@reshard/shardmap";
 
 // What both layouts do with a node's records of its keyspaces.
 

@@ -6,7 +6,6 @@ export * from "./migrate/pending.ts";
 export * from "./migrate/steps.ts";
 export * from "./move-objects.ts";
 export * from "./names.ts";
-export * from "./object-names.ts";
 export * from "./on-node.ts";
 export * from "./replication/origins.ts";
 export * from "./replication/publications.ts";

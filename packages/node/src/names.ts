@@ -1,5 +1,3 @@
-import { type SchemasLayout, schemaOf } from "@reshard/shardmap";
-
 export type Direction = "forward" | "backward";
 
 export interface MovingShard {
@@ -10,10 +8,6 @@ export interface MovingShard {
 
 export interface SchemaShard extends MovingShard {
   schema: string;
-}
-
-export function schemaShards(layout: SchemasLayout, shards: MovingShard[]): SchemaShard[] {
-  return shards.map((shard) => ({ ...shard, schema: schemaOf(layout, shard.id) }));
 }
 
 /** What the nodes need to know of a move. */

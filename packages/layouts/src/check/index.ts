@@ -1,23 +1,37 @@
-import type { MovingShard } from "@reshard/node";
-import { findUnowned, isSameDatabase } from "@reshard/node";
-import { one, readAccess, readDefinition, withClient } from "@reshard/postgres";
+import { findUnowned, isSameDatabase, type MovingShard } from "@reshard/node";
+import {
+  admitOwnersSql,
+  createExtensionsSql,
+  findMissingExtensions,
+  ident,
+  isLockTimeout,
+  matchAccessSql,
+  messageOf,
+  one,
+  readAccess,
+  readDefinition,
+  readDependencies,
+  retry,
+  type SchemaObject,
+  sqlState,
+  withClient,
+} from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
 import type { CheckContext, CheckedMove, MoveSurvey } from "../layout.ts";
 import { layoutOf } from "../layout-of.ts";
-import { checkOwners } from "./privileges.ts";
-import { rehearseDefinition } from "./rehearsal.ts";
+import { checkOwners, checkPrivileges } from "./privileges.ts";
 import { checkReplicas } from "./replicas.ts";
 import { checkEncodings, checkPgDump, checkRole, checkSettings, readServer } from "./server.ts";
 import { checkLargeObjects, unacknowledged } from "./shape.ts";
 
-export interface Estimate {
+interface Estimate {
   tables: number;
   rows: string;
   bytes: string;
   seconds: number;
 }
 
-export interface Verdict {
+interface Verdict {
   findings: Finding[];
   warnings: Finding[];
   estimate: Estimate;
@@ -29,7 +43,7 @@ const CHECK_TIMEOUT_MS = 120_000;
 
 const SCAN_MS = 20_000;
 
-/** Tables and indexes, from the request to the switch, on two cores. */
+/** The speed that the estimate assumes, counting tables and indexes, from the request to the cutover, on two cores. */
 const BYTES_PER_SECOND = 50e6;
 
 /** Everything that would make the move fail later, and how big it is. Changes nothing. */
@@ -129,4 +143,51 @@ async function estimate({ source, move }: CheckContext, { tables, share }: MoveS
   const braked = read / Number(move.maxBytesPerSecond ?? Number.POSITIVE_INFINITY);
   const copying = Math.max(Number(size.bytes) / BYTES_PER_SECOND, braked);
   return { ...size, seconds: Math.ceil(copying + size.tables / 100) };
+}
+
+/**
+ * A rehearsal builds only this many objects, as one transaction cannot lock many more under the server's default
+ * settings.
+ */
+const MAX_OBJECTS = 1000;
+
+/** How long a rehearsal waits for another check or move that is making the same schema or extension. */
+const BUSY_FOR_MS = 30_000;
+
+/** Builds the shards' definition on the target, inside the layout's transaction that is rolled back. */
+async function rehearseDefinition(
+  { move, source, target }: CheckContext,
+  rehearse: NonNullable<MoveSurvey["rehearse"]>,
+  schemas: string[],
+  objects: SchemaObject[],
+): Promise<Finding[]> {
+  const access = await readAccess(source, schemas);
+  const { extensions } = await readDependencies(source, schemas);
+  const build = async (setupSql: string) => {
+    await target.query(
+      [
+        "set local lock_timeout = '2s';",
+        setupSql,
+        ...schemas.map((schema) => `create schema if not exists ${ident(schema)};`),
+        createExtensionsSql(await findMissingExtensions(target, extensions)),
+        admitOwnersSql(objects),
+        ...objects.slice(0, MAX_OBJECTS).map((object) => object.create),
+      ].join("\n"),
+    );
+    const made = await readAccess(target, schemas);
+    await target.query(made.map((current, i) => matchAccessSql(current, access[i] ?? current)).join(""));
+    return checkPrivileges(target, move.target.name, schemas);
+  };
+  const whileBusy = { timeoutMs: BUSY_FOR_MS, maxDelayMs: 100, shouldRetry: isLockTimeout };
+  return retry(() => rehearse(build), whileBusy).catch((error) =>
+    sqlState(error) ? [rejected(move.target.name, error)] : Promise.reject(error),
+  );
+}
+
+function rejected(node: string, error: unknown): Finding {
+  const message = `The shard's definition cannot be made on node ${node}: ${messageOf(error)}`;
+  const hint = isLockTimeout(error)
+    ? "End the long transaction there that holds a lock which it needs, and send the request again."
+    : "Give the target what the shard needs (roles, extensions, tablespaces, shared types), and its role the rights.";
+  return { code: "definition-rejected", object: node, message, hint };
 }

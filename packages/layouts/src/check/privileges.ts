@@ -1,5 +1,12 @@
-import type { Queryable, SchemaAccess, Table } from "@reshard/postgres";
-import { ident, NAMESPACES, OWN_RELATIONS, rows } from "@reshard/postgres";
+import {
+  ident,
+  NAMESPACES,
+  OWN_RELATIONS,
+  type Queryable,
+  rows,
+  type SchemaAccess,
+  type Table,
+} from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
 
 /** The role must be able to alter everything in the schemas, or `only` some tables, and to see and write every row. */

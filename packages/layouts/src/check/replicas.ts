@@ -7,8 +7,7 @@ import {
   planListings,
   readStandbys,
 } from "@reshard/node";
-import type { Queryable } from "@reshard/postgres";
-import { ident, NAMESPACES, RELATIONS, rows } from "@reshard/postgres";
+import { ident, NAMESPACES, type Queryable, RELATIONS, rows } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
 import type { CheckContext, MoveSurvey } from "../layout.ts";
 

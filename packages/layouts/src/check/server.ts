@@ -1,9 +1,17 @@
 import { FREE_SENDERS, FREE_SLOTS } from "@reshard/node";
-import type { NodeAddress, Queryable } from "@reshard/postgres";
-import { BECOME_MOVER, findPgDump, messageOf, one, sqlState, withClient } from "@reshard/postgres";
+import {
+  BECOME_MOVER,
+  findPgDump,
+  messageOf,
+  type NodeAddress,
+  one,
+  type Queryable,
+  sqlState,
+  withClient,
+} from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
 
-export interface Server {
+interface Server {
   version: number;
   encoding: string;
   standby: boolean;
@@ -15,7 +23,7 @@ export interface Server {
   mayCreate: boolean;
 }
 
-/** One for the stream and one for a snapshot. The target needs them too, for the way back. */
+/** One for the stream and one for a snapshot. The target needs them too, for the reverse stream. */
 const SLOTS_PER_MOVE = 2;
 
 export function readServer(client: Queryable): Promise<Server> {

@@ -1,5 +1,4 @@
-import type { Crossing, Queryable, Table } from "@reshard/postgres";
-import { ident, one } from "@reshard/postgres";
+import { type Crossing, ident, one, type Queryable, type Table } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
 
 /** The findings that an operator may accept by listing their codes in a move's `acknowledge`. */

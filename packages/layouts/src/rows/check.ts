@@ -1,20 +1,17 @@
 import { isDeepStrictEqual } from "node:util";
-import type { RowsKeyspace } from "@reshard/node";
-import { countOwned, readMembership, withInstalled } from "@reshard/node";
-import type { Queryable } from "@reshard/postgres";
-import { readDependencies, readTables, sqlState } from "@reshard/postgres";
+import { countOwned, type RowsKeyspace, readMembership, withInstalled } from "@reshard/node";
+import { type Queryable, readDependencies, readTables, sqlState } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
 import { checkPrivileges } from "../check/privileges.ts";
 import { checkShape } from "../check/shape.ts";
 import type { CheckContext, CheckedMove, MoveChecks, MoveSurvey } from "../layout.ts";
 import { lookupsSql } from "./fence/triggers.ts";
-import { planBlocks } from "./sequences/states.ts";
+import { planBlocks } from "./sequences/index.ts";
 import { isRoot, isTravelling, labelOf } from "./tables/classes.ts";
 import { checkParting, looseKeys } from "./tables/crossings.ts";
 import { hasRows, isAmong } from "./tables/expressions.ts";
 import { checkSharding, compareTables, findLooseUniques } from "./tables/fit.ts";
-import type { Sharding } from "./tables/sharding.ts";
-import { readSharding } from "./tables/sharding.ts";
+import { readSharding, type Sharding } from "./tables/sharding.ts";
 
 export function rowsChecks(keyspace: RowsKeyspace): MoveChecks {
   return {

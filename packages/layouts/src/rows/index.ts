@@ -1,5 +1,4 @@
-import type { RowsKeyspace } from "@reshard/node";
-import { readMembership } from "@reshard/node";
+import { type RowsKeyspace, readMembership } from "@reshard/node";
 import { nothingToClaim } from "../keyspace-records.ts";
 import type { Layout } from "../layout.ts";
 import { rowsChecks } from "./check.ts";

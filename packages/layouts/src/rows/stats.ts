@@ -1,16 +1,21 @@
 import type { RowsKeyspace } from "@reshard/node";
-import type { Queryable } from "@reshard/postgres";
-import { rows } from "@reshard/postgres";
+import { type Queryable, rows } from "@reshard/postgres";
 import { rowAt } from "@reshard/replication";
-import type { Routing } from "@reshard/shardmap";
-import { ReshardError, shardOf } from "@reshard/shardmap";
-import type { Baseline, Figures, Rates } from "@reshard/units";
-import { loadOf, noFigures, ratesBetween, sum, sumOf, tally } from "@reshard/units";
-import type { TableSize } from "../counters.ts";
-import { readCounters, readSizes, wasInTheWay } from "../counters.ts";
+import { ReshardError, type Routing, shardOf } from "@reshard/shardmap";
+import {
+  type Baseline,
+  type Figures,
+  loadOf,
+  noFigures,
+  type Rates,
+  ratesBetween,
+  sum,
+  sumOf,
+  tally,
+} from "@reshard/units";
+import { isBusyOrGone, readCounters, readSizes, type TableSize } from "../counters.ts";
 import type { Probe } from "../layout.ts";
-import type { ClassedTable } from "./tables/classes.ts";
-import { isSharded } from "./tables/classes.ts";
+import { type ClassedTable, isSharded } from "./tables/classes.ts";
 import { keyText } from "./tables/expressions.ts";
 import { fromItem } from "./tables/foreign-keys.ts";
 import { readSharding } from "./tables/sharding.ts";
@@ -42,11 +47,9 @@ export async function probeRows(
   const leaves = sharding.tables.filter((table) => table.leaf && isSharded(table));
   const oids = new Set(leaves.map(({ oid }) => oid));
 
-  async function baseline(): Promise<Baseline> {
-    const { at, era, xid, counting, tables } = await readCounters(client, sharding.schemas);
-    const own = tables.filter(({ oid }) => counting && oids.has(oid));
-    return { node, at, era, xid, counters: own.map(({ oid, reads, writes }) => [oid, reads, writes]) };
-  }
+  const baseline = async () =>
+    (await readCounters(client, node, sharding.schemas, ({ oid }) => (oids.has(oid) ? oid : undefined)))
+      .baseline;
 
   async function readTables(
     since: Baseline,
@@ -113,7 +116,7 @@ const ROW_OVERHEAD = 28;
 /** Past about this, values go to the TOAST table. */
 const INLINE_BYTES = 2000;
 
-/** Reads about `pages` random pages of a table. Undefined if something was in the way. */
+/** Reads about `pages` random pages of a table. Undefined if it is locked, too slow to read, or gone. */
 async function sampleTable(
   client: Queryable,
   table: ClassedTable,
@@ -135,7 +138,7 @@ async function sampleTable(
           from ${fromItem(table)} t tablesample system (100 * $1::float8) offset 0) sampled
     where key is not null group by key`;
   return rows<KeySample>(client, sql, [fraction, sinceXid, indexRatio]).catch((error) =>
-    wasInTheWay(error) ? undefined : Promise.reject(error),
+    isBusyOrGone(error) ? undefined : Promise.reject(error),
   );
 }
 

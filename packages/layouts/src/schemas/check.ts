@@ -1,11 +1,11 @@
 import type { SchemaShard } from "@reshard/node";
-import { findClash, readOwnership, schemaShards } from "@reshard/node";
-import type { Extension, Queryable } from "@reshard/postgres";
 import {
+  type Extension,
   findSchemas,
   IS_USER_SCHEMA,
   ident,
   MEMBERS,
+  type Queryable,
   RELATIONS,
   readAccess,
   readDependencies,
@@ -14,12 +14,11 @@ import {
   TOMBSTONE_COMMENT,
   transaction,
 } from "@reshard/postgres";
-import type { Finding } from "@reshard/shardmap";
-import { schemaOf } from "@reshard/shardmap";
+import { type Finding, schemaOf } from "@reshard/shardmap";
 import { checkPrivileges } from "../check/privileges.ts";
 import { checkShape } from "../check/shape.ts";
 import type { CheckContext, MoveChecks, MoveSurvey } from "../layout.ts";
-import type { SchemasKeyspace } from "./keyspace.ts";
+import { checkVacancy, type SchemasKeyspace, schemaShards } from "./shards.ts";
 
 export function schemasChecks({ layout }: SchemasKeyspace): MoveChecks {
   return {
@@ -63,33 +62,6 @@ async function survey({ move, source, target }: CheckContext, shards: SchemaShar
     warnings: [],
     rehearse: (build) => transaction(target, async () => build(await vacateSql()), { end: "rollback" }),
   };
-}
-
-/** The shards' names must be free on the target: absent, an empty schema, or a tombstone. */
-export async function checkVacancy(
-  client: Queryable,
-  node: string,
-  keyspace: string,
-  shards: SchemaShard[],
-): Promise<Finding[]> {
-  const schemas = shards.map((shard) => shard.schema);
-  const known = await readOwnership(client);
-  const clash =
-    findClash(known, keyspace, shards) ??
-    known.find((row) => row.owned && schemas.includes(row.schema ?? ""));
-  const occupied = (await findSchemas(client, schemas)).filter(
-    (found) => found.holdsObjects && !found.tombstone,
-  );
-  const findings = occupied.map(({ name }) => ({
-    code: "target-not-empty",
-    object: name,
-    message: `Schema ${ident(name)} on node ${node} already holds tables or other objects.`,
-    hint: "reshard overwrites nothing. Rename or drop that schema, or choose another node.",
-  }));
-  if (!clash?.schema) return findings;
-  const message = `Node ${node} already has schema ${ident(clash.schema)} as shard ${clash.shard} of keyspace ${clash.keyspace}.`;
-  const hint = "Choose another node. If the map says otherwise, run reshard doctor.";
-  return [...findings, { code: "schema-taken", object: clash.schema, message, hint }];
 }
 
 /** An extension leaves with its schema. Other schemas may call it by name, which leaves no trace in pg_depend. */

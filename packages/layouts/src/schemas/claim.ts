@@ -1,8 +1,6 @@
-import { forgetSequencesSql, repointObjectNames } from "@reshard/node";
-import type { Queryable } from "@reshard/postgres";
-import { findSchemas, ident, RELATIONS, rows } from "@reshard/postgres";
-import type { SchemasLayout } from "@reshard/shardmap";
-import { schemaOf } from "@reshard/shardmap";
+import { forgetSequencesSql } from "@reshard/node";
+import { findSchemas, ident, literal, type Queryable, RELATIONS, readTables, rows } from "@reshard/postgres";
+import { type SchemasLayout, schemaOf } from "@reshard/shardmap";
 import { nothingToClaim } from "../keyspace-records.ts";
 import type { Claim } from "../layout.ts";
 
@@ -62,4 +60,39 @@ async function advanceSequences(client: Queryable, move: string): Promise<void> 
     );
   }
   await client.query(SKIP_AHEAD, [move]);
+}
+
+const COPIES = `select schema_name as own, retired_name as retired, aside_name as aside
+  from reshard.copies where move = $1 and schema_name is not null`;
+
+/**
+ * A `regclass` or `regtype` value is streamed as a name and stored as an OID. While a copy is retained, the shard's
+ * names lead to its tombstone, so this points such values at the copy's own objects. Call it in the transaction
+ * that has given the copy its name back. A rollback needs none of it, as its verification repairs those rows.
+ */
+async function repointObjectNames(client: Queryable, move: string): Promise<void> {
+  for (const { own, retired, aside } of await rows<Record<"own" | "retired" | "aside", string>>(
+    client,
+    COPIES,
+    [move],
+  )) {
+    // Unlike the shard's own name, these two need no quotes, however deep in an array or a record they are.
+    const [wrong, right] = [literal(`${aside}.`), literal(`${retired}.`)];
+    const updates = (await readTables(client, [own]))
+      .filter((table) => table.leaf)
+      .flatMap((table) =>
+        table.columns
+          .filter((column) => !column.portable && !column.generated)
+          .map(({ name, type }) => {
+            const text = `${ident(name)}::text collate "C"`;
+            const cast = ident(type.schema === own ? retired : type.schema, type.name);
+            return `update only ${ident(retired, table.name)} set ${ident(name)} = replace(${text}, ${wrong}, ${right})::${cast}
+              where strpos(${text}, ${wrong}) > 0;`;
+          }),
+      );
+    if (updates.length === 0) continue;
+    await client.query(`set local session_replication_role = replica; set local reshard.mover = on;
+      alter schema ${ident(own)} rename to ${ident(retired)}; ${updates.join("")}
+      alter schema ${ident(retired)} rename to ${ident(own)}`);
+  }
 }

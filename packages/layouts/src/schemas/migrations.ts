@@ -1,22 +1,33 @@
-import type { Place } from "@reshard/node";
 import {
   applyMigrations,
   canaryFirst,
   inStages,
   lockOwnership,
   onNode,
+  type Place,
   readOwnership,
-  schemaShards,
   shareGates,
 } from "@reshard/node";
-import type { NodeAddress, Queryable } from "@reshard/postgres";
-import { findSchemas, ident, RELATIONS, readRecords, rows } from "@reshard/postgres";
-import type { Finding, SchemasLayout, ShardMap } from "@reshard/shardmap";
-import { ReshardError, refuse, validateLayout } from "@reshard/shardmap";
+import {
+  findSchemas,
+  ident,
+  type NodeAddress,
+  type Queryable,
+  RELATIONS,
+  readRecords,
+  rows,
+} from "@reshard/postgres";
+import {
+  type Finding,
+  ReshardError,
+  refuse,
+  type SchemasLayout,
+  type ShardMap,
+  validateLayout,
+} from "@reshard/shardmap";
 import { schemaInUse } from "../keyspace-records.ts";
 import type { Creation, Fleet, Migrations, MigrationTarget } from "../layout.ts";
-import type { SchemasKeyspace } from "./keyspace.ts";
-import { schemaNames } from "./keyspace.ts";
+import { type SchemasKeyspace, schemaNames, schemaShards } from "./shards.ts";
 
 /** Each shard's schema is migrated on its owner. A move brings the changes to its copy. */
 export function schemasMigrations(keyspace: SchemasKeyspace): Migrations {

@@ -1,24 +1,31 @@
-import type { Client, Membership, NodeOwnership, Ownership } from "@reshard/node";
 import {
   adoptShards,
+  type Client,
   forgetShards,
   isInstalled,
+  type Membership,
+  type NodeOwnership,
+  type Ownership,
   onNode,
   readEveryNode,
   readMemberships,
   readOwnership,
   recordShardCount,
   resolveOwner,
-  schemaShards,
 } from "@reshard/node";
-import type { NodeAddress, Queryable } from "@reshard/postgres";
-import { dropSchema, findSchemas } from "@reshard/postgres";
-import type { Finding, RuleChange, ShardMap } from "@reshard/shardmap";
-import { applyChange, refuse, schemaOf, validateLayout } from "@reshard/shardmap";
+import { dropSchema, findSchemas, type NodeAddress, type Queryable } from "@reshard/postgres";
+import {
+  applyChange,
+  type Finding,
+  type RuleChange,
+  refuse,
+  type ShardMap,
+  schemaOf,
+  validateLayout,
+} from "@reshard/shardmap";
 import { checkSharedSchemas, forgetKeyspace, ownerMissing } from "../keyspace-records.ts";
 import type { Adoption, Fleet, Registration, RegistrationRequest } from "../layout.ts";
-import type { SchemasKeyspace } from "./keyspace.ts";
-import { schemaNames } from "./keyspace.ts";
+import { type SchemasKeyspace, schemaNames, schemaShards } from "./shards.ts";
 
 export function schemasRegistration(keyspace: SchemasKeyspace): Registration {
   return {

@@ -1,12 +1,15 @@
-import type { Founding } from "@reshard/node";
-import { isInstalled, readMembership, readMemberships, recordMemberSql, recordOwner } from "@reshard/node";
-import type { Queryable } from "@reshard/postgres";
-import { ident, literal, lockBriefly, RELATIONS, rows } from "@reshard/postgres";
-import type { ShardMap } from "@reshard/shardmap";
-import { refuse } from "@reshard/shardmap";
+import {
+  type Founding,
+  isInstalled,
+  readMembership,
+  readMemberships,
+  recordMemberSql,
+  recordOwner,
+} from "@reshard/node";
+import { ident, literal, lockBriefly, type Queryable, RELATIONS, rows } from "@reshard/postgres";
+import { refuse, type ShardMap } from "@reshard/shardmap";
 import { findDependents, forgetKeyspace, OWNS_POLICY } from "../../keyspace-records.ts";
-import type { ClassedTable } from "../tables/classes.ts";
-import { byOid, isRoot, isSharded, labelOf } from "../tables/classes.ts";
+import { byOid, type ClassedTable, isRoot, isSharded, labelOf } from "../tables/classes.ts";
 import { dropRulesSql, ruleSql, ruleTemplate } from "../tables/rule.ts";
 import type { Sharding } from "../tables/sharding.ts";
 import { addPolicySql, removePolicySql } from "./policy.ts";
@@ -15,7 +18,10 @@ import { FENCE_TRIGGERS, fenceFunction, lookupPrefix, lookupsSql, rowsFenceSql }
 /** For a node whose tables were there when the keyspace was registered. */
 const REGISTERED: Founding = { founder: null, makesTables: false, earlierAccess: [] };
 
-/** Records the keyspace on a node, with the functions that its fence calls. An existing record changes only its layout. */
+/**
+ * Records the keyspace on a node, with the functions that its fence calls. An existing record changes only its
+ * layout.
+ */
 export function joinSql(sharding: Sharding, founding = REGISTERED): string {
   const { keyspace, schemas } = sharding;
   return `${ruleSql(keyspace.routing)}
@@ -87,7 +93,10 @@ function dropLookupsSql(keyspace: string): string {
     loop execute format('drop function %s cascade', lookup); end loop; end`)};`;
 }
 
-/** `reshard.owns` fails for a keyspace that the node does not have, and a policy that is dropped with it hides nothing. */
+/**
+ * `reshard.owns` fails for a keyspace that the node does not have, and a policy that is dropped with it hides
+ * nothing.
+ */
 export async function confirmRemovable(client: Queryable, keyspace: string): Promise<void> {
   const members = await readMemberships(client);
   if (members.length === 0 || members.some((member) => member.keyspace.name !== keyspace)) return;

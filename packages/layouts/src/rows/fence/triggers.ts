@@ -1,9 +1,7 @@
 import type { RowsKeyspace } from "@reshard/node";
 import { ident, literal } from "@reshard/postgres";
-import type { RowValues } from "@reshard/replication";
-import { rowAt } from "@reshard/replication";
-import type { ClassedTable } from "../tables/classes.ts";
-import { decidingColumns, isRoot, isSharded, labelOf } from "../tables/classes.ts";
+import { type RowValues, rowAt } from "@reshard/replication";
+import { type ClassedTable, decidingColumns, isRoot, isSharded, labelOf } from "../tables/classes.ts";
 import { keyText, partText } from "../tables/expressions.ts";
 import { digest } from "../tables/rule.ts";
 import type { Sharding } from "../tables/sharding.ts";
@@ -27,7 +25,7 @@ export function fenceFunction(keyspace: string): string {
   return `${lookupPrefix(keyspace)}fence`;
 }
 
-/** The fence needs the latest parents, and a policy those of its statement's snapshot. */
+/** The fence must see the latest parent rows, so its lookup is volatile. A policy must see its statement's snapshot. */
 type Volatility = "volatile" | "stable";
 
 function lookupName(keyspace: RowsKeyspace, table: ClassedTable, volatility: Volatility): string {
@@ -69,7 +67,7 @@ function lookup(keyspace: RowsKeyspace, table: ClassedTable, row: RowValues, vol
   return `${lookupName(keyspace, table, volatility)}(array[${decidingColumns(table).map((column) => `${row(column)}::text`)}])`;
 }
 
-/** For a policy. It names no rule, so a change of the rule need not lock the table. */
+/** The SQL for a row's shard in a policy. It names no rule, so a change of the rule need not lock the table. */
 export function shardOfRow(keyspace: RowsKeyspace, table: ClassedTable, row: RowValues): string {
   if (table.class.kind === "via") return lookup(keyspace, table, row, "stable");
   return `reshard.shard_of(${literal(keyspace.name)}, ${keyText(table, row)})`;
@@ -86,7 +84,10 @@ export function isFenced(keyspace: RowsKeyspace, node: string, table: ClassedTab
   return FENCE_TRIGGERS.every((name) => table.ownTriggers[name] === (wanted.includes(name) || undefined));
 }
 
-/** Gives a table exactly the triggers of its class. A partition inherits its root's row triggers, so the root goes first. */
+/**
+ * Gives a table exactly the triggers of its class. A partition inherits its root's row triggers, so the root goes
+ * first.
+ */
 export function rowsFenceSql(keyspace: RowsKeyspace, node: string, table: ClassedTable): string {
   const name = ident(table.schema, table.name);
   const wanted = triggersOf(keyspace, node, table);
@@ -102,7 +103,7 @@ export function rowsFenceSql(keyspace: RowsKeyspace, node: string, table: Classe
   ].join("\n");
 }
 
-/** Fences a reference table or opens it, under a lock that stops no reader, as dropping a trigger would. */
+/** Fences a reference table, or on the home disables its fence. Dropping the trigger would block readers too. */
 export function referenceFenceSql(keyspace: RowsKeyspace, node: string, table: ClassedTable): string {
   const alter = `alter table only ${ident(table.schema, table.name)}`;
   if (node !== keyspace.layout.home)
@@ -127,7 +128,7 @@ function createTriggerSql(keyspace: RowsKeyspace, table: ClassedTable, trigger: 
   const pass = (alias: string) => lookup(keyspace, table, rowAt(alias), "volatile");
   const text = (alias: string) =>
     decidingColumns(table).map((column) => `${rowAt(alias)(column)}::text collate "C"`);
-  // An old row whose parent is gone needs no second look: this transaction deleted the parent, and passed with it.
+  // An old row whose parent is gone needs no second check: this transaction deleted the parent, which passed the fence.
   const when = {
     insert: pass("new"),
     delete: `${pass("old")} is null`,
@@ -142,7 +143,10 @@ function createTriggerSql(keyspace: RowsKeyspace, table: ClassedTable, trigger: 
 
 type RowEvent = "insert" | "update" | "delete";
 
-/** Every part of it costs each statement time, so only an insert, which may be a copy's, has a short cut for the mover. */
+/**
+ * The trigger's WHEN. Each of its parts slows every statement, so only inserts, which a copy makes in bulk, test for
+ * reshard's own session first.
+ */
 function keyedCondition(keyspace: RowsKeyspace, table: ClassedTable, event: RowEvent): string {
   const [only, another] = decidingColumns(table);
   const text = (alias: string) =>

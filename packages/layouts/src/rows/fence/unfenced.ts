@@ -1,6 +1,6 @@
-import type { Leaf } from "@reshard/node";
 import {
   hasKnownTables,
+  type Leaf,
   readCopiedShards,
   readLeaves,
   readMembership,
@@ -8,17 +8,13 @@ import {
   readUnownedCopies,
   recordKnownSql,
 } from "@reshard/node";
-import type { Queryable } from "@reshard/postgres";
-import { ident, literal, rows } from "@reshard/postgres";
+import { ident, literal, type Queryable, rows } from "@reshard/postgres";
 import { deletePastFenceSql, rowAt } from "@reshard/replication";
-import type { Finding } from "@reshard/shardmap";
-import { shardCount } from "@reshard/shardmap";
-import type { ClassedTable } from "../tables/classes.ts";
-import { byOid, isSharded, labelOf } from "../tables/classes.ts";
+import { type Finding, shardCount } from "@reshard/shardmap";
+import { byOid, type ClassedTable, isSharded, labelOf } from "../tables/classes.ts";
 import { hasRows, keyText } from "../tables/expressions.ts";
 import { shardOfText } from "../tables/rule.ts";
-import type { Sharding } from "../tables/sharding.ts";
-import { readSharding } from "../tables/sharding.ts";
+import { readSharding, type Sharding } from "../tables/sharding.ts";
 import { isFenced } from "./triggers.ts";
 
 // Rows can reach a node without passing the fence: by ATTACH PARTITION or INHERIT where there is no event trigger,
@@ -27,8 +23,8 @@ import { isFenced } from "./triggers.ts";
 const NAMED_SHARDS = 20;
 
 /**
- * Goes before a move writes to its copy on a node, or deletes it. Reads the tables that have come since it last
- * looked, reports those with rows that it would delete, and records the others.
+ * Call it before a move writes to its copy on a node, or deletes it. Of the tables that were made or attached since the
+ * last call, it reports those with rows that the move would delete, and records the others as known.
  */
 export async function checkNewTables(
   client: Queryable,

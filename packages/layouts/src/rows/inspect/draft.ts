@@ -1,5 +1,4 @@
-import type { Table } from "@reshard/postgres";
-import { ident } from "@reshard/postgres";
+import { ident, type Table } from "@reshard/postgres";
 import type { RowsLayout, TableRule } from "@reshard/shardmap";
 import { isRoot, labelOf } from "../tables/classes.ts";
 import type { ForeignKey } from "../tables/foreign-keys.ts";
@@ -12,7 +11,7 @@ export interface Catalog {
 }
 
 /** A class that the foreign keys did not dictate, so the operator should confirm it. */
-export interface Guess {
+interface Guess {
   table: string;
   class: "reference" | "local";
   reason: string;
@@ -76,7 +75,7 @@ function spell(table: Table): string {
   return simple ? `${quote(table.schema)}.${quote(table.name)}` : labelOf(table);
 }
 
-/** Those that have the key's columns, and those whose columns the key refers to, such as tenants.id. */
+/** The tables that have the key's columns, and those whose columns the key refers to, such as tenants.id. */
 function findKeyed(tables: Table[], links: Link[], key: string[]): Map<Table, string[]> {
   const hasKey = (table: Table) => key.every((name) => table.columns.some((column) => column.name === name));
   const keyed = new Map(tables.filter(hasKey).map((table) => [table, key]));
@@ -132,7 +131,10 @@ function canFollow({ key, child, parent }: Link): boolean {
   );
 }
 
-/** Rows that stay behind are missed without an error, so a table is local only where it can be nothing else. */
+/**
+ * Nothing reports the rows of a local table that a move leaves behind, so a table is local only if it can be nothing
+ * else.
+ */
 function guess(table: Table, refersToSharded: boolean): Guess {
   const local = (reason: string): Guess => ({ table: spell(table), class: "local", reason });
   if (refersToSharded)

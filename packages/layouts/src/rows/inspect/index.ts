@@ -1,20 +1,23 @@
-import type { Queryable } from "@reshard/postgres";
-import { IS_USER_SCHEMA, readTables, rows } from "@reshard/postgres";
-import type { Finding, Inspection, InspectionRequest } from "@reshard/shardmap";
-import { ReshardError } from "@reshard/shardmap";
+import { IS_USER_SCHEMA, type Queryable, readTables, rows, transaction } from "@reshard/postgres";
+import { rowAt } from "@reshard/replication";
+import {
+  type Finding,
+  type Inspection,
+  type InspectionRequest,
+  ReshardError,
+  shardCount,
+  shardOf,
+} from "@reshard/shardmap";
 import { checkShape } from "../../check/shape.ts";
 import { divide, roomOf } from "../sequences/blocks.ts";
-import { readSequenceStates } from "../sequences/states.ts";
-import { isTravelling, labelOf } from "../tables/classes.ts";
+import { readSequenceStates } from "../sequences/index.ts";
+import { type ClassedTable, decidingColumns, isTravelling, labelOf } from "../tables/classes.ts";
 import { describeCrossing, findCrossingRows, looseKeys } from "../tables/crossings.ts";
+import { keyText } from "../tables/expressions.ts";
 import { checkSharding, findLooseUniques } from "../tables/fit.ts";
-import { readForeignKeys } from "../tables/foreign-keys.ts";
-import type { Sharding } from "../tables/sharding.ts";
-import { readSharding } from "../tables/sharding.ts";
-import type { Catalog } from "./draft.ts";
-import { draftLayout } from "./draft.ts";
-import type { Spread } from "./spread.ts";
-import { measureSpread } from "./spread.ts";
+import { fromItem, readForeignKeys } from "../tables/foreign-keys.ts";
+import { readSharding, type Sharding, shardedRoots } from "../tables/sharding.ts";
+import { type Catalog, draftLayout } from "./draft.ts";
 
 /** Drafts a layout and says what sharding by it would break. It makes the session read-only. */
 export async function inspect(client: Queryable, request: InspectionRequest): Promise<Inspection> {
@@ -106,4 +109,69 @@ function judgeSpread({ tables, biggest: [first], bytes }: Spread): Finding[] {
     ...warnings,
     { code: "dominant-key", object: first.key, message, hint: "Consider a finer or a compound key." },
   ];
+}
+
+type Spread = Inspection["spread"];
+type Weight = Spread["shards"][number];
+
+const BIGGEST = 10;
+const FETCH = 10_000;
+
+type Total = Weight & { key: string | null; place: number | null; nullKeys: string };
+
+function totalsSql(table: ClassedTable, place: number): string {
+  const row = rowAt("t");
+  const bytes = table.columns.map(({ name }) => `coalesce(pg_column_size(${row(name)}), 0)::bigint`);
+  const keyless = decidingColumns(table).map((name) => `${row(name)} is null`);
+  return `select ${place} as place, ${keyText(table, row)} as key, count(*) as rows, sum(${bytes.join(" + ")}) as bytes,
+    count(*) filter (where ${keyless.join(" or ")}) as nulls from ${fromItem(table)} t group by 2`;
+}
+
+/** The server sums up each tenant, and they are hashed here as they stream by, as the database may not have the hash. */
+async function measureSpread(
+  client: Queryable,
+  { keyspace: { routing }, tables }: Sharding,
+): Promise<Spread> {
+  const sharded = shardedRoots({ tables });
+  const shards = Array.from({ length: shardCount(routing) }, () => ({ rows: 0n, bytes: 0n }));
+  const byTable = sharded.map((table) => ({ table: labelOf(table), rows: "0", bytes: "0", nullKeys: "0" }));
+  let biggest: Spread["biggest"] = [];
+  let tenants = 0n;
+
+  function count(batch: Total[]): void {
+    for (const { key, place, nullKeys, ...weight } of batch) {
+      if (place !== null) Object.assign(byTable[place] ?? {}, weight, { nullKeys });
+      if (key === null) continue;
+      const shard = shardOf(routing, key);
+      const sum = shards[shard] as (typeof shards)[number];
+      sum.rows += BigInt(weight.rows);
+      sum.bytes += BigInt(weight.bytes);
+      tenants++;
+      biggest.push({ key, shard, ...weight });
+    }
+    biggest = biggest.sort((a, b) => Number(b.bytes) - Number(a.bytes)).slice(0, BIGGEST);
+  }
+
+  if (sharded.length > 0) {
+    await transaction(client, async () => {
+      await client.query(`declare totals no scroll cursor for
+        select key, place, sum(rows)::text as rows, sum(bytes)::text as bytes, sum(nulls)::text as "nullKeys"
+        from (${sharded.map(totalsSql).join(" union all ")}) each group by grouping sets (key, place)`);
+      for (let size = FETCH; size === FETCH; ) {
+        const batch = await rows<Total>(client, `fetch ${FETCH} from totals`);
+        count(batch);
+        size = batch.length;
+      }
+    });
+  }
+  const total = (field: keyof Weight) =>
+    String(byTable.reduce((sum, table) => sum + BigInt(table[field]), 0n));
+  return {
+    rows: total("rows"),
+    bytes: total("bytes"),
+    tenants: String(tenants),
+    shards: shards.map(({ rows, bytes }) => ({ rows: String(rows), bytes: String(bytes) })),
+    biggest,
+    tables: byTable,
+  };
 }

@@ -1,26 +1,40 @@
-import type { Client, Pending, Place, RowsKeyspace } from "@reshard/node";
 import {
   applyMigrations,
+  type Client,
   canaryFirst,
   inStages,
   onNode,
+  type Pending,
+  type Place,
+  type RowsKeyspace,
   readEveryNode,
   readMembership,
   readMemberships,
   readUnownedCopies,
 } from "@reshard/node";
-import type { Migration, NodeAddress, Queryable } from "@reshard/postgres";
-import { BECOME_MOVER, readRecord, readRecords, readTables } from "@reshard/postgres";
-import type { ShardMap } from "@reshard/shardmap";
-import { ReshardError, refuse } from "@reshard/shardmap";
+import {
+  BECOME_MOVER,
+  type Migration,
+  type NodeAddress,
+  type Queryable,
+  readRecord,
+  readRecords,
+  readTables,
+} from "@reshard/postgres";
+import { ReshardError, refuse, rowsLayoutSchema, type ShardMap } from "@reshard/shardmap";
 import { ownershipMismatch, schemaInUse } from "../../keyspace-records.ts";
 import type { Creation, Fleet, MigrationRun, Migrations, MigrationTarget } from "../../layout.ts";
 import { isRoot, labelOf } from "../tables/classes.ts";
 import { hasRows, sumRows } from "../tables/expressions.ts";
 import { checkSharding } from "../tables/fit.ts";
 import { fromItem } from "../tables/foreign-keys.ts";
-import type { Sharding } from "../tables/sharding.ts";
-import { findLayoutSchemas, readSharding, referenceTables, shardedRoots } from "../tables/sharding.ts";
+import {
+  findLayoutSchemas,
+  readSharding,
+  referenceTables,
+  type Sharding,
+  shardedRoots,
+} from "../tables/sharding.ts";
 import { findFittingLayout, nodePlace } from "./place.ts";
 import { mustSplit, writesAny } from "./references.ts";
 
@@ -65,7 +79,7 @@ async function apply(
   // The published layout changes as the run goes on.
   const readKeyspace = async () => {
     const { layout, routing, generation } = await run.fleet.keyspaces.map(name);
-    return { name, layout, routing, generation } as RowsKeyspace;
+    return { name, layout: rowsLayoutSchema.parse(layout), routing, generation };
   };
   const home = await run.fleet.nodes.address(layout.home ?? "");
 
@@ -161,7 +175,10 @@ async function confirmNoShardRows(client: Queryable, sharding: Sharding): Promis
   }
 }
 
-/** Rows with a time or a random id come out differently on each node. Then those of the home are streamed instead. */
+/**
+ * Empties the reference tables whose rows differ from the home's, as with a time or a random id. Their stream fills
+ * them.
+ */
 async function yieldToHome(client: Queryable, sharding: Sharding, home: NodeAddress): Promise<void> {
   for (const table of referenceTables(sharding).filter(isRoot)) {
     if ((await sumRows(client, table)) === (await onNode(home, (there) => sumRows(there, table)))) continue;

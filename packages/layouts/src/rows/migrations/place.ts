@@ -1,9 +1,10 @@
-import type { Place, RowsKeyspace } from "@reshard/node";
 import {
   borrowOrigin,
   invalidateTablesSql,
   onNode,
   outnumberAttempt,
+  type Place,
+  type RowsKeyspace,
   raiseAttempt,
   readMembership,
   readOwnership,
@@ -12,19 +13,22 @@ import {
   shareGates,
   takesPart,
 } from "@reshard/node";
-import type { NodeAddress, Queryable } from "@reshard/postgres";
-import { BECOME_MOVER, rows } from "@reshard/postgres";
-import type { ErrorCode, Finding, RowsLayout } from "@reshard/shardmap";
-import { ReshardError, refuse } from "@reshard/shardmap";
+import { BECOME_MOVER, type NodeAddress, type Queryable, rows } from "@reshard/postgres";
+import { type ErrorCode, type Finding, ReshardError, type RowsLayout, refuse } from "@reshard/shardmap";
 import type { Fleet, MigrationRun } from "../../layout.ts";
 import { checkNewTables } from "../fence/unfenced.ts";
-import { readSequenceStates } from "../sequences/states.ts";
+import { readSequenceStates } from "../sequences/index.ts";
 import { isRoot, isTravelling, labelOf } from "../tables/classes.ts";
 import { hasRows, isAmong } from "../tables/expressions.ts";
 import { checkSharding } from "../tables/fit.ts";
 import { fromItem } from "../tables/foreign-keys.ts";
-import type { Sharding } from "../tables/sharding.ts";
-import { findLayoutSchemas, readSharding, referenceTables, shardedRoots } from "../tables/sharding.ts";
+import {
+  findLayoutSchemas,
+  readSharding,
+  referenceTables,
+  type Sharding,
+  shardedRoots,
+} from "../tables/sharding.ts";
 import { atHomeOnly, confirmReferencesFlow, dropStaleRows, mustSplit } from "./references.ts";
 
 /**
@@ -76,7 +80,10 @@ export function nodePlace(
 /** The SQLSTATEs that a copy's rows can cause: the fence's, a constraint's, and those of values that are out of date. */
 const CAUSED_BY_COPIES = /^(RS001|2[123]|P0)/;
 
-/** Until every node has it, a new table has no fence, and a new sequence gives the same values everywhere. */
+/**
+ * Refuses a file that fills a table or draws from a sequence that it made: the table has no fence yet, and the
+ * sequence no block.
+ */
 async function confirmUnused(client: Queryable, before: Sharding, sequences: number[], after: Sharding) {
   const hint =
     "Make it in this file and fill it in the next, when it is fenced and each node has its own values.";

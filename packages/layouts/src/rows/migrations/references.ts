@@ -1,15 +1,19 @@
-import type { Interceptor } from "@reshard/node";
-import { takesPart } from "@reshard/node";
-import type { Migration, Queryable, Statement } from "@reshard/postgres";
-import { BECOME_MOVER, ident, one, rows } from "@reshard/postgres";
+import { type Interceptor, takesPart } from "@reshard/node";
+import {
+  BECOME_MOVER,
+  ident,
+  type Migration,
+  one,
+  type Queryable,
+  rows,
+  type Statement,
+} from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
-import type { ClassedTable } from "../tables/classes.ts";
-import { isRoot, isSharded, labelOf } from "../tables/classes.ts";
+import { type ClassedTable, isRoot, isSharded, labelOf } from "../tables/classes.ts";
 import { fromItem } from "../tables/foreign-keys.ts";
-import type { Sharding } from "../tables/sharding.ts";
-import { referenceTables } from "../tables/sharding.ts";
+import { referenceTables, type Sharding } from "../tables/sharding.ts";
 
-/** By name alone, so it may say yes too often. */
+/** Whether the file writes one of the tables. Schemas are not compared, so a table of the same name counts too. */
 export function writesAny(migration: Migration, tables: ClassedTable[]): boolean {
   const names = new Set(tables.map(({ name }) => name));
   return migration.steps.flat().some(({ writes }) => writes.some(({ name }) => names.has(name)));
@@ -44,7 +48,10 @@ export function atHomeOnly(client: Queryable, sharding: Sharding, isHome: boolea
   };
 }
 
-/** Empties the reference tables of a node that has given up all its shards. The stream that comes with its next shard fills them again. */
+/**
+ * Empties the reference tables of a node that has given up all its shards. The stream that comes with its next shard
+ * fills them again.
+ */
 export async function dropStaleRows(client: Queryable, sharding: Sharding): Promise<void> {
   const tables = referenceTables(sharding).filter(isRoot);
   // A stream records itself before it reads the tables, so one that starts now finds them empty.
@@ -54,7 +61,8 @@ export async function dropStaleRows(client: Queryable, sharding: Sharding): Prom
   await client.query(`${BECOME_MOVER}; ${deletes} reset session_replication_role`);
 }
 
-/** The stream of reference tables stops while their columns differ between nodes, so the others would wait for ever. */
+/** Refuses a file that both alters and writes reference tables. Their stream stops while the nodes' columns differ, so
+ * the other nodes would wait for the rows for ever. */
 export function confirmReferencesFlow(migration: Migration, before: Sharding, after: Sharding): void {
   const shapeOf = (sharding: Sharding) => {
     const known = new Set(referenceTables(before).map(({ oid }) => oid));

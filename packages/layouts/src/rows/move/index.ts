@@ -1,9 +1,13 @@
-import type { RowsKeyspace } from "@reshard/node";
-import { forgetMoveSql, readIdentityRecords, recordMadeSql } from "@reshard/node";
-import type { SchemaObject } from "@reshard/postgres";
-import { findTransactions, ident, literal, readDependencies } from "@reshard/postgres";
-import type { NodeLink, Stream, TargetBuilder } from "@reshard/replication";
-import { changeTables, every, waitOut } from "@reshard/replication";
+import { forgetMoveSql, type RowsKeyspace, readIdentityRecords, recordMadeSql } from "@reshard/node";
+import { findTransactions, ident, literal, readDependencies, type SchemaObject } from "@reshard/postgres";
+import {
+  changeTables,
+  every,
+  type NodeLink,
+  type Stream,
+  type TargetBuilder,
+  waitOut,
+} from "@reshard/replication";
 import { refuse } from "@reshard/shardmap";
 import { checkShape } from "../../check/shape.ts";
 import type { LayoutStream, MoveAttempt, MovingTables, StreamLayout } from "../../layout.ts";
@@ -12,8 +16,7 @@ import { isFenced, rowsFenceSql } from "../fence/triggers.ts";
 import { checkUnfencedTables } from "../fence/unfenced.ts";
 import { checkSharding } from "../tables/fit.ts";
 import type { Sharding } from "../tables/sharding.ts";
-import { readyCutover } from "./cutover.ts";
-import { returnBlocks } from "./sequences.ts";
+import { readyCutover, returnBlocks } from "./cutover.ts";
 import {
   byKey,
   isPublished,
@@ -83,7 +86,8 @@ async function readMovingTables(
     },
     builder: existing ? null : await builderFor(stream, sharding),
     fenceTarget: async (first) => repairFence(target, await readTablesOn(target, keyspace), first),
-    // A snapshot from before the copy's may show a parent in a shard that it has left, and its writer would take no gate.
+    // A snapshot from before the copy's may show a parent in a shard that it has left, and its writer would take
+    // no gate.
     async copied() {
       if (!allTables.some((table) => table.class.kind === "via")) return;
       older = new Set((await source.use(findTransactions)).map(({ id }) => id));

@@ -1,16 +1,25 @@
-import type { Membership, RowsKeyspace } from "@reshard/node";
-import { FORGET_DROPPED_IDENTITIES, findWidened, readMembership } from "@reshard/node";
-import type { Queryable, Table } from "@reshard/postgres";
-import { ident, literal, needsFullIdentity, tableKey } from "@reshard/postgres";
-import type { MovingTable, NodeLink, Stream } from "@reshard/replication";
-import { changeTables, publish, rowAt, wholeTable } from "@reshard/replication";
+import {
+  FORGET_DROPPED_IDENTITIES,
+  findWidened,
+  type Membership,
+  type RowsKeyspace,
+  readMembership,
+} from "@reshard/node";
+import { ident, literal, needsFullIdentity, type Queryable, type Table, tableKey } from "@reshard/postgres";
+import {
+  changeTables,
+  type MovingTable,
+  type NodeLink,
+  publish,
+  rowAt,
+  type Stream,
+  wholeTable,
+} from "@reshard/replication";
 import { refuse } from "@reshard/shardmap";
-import type { ClassedTable } from "../tables/classes.ts";
-import { decidingColumns, isSharded } from "../tables/classes.ts";
+import { type ClassedTable, decidingColumns, isSharded } from "../tables/classes.ts";
 import { isAmong, keyText, matchesParentKey, textInShards } from "../tables/expressions.ts";
 import { checkSharding, compareTables } from "../tables/fit.ts";
-import type { Sharding } from "../tables/sharding.ts";
-import { readSharding } from "../tables/sharding.ts";
+import { readSharding, type Sharding } from "../tables/sharding.ts";
 
 /** Which rows a move copies, and into what. */
 export interface Selection {
@@ -25,7 +34,7 @@ export function travelling({ tables }: Sharding, shared: boolean): ClassedTable[
   return tables.filter((table) => isSharded(table) || (table.class.kind === "reference" && !shared));
 }
 
-/** The rows of a copy are trusted only while both tables, and the rule that picks the rows, stay as they were. */
+/** A table is copied again when this changes: with DDL on either node, or with the table's class. */
 export function versionOf(table: ClassedTable, existing: Map<string, ClassedTable>): string {
   return [table.version, existing.get(tableKey(table))?.stamp, table.class.kind, decidingColumns(table)].join(
     " ",

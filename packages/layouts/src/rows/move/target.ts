@@ -1,12 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Move } from "@reshard/contract";
-import type { Membership, RowsKeyspace } from "@reshard/node";
 import {
   createStreamSql,
   forgetKeyspaceSql,
   forgetMoveSql,
   generationOf,
   HAS_ENTERED,
+  type Membership,
+  type RowsKeyspace,
   readCopyRows,
   readLeaves,
   readMembership,
@@ -16,7 +17,6 @@ import {
   recordOwner,
   withInstalled,
 } from "@reshard/node";
-import type { Queryable } from "@reshard/postgres";
 import {
   ensureSchemaSql,
   findHolders,
@@ -24,13 +24,20 @@ import {
   ident,
   literal,
   matchAccessSql,
+  type Queryable,
   readAccess,
   readTables,
 } from "@reshard/postgres";
-import type { NodeLink, Stream } from "@reshard/replication";
-import { dropSql, readRecorded, removeRows, waitOut, waitUntil } from "@reshard/replication";
-import type { ShardMap } from "@reshard/shardmap";
-import { refuse } from "@reshard/shardmap";
+import {
+  dropSql,
+  type NodeLink,
+  readRecorded,
+  removeRows,
+  type Stream,
+  waitOut,
+  waitUntil,
+} from "@reshard/replication";
+import { refuse, type ShardMap } from "@reshard/shardmap";
 import { ownershipMismatch } from "../../keyspace-records.ts";
 import type { LayoutStream, MoveAttempt } from "../../layout.ts";
 import { checkNoRows } from "../check.ts";
@@ -147,7 +154,10 @@ export async function confirmOnlyCopies({ id, keyspace }: Move, node: NodeLink):
   refuse(await node.use((client) => checkNewTables(client, node.name, keyspace, id)));
 }
 
-/** Deletes the shards' rows from the node that does not own them. If this was its first move, it loses the keyspace too. */
+/**
+ * Deletes the shards' rows from the node that does not own them. If this was its first move, it loses the keyspace
+ * too.
+ */
 export async function dropCopy(
   keyspace: RowsKeyspace,
   { move, brakes }: MoveAttempt,

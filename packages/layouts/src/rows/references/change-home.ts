@@ -1,28 +1,39 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Client, RowsKeyspace } from "@reshard/node";
-import { blame, hasConfirmed, lockMemberSql, readMembership } from "@reshard/node";
-import type { Lsn, NodeAddress } from "@reshard/postgres";
+import {
+  blame,
+  type Client,
+  hasConfirmed,
+  lockMemberSql,
+  type RowsKeyspace,
+  readMembership,
+} from "@reshard/node";
 import {
   backendPid,
   connect,
   disconnect,
   evictAutovacuum,
+  type Lsn,
+  type NodeAddress,
   onRelations,
   readFingerprint,
   withClient,
 } from "@reshard/postgres";
 import type { Contention, Endpoint } from "@reshard/replication";
 import { ReshardError } from "@reshard/shardmap";
-import type { Participant, Sessions } from "@reshard/switchover";
-import { Standbys } from "@reshard/switchover";
+import { type Participant, type Sessions, Standbys } from "@reshard/switchover";
 import { HOME_STANDBY_TIMEOUT_MS, homeNotReady } from "../../keyspace-records.ts";
 import type { HomeChange, HomeSubject } from "../../layout.ts";
-import type { Sharding } from "../tables/sharding.ts";
-import { readSharding, referenceTables } from "../tables/sharding.ts";
-import { adoptHome, recordHomeSql, stopWritersSql } from "./home.ts";
+import { readSharding, referenceTables, type Sharding } from "../tables/sharding.ts";
+import {
+  adoptHome,
+  carrySequences,
+  findHomeSequences,
+  type HomeSequence,
+  recordHomeSql,
+  stopDrawingSql,
+  stopWritersSql,
+} from "./home.ts";
 import { isAllPublished, Proof } from "./proof.ts";
-import type { HomeSequence } from "./sequences.ts";
-import { carrySequences, findHomeSequences, stopDrawingSql } from "./sequences.ts";
 
 /** A request waits for the change, so unlike a move it gives up. */
 const KEEP_TRYING_MS = 20_000;

@@ -1,15 +1,20 @@
-import type { Membership, RowsKeyspace } from "@reshard/node";
-import { isHomeSql, lockReferenceStreamsSql, setHomeSql } from "@reshard/node";
-import type { Queryable } from "@reshard/postgres";
-import { evictAutovacuum, ident, literal, lockBriefly } from "@reshard/postgres";
+import {
+  isHomeSql,
+  lockReferenceStreamsSql,
+  type Membership,
+  type RowsKeyspace,
+  setHomeSql,
+} from "@reshard/node";
+import { evictAutovacuum, ident, literal, lockBriefly, one, type Queryable } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
 import { referenceFenceSql } from "../fence/triggers.ts";
-import type { ClassedTable } from "../tables/classes.ts";
-import { labelOf } from "../tables/classes.ts";
-import type { Sharding } from "../tables/sharding.ts";
-import { readSharding, referenceTables } from "../tables/sharding.ts";
+import { areApart, roomOf, type Sequence } from "../sequences/blocks.ts";
+import { readSequenceStates } from "../sequences/index.ts";
+import { byOid, type ClassedTable, labelOf } from "../tables/classes.ts";
+import type { ConnectedTables } from "../tables/fit.ts";
+import { readSharding, referenceTables, type Sharding } from "../tables/sharding.ts";
 
-/** It stops writers, and neither readers nor the checks of foreign keys. */
+/** SHARE ROW EXCLUSIVE stops writers, and neither readers nor the checks of foreign keys. */
 export const stopWritersSql = (tables: ClassedTable[]): string =>
   tables.length > 0
     ? `lock table ${tables.map(({ schema, name }) => ident(schema, name))} in share row exclusive mode;`
@@ -37,7 +42,10 @@ export async function adoptHome(client: Queryable, keyspace: RowsKeyspace, node:
   );
 }
 
-/** What a reference stream brings is older than what a home has. The error is a transient one, as that stream is about to end. */
+/**
+ * What a reference stream brings is older than what a home has. The error is a transient one, as that stream is about
+ * to end.
+ */
 export function refuseAtHomeSql(keyspace: string, node: string): string {
   return `do ${literal(`begin
     if ${isHomeSql(keyspace, node)} then
@@ -58,4 +66,79 @@ export function checkHomeRecord(
   if (!layout.reference?.length || (home === node) === (layout.home === node)) return [];
   const message = `Node ${node} has ${home} on record as the home of ${name}, and the map has ${layout.home}.`;
   return [{ code: "ownership-mismatch", object: node, message, hint: "Run reshard doctor." }];
+}
+
+/** How many values the old home keeps, at most. */
+const SEQUENCE_GAP = 1000n;
+
+/** A sequence that only the home draws from, and the sequence of that name on the next home. */
+export interface HomeSequence {
+  ours: Sequence;
+  tnexts: Sequence | undefined;
+}
+
+/**
+ * The sequences of reference tables. One that sharded tables use too, or once did, is left out: each node has a block
+ * of it.
+ */
+export async function findHomeSequences(
+  home: ConnectedTables,
+  next: ConnectedTables,
+): Promise<HomeSequence[]> {
+  const [onHome, onNext] = await Promise.all([
+    readSequenceStates(home.client, home.sharding),
+    readSequenceStates(next.client, next.sharding),
+  ]);
+  const references = byOid(referenceTables(home.sharding));
+  return onHome
+    .filter(({ drawers, shared }) => !shared && drawers.some((oid) => references.has(oid)))
+    .map((ours) => ({ ours, tnexts: onNext.find(({ name }) => name === ours.name) }))
+    .filter(({ ours, tnexts }) => !tnexts || !areApart(ours, tnexts));
+}
+
+/** LOCK TABLE refuses a sequence. An ALTER that changes nothing holds back nextval, and lets SELECT through. */
+export function stopDrawingSql(sequences: HomeSequence[]): string {
+  return sequences.map(({ ours }) => `alter sequence ${ours.name} increment ${ours.increment};`).join("");
+}
+
+/**
+ * Puts the next home's sequences past the home's, while another session holds `stopDrawingSql` there. No trigger fences
+ * nextval, so this returns the statements by which that session ends the home's sequences where the next home's begin.
+ */
+export async function carrySequences(home: Queryable, next: Queryable, sequences: HomeSequence[]) {
+  let endSql = "";
+  for (const { ours, tnexts } of sequences) {
+    const { name, increment } = ours;
+    const isPast = (a: bigint, b: bigint) => (a - b) * increment > 0n;
+    const bound = increment > 0n ? "max" : "min";
+    const state = await one<{ reached: string }>(home, `select last_value as reached from ${name}`);
+    const reached = BigInt(state.reached);
+    const last = reached + increment * gapOf(roomOf({ ...ours, reached }));
+    if (last !== reached) endSql += endAtSql(ours, last);
+    // If the next home was the home before, its sequence was ended then, and needs its bound back.
+    if (tnexts && isPast(ours[bound], tnexts[bound]) && !isPast(tnexts[bound], last))
+      await next.query(`alter sequence ${name} ${bound}value ${ours[bound]}`);
+    if (!tnexts || !isPast(tnexts.reached, last))
+      await next.query("select setval($1, $2)", [name, String(last)]);
+  }
+  return endSql;
+}
+
+/**
+ * How many values the old home keeps: a hundredth of what is left, but at least one, as MAXVALUE must be above
+ * MINVALUE.
+ */
+function gapOf(room: bigint): bigint {
+  if (room <= 0n) return 0n;
+  return room / 100n < SEQUENCE_GAP ? room / 100n || 1n : SEQUENCE_GAP;
+}
+
+/** Makes `last` the sequence's final value. START must lie within the bounds too. One that cycles is left as it is. */
+function endAtSql({ oid, increment }: Sequence, last: bigint): string {
+  const [bound, nearer] = increment > 0n ? ["maxvalue", "least"] : ["minvalue", "greatest"];
+  return `do ${literal(`declare s pg_sequence; begin
+    select * into strict s from pg_sequence where seqrelid = ${oid};
+    if not s.seqcycle then
+      execute format('alter sequence %s ${bound} ${last} start %s', s.seqrelid::regclass, ${nearer}(s.seqstart, ${last}));
+    end if; end`)};`;
 }

@@ -1,9 +1,8 @@
-import type { RowsKeyspace } from "@reshard/node";
-import { atLength, readMembership } from "@reshard/node";
+import { atLength, type RowsKeyspace, readMembership } from "@reshard/node";
 import { refuse } from "@reshard/shardmap";
 import type { ReferenceTables } from "../../layout.ts";
 import { armTables } from "../fence/membership.ts";
-import { checkDefinitions } from "../registration/check-tables.ts";
+import { checkDefinitions } from "../registration/check.ts";
 import { readNodeTables } from "../registration/node-tables.ts";
 import { readSharding, referenceTables } from "../tables/sharding.ts";
 import { Home } from "./change-home.ts";

@@ -1,13 +1,10 @@
 import type { Client } from "@reshard/node";
-import type { NodeAddress } from "@reshard/postgres";
-import { connect, rows } from "@reshard/postgres";
+import { connect, type NodeAddress, rows } from "@reshard/postgres";
 import { ReshardError } from "@reshard/shardmap";
-import type { Participant, Pause } from "@reshard/switchover";
-import { NotNow } from "@reshard/switchover";
+import { NotNow, type Participant, type Pause } from "@reshard/switchover";
 import { isRoot, labelOf } from "../tables/classes.ts";
 import { sumRows } from "../tables/expressions.ts";
-import type { Sharding } from "../tables/sharding.ts";
-import { referenceTables } from "../tables/sharding.ts";
+import { referenceTables, type Sharding } from "../tables/sharding.ts";
 
 /** The timeout keeps a process that freezes from holding back vacuum for good. It is longer than any pause. */
 const TAKE_SNAPSHOT = `rollback; begin isolation level repeatable read read only;

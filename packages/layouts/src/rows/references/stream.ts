@@ -1,9 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
-import type { RowsKeyspace } from "@reshard/node";
-import { createStreamSql, readReferenceStreams } from "@reshard/node";
+import { createStreamSql, type RowsKeyspace, readReferenceStreams } from "@reshard/node";
 import { tableKey } from "@reshard/postgres";
-import type { Stream } from "@reshard/replication";
-import { every, Restart, waitUntil, wholeTable } from "@reshard/replication";
+import { every, Restart, type Stream, waitUntil, wholeTable } from "@reshard/replication";
 import { refuse } from "@reshard/shardmap";
 import { checkShape } from "../../check/shape.ts";
 import type { LayoutStream, MoveAttempt, MovingTables, StreamLayout } from "../../layout.ts";

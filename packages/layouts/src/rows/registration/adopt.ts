@@ -6,23 +6,24 @@ import {
   readOwnership,
   withInstalled,
 } from "@reshard/node";
-import type { NodeAddress, Queryable } from "@reshard/postgres";
-import { literal, lockBriefly, messageOf, outlast } from "@reshard/postgres";
-import type { Finding, ShardMap } from "@reshard/shardmap";
-import { ReshardError, refuse } from "@reshard/shardmap";
+import {
+  literal,
+  lockBriefly,
+  messageOf,
+  type NodeAddress,
+  outlast,
+  type Queryable,
+} from "@reshard/postgres";
+import { type Finding, ReshardError, refuse, type ShardMap } from "@reshard/shardmap";
 import type { Adoption } from "../../layout.ts";
 import { armTables, joinSql, recordOwners, removeKeyspace } from "../fence/membership.ts";
-import type { Block, Sequence } from "../sequences/blocks.ts";
-import { areDisjoint, divide, takeBlockSql } from "../sequences/blocks.ts";
-import { readSequenceStates } from "../sequences/states.ts";
-import type { ClassedTable } from "../tables/classes.ts";
-import { byOid } from "../tables/classes.ts";
+import { areDisjoint, type Block, divide, type Sequence, takeBlockSql } from "../sequences/blocks.ts";
+import { readSequenceStates } from "../sequences/index.ts";
+import { byOid, type ClassedTable } from "../tables/classes.ts";
 import { findLooseUniques } from "../tables/fit.ts";
 import { readSharding } from "../tables/sharding.ts";
-import { checkRows } from "./check-rows.ts";
-import { checkNeighbours } from "./check-tables.ts";
-import type { NodeTables } from "./node-tables.ts";
-import { toArm } from "./node-tables.ts";
+import { checkNeighbours, checkRows } from "./check.ts";
+import { type NodeTables, toArm } from "./node-tables.ts";
 
 const SNAPSHOT_TIMEOUT_MS = 15_000;
 
@@ -79,7 +80,7 @@ async function join(client: Queryable, each: NodeTables, placements: ShardMap["s
   const { node, sharding, member } = each;
   const { name } = sharding.keyspace;
   await withInstalled(client, async () => {
-    // Another keyspace may have taken one of the schemas since the survey.
+    // Another keyspace may have taken one of the schemas since planning.
     const [ownership, memberships] = [await readOwnership(client), await readMemberships(client)];
     refuse(checkNeighbours({ ...each, ownership, memberships }));
     await client.query(joinSql(sharding));
@@ -103,7 +104,10 @@ async function join(client: Queryable, each: NodeTables, placements: ShardMap["s
   });
 }
 
-/** Puts a node back as the survey found it. A renamed table, which the earlier layout cannot name, keeps its fence. */
+/**
+ * Puts a node back as it was when planning read it. A renamed table, which the earlier layout cannot name, keeps its
+ * fence.
+ */
 async function restore(each: NodeTables): Promise<void> {
   const { node, sharding, before } = each;
   if (!before) return atLength(node, (client) => removeKeyspace(client, sharding.keyspace.name));
@@ -162,7 +166,7 @@ async function planAllotments(
   return { allotments, findings };
 }
 
-/** The first ALTER holds back nextval, so that the look at how far the sequence has come stays true. */
+/** The first ALTER holds back nextval, so that the sequence cannot run past the boundary after it is checked. */
 function allot({ node, sequence, block, boundary }: Allotment): Promise<void> {
   const { name, increment } = sequence;
   const guard = `begin
@@ -173,7 +177,7 @@ function allot({ node, sequence, block, boundary }: Allotment): Promise<void> {
   return onNode(node, (client) => lockBriefly(client, sequence, sql));
 }
 
-/** Restores the bounds. The position stays, as values of the block may have been handed out. */
+/** Restores the bounds. The last value stays, as values of the block may have been handed out. */
 function unallot({ node, sequence }: Allotment): Promise<void> {
   const { name, min, max } = sequence;
   return onNode(node, (client) =>

@@ -1,19 +1,26 @@
 import { isDeepStrictEqual } from "node:util";
-import type { RowsKeyspace } from "@reshard/node";
-import { atLength } from "@reshard/node";
-import type { Finding, RowsLayout } from "@reshard/shardmap";
-import { describeRouting, ReshardError, refuse, shardCount, validateLayout } from "@reshard/shardmap";
-import { ownershipMismatch } from "../../keyspace-records.ts";
+import { atLength, onNode, type RowsKeyspace, resolveOwner } from "@reshard/node";
+import {
+  describeRouting,
+  type Finding,
+  ReshardError,
+  type RowsLayout,
+  refuse,
+  type ShardMap,
+  shardCount,
+  validateLayout,
+} from "@reshard/shardmap";
+import { ownerMissing, ownershipMismatch } from "../../keyspace-records.ts";
 import type { Adoption, Fleet, Registration, RegistrationRequest } from "../../layout.ts";
 import { confirmRemovable, removeKeyspace } from "../fence/membership.ts";
 import { checkUnfencedTables } from "../fence/unfenced.ts";
 import { checkHomeRecord } from "../references/home.ts";
 import { isTravelling, labelOf } from "../tables/classes.ts";
+import { hasRows } from "../tables/expressions.ts";
+import { shardedRoots } from "../tables/sharding.ts";
 import { planAdoption } from "./adopt.ts";
-import { checkDefinitions } from "./check-tables.ts";
-import type { NodeTables } from "./node-tables.ts";
-import { compareClasses, readNodeTables, unguarded, withKeyspace } from "./node-tables.ts";
-import { placeShards } from "./place.ts";
+import { checkDefinitions } from "./check.ts";
+import { compareClasses, type NodeTables, readNodeTables, unguarded, withKeyspace } from "./node-tables.ts";
 
 export function rowsRegistration(keyspace: RowsKeyspace): Registration {
   return {
@@ -128,7 +135,7 @@ async function planChange(published: RowsKeyspace, wanted: RowsLayout, fleet: Fl
   return adoption;
 }
 
-/** A schema that left the layout would keep its fence, with nothing to say so. */
+/** Refuses a layout that leaves out a whole schema of fenced tables, as no record would then lead to their triggers. */
 function checkDropped({ sharding, before }: NodeTables): Finding[] {
   return (before?.tables ?? [])
     .filter((table) => isTravelling(table) && !sharding.schemas.includes(table.schema))
@@ -149,4 +156,89 @@ function checkSteady(home: NodeTables, move: string): Finding[] {
     message: `${labelOf(table)} cannot change its class, or bring a new schema, while move ${move} is unfinished.`,
     hint: "Finish or cancel that move first.",
   }));
+}
+
+type Placements = ShardMap["shards"];
+
+/** Where each shard is: as the nodes have recorded, else as the request says, else in turn if there are no rows. */
+async function placeShards(
+  { name, routing }: RowsKeyspace,
+  found: NodeTables[],
+  { placement, preferredNodes }: RegistrationRequest,
+): Promise<Placements> {
+  const nodes = found.map(({ node }) => node.name);
+  if (found.some(({ member }) => member)) return placeByRecords(name, found);
+  if (typeof placement === "object") return placeAsGiven(placement, nodes, shardCount(routing));
+  if (!placement && found.length > 1 && (await Promise.all(found.map(holdsShardedRows))).includes(true)) {
+    refuse([
+      {
+        code: "placement-needed",
+        object: name,
+        message: `The tables are on ${nodes.join(", ")} and hold rows, so reshard must be told which node has which shard.`,
+        hint: 'Give "placement": "round-robin" for data split by hash mod N, or {"node": [shards]}. If one node has all the rows, name only that in "nodes".',
+      },
+    ]);
+  }
+  return Array.from({ length: shardCount(routing) }, (_, id) => {
+    const preferred = preferredNodes(id, nodes);
+    return { id, node: preferred[id % preferred.length] as string, epoch: 1 };
+  });
+}
+
+function holdsShardedRows({ node, sharding }: NodeTables): Promise<boolean> {
+  return onNode(node, async (client) => {
+    for (const table of shardedRoots(sharding)) if (await hasRows(client, table)) return true;
+    return false;
+  });
+}
+
+function placeAsGiven(placement: Record<string, number[]>, nodes: string[], count: number): Placements {
+  const findings: Finding[] = [];
+  const find = (object: string, fault: string) =>
+    findings.push({
+      code: "invalid-placement",
+      object,
+      message: `In the placement, ${object} ${fault}.`,
+      hint: `Place each of the shards 0 to ${count - 1} on exactly one of ${nodes.join(", ")}.`,
+    });
+  const owners = new Map<number, string>();
+  for (const [node, shards] of Object.entries(placement)) {
+    if (!nodes.includes(node)) find(`node ${node}`, "is not one that holds the tables");
+    for (const id of shards) {
+      if (id >= count) find(`shard ${id}`, "does not exist");
+      if (owners.has(id)) find(`shard ${id}`, "is placed twice");
+      owners.set(id, node);
+    }
+  }
+  const placements = Array.from({ length: count }, (_, id) => ({ id, node: owners.get(id) ?? "", epoch: 1 }));
+  for (const { id, node } of placements) if (!node) find(`shard ${id}`, "has no node");
+  refuse(findings);
+  return placements;
+}
+
+function placeByRecords(keyspace: string, found: NodeTables[]): Placements {
+  const rows = found.flatMap(({ node, ownership }) =>
+    ownership.filter((row) => row.keyspace === keyspace).map((row) => ({ ...row, node: node.name })),
+  );
+  // A registration that was cut short may have reached only some of its nodes.
+  const unreached = found.filter(({ member }) => !member).map(({ node }) => node.name);
+  const placements: Placements = [];
+  const findings: Finding[] = [];
+  for (const [id, known] of Map.groupBy(rows, ({ shard }) => shard)) {
+    const { latest, claimants, owner } = resolveOwner(known);
+    const [first, rival] = claimants;
+    if (owner) placements.push({ id, node: owner.node, epoch: owner.epoch });
+    else if (rival) {
+      findings.push({
+        code: "ambiguous-owner",
+        object: `shard ${id}`,
+        message: `Nodes ${first?.node} and ${rival.node} both own shard ${id} at epoch ${rival.epoch}.`,
+        hint: 'Leave the node that is a copy out of "nodes".',
+      });
+    } else if (latest?.epoch === 1 && unreached.includes(latest.owner))
+      placements.push({ id, node: latest.owner, epoch: 1 });
+    else findings.push(ownerMissing(`shard ${id}`, `shard ${id}`, latest));
+  }
+  refuse(findings);
+  return placements.sort((a, b) => a.id - b.id);
 }

@@ -1,11 +1,17 @@
-import type { Client, Membership, Ownership, RowsKeyspace } from "@reshard/node";
-import { readEveryNode, readMembership, readMemberships, readOwnership } from "@reshard/node";
+import {
+  type Client,
+  type Membership,
+  type Ownership,
+  type RowsKeyspace,
+  readEveryNode,
+  readMembership,
+  readMemberships,
+  readOwnership,
+} from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
 import { isFenced } from "../fence/triggers.ts";
-import type { ClassedTable } from "../tables/classes.ts";
-import { isSharded, labelOf } from "../tables/classes.ts";
-import type { Sharding } from "../tables/sharding.ts";
-import { readSharding } from "../tables/sharding.ts";
+import { type ClassedTable, isSharded, labelOf } from "../tables/classes.ts";
+import { readSharding, type Sharding } from "../tables/sharding.ts";
 
 /** One node's tables under a layout, and what the node has on record. */
 export interface NodeTables {
@@ -39,7 +45,7 @@ export async function readNodeTables(
   return readings.map(({ tables, ...reading }) => ({ ...reading, ...tables }));
 }
 
-/** All that decides where a table's rows belong. */
+/** All that decides where a table's rows belong, as text to compare. */
 function ruleOf({ class: own }: ClassedTable): string {
   return JSON.stringify([
     own.kind,
@@ -62,7 +68,10 @@ export function compareClasses({ sharding, before }: NodeTables): {
   };
 }
 
-/** The tables that could have been written to against their class. */
+/**
+ * The tables that no fence of their present class has guarded, so that they may hold rows which it would have
+ * refused.
+ */
 export function unguarded(each: NodeTables): ClassedTable[] {
   const { sharding, node } = each;
   const { added, changed } = compareClasses(each);
@@ -70,6 +79,7 @@ export function unguarded(each: NodeTables): ClassedTable[] {
   return [...new Set([...added, ...changed, ...open])];
 }
 
+/** The tables whose triggers or policy must change. */
 export function toArm(each: NodeTables): ClassedTable[] {
   const { keyspace, tables } = each.sharding;
   const hides = (table: ClassedTable) => Boolean(keyspace.layout.policy) && isSharded(table);

@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Transition } from "@reshard/node";
 import {
   lockMember,
   readCopiedShards,
@@ -7,10 +6,10 @@ import {
   recordTransition,
   refuseEarlierGeneration,
   replaceOwnership,
+  type Transition,
   withInstalled,
 } from "@reshard/node";
-import type { Holder, Queryable } from "@reshard/postgres";
-import { findTransactions, outlast, rows } from "@reshard/postgres";
+import { findTransactions, type Holder, outlast, type Queryable, rows } from "@reshard/postgres";
 import type { ShardMap } from "@reshard/shardmap";
 import { ownershipMismatch } from "../../keyspace-records.ts";
 import { dropRulesSql, ruleSql, ruleTemplate } from "../tables/rule.ts";
@@ -43,7 +42,10 @@ export function adoptRule(
   return withInstalled(client, adopt, end);
 }
 
-/** Refuses unless the node has exactly its shards from before the change, or it would come to own keys without their rows. */
+/**
+ * Refuses unless the node has exactly its shards from before the change, or it would come to own keys without their
+ * rows.
+ */
 async function confirmShards(
   client: Queryable,
   node: string,

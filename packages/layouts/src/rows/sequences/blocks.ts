@@ -12,6 +12,8 @@ export interface Sequence {
   reached: bigint;
   /** The largest number that fits every column which the values end up in. */
   widest: bigint;
+  /** The tables whose columns draw from it. */
+  drawers: number[];
   /** More than one node draws from it, and its values must differ. */
   shared: boolean;
 }

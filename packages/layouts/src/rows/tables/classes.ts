@@ -2,7 +2,7 @@ import type { Column, Table } from "@reshard/postgres";
 import type { Finding, KeyType, RowsLayout, TableRule } from "@reshard/shardmap";
 import type { ForeignKey } from "./foreign-keys.ts";
 
-export type TableClass =
+type TableClass =
   | { kind: "keyed"; columns: string[] }
   /** `columns` refer to the columns of the parent's key, in that key's order. */
   | { kind: "via"; columns: string[]; parent: ClassedTable }
@@ -20,7 +20,7 @@ export function isSharded(table: ClassedTable): boolean {
   return table.class.kind === "keyed" || table.class.kind === "via";
 }
 
-/** Whether other nodes get its rows, by a move or from the home. */
+/** Whether other nodes get the table's rows, by a move or from the home. Only a local table's stay. */
 export function isTravelling(table: ClassedTable): boolean {
   return table.class.kind !== "local";
 }
@@ -72,7 +72,10 @@ class Unfit extends Error {
 
 type Rule = TableRule | { kind: "reference" | "local" };
 
-/** Gives each table its class. Those whose rule does not fit are left out, with a finding. `oids` has the layout's names. */
+/**
+ * Gives each table its class. Those whose rule does not fit are left out, with a finding. `oids` resolves the
+ * layout's table names.
+ */
 export function classify(
   layout: RowsLayout,
   oids: Map<string, number>,
@@ -203,7 +206,10 @@ function via(
   return { kind: "via", columns: own, parent };
 }
 
-/** A part whose type differs between tables is text, which is how all of them are hashed. */
+/**
+ * The type of each column of the shard key. One whose type differs between tables counts as text, as keys are hashed
+ * as text.
+ */
 function commonKeyTypes(tables: ClassedTable[], findings: Finding[]): KeyType[] {
   let common: KeyType[] | undefined;
   for (const table of tables.filter(isRoot)) {

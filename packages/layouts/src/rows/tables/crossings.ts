@@ -1,16 +1,16 @@
-import type { Queryable } from "@reshard/postgres";
-import { rows } from "@reshard/postgres";
+import { type Queryable, rows } from "@reshard/postgres";
 import { rowAt } from "@reshard/replication";
 import type { Finding } from "@reshard/shardmap";
-import type { ClassedTable } from "./classes.ts";
-import { byOid, decidingColumns, isSharded, labelOf } from "./classes.ts";
+import { byOid, type ClassedTable, decidingColumns, isSharded, labelOf } from "./classes.ts";
 import { keyText, rowLabel, textInShards } from "./expressions.ts";
-import type { ForeignKey } from "./foreign-keys.ts";
-import { fromItem, refersTo } from "./foreign-keys.ts";
+import { type ForeignKey, fromItem, refersTo } from "./foreign-keys.ts";
 import type { Sharding } from "./sharding.ts";
 
-/** A foreign key whose two rows may have different shard keys. A child that is not sharded stays where it is. */
-export interface LooseKey {
+/**
+ * A foreign key to a sharded table whose two rows may have different shard keys. `child` is undefined outside the
+ * keyspace.
+ */
+interface LooseKey {
   key: ForeignKey;
   child: ClassedTable | undefined;
   parent: ClassedTable;
@@ -26,7 +26,7 @@ export function looseKeys({ tables, foreignKeys }: Sharding): LooseKey[] {
   });
 }
 
-/** It pairs the columns that decide both rows' shards, or it is the one that the child follows. */
+/** Whether both rows are always in one shard: the key pairs the columns that decide it, or is the child's `via`. */
 function holdsTogether(key: ForeignKey, child: ClassedTable, parent: ClassedTable): boolean {
   const pairs = (theirs: string[]) =>
     decidingColumns(child).every(
@@ -42,7 +42,7 @@ function holdsTogether(key: ForeignKey, child: ClassedTable, parent: ClassedTabl
   );
 }
 
-export interface CrossingRow {
+interface CrossingRow {
   /** The child's table, or its partition. */
   table: string;
   child: string;

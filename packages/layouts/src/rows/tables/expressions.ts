@@ -1,15 +1,11 @@
-import type { Queryable, Table } from "@reshard/postgres";
-import { ident, literal, one, rows } from "@reshard/postgres";
-import type { RowValues } from "@reshard/replication";
-import { hashOf, rowAt } from "@reshard/replication";
-import type { Routing } from "@reshard/shardmap";
-import { KEY_SEPARATOR, shardCount } from "@reshard/shardmap";
-import type { ClassedTable } from "./classes.ts";
-import { decidingColumns, keyTypeOf } from "./classes.ts";
+import { ident, literal, one, type Queryable, rows, type Table } from "@reshard/postgres";
+import { hashOf, type RowValues, rowAt } from "@reshard/replication";
+import { KEY_SEPARATOR, type Routing, shardCount } from "@reshard/shardmap";
+import { type ClassedTable, decidingColumns, keyTypeOf } from "./classes.ts";
 import { fromItem } from "./foreign-keys.ts";
 import { isInline, shardOfText } from "./rule.ts";
 
-/** The condition that `row` of a via table follows the parent whose key has the values `parentKey`. */
+/** The condition that `row` of a via table refers to the parent whose key has the values `parentKey`. */
 export function matchesParentKey(table: ClassedTable, row: RowValues, parentKey: string[]): string {
   const key = (table.class.kind === "via" && table.class.parent.key) || [];
   const columns = decidingColumns(table);
@@ -21,7 +17,10 @@ export function matchesParentKey(table: ClassedTable, row: RowValues, parentKey:
     .join(" and ");
 }
 
-/** A time is given in seconds, as its own text depends on the session's TimeZone and DateStyle. */
+/**
+ * One key column as text. A time is given in seconds, as its own text depends on the session's TimeZone and
+ * DateStyle.
+ */
 export function partText(table: ClassedTable, row: RowValues, name: string): string {
   const isTime = table.columns.some((column) => column.name === name && keyTypeOf(column) === "time");
   return isTime ? `round(extract(epoch from ${row(name)}), 6)::text` : `${row(name)}::text`;

@@ -1,8 +1,6 @@
-import type { Queryable } from "@reshard/postgres";
-import { readOutline, rows } from "@reshard/postgres";
+import { type Queryable, readOutline, rows } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
-import type { ClassedTable } from "./classes.ts";
-import { byOid, decidingColumns, isSharded, isTravelling, labelOf } from "./classes.ts";
+import { byOid, type ClassedTable, decidingColumns, isSharded, isTravelling, labelOf } from "./classes.ts";
 import type { Sharding } from "./sharding.ts";
 
 /** What keeps a layout from working on a node's tables, whatever rows they hold. */
@@ -17,7 +15,7 @@ export function checkSharding(sharding: Sharding): Finding[] {
   ];
 }
 
-/** Such an action would send the row to another shard, which the node that runs it may not own. */
+/** SET NULL or SET DEFAULT on a column that decides the shard would send the row to one that its node may not own. */
 function checkResets({ tables, foreignKeys }: Sharding): Finding[] {
   const tableOf = byOid(tables);
   return foreignKeys.flatMap(({ name, child, resets }) => {
@@ -33,7 +31,10 @@ function checkResets({ tables, foreignKeys }: Sharding): Finding[] {
   });
 }
 
-/** In a shard's own schema a move turns these off while it writes. In a shared table that would block every writer. */
+/**
+ * Triggers and rules that fire for replicas would fire for a move's writes. Disabling them would block the table's
+ * writers.
+ */
 function checkHooks(table: ClassedTable): Finding[] {
   return table.replicaHooks.map(({ kind, name }) => ({
     code: "replica-trigger",

@@ -1,7 +1,6 @@
-import type { Queryable, Table } from "@reshard/postgres";
-import { ident, rows } from "@reshard/postgres";
+import { ident, type Queryable, rows, type Table } from "@reshard/postgres";
 
-export interface KeyEnd {
+interface KeyEnd {
   oid: number;
   schema: string;
   name: string;
@@ -47,7 +46,7 @@ export function readForeignKeys(client: Queryable, tables: Table[]): Promise<For
   );
 }
 
-/** A table as a FROM item that means the rows a foreign key means. */
+/** A table as a FROM item: with its partitions, and without children by inheritance, as a foreign key sees it. */
 export function fromItem(table: { schema: string; name: string; leaf: boolean }): string {
   return `${table.leaf ? "only " : ""}${ident(table.schema, table.name)}`;
 }

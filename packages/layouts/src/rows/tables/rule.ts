@@ -1,24 +1,30 @@
 import { createHash } from "node:crypto";
 import { isRuleInUseSql } from "@reshard/node";
 import { ident, literal } from "@reshard/postgres";
-import type { KeyedRouting, Routing, Rule } from "@reshard/shardmap";
 import {
   baseCount,
   directoryEntries,
   KEY_SEPARATOR,
+  type KeyedRouting,
   keyedRouting,
   pinnedKeys,
+  type Routing,
+  type Rule,
   regionBlocks,
   ringPoints,
   shardCount,
   sortedRanges,
 } from "@reshard/shardmap";
 
-// A key that has no shard gets the number after the last shard, which no node owns. NULL stays NULL.
+// A routing rule as SQL. A key that has no shard gets the number after the last shard, which no node owns. NULL
+// stays NULL.
 
 export const digest = (text: string) => createHash("sha256").update(text).digest("hex").slice(0, 16);
 
-/** Qualified throughout, as the fence runs it under the application's search_path. */
+/**
+ * The SQL for the shard of a key's text. Every name is qualified, as the fence runs under the application's
+ * search_path.
+ */
 export function shardOfText(routing: Routing, text: string): string {
   if (!isInline(routing)) return `${ruleFunction(routing).name}(${text})`;
   return `(reshard.${routing.hash}(${text}) operator(pg_catalog.%) ${routing.shards})::pg_catalog.int4`;
@@ -83,7 +89,7 @@ const firstPart = (key: string) => `split_part(${key} collate "C", ${literal(KEY
 const bucketOf = (value: string, starts: string, shards: number[]) =>
   `('{${shards}}'::integer[])[width_bucket(${value}, ${starts}) + 1]`;
 
-/** A key's place among the bounds of a range rule: its UTF-8 bytes, its number, or its microseconds. */
+/** What of a key is compared with the bounds of a range rule: its UTF-8 bytes, its number, or its microseconds. */
 export function rangePosition({ type }: Rule<"range">, key: string): string {
   if (type === "text") return `convert_to(${key}, 'UTF8')`;
   const number = `nullif(${firstPart(key)}, '')::numeric${type === "time" ? " * 1000000" : ""}`;

@@ -1,11 +1,8 @@
 import type { RowsKeyspace } from "@reshard/node";
-import type { Queryable } from "@reshard/postgres";
-import { IS_USER_SCHEMA, readTables, rows } from "@reshard/postgres";
+import { IS_USER_SCHEMA, type Queryable, readTables, rows } from "@reshard/postgres";
 import type { Finding, KeyType, RowsLayout } from "@reshard/shardmap";
-import type { ClassedTable } from "./classes.ts";
-import { classify, isReference, isRoot, isSharded } from "./classes.ts";
-import type { ForeignKey } from "./foreign-keys.ts";
-import { readForeignKeys } from "./foreign-keys.ts";
+import { type ClassedTable, classify, isReference, isRoot, isSharded } from "./classes.ts";
+import { type ForeignKey, readForeignKeys } from "./foreign-keys.ts";
 
 /** A keyspace's layout, as it fits the tables of one node now. */
 export interface Sharding {
@@ -24,7 +21,7 @@ export interface Sharding {
 /** The two ways in which a layout may write a table's name: as it is, or quoted as in SQL. */
 const SPELLINGS = "array[nspname || '.' || relname, format('%I.%I', nspname, relname)]";
 
-export function tableNames({ tables, reference = [], local = [] }: RowsLayout): string[] {
+function tableNames({ tables, reference = [], local = [] }: RowsLayout): string[] {
   return [...Object.keys(tables), ...reference, ...local];
 }
 

@@ -1,15 +1,15 @@
-import type { MoveNames, SchemaShard } from "@reshard/node";
 import {
   createStreamSql,
   forgetUnownedSql,
+  type MoveNames,
   readCopyRows,
   readObjects,
   readShardCount,
   recordCopiesSql,
   recordOwner,
   recordShardCount,
+  type SchemaShard,
 } from "@reshard/node";
-import type { Queryable, Table } from "@reshard/postgres";
 import {
   createSchemaSql,
   dropSchema,
@@ -19,19 +19,19 @@ import {
   isLockTimeout,
   literal,
   MEMBERS,
+  type Queryable,
   readDependencies,
   readTables,
   retry,
   rows,
+  type Table,
   tableKey,
   transaction,
 } from "@reshard/postgres";
-import type { NodeLink, Stream } from "@reshard/replication";
-import { CopyInUse, dismantlingGuard, waitOut } from "@reshard/replication";
-import type { Finding } from "@reshard/shardmap";
-import { refuse } from "@reshard/shardmap";
+import { CopyInUse, dismantlingGuard, type NodeLink, type Stream, waitOut } from "@reshard/replication";
+import { type Finding, refuse } from "@reshard/shardmap";
 import type { MoveAttempt } from "../../layout.ts";
-import { checkVacancy } from "../check.ts";
+import { checkVacancy } from "../shards.ts";
 
 /** One attempt at a move of schemas. Each schema is a "copy" on both nodes for as long as the move lasts. */
 export interface SchemasMove {

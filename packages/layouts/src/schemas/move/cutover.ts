@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Withheld } from "@reshard/node";
 import {
   forgetObjectsSql,
   recordAnnotationsSql,
@@ -7,9 +6,10 @@ import {
   recordWithheldSql,
   restoreWithheld,
   WITHHELD,
+  type Withheld,
 } from "@reshard/node";
-import type { Fingerprinted, SchemaAccess } from "@reshard/postgres";
 import {
+  type Fingerprinted,
   MEMBERS,
   matchAccessSql,
   NAMESPACES,
@@ -17,14 +17,12 @@ import {
   RELATIONS,
   readAccess,
   revokeSql,
+  type SchemaAccess,
 } from "@reshard/postgres";
-import type { NodeLink, Stream } from "@reshard/replication";
-import { publish, readRecorded, withVersions } from "@reshard/replication";
-import type { Retirement } from "@reshard/switchover";
-import { prepareReverseStream } from "@reshard/switchover";
+import { type NodeLink, publish, readRecorded, type Stream, withVersions } from "@reshard/replication";
+import { prepareReverseStream, type Retirement } from "@reshard/switchover";
 import type { LayoutStream } from "../../layout.ts";
-import type { SchemasMove } from "./copies.ts";
-import { DUMPS, placeCopiesSql, readShardTables, waitOutDumps } from "./copies.ts";
+import { DUMPS, placeCopiesSql, readShardTables, type SchemasMove, waitOutDumps } from "./copies.ts";
 import { buildTombstones } from "./tombstone.ts";
 
 /** The commit point renames the shards' schemas away, and puts tombstones in their place. */

@@ -32,7 +32,10 @@ export function fenceSql({ keyspace, names, shards }: SchemasMove, table: Table)
     alter table only ${name} enable always trigger ${trigger};`;
 }
 
-/** Writers queue until each of these transactions ends, so they don't wait for the disk. A later commit does. */
+/**
+ * The table's writers are blocked until such a transaction ends, so it does not wait for the disk. A later commit
+ * flushes it.
+ */
 const QUICKLY = "set local synchronous_commit = off;";
 
 /** Arms one table at a time. A cancelled move's trigger goes, and hands on the replica identity to restore. */

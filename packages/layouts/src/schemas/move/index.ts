@@ -1,4 +1,3 @@
-import type { Withheld } from "@reshard/node";
 import {
   exhaustSequences,
   findOlderSnapshots,
@@ -6,15 +5,14 @@ import {
   recordCopiesSql,
   replaceAnnotationsSql,
   restoreWithheld,
-  schemaShards,
+  type Withheld,
 } from "@reshard/node";
 import { createSchemaSql, dropSchema, ident, literal, readDependencies, tableKey } from "@reshard/postgres";
 import { publish, waitOut, wholeTable } from "@reshard/replication";
 import { refuse } from "@reshard/shardmap";
 import { checkShape, unacknowledged } from "../../check/shape.ts";
 import type { LayoutStream, MoveAttempt, MovingTables, StreamLayout } from "../../layout.ts";
-import type { SchemasKeyspace } from "../keyspace.ts";
-import type { SchemasMove } from "./copies.ts";
+import { type SchemasKeyspace, schemaShards } from "../shards.ts";
 import {
   confirmDisposable,
   createCopies,
@@ -23,6 +21,7 @@ import {
   forgetUnowned,
   placeCopiesSql,
   readShardTables,
+  type SchemasMove,
   waitOutDumps,
 } from "./copies.ts";
 import { readyCutover } from "./cutover.ts";

@@ -1,5 +1,4 @@
-import type { LateChanges } from "@reshard/node";
-import { hasAnnotations, readLateChanges, replaceAnnotationsSql } from "@reshard/node";
+import { hasAnnotations, type LateChanges, readLateChanges, replaceAnnotationsSql } from "@reshard/node";
 import { findTransactions, ident, literal, messageOf, outlast, sqlState } from "@reshard/postgres";
 import type { NodeLink, Stream } from "@reshard/replication";
 import type { SchemasMove } from "./copies.ts";
@@ -55,7 +54,9 @@ async function repeatOnOwner(move: SchemasMove, { statements, sequences }: LateC
   return { repeated, failed };
 }
 
-/** Carries late changes over now, and again whenever one of the transactions that are open on the old owner has ended. */
+/**
+ * Carries late changes over now, and again whenever one of the transactions that are open on the old owner has ended.
+ */
 export async function watchForLateDdl(move: SchemasMove, stream: Stream): Promise<void> {
   const { target, signal } = stream;
   if (!(await target.use((client) => hasAnnotations(client, move.id)))) return;

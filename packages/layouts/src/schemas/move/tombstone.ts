@@ -1,5 +1,4 @@
 import type { SchemaShard } from "@reshard/node";
-import type { SchemaAccess } from "@reshard/postgres";
 import {
   catalogQuery,
   createSchemaSql,
@@ -7,11 +6,11 @@ import {
   ident,
   literal,
   readAccess,
+  type SchemaAccess,
   TOMBSTONE_COMMENT,
 } from "@reshard/postgres";
 import type { NodeLink } from "@reshard/replication";
-import type { SchemasMove } from "./copies.ts";
-import { dropAsides } from "./copies.ts";
+import { dropAsides, type SchemasMove } from "./copies.ts";
 
 interface Original {
   kind: "relation" | "type" | "function" | "procedure";

@@ -1,11 +1,9 @@
 import { countOwned } from "@reshard/node";
-import type { Queryable } from "@reshard/postgres";
-import { RELATIONS, rows } from "@reshard/postgres";
+import { one, type Queryable, RELATIONS, rows } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
 import { isSharded } from "../tables/classes.ts";
 import type { Sharding } from "../tables/sharding.ts";
-import type { Sequence } from "./blocks.ts";
-import { areApart, areDisjoint, carve } from "./blocks.ts";
+import { areApart, areDisjoint, carve, type Sequence } from "./blocks.ts";
 
 type Row = { [Field in keyof Sequence]: Sequence[Field] extends bigint ? string : Sequence[Field] };
 
@@ -34,6 +32,7 @@ export async function readSequenceStates(
                       when 'int2'::regtype then 32767 when 'int4'::regtype then 2147483647 end), 9223372036854775807)
              from holders h join pg_attribute a on attrelid = relation and a.attnum = h.attnum
              join pg_type t on t.oid = atttypid where sequence = s.oid) as widest,
+            array(select relation from drawers where sequence = s.oid) as drawers,
             not seqcycle and (select coalesce(bool_or(relation = any($2::oid[])), true) from drawers where sequence = s.oid) as shared
      from sequences s join pg_sequence on seqrelid = s.oid order by 2`,
     [schemas, tables.filter(isSharded).map((table) => table.oid)],
@@ -41,17 +40,10 @@ export async function readSequenceStates(
   const sequences: Sequence[] = [];
   for (const row of found) {
     // pg_sequence_last_value gives nothing until the first call after a restart.
-    const [unused] =
-      row.reached === null
-        ? await rows<{ at: string }>(client, `select last_value as at from ${row.name}`)
-        : [];
-    const [min, max, increment, widest] = [
-      BigInt(row.min),
-      BigInt(row.max),
-      BigInt(row.increment),
-      BigInt(row.widest),
-    ];
-    sequences.push({ ...row, min, max, increment, widest, reached: BigInt(unused?.at ?? row.reached) });
+    const { reached } =
+      row.reached === null ? await one<Row>(client, `select last_value as reached from ${row.name}`) : row;
+    const [min, max, increment] = [BigInt(row.min), BigInt(row.max), BigInt(row.increment)];
+    sequences.push({ ...row, min, max, increment, widest: BigInt(row.widest), reached: BigInt(reached) });
   }
   return sequences;
 }
@@ -70,7 +62,7 @@ export async function planBlocks(
     (theirs ? await readSequenceStates(target, theirs) : []).map((other) => [other.name, other]),
   );
   const [owned, serving] = [await countOwned(source, name), (await countOwned(target, name)) > 0];
-  // On a node that has served nothing, a sequence is out of step by chance, and has yet to pass the values in use.
+  // Interleaved sequences count only on a node that serves shards. On any other they are out of step by chance.
   const isSafe = serving ? areDisjoint : areApart;
   const outcomes = sequences.flatMap((sequence) => {
     const other = existing.get(sequence.name);
