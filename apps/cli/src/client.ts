@@ -7,7 +7,7 @@ import pRetry from "p-retry";
 
 export const TOKEN = /^[!-~]+$/;
 
-/** No message repeats a value. */
+/** The message must not repeat the setting's value, which may be a secret. */
 export const invalidSetting = (message: string) =>
   new ReshardError(
     "invalid-setting",
@@ -24,7 +24,7 @@ function loginName(): string | undefined {
   }
 }
 
-/** Apart from the services' settings, as loading zod would take longer than most requests do. */
+/** Unlike the services' settings these are checked by hand, as loading zod would take longer than most requests do. */
 export function clientSettings({ env } = process): ClientSettings {
   const url = env.RESHARD_URL || "http://127.0.0.1:7400";
   const token = env.RESHARD_TOKEN || env.RESHARD_READ_TOKEN;

@@ -1,15 +1,13 @@
 import { useEffect, useState } from "preact/hooks";
 import { queries, token, useIdentity } from "./api.ts";
 import { MapPage } from "./map/page.tsx";
-import { MoveList } from "./moves/list.tsx";
-import { MovePage } from "./moves/page.tsx";
-import { PlanList } from "./plans/list.tsx";
-import { PlanPage } from "./plans/page.tsx";
+import { MoveList, MovePage } from "./moves/page.tsx";
+import { PlanList, PlanPage } from "./plans/page.tsx";
 import { Brand, SignIn } from "./sign-in.tsx";
 
 const SECTIONS = { keyspaces: "Shard map", moves: "Moves", plans: "Plans" };
 
-/** Only what can be a name or an id, so that a link cannot aim a button at another route. */
+/** It accepts only what can be a name or an id, so that a link cannot aim a button at another route. */
 const ROUTE = /^#\/(keyspaces|moves|plans)(?:\/([A-Za-z0-9][\w.-]*))?$/;
 
 function useRoute() {

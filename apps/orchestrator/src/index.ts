@@ -12,14 +12,13 @@ import { collectFleetMetrics } from "./metrics/fleet.ts";
 import { serveMetrics } from "./metrics/route.ts";
 import { serveReference } from "./reference/index.ts";
 import { balancerHandlers } from "./routes/balancers.ts";
-import { dashboardHandlers } from "./routes/dashboard.ts";
 import { holdHandlers, sidecarHandlers } from "./routes/holds.ts";
 import { keyspaceHandlers } from "./routes/keyspaces.ts";
 import { migrationHandlers } from "./routes/migrations.ts";
 import { moveHandlers } from "./routes/moves.ts";
 import { nodeHandlers } from "./routes/nodes.ts";
 import { planHandlers } from "./routes/plans.ts";
-import { probeHandlers, serviceHandlers } from "./routes/service.ts";
+import { dashboardHandlers, probeHandlers, serviceHandlers } from "./routes/service.ts";
 import { statsHandlers } from "./routes/stats.ts";
 import { webhookHandlers } from "./routes/webhooks.ts";
 

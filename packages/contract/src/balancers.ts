@@ -13,7 +13,7 @@ const period = quantity(
 );
 const modeSchema = z.enum(["propose", "run"]);
 
-export const balancerRequest = z
+const balancerRequest = z
   .strictObject({
     mode: modeSchema.default("propose"),
     ...placingFields,
@@ -52,7 +52,7 @@ export const balancerSchema = z.object({
   movesPerNode: z.int(),
   window: timeWindowSchema.nullable(),
   options: moveOptionsSchema,
-  note: z.string().nullable().describe("What its last look found"),
+  note: z.string().nullable().describe("What its last check found"),
   plan: z.string().nullable().describe("Its latest plan"),
   lookedAt: z.iso.datetime().nullable(),
 });
@@ -65,7 +65,7 @@ export const balancerRoutes = {
     response: { 200: z.array(balancerSchema) },
   },
   "GET /keyspaces/:name/balancer": {
-    description: "A balancer's settings, and what its last look found",
+    description: "A balancer's settings, and what its last check found",
     response: { 200: balancerSchema },
   },
   "PUT /keyspaces/:name/balancer": {

@@ -25,7 +25,7 @@ export type QueryOf<Name extends RouteName> = Routes[Name] extends { query: infe
 export type BodyOf<Name extends RouteName> = Routes[Name] extends { body: infer S } ? z.input<S> : never;
 
 /** The path's parameter, the query and the body of a request. */
-export type Input<Name extends RouteName> = ParamsOf<Name> &
+type Input<Name extends RouteName> = ParamsOf<Name> &
   (Routes[Name] extends { body: unknown } ? { body: BodyOf<Name> } : unknown) & {
     query?: QueryOf<Name>;
     signal?: AbortSignal;
@@ -36,7 +36,7 @@ export type InputArgs<Name extends RouteName> =
   Record<never, never> extends Input<Name> ? [input?: Input<Name>] : [input: Input<Name>];
 
 /** The routes that answer with one page of a list. */
-export type ListRoute = {
+type ListRoute = {
   [Name in RouteName]: Name extends `GET ${string}`
     ? AnswerOf<Name> extends unknown[]
       ? Name

@@ -1,13 +1,13 @@
 import { z } from "zod";
 import { nameSchema, pageSchema, textSchema } from "./fields.ts";
 
-export const holdRequest = z.strictObject({
+const holdRequest = z.strictObject({
   keyspace: nameSchema.nullable().default(null),
   reason: textSchema(200).min(1),
   ttlMs: z.int().min(1000).max(86_400_000).default(30_000),
 });
 
-export const holdViewSchema = z.object({
+const holdViewSchema = z.object({
   id: z.string(),
   keyspace: z.string().nullable(),
   reason: z.string(),
@@ -17,7 +17,7 @@ export const holdViewSchema = z.object({
 });
 export type HoldView = z.infer<typeof holdViewSchema>;
 
-export const sidecarReportSchema = z.strictObject({
+const sidecarReportSchema = z.strictObject({
   name: textSchema(255).min(1),
   keyspace: nameSchema,
   version: z.int32().min(0),
@@ -26,13 +26,13 @@ export const sidecarReportSchema = z.strictObject({
   graceMs: z.int().min(3000).max(3_600_000),
 });
 
-export const sidecarOrdersSchema = z.object({
+const sidecarOrdersSchema = z.object({
   version: z.int(),
   pauses: z.array(z.object({ id: z.string(), shards: z.array(z.int()), leftMs: z.int() })),
 });
 export type SidecarOrders = z.infer<typeof sidecarOrdersSchema>;
 
-export const sidecarViewSchema = z.object({
+const sidecarViewSchema = z.object({
   id: z.string(),
   name: z.string(),
   keyspace: z.string(),

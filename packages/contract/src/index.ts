@@ -1,5 +1,4 @@
 export * from "./balancers.ts";
-export * from "./dashboard.ts";
 export * from "./fields.ts";
 export * from "./holds.ts";
 export * from "./keyspaces.ts";
@@ -15,6 +14,7 @@ export * from "./plans/request.ts";
 export * from "./plans/routes.ts";
 export * from "./plans/verbs.ts";
 export * from "./routes.ts";
+export * from "./service.ts";
 export * from "./service.ts";
 export * from "./stats.ts";
 export * from "./webhooks.ts";

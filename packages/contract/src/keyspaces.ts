@@ -38,12 +38,12 @@ export const keyspaceRequest = z
   });
 export type KeyspaceRequest = z.infer<typeof keyspaceRequest>;
 
-export const keyspaceChange = z
+const keyspaceChange = z
   .strictObject({ description, layout: rowsLayoutSchema.optional() })
   .refine((change) => Object.keys(change).length > 0, "give description or layout");
 
-/** A change of rule that has begun, and that any orchestrator finishes. */
-export const pendingChangeSchema = z.object({
+/** A change of rule that has begun, and that any worker finishes. */
+const pendingChangeSchema = z.object({
   id: z.string(),
   change: ruleChangeSchema,
   /** The map that it starts from. */
@@ -59,7 +59,7 @@ export const keyspaceSchema = z.object({
   ...rule,
   generation: z.int().describe("Rises when the routing changes"),
   changing: pendingChangeSchema.nullable().describe("A change of the routing that is under way"),
-  heir: z.string().nullable().describe("The node that its home is passing to"),
+  heir: z.string().nullable().describe("The node that its home is being handed over to"),
   description: z.string().nullable(),
   version: z.int().describe("Of its map"),
   createdAt: z.iso.datetime(),
@@ -67,7 +67,7 @@ export const keyspaceSchema = z.object({
 
 export type KeyspaceView = z.infer<typeof keyspaceSchema>;
 
-export const rehearsalSchema = z
+const rehearsalSchema = z
   .object({
     ...rule,
     placement: z.record(z.string(), z.array(z.int())).describe("Each node's shards"),
@@ -80,7 +80,7 @@ export const rehearsalSchema = z
   .describe("A dry run");
 export type Rehearsal = z.infer<typeof rehearsalSchema>;
 
-export const referenceSchema = z.object({
+const referenceSchema = z.object({
   id: z.string(),
   home: z.string(),
   node: z.string(),
@@ -92,7 +92,7 @@ export const referenceSchema = z.object({
 });
 export type ReferenceView = z.infer<typeof referenceSchema>;
 
-export const mapVersionSchema = z.object({
+const mapVersionSchema = z.object({
   version: z.int(),
   at: z.iso.datetime(),
   reason: z.string(),
@@ -100,22 +100,22 @@ export const mapVersionSchema = z.object({
   shards: shardMapSchema.shape.shards.describe("Those that this version changed"),
 });
 
-export const keyRouteSchema = z.object({ shard: z.int(), node: z.string(), version: z.int() });
+const keyRouteSchema = z.object({ shard: z.int(), node: z.string(), version: z.int() });
 
-export const homeRequestSchema = z.strictObject({
+const homeRequestSchema = z.strictObject({
   node: nodeNameInMap.describe("The new home. It must have a shard of the keyspace"),
   maxPauseMs: z.int().min(10).max(60_000).default(500).describe("How long writers of reference tables wait"),
   ignoreStandbys: z.array(z.string()).max(100).optional().describe("The standbys not to wait for"),
 });
 
-export const homeAnswerSchema = z.object({
+const homeAnswerSchema = z.object({
   home: z.string(),
   pauseMs: z.number().nullable().describe("How long the old home held writers. null if nothing changed"),
   warnings: z.array(findingSchema),
 });
 export type HomeAnswer = z.infer<typeof homeAnswerSchema>;
 
-export const routingAnswerSchema = z.object({
+const routingAnswerSchema = z.object({
   change: ruleChangeSchema,
   /** The groups of shards that must each be brought to one node first. */
   apart: z.array(z.array(z.int())),

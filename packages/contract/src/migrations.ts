@@ -4,7 +4,7 @@ import { nameSchema, pageSchema, textSchema } from "./fields.ts";
 import { keyspaceRequest } from "./keyspaces.ts";
 import { moveErrorSchema } from "./moves/move.ts";
 
-export const runStateSchema = z.enum(["queued", "running", "done", "failed", "cancelled"]);
+const runStateSchema = z.enum(["queued", "running", "done", "failed", "cancelled"]);
 export type RunState = z.infer<typeof runStateSchema>;
 
 const postgresName = z.string().regex(/^[^\p{Cc}\p{Cs}]{1,63}$/u, "expected a name of 1 to 63 characters");
@@ -23,26 +23,26 @@ export const runOptionsSchema = z.strictObject({
 export type RunOptions = z.infer<typeof runOptionsSchema>;
 
 /** Counts one migration on one schema or node as one. A runner that takes over counts what is left. */
-export const runProgressSchema = z.object({
+const runProgressSchema = z.object({
   done: z.int(),
   total: z.int(),
   waitingFor: z.string().nullable(),
 });
 export type RunProgress = z.infer<typeof runProgressSchema>;
 
-export const filesSchema = z
+const filesSchema = z
   .array(z.strictObject({ name: textSchema(255).min(1), sql: z.string() }))
   .min(1)
   .max(5000);
 
-export const migrationRequest = runOptionsSchema
+const migrationRequest = runOptionsSchema
   .extend({ files: filesSchema, dryRun: z.boolean().default(false) })
   .refine(({ only, markApplied }) => markApplied || !only, {
     path: ["only"],
     error: "goes with markApplied: a migration runs everywhere",
   });
 
-export const migrationRunSchema = z.object({
+const migrationRunSchema = z.object({
   id: z.uuid(),
   keyspace: z.string(),
   state: runStateSchema,
@@ -65,12 +65,12 @@ export const somePlaces = (names: string[]): Places => ({
   names: names.slice(0, MAX_NAMED),
 });
 
-export const migrationPreviewSchema = z.object({
+const migrationPreviewSchema = z.object({
   pending: z.array(z.object({ name: z.string(), transactions: z.int(), on: placesSchema })),
 });
 export type MigrationPreview = z.infer<typeof migrationPreviewSchema>;
 
-export const driftSchema = z.object({
+const driftSchema = z.object({
   places: z.int(),
   inStep: z.boolean(),
   migrations: z.array(
@@ -88,12 +88,12 @@ export const driftSchema = z.object({
 });
 export type Drift = z.infer<typeof driftSchema>;
 
-export const creationRequest = keyspaceRequest.safeExtend({
+const creationRequest = keyspaceRequest.safeExtend({
   files: filesSchema,
   role: runOptionsSchema.shape.role,
 });
 
-export const creationSchema = z.object({
+const creationSchema = z.object({
   name: z.string(),
   created: z.boolean(),
   /** Each node's shards. */

@@ -39,7 +39,7 @@ export function addressOf(text: string): string {
   const kept = new URLSearchParams(
     [...url.searchParams].filter(([key]) => key === "sslmode" || key === "host"),
   );
-  // These two imply a mode, and without it a client would settle for less.
+  // These two parameters imply an sslmode. Unless it is spelt out, a client would accept a weaker one.
   if (url.searchParams.get("sslrootcert") === "system") {
     kept.set("sslmode", "verify-full");
     kept.set("sslrootcert", "system");

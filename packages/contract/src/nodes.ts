@@ -13,7 +13,7 @@ export const nodeFields = z.strictObject({
   capacity: sizeSchema(2 ** 20, "1MB").nullish(),
 });
 
-export const nodeViewSchema = z.object({
+const nodeViewSchema = z.object({
   name: z.string(),
   url: z.string(),
   clientUrl: z.string().nullable(),
@@ -28,17 +28,15 @@ export const nodeViewSchema = z.object({
 });
 export type NodeView = z.infer<typeof nodeViewSchema>;
 
-export const claimRequest = z.strictObject({
+const claimRequest = z.strictObject({
   keyspace: nameSchema,
   shards: distinct(z.int().min(0), MAX_SHARDS),
 });
 
-export const claimedSchema = z.object({
+const claimedSchema = z.object({
   keyspace: z.string(),
   shards: z.array(z.object({ id: z.int(), node: z.string(), epoch: z.int() })),
 });
-export type Claimed = z.infer<typeof claimedSchema>;
-
 const nodeRequest = nodeFields.extend({ name: nameSchema });
 export type NodeRequest = z.infer<typeof nodeRequest>;
 

@@ -1,6 +1,5 @@
 import type { z } from "zod";
 import { balancerRoutes } from "./balancers.ts";
-import { dashboardRoutes } from "./dashboard.ts";
 import type { Route } from "./fields.ts";
 import { holdRoutes, sidecarRoutes } from "./holds.ts";
 import { keyspaceRoutes } from "./keyspaces.ts";
@@ -8,7 +7,7 @@ import { migrationRoutes } from "./migrations.ts";
 import { moveRoutes } from "./moves/routes.ts";
 import { nodeRoutes } from "./nodes.ts";
 import { planRoutes } from "./plans/routes.ts";
-import { probeRoutes, serviceRoutes } from "./service.ts";
+import { dashboardRoutes, probeRoutes, serviceRoutes } from "./service.ts";
 import { statsRoutes } from "./stats.ts";
 import { webhookRoutes } from "./webhooks.ts";
 

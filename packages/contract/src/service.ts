@@ -1,8 +1,9 @@
-import { findingSchema } from "@reshard/shardmap";
+import { findingSchema, MAX_SHARDS } from "@reshard/shardmap";
 import { z } from "zod";
 import { pageSchema, textOf, textSchema } from "./fields.ts";
+import { moveViewSchema } from "./moves/routes.ts";
 
-export const auditEntrySchema = z.object({
+const auditEntrySchema = z.object({
   id: z.string(),
   at: z.iso.datetime(),
   access: z.enum(["write", "read", "none"]).describe("The kind of token. `none` is a wrong or missing one"),
@@ -27,13 +28,13 @@ const diagnosisSchema = findingSchema.extend({
 });
 export type Diagnosis = z.infer<typeof diagnosisSchema>;
 
-export const reportSchema = z.object({
+const reportSchema = z.object({
   fixed: z.array(diagnosisSchema),
   findings: z.array(diagnosisSchema),
   busy: z
     .array(z.object({ keyspace: z.string(), with: z.string() }))
     .optional()
-    .describe("The keyspaces that cannot be judged until a change of them ends. Absent if there is none"),
+    .describe("The keyspaces that cannot be checked until a change of them ends. Absent if there is none"),
 });
 export type DoctorReport = z.infer<typeof reportSchema>;
 
@@ -80,5 +81,32 @@ export const serviceRoutes = {
   "POST /doctor/fix": {
     description: "Repair what is safe to repair, and list what remains",
     response: { 200: reportSchema },
+  },
+};
+
+const sampleSchema = z.object({
+  at: z.number().describe("Seconds since 1970"),
+  bytesPerSecond: z.number().nullable().describe("null where nothing was recorded"),
+  lagBytes: z.number().nullable(),
+});
+export type Sample = z.infer<typeof sampleSchema>;
+
+const moveOutlineSchema = moveViewSchema.omit({ progress: true, verification: true, options: true });
+export type MoveOutline = z.infer<typeof moveOutlineSchema>;
+
+/** What the dashboard needs, and the rest of the API gives only at a far greater cost. */
+export const dashboardRoutes = {
+  "GET /dashboard/keyspaces/:name/moves": {
+    description: "Lists a keyspace's unfinished moves without their tables, oldest first",
+    query: pageSchema(1000, MAX_SHARDS),
+    response: { 200: z.array(moveOutlineSchema) },
+  },
+  "GET /dashboard/moves/:id/samples": {
+    description: "A move's rate and lag, as this orchestrator has seen them",
+    response: { 200: z.array(sampleSchema) },
+  },
+  "GET /dashboard/plans/:id/samples": {
+    description: "The total rate and the greatest lag of a plan's moves",
+    response: { 200: z.array(sampleSchema) },
   },
 };

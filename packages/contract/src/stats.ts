@@ -10,7 +10,7 @@ const figuresSchema = z.object({
   load: z.number().describe("writesPerSecond + readsPerSecond / 10"),
 });
 
-export const shardStatsSchema = figuresSchema.extend({
+const shardStatsSchema = figuresSchema.extend({
   id: z.int(),
   node: z.string(),
   rates: z
@@ -22,7 +22,7 @@ export type ShardStats = z.infer<typeof shardStatsSchema>;
 const tenantSchema = figuresSchema.extend({ key: z.string(), shard: z.int() });
 const accuracySchema = z.enum(["measured", "estimated", "assumed", "unknown"]);
 
-export const statsSchema = z.object({
+const statsSchema = z.object({
   keyspace: z.string(),
   version: z.int().describe("The version of the map that was measured"),
   measuredAt: z.iso.datetime(),

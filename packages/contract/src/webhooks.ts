@@ -3,7 +3,7 @@ import { distinct, nameSchema, pageSchema, textSchema } from "./fields.ts";
 
 export const secretPrefix = "whsec_";
 
-export const webhookEvents = ["move.switched", "move.rolled-back", "move.failed"] as const;
+const webhookEvents = ["move.switched", "move.rolled-back", "move.failed"] as const;
 export type WebhookEvent = (typeof webhookEvents)[number];
 
 function isReceiverUrl(text: string): boolean {
@@ -32,15 +32,15 @@ const settings = z.strictObject({
   timeoutMs: z.int().min(100).max(60_000),
 });
 
-export const webhookChange = settings.partial();
-export const webhookRequest = settings.extend({
+const webhookChange = settings.partial();
+const webhookRequest = settings.extend({
   name: nameSchema,
   events: settings.shape.events.default([...webhookEvents]),
   keyspace: settings.shape.keyspace.default(null),
   timeoutMs: settings.shape.timeoutMs.default(15_000),
 });
 
-export const webhookViewSchema = z.object({
+const webhookViewSchema = z.object({
   name: z.string(),
   origin: z.string(),
   events: z.array(z.string()),
@@ -52,7 +52,7 @@ export const webhookViewSchema = z.object({
 });
 export type WebhookView = z.infer<typeof webhookViewSchema>;
 
-export const deliveryViewSchema = z.object({
+const deliveryViewSchema = z.object({
   id: z.string(),
   type: z.string(),
   state: z.enum(["pending", "delivered"]),

@@ -5,7 +5,7 @@ import type { Cluster } from "./cluster-file.ts";
 import type { Change, Step } from "./steps.ts";
 import { conflicts, keyspaceSteps, nodeSteps } from "./steps.ts";
 
-export interface Registered {
+interface Registered {
   nodes: NodeView[];
   keyspaces: KeyspaceView[];
 }

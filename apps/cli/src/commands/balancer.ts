@@ -28,9 +28,9 @@ export function addBalancerCommands(program: Command): void {
     )
     .option("--mode <mode>", "propose (the default), or run")
     .option("--threshold <share>", "act when a node has this much more than its share (default 25%)", share)
-    .option("--patience <looks>", "and has had for this many looks in a row (default 3)", wholeNumber)
-    .option("--interval <duration>", "the time between looks (default 5m)")
-    .option("--cooldown <duration>", "the rest after a plan (default 1h)")
+    .option("--patience <checks>", "and has had for this many checks in a row (default 3)", wholeNumber)
+    .option("--interval <duration>", "the time between checks (default 5m)")
+    .option("--cooldown <duration>", "the time to wait after a plan (default 1h)")
     .option("--split-above <size>", "split a range that is bigger");
   withRunningOptions(withPlacingOptions(set)).action((name, body) =>
     answer(balancer, api("PUT /keyspaces/:name/balancer", { name, body }), describeBalancers),

@@ -9,7 +9,7 @@ import { watchedMove } from "../watch/move.ts";
 import { follow } from "../watch/watch.ts";
 import type { Moved } from "./report.ts";
 
-const PATIENCE_MS = 120_000;
+const TIMEOUT_MS = 120_000;
 
 /** Moves a shard with live progress, and drops the old copy at once. */
 export async function moveShard(
@@ -28,7 +28,7 @@ export async function moveShard(
     subject,
     first,
     displayFor(process.stdout),
-    AbortSignal.timeout(PATIENCE_MS),
+    AbortSignal.timeout(TIMEOUT_MS),
   ).catch(subject.read);
   printLines(outcome(last));
   const { state, phase, pauseMs } = last;

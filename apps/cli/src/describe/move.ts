@@ -56,9 +56,9 @@ export function outcome({ verification, pauseMs, rollbackPauseMs, error }: MoveV
   return error ? [...lines, ...errorLines(error)] : lines;
 }
 
-function handoverLine(name: string, positions: MoveView["handover"]): string[] {
-  if (!positions) return [];
-  const { from, to } = positions;
+function handoverLine(name: string, handover: MoveView["handover"]): string[] {
+  if (!handover) return [];
+  const { from, to } = handover;
   return [`${name}: writes end at ${from.lsn} on ${from.node}, and start at ${to.lsn} on ${to.node}`];
 }
 

@@ -4,7 +4,7 @@ import { ReshardError } from "@reshard/shardmap/error";
 import { glob } from "tinyglobby";
 import { readText } from "./text.ts";
 
-export interface SqlFile {
+interface SqlFile {
   name: string;
   sql: string;
 }

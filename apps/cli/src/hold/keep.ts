@@ -30,12 +30,13 @@ export async function keepHold({ id, ttlMs }: HoldView): Promise<KeptHold> {
     if (!over.aborted)
       expiry = setTimeout(lose, lapsesAt - performance.now(), "it could not be renewed in time");
   }
-  const judge = (error: Error) => isOrchestratorAway(error) || lose(error.message);
+  const loseUnlessAway = (error: Error) => isOrchestratorAway(error) || lose(error.message);
 
   // Taking it may have waited for a cutover, which leaves its age unknown.
   await renew();
   const renewing = (async () => {
-    while (await sleep(ttlMs / 5, true, { signal: over }).catch(() => false)) await renew().catch(judge);
+    while (await sleep(ttlMs / 5, true, { signal: over }).catch(() => false))
+      await renew().catch(loseUnlessAway);
   })();
 
   return {
@@ -43,7 +44,7 @@ export async function keepHold({ id, ttlMs }: HoldView): Promise<KeptHold> {
     async release() {
       released.abort();
       await renewing;
-      await api.call("DELETE /holds/:id", { id }).catch(judge);
+      await api.call("DELETE /holds/:id", { id }).catch(loseUnlessAway);
       clearTimeout(expiry);
     },
   };

@@ -7,7 +7,7 @@ export interface Step {
   figures?: string;
 }
 
-/** How one reading looks: as a picture for a terminal of some width, and as lines for a log. */
+/** One reading of what is watched: as a frame for a terminal of some width, and as lines for a log. */
 export interface View {
   frame(columns: number): string[];
   steps(): Step[];

@@ -14,7 +14,7 @@ export interface Cell {
   move?: MoveOutline;
 }
 
-export interface FleetCells {
+interface FleetCells {
   nodes: Map<string, Cell[]>;
   /** What the strongest shade stands for. */
   most: number;

@@ -7,10 +7,10 @@ import { loadText } from "../parts/text.ts";
 import { cellsOf, type Measure, SHADES } from "./cells.ts";
 import { NodeCard } from "./node.tsx";
 
-const Swatch = ({ looks }: { looks: string[] }) => (
+const Swatch = ({ classes }: { classes: string[] }) => (
   <svg aria-hidden="true" viewBox="0 0 10 10">
-    {looks.map((look) => (
-      <path key={look} class={look} d={look === "flag" ? "M4 1h5v5z" : "M1 1h8v8H1z"} />
+    {classes.map((className) => (
+      <path key={className} class={className} d={className === "flag" ? "M4 1h5v5z" : "M1 1h8v8H1z"} />
     ))}
   </svg>
 );
@@ -68,15 +68,15 @@ export function Fleet({ map, stats, moves }: FleetProps) {
             0
             <span>
               {SHADES.map((shade) => (
-                <Swatch key={shade} looks={[`shade${shade}`]} />
+                <Swatch key={shade} classes={[`shade${shade}`]} />
               ))}
             </span>
             {measure === "bytes" ? size(most) : loadText(most)}
           </span>
         )}
-        {Object.entries(MARKS).map(([label, looks]) => (
+        {Object.entries(MARKS).map(([label, classes]) => (
           <span key={label}>
-            <Swatch looks={looks} /> {label}
+            <Swatch classes={classes} /> {label}
           </span>
         ))}
       </div>

@@ -6,17 +6,17 @@ import type { Cell } from "./cells.ts";
 
 const isOwned = ({ role }: Cell) => role === "owned" || role === "leaving";
 
-/** One path for each look, so that the document stays small however many shards there are. */
-function pathsOf(cells: Cell[], columns: number): [look: string, path: string][] {
+/** One SVG path for each CSS class, so that the document stays small however many shards there are. */
+function pathsOf(cells: Cell[], columns: number): [className: string, path: string][] {
   const paths = new Map<string, string>();
-  const add = (look: string, path: string) => paths.set(look, (paths.get(look) ?? "") + path);
+  const add = (className: string, path: string) => paths.set(className, (paths.get(className) ?? "") + path);
   for (const [index, cell] of cells.entries()) {
     const corner = `M${(index % columns) * 10 + 0.5} ${Math.floor(index / columns) * 10 + 0.5}`;
     add(isOwned(cell) ? `shade${cell.shade ?? ""}` : cell.role, `${corner}h9v9h-9z`);
     if (cell.role === "leaving") add("leaving", `${corner}h9v9h-9z`);
     if (cell.role === "leaving") add("flag", `${corner}m5 0h4v4z`);
   }
-  const onTop = ([look]: [string, string]) => Number(look === "leaving" || look === "flag");
+  const onTop = ([className]: [string, string]) => Number(className === "leaving" || className === "flag");
   return [...paths].sort((a, b) => onTop(a) - onTop(b));
 }
 
@@ -97,8 +97,8 @@ export function NodeCard({ name, cells, columns, numbered, stats }: NodeProps) {
           onClick={open}
         >
           <svg aria-hidden="true" viewBox={`0 0 ${columns * 10} ${Math.ceil(cells.length / columns) * 10}`}>
-            {paths.map(([look, path]) => (
-              <path key={look} class={look} d={path} />
+            {paths.map(([className, path]) => (
+              <path key={className} class={className} d={path} />
             ))}
             {numbered &&
               cells.map(({ shard, shade }, index) => (

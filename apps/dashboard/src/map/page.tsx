@@ -2,7 +2,7 @@ import type { KeyspaceView, StatsView } from "@reshard/contract";
 import type { ShardMap } from "@reshard/shardmap";
 import { count, counted, size } from "@reshard/units";
 import { useKeyspaces, useMap, useStats, useUnfinished } from "../api.ts";
-import { MOVE_COLUMNS } from "../moves/list.tsx";
+import { MOVE_COLUMNS } from "../moves/page.tsx";
 import { Card, Empty, Figure } from "../parts/basics.tsx";
 import { Loaded } from "../parts/notices.tsx";
 import { Table } from "../parts/table.tsx";
@@ -37,7 +37,7 @@ function Shards({ map }: { map: ShardMap }) {
   const stats = useStats(map);
   const moves = useUnfinished(map.keyspace);
   const absence = stats.error ? `Not measured: ${stats.error.message}` : "Measuring…";
-  // Below many nodes nobody would find the moves.
+  // With many nodes the moves go first, as nobody would find them at the bottom.
   const tall = map.nodes.length > 12;
   const unfinished = (
     <Card title="Unfinished moves">

@@ -63,7 +63,7 @@ function Tables({ tables }: { tables: TableProgress[] }) {
 
 function settingsOf({ options, attempt, handover, rollbackHandover }: MoveView): [string, string][] {
   const { maxBytesPerSecond, maxReplicaLagMs, minFreeSpace, retainMs } = options;
-  const positions = Object.entries({ Handover: handover, "Handover back": rollbackHandover });
+  const handovers = Object.entries({ Handover: handover, "Handover back": rollbackHandover });
   return [
     ["Cutover", options.cutover],
     ["Old copy kept", retainMs === null ? "until cleanup" : duration(retainMs / 1000)],
@@ -73,7 +73,7 @@ function settingsOf({ options, attempt, handover, rollbackHandover }: MoveView):
     ["Retained WAL limit", size(options.maxRetainedWal)],
     ["Least free space", minFreeSpace ? size(minFreeSpace) : "off"],
     ["Attempt", String(attempt)],
-    ...positions.flatMap(([name, at]): [string, string][] =>
+    ...handovers.flatMap(([name, at]): [string, string][] =>
       at ? [[name, `${at.from.node} at ${at.from.lsn} → ${at.to.node} at ${at.to.lsn}`]] : [],
     ),
   ];

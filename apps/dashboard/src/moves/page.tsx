@@ -1,9 +1,12 @@
-import { useMove } from "../api.ts";
+import type { MoveOutline } from "@reshard/contract";
+import { useMove, useMoves } from "../api.ts";
 import { Actions } from "../parts/actions.tsx";
 import { State } from "../parts/basics.tsx";
+import { Listing } from "../parts/listing.tsx";
 import { Loaded } from "../parts/notices.tsx";
 import { Plots } from "../parts/plots.tsx";
-import { shardsText, timeText } from "../parts/text.ts";
+import type { Column } from "../parts/table.tsx";
+import { pauseText, shardsText, timeText } from "../parts/text.ts";
 import { moveQuestions } from "../questions.ts";
 import { MoveDetails } from "./details.tsx";
 
@@ -41,3 +44,26 @@ export function MovePage({ id }: { id: string }) {
     </Loaded>
   );
 }
+
+export const MOVE_COLUMNS: Column<MoveOutline>[] = [
+  {
+    head: "Move",
+    cell: ({ id, keyspace, shards }) => (
+      <a href={`#/moves/${id}`}>
+        {keyspace}, {shardsText(shards)}
+      </a>
+    ),
+  },
+  { head: "Nodes", cell: ({ from, to }) => `${from} → ${to}` },
+  { head: "State", cell: ({ state }) => <State state={state} /> },
+  { head: "Phase", cell: ({ phase, finishedAt }) => (finishedAt ? "–" : phase) },
+  { head: "Error", cell: ({ error }) => (error ? <code>{error.code}</code> : "–") },
+  { head: "Write pause", class: "number", cell: ({ pauseMs }) => pauseText(pauseMs) },
+  { head: "Started", class: "number", cell: ({ createdAt }) => timeText(createdAt) },
+];
+
+export const MoveList = () => (
+  <Listing<MoveOutline> title="Moves" useRows={useMoves} columns={MOVE_COLUMNS}>
+    No moves. Start one with <code>reshard move start</code>.
+  </Listing>
+);

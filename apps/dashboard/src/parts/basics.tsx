@@ -4,7 +4,7 @@ import type { ComponentChildren } from "preact";
 type AnyState = PlanView["state"] | PlanView["moves"][number]["state"];
 
 // The word and the sign tell the states apart without the colour.
-const LOOKS: Record<AnyState, [tone: string, sign: string]> = {
+const BADGES: Record<AnyState, [tone: string, sign: string]> = {
   proposed: ["", "○"],
   planned: ["", "○"],
   queued: ["", "○"],
@@ -19,8 +19,8 @@ const LOOKS: Record<AnyState, [tone: string, sign: string]> = {
 };
 
 export const State = ({ state }: { state: AnyState }) => (
-  <span class={`badge ${LOOKS[state][0]}`}>
-    <span aria-hidden="true">{LOOKS[state][1]}</span> {state}
+  <span class={`badge ${BADGES[state][0]}`}>
+    <span aria-hidden="true">{BADGES[state][1]}</span> {state}
   </span>
 );
 

@@ -35,7 +35,7 @@ export const Waiting = ({ children }: { children: ComponentChildren }) => (
 
 interface LoadedProps<T> {
   query: UseQueryResult<T>;
-  /** A part of a page leaves it to the page to say that it is out of date. */
+  /** It is only a part of a page, and shows no outage notice of its own. */
   part?: boolean;
   children(data: T): ComponentChildren;
 }

@@ -1,14 +1,15 @@
-import type { PlanView } from "@reshard/contract";
+import type { PlanSummary, PlanView } from "@reshard/contract";
 import { duration, size } from "@reshard/units";
-import { usePlan } from "../api.ts";
+import { usePlan, usePlans } from "../api.ts";
 import { Actions } from "../parts/actions.tsx";
 import { Figure, State } from "../parts/basics.tsx";
+import { Listing } from "../parts/listing.tsx";
 import { Findings, Loaded, Problem, Waiting } from "../parts/notices.tsx";
 import { Plots } from "../parts/plots.tsx";
+import type { Column } from "../parts/table.tsx";
 import { pauseText, timeText } from "../parts/text.ts";
 import { planQuestions } from "../questions.ts";
 import { BeforeAndAfter } from "./forecast.tsx";
-import { planTitle } from "./list.tsx";
 import { PlanMoves } from "./moves.tsx";
 
 const WAITS: Partial<Record<PlanView["state"], string>> = {
@@ -118,3 +119,29 @@ export function PlanPage({ id }: { id: string }) {
     </Loaded>
   );
 }
+
+const GOALS: Record<PlanSummary["goal"], string> = {
+  rebalance: "Rebalance",
+  drain: "Drain a node of",
+  isolate: "Isolate a tenant of",
+  split: "Split shards of",
+  merge: "Merge shards of",
+  moves: "Move shards of",
+};
+
+const planTitle = ({ goal, keyspace }: PlanSummary): string => `${GOALS[goal]} ${keyspace}`;
+
+const COLUMNS: Column<PlanSummary>[] = [
+  { head: "Plan", cell: (plan) => <a href={`#/plans/${plan.id}`}>{planTitle(plan)}</a> },
+  { head: "State", cell: ({ state }) => <State state={state} /> },
+  { head: "Made by", cell: ({ origin }) => origin },
+  { head: "Switched", class: "number", cell: ({ progress }) => `${progress.switched} of ${progress.moves}` },
+  { head: "Size", class: "number", cell: ({ estimate }) => size(estimate.bytes) },
+  { head: "Made", class: "number", cell: ({ createdAt }) => timeText(createdAt) },
+];
+
+export const PlanList = () => (
+  <Listing title="Plans" useRows={usePlans} columns={COLUMNS}>
+    No plans. Make one with <code>reshard plan rebalance</code>, and review it here.
+  </Listing>
+);

@@ -9,7 +9,7 @@ export interface Tokens {
 }
 
 /** What a request's token allows. `none` is a missing or wrong token. */
-export type Access = "write" | "read" | "none";
+type Access = "write" | "read" | "none";
 
 declare module "fastify" {
   interface FastifyRequest {
@@ -59,28 +59,28 @@ export function requireTokens(api: FastifyInstance): void {
   });
 }
 
-const windowSeconds = 10;
-const usualPerSecond = 5000;
-const refusedPerSecond = 100;
+const WINDOW_SECONDS = 10;
+const DEFAULT_PER_SECOND = 5000;
+const REFUSED_PER_SECOND = 100;
 
 /** Who counts as one client: a kind of token at an address, or for IPv6 in a /64. */
 export const clientOf = ({ access, ip }: FastifyRequest): string => `${access} ${normalizeIP(ip ?? "", 64)}`;
 
-/** Counted apart, so that a runaway poller can neither lapse a hold nor keep its operator from a cancel. */
+/** Each class has a limit of its own, so a runaway poller can neither make a hold lapse nor keep its operator from a cancel. */
 function classOf(request: FastifyRequest): string {
   if (refusalOf(request)) return "refused";
   if (request.routeOptions.config.heartbeat) return "heartbeat";
   return onlyReads(request) ? "read" : "change";
 }
 
-/** It has to run before the token is required, or it would never see a wrong one. */
-export async function limitRates(api: FastifyInstance, perSecond = usualPerSecond): Promise<void> {
+/** Call this before `requireTokens`, or requests with a wrong token would not be counted. */
+export async function limitRates(api: FastifyInstance, perSecond = DEFAULT_PER_SECOND): Promise<void> {
   await api.register(rateLimit, { global: false });
   const count = api.createRateLimit({
-    timeWindow: windowSeconds * 1000,
+    timeWindow: WINDOW_SECONDS * 1000,
     keyGenerator: (request) => `${classOf(request)} ${clientOf(request)}`,
     max: (_request, key) =>
-      windowSeconds * (key.startsWith("refused") ? Math.min(refusedPerSecond, perSecond) : perSecond),
+      WINDOW_SECONDS * (key.startsWith("refused") ? Math.min(REFUSED_PER_SECOND, perSecond) : perSecond),
     allowList: (request) => request.routeOptions.config.rateLimit === false,
   });
   api.addHook("onRequest", async (request, reply) => {
@@ -89,7 +89,7 @@ export async function limitRates(api: FastifyInstance, perSecond = usualPerSecon
     reply.header("retry-after", counted.ttlInSeconds);
     throw new ReshardError(
       "rate-limited",
-      `More than ${counted.max} such requests came from this address in ${windowSeconds} s`,
+      `More than ${counted.max} such requests came from this address in ${WINDOW_SECONDS} s`,
       refusalOf(request)?.hint ?? `Try again in ${counted.ttlInSeconds} s, or raise RESHARD_RATE_LIMIT.`,
     );
   });

@@ -5,7 +5,7 @@ import type { FastifyBaseLogger, FastifyInstance, FastifyReply, FastifyRequest }
 import pLimit from "p-limit";
 import { onlyReads, type Tokens } from "./access.ts";
 
-const maxWaiting = 1000;
+const MAX_WAITING = 1000;
 
 const isChange = (request: FastifyRequest) => !onlyReads(request) && !request.is404;
 
@@ -26,10 +26,10 @@ export function recordChanges(
   const failed = (error: unknown) =>
     log.warn({ reason: messageOf(error) }, "an answer is missing from the audit trail");
 
-  // A token that was pasted in place of a name looks like one.
+  // A token that was pasted in place of a name would pass the redaction, so it is searched for.
   const secrets = [tokens.token, tokens.readToken];
   const scrub = (text: string) =>
-    secrets.some((secret) => secret && text.split("/").includes(secret)) ? withheld : text;
+    secrets.some((secret) => secret && text.split("/").includes(secret)) ? WITHHELD : text;
 
   function whoAndWhat(request: FastifyRequest) {
     const { access, ip, method, headers, routeOptions, params } = request;
@@ -59,39 +59,39 @@ export function recordChanges(
     const id = begun.get(request);
     const write = async () => (id === undefined ? audit.add(entry) : audit.conclude(id, outcome));
     if (request.access === "write" && status !== 503) await write().catch(failed);
-    else if (inTurn.pendingCount < maxWaiting) inTurn(write).catch(failed);
+    else if (inTurn.pendingCount < MAX_WAITING) inTurn(write).catch(failed);
   });
 }
 
 const SECRET_FIELD = /secret|password|token|url|sql/i;
 const WORD = /^[\w.:%-]{1,64}$/;
-const maxItems = 64;
-const maxBytes = 4096;
+const MAX_ITEMS = 64;
+const MAX_BYTES = 4096;
 
-const withheld = "…";
+const WITHHELD = "…";
 
 function reduce(value: unknown): unknown {
-  if (typeof value === "string") return WORD.test(value) ? value : withheld;
+  if (typeof value === "string") return WORD.test(value) ? value : WITHHELD;
   if (typeof value !== "object" || value === null) return value;
   if (Array.isArray(value)) {
-    const more = value.length > maxItems ? [`and ${value.length - maxItems} more`] : [];
-    return [...value.slice(0, maxItems).map(reduce), ...more];
+    const more = value.length > MAX_ITEMS ? [`and ${value.length - MAX_ITEMS} more`] : [];
+    return [...value.slice(0, MAX_ITEMS).map(reduce), ...more];
   }
   return Object.fromEntries(
     Object.entries(value)
-      .slice(0, maxItems)
-      .map(([field, inner]) => [field, SECRET_FIELD.test(field) ? withheld : reduce(inner)]),
+      .slice(0, MAX_ITEMS)
+      .map(([field, inner]) => [field, SECRET_FIELD.test(field) ? WITHHELD : reduce(inner)]),
   );
 }
 
 /** Keeps numbers, names and other single words. A URL, SQL or any other text might hold a password. */
 function redact(input: object): object {
   const reduced = reduce(input) as object;
-  if (Buffer.byteLength(JSON.stringify(reduced)) <= maxBytes) return reduced;
+  if (Buffer.byteLength(JSON.stringify(reduced)) <= MAX_BYTES) return reduced;
   return Object.fromEntries(
     Object.entries(reduced).map(([field, value]) => [
       field,
-      JSON.stringify(value ?? null).length > 100 ? withheld : value,
+      JSON.stringify(value ?? null).length > 100 ? WITHHELD : value,
     ]),
   );
 }
@@ -99,5 +99,5 @@ function redact(input: object): object {
 /** The route with its parameters filled in, where they look like names. */
 const pathOf = (route: string, params: Record<string, unknown>): string =>
   route.replace(/:(\w+)/g, (_, name) =>
-    /^[\w.-]{1,64}$/.test(String(params[name])) ? String(params[name]) : withheld,
+    /^[\w.-]{1,64}$/.test(String(params[name])) ? String(params[name]) : WITHHELD,
   );

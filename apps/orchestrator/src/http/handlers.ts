@@ -107,7 +107,7 @@ export function linkPages(api: FastifyInstance): void {
     if (!Array.isArray(answer) || offset === undefined || answer.length !== limit) return answer;
     const query = new URLSearchParams(request.url.replace(/^[^?]*/, ""));
     query.set("offset", String(offset + limit));
-    // A reference that is only a query holds under any prefix that a proxy adds.
+    // A link that is only a query stays right under any prefix that a proxy adds.
     reply.header("link", `<?${query}>; rel="next"`);
     return answer;
   });

@@ -1,8 +1,7 @@
 import type { Control, Survey } from "@reshard/control";
 import type { Registry } from "prom-client";
 import { showStats } from "../stats-view.ts";
-import { Gauges } from "./gauges.ts";
-import { describeMoves } from "./moves.ts";
+import { describeMoves, Gauges } from "./gauges.ts";
 
 /** The metrics that are the same at every orchestrator. Rejects if the control database does not answer. */
 export async function collectFleetMetrics(control: Control): Promise<Registry[]> {

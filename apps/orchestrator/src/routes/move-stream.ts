@@ -22,7 +22,7 @@ const message = (event: string, json: string, id?: number | string) =>
   `${id === undefined ? "" : `id: ${id}\n`}event: ${event}\ndata: ${json}\n\n`;
 
 /** Returns a way to follow a move as Server-Sent Events. An event's id is its place among the move's, from 1. */
-function follower({ moves, changes }: Pick<Control, "moves" | "changes">) {
+function messageSource({ moves, changes }: Pick<Control, "moves" | "changes">) {
   // In this order, a move that is seen finished has no event that is still to be seen.
   async function read(id: string, offset: number) {
     const move = showMove(await moves.get(id));
@@ -69,7 +69,7 @@ export function moveStreamHandler(
   control: Pick<Control, "moves" | "changes">,
   closing: AbortSignal,
 ): Handlers<Routes>["GET /moves/:id/stream"] {
-  const follow = follower(control);
+  const follow = messageSource(control);
   const open = new Map<AbortController, string>();
   closing.addEventListener("abort", () => {
     for (const over of open.keys()) over.abort();

@@ -1,8 +1,11 @@
-import type { probeRoutes, serviceRoutes } from "@reshard/contract";
-import { type Control, sharing } from "@reshard/control";
+import type { dashboardRoutes, probeRoutes, serviceRoutes } from "@reshard/contract";
+import type { Control } from "@reshard/control";
+import { sharing } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
-import { once } from "es-toolkit";
+import { omit, once, sortBy } from "es-toolkit";
 import type { Handlers } from "../http/handlers.ts";
+import { pageOf } from "../http/handlers.ts";
+import { showMove } from "../views.ts";
 
 /** `scrape` gives the metrics in Prometheus's text format. */
 export function probeHandlers(
@@ -41,3 +44,19 @@ export function serviceHandlers(control: Control): Handlers<typeof serviceRoutes
     "POST /doctor/fix": () => control.operations.request("repair", null),
   };
 }
+
+export const dashboardHandlers = (control: Control): Handlers<typeof dashboardRoutes> => ({
+  async "GET /dashboard/keyspaces/:name/moves"({ params: { name }, query }) {
+    await control.keyspaces.get(name);
+    const moves = sortBy(await control.moves.unfinished(name), ["createdAt", "id"]);
+    return pageOf(moves, query).map((move) =>
+      omit(showMove({ ...move, progress: null }), ["progress", "verification", "options"]),
+    );
+  },
+
+  "GET /dashboard/moves/:id/samples": async ({ params }) =>
+    control.rates.ofMove(await control.moves.get(params.id)),
+
+  "GET /dashboard/plans/:id/samples": async ({ params }) =>
+    control.rates.ofPlan(await control.plans.get(params.id)),
+});

@@ -71,7 +71,7 @@ export type MoveOptions = z.infer<typeof moveOptionsSchema>;
 
 export interface Move {
   id: string;
-  /** `reference`: no move of shards, but the lasting stream of a keyspace's reference tables from their home. */
+  /** `reference`: it moves no shards, and streams a keyspace's reference tables from their home to another node for good. */
   kind: "shards" | "reference";
   keyspace: string;
   from: string;
@@ -87,7 +87,7 @@ export interface Move {
   approved: boolean;
   /** The copy needed repair, so the forward cutover needs approval. */
   repaired: boolean;
-  /** A cutover try may be committing. */
+  /** A cutover may be committing, so it is not known which node owns the shards. */
   inDoubt: boolean;
   createdAt: Date;
   switchedAt: Date | null;
@@ -105,9 +105,9 @@ export interface Move {
 export interface Failures {
   /** The stream that they concern: forward, retained or rollback. */
   stream: string;
-  /** By error code, how often each error that gets only a few tries has come. */
+  /** The retry count of each error code that gets only a few tries. Stored data has this name for it. */
   strikes: Record<string, number>;
-  /** The source's schema when they came. */
+  /** The fingerprint of the source's schema at the time of the errors. */
   fingerprint: string;
   /** How many attempts were cut short, and how long they took together. */
   attempts: number;
@@ -152,15 +152,15 @@ export const verificationSchema = z.object({
   lsn: z.string().nullable(),
   at: z.string(),
   repaired: z.boolean(),
-  /** All that were ever found, kept after repair. */
+  /** Every mismatch that was found, also after it has been repaired. */
   mismatches: z.array(z.object({ table: z.string(), rows: z.number(), keys: z.array(z.string()) })),
 });
 export type Verification = z.infer<typeof verificationSchema>;
 
-const positionSchema = z.object({ node: z.string(), timeline: z.int(), lsn: z.string() });
+const lsnSchema = z.object({ node: z.string(), timeline: z.int(), lsn: z.string() });
 
-/** The application's writes to the shards lie before `from` in one node's log, and after `to` in the other's. */
-export const handoverSchema = z.object({ from: positionSchema, to: positionSchema });
+/** The application's writes to the shards lie before `from` in the old owner's WAL, and after `to` in the new owner's. */
+export const handoverSchema = z.object({ from: lsnSchema, to: lsnSchema });
 export type HandoverPositions = z.infer<typeof handoverSchema>;
 
 export const ledgerEntrySchema = z.object({

@@ -46,7 +46,7 @@ export const moveViewSchema = z.object({
 });
 export type MoveView = z.infer<typeof moveViewSchema>;
 
-export const dryRunSchema = proposalSchema
+const dryRunSchema = proposalSchema
   .extend({
     findings: z.array(findingSchema),
     warnings: z.array(findingSchema),
@@ -55,7 +55,7 @@ export const dryRunSchema = proposalSchema
   .describe("A dry run");
 export type DryRun = z.infer<typeof dryRunSchema>;
 
-export const moveEventSchema = z.object({ at: z.iso.datetime(), kind: z.string(), message: z.string() });
+const moveEventSchema = z.object({ at: z.iso.datetime(), kind: z.string(), message: z.string() });
 export type MoveEvent = z.infer<typeof moveEventSchema>;
 
 const verbRoute = (description: string) => ({ description, response: { 200: moveViewSchema } });

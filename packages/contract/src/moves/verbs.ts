@@ -1,3 +1,4 @@
+// The state machine of a move: what each of the operator's verbs changes in each state.
 import { ReshardError } from "@reshard/shardmap";
 import { isFinished, type Move } from "./move.ts";
 
@@ -5,7 +6,7 @@ import { isFinished, type Move } from "./move.ts";
 export const verbs = ["resume", "cutover", "pause", "cancel", "rollback", "cleanup"] as const;
 export type Verb = (typeof verbs)[number];
 
-export type Status = Pick<
+type Status = Pick<
   Move,
   | "state"
   | "goal"
@@ -30,7 +31,8 @@ const headsForCutover = (move: Status) =>
   !isFinished(move.state) &&
   (move.goal === "move" ? move.switchedAt === null : move.goal === "rollback" && targetOwns(move));
 
-function aim(move: Status, goal: Move["goal"]): Change | "repeat" {
+/** Sets the goal, and lets the move run toward it. */
+function setGoal(move: Status, goal: Move["goal"]): Change | "repeat" {
   if (move.goal === goal && !stopped(move) && !move.pauseRequested) return "repeat";
   return { goal, state: "running", pauseRequested: false, error: null };
 }
@@ -56,19 +58,19 @@ const rules: Record<Verb, Rule> = {
   },
   cancel(move) {
     if (move.state === "cancelled") return "repeat";
-    return move.switchedAt || isFinished(move.state) ? null : aim(move, "cancel");
+    return move.switchedAt || isFinished(move.state) ? null : setGoal(move, "cancel");
   },
   rollback(move) {
     if (move.state === "rolled-back") return "repeat";
     return !move.switchedAt || move.goal === "cleanup" || isFinished(move.state)
       ? null
-      : aim(move, "rollback");
+      : setGoal(move, "rollback");
   },
   cleanup(move) {
     if (isFinished(move.state)) return "repeat";
-    if (targetOwns(move)) return aim(move, "cleanup");
+    if (targetOwns(move)) return setGoal(move, "cleanup");
     // A cancelled or rolled-back move is already cleaning up, and must keep its goal.
-    return move.goal === "cancel" || move.rolledBackAt ? aim(move, move.goal) : null;
+    return move.goal === "cancel" || move.rolledBackAt ? setGoal(move, move.goal) : null;
   },
 };
 
@@ -82,7 +84,7 @@ export const moveActions = (move: Status): Verb[] =>
     return change && change !== "repeat" && change.goal !== move.goal && !(verb === "pause" && stopped(move));
   });
 
-/** These verbs mean different things on the two sides of a commit point. */
+/** Whether the verb has to wait for a cutover that may be committing, as its effect depends on who owns the shards. */
 export const awaitsOutcome = (verb: Verb, move: Status): boolean =>
   move.inDoubt && (verb === "cancel" || verb === "cleanup" || verb === "pause");
 

@@ -36,7 +36,7 @@ const reservationSchema = z.object({
 });
 export type Reserve = z.infer<typeof reservationSchema>;
 
-/** What was reviewed. It never changes. */
+/** The plan as it was proposed and reviewed. It never changes. */
 export const blueprintSchema = z.object({
   by: z.enum(MEASURES),
   version: z.int().describe("The version of the map that it was made for"),
@@ -64,7 +64,7 @@ export type Blueprint = z.infer<typeof blueprintSchema>;
 export interface Orders {
   aim: "finish" | "cancel" | "rollback";
   paused: boolean;
-  /** The moves that are paused or have failed have yet to be told. */
+  /** The plan was resumed, and its paused or failed moves have yet to be resumed too. */
   resuming: boolean;
   /** Old copies go as soon as their moves have switched. */
   cleanup: boolean;

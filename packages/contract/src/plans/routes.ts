@@ -18,7 +18,7 @@ const planMoveSchema = plannedMoveSchema.extend({
   error: errorSchema,
 });
 
-export const planSchema = z.object({
+const planSchema = z.object({
   id: z.string(),
   keyspace: z.string(),
   goal: planGoalSchema,
@@ -49,7 +49,7 @@ export const planSchema = z.object({
 });
 export type PlanView = z.infer<typeof planSchema>;
 
-export const planSummarySchema = planSchema.omit({
+const planSummarySchema = planSchema.omit({
   moves: true,
   nodes: true,
   findings: true,

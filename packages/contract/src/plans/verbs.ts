@@ -4,6 +4,8 @@ import type { Verb } from "../moves/verbs.ts";
 import { verbs } from "../moves/verbs.ts";
 import type { Blueprint, Orders, PlanState } from "./plan.ts";
 
+// The state machine of a plan. A verb changes the plan's orders, and the worker carries those out move by move.
+
 export const planVerbs = ["start", ...verbs] as const;
 export type PlanVerb = (typeof planVerbs)[number];
 
@@ -43,7 +45,7 @@ type Rule = (
 ) => Partial<Orders> | "repeat" | { not: string };
 
 const ENDED = { not: "it has ended" };
-const go = { paused: false, resuming: true };
+const UNPAUSED = { paused: false, resuming: true };
 
 /** Whether the rule or the home has yet to change. */
 export const isToChange = ({ blueprint, change }: PlanStatus): boolean =>
@@ -60,7 +62,9 @@ const rules: Record<Verb, Rule> = {
     return paused ? "repeat" : { paused: true, resuming: false };
   },
   resume(plan, _, moves) {
-    return plan.finishedAt ? ENDED : { ...go, skipped: moves.filter(wasEndedByHand).map(({ id }) => id) };
+    return plan.finishedAt
+      ? ENDED
+      : { ...UNPAUSED, skipped: moves.filter(wasEndedByHand).map(({ id }) => id) };
   },
   cutover(plan, { aim, paused }, moves) {
     if (aim !== "finish" || paused) return { not: paused ? "it is paused" : `it was told to ${aim}` };
@@ -75,14 +79,14 @@ const rules: Record<Verb, Rule> = {
     if (plan.finishedAt) return ENDED;
     if (aim === "finish" && !plan.fault && hasArrived(plan, moves))
       return { not: "all its moves have switched" };
-    return { ...go, aim: "cancel" };
+    return { ...UNPAUSED, aim: "cancel" };
   },
   rollback(plan, { aim }, moves) {
     if (plan.state === "rolled-back") return "repeat";
     if (plan.finishedAt) return ENDED;
     const cleaned = moves.find((move) => move.goal === "cleanup");
     if (cleaned && aim !== "rollback") return { not: `move ${cleaned.id} has been cleaned up` };
-    return { ...go, aim: "rollback", cleanup: false };
+    return { ...UNPAUSED, aim: "rollback", cleanup: false };
   },
   cleanup(plan, { aim }) {
     if (plan.finishedAt) return "repeat";
