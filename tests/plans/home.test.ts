@@ -155,6 +155,28 @@ test("a handover that another orchestrator has taken for dead still opens the he
   expect(await settled("pg1")).toMatchObject({ home: "pg1" });
 });
 
+test("the database ends the pause at its budget though reshard is frozen, and a later try commits", async () => {
+  const signal = (name) => fleet.orchestrator.signal(name);
+  const frozen = stage.proxy.on(BEFORE_COMMIT, { before: () => signal("SIGSTOP") });
+  const asking = settled("pg2");
+  await frozen;
+  await app
+    .query(fleet.node("pg1"), "insert into plans (code) values ('frozen')")
+    .finally(() => signal("SIGCONT"));
+  expect(await asking).toMatchObject({ home: "pg2" });
+  expect([await writable(), await codesOn("pg2")]).toEqual([["pg2"], expect.arrayContaining(["frozen"])]);
+  expect(await settled("pg1")).toMatchObject({ home: "pg1" });
+});
+
+test("a commit whose reply is lost is found on the old home, and finished by the same request", async () => {
+  // Only pg2 is behind the proxy.
+  expect(await settled("pg2")).toMatchObject({ home: "pg2" });
+  const lost = stage.proxy.on(/homeEpoch[^\0]*; commit\0/, { dropReply: true });
+  expect(await settled("pg1")).toMatchObject({ home: "pg1", pauseMs: expect.any(Number) });
+  await lost;
+  expect([(await keyspace()).heir, await writable()]).toEqual([null, ["pg1"]]);
+});
+
 test("a long write to a reference table puts the handover off, and other writers go on", async () => {
   const writer = await fleet.node("pg1").connect();
   await using _ = { [Symbol.asyncDispose]: () => writer.end() };

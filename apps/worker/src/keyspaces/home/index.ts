@@ -87,9 +87,9 @@ function switchHome(
       try {
         return await tryOnce().finally(() => home.closeTry());
       } catch (error) {
-        const hasCommitted = await resolve();
+        if (await resolve()) return true;
         // The database ends a pause that overruns by ending its session, or by cancelling its statement.
-        if (transientCause(error) || sqlState(error) === "57014") return hasCommitted;
+        if (transientCause(error) || sqlState(error) === "57014") return false;
         throw error;
       }
     },
