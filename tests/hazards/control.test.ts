@@ -170,7 +170,7 @@ describe("a process that wakes after it was deposed", () => {
     await move.ask("rollback", "rolled-back");
 
     sleeper.signal("SIGCONT");
-    await sleeper.waitForLog(/settling a cutover failed/);
+    await sleeper.waitForLog(/cutover-recovery.* failed/);
     await workload.advance();
     expect(await sleeper.stop()).toMatchObject({ code: 0 });
     expect(await outcomeOf(target, `table ${scene.schema}.accounts`)).toBe("RS001");

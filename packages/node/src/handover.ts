@@ -49,7 +49,7 @@ export async function hasSwitched(
 }
 
 /** The commit point: ends the source's open cutover transaction, unless the statement `lastCheck` fails. */
-export async function giveShards(
+export async function commitCutover(
   source: Queryable,
   move: MoveIdentity,
   direction: Direction,

@@ -1,9 +1,8 @@
-export { describeHold, waitOutHolds } from "./participants/holds.ts";
-export type { SidecarChannel } from "./participants/sidecars.ts";
-export { Standbys } from "./participants/standbys.ts";
+export { describeHold } from "./participants/holds.ts";
+export { protectStandbys } from "./participants/standbys.ts";
 export { type NodeSessions, recover } from "./recovery.ts";
 export { connectAsAttempt, recoverOnNodes, shardsInDoubt } from "./shards/in-doubt.ts";
 export { prepareReverseStream, type Retirement, type ShardStream } from "./shards/move.ts";
-export { Shards } from "./shards/subject.ts";
+export { prepareShards } from "./shards/subject.ts";
 export { NotNow, type Participant, type Pause, type Sessions, type Subject } from "./subject.ts";
 export { switchOver } from "./switchover.ts";

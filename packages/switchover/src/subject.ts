@@ -11,7 +11,7 @@ export interface Subject {
   contention: Contention;
   participants: Participant[];
   /** 1. Runs before each try, after the participants have prepared. */
-  prepare(): Promise<void>;
+  prepare(): Promise<unknown>;
   /** 1. Times the work of the pause without pausing: the checks, and all from the commit on. */
   rehearse?(): Promise<{ checkMs: number; commitMs: number }>;
   /** 2. The sessions for one try. The subject closes them. */
@@ -19,7 +19,7 @@ export interface Subject {
   /** 3. The transaction's first statements, which must include `timeoutsSql`. */
   beginSql(timeoutsSql: string): string;
   /** 5. Takes locks that wait for the writers under way, and keep new ones out until the transaction ends. */
-  blockWriters(main: pg.Client, lockTimeoutMs: number): Promise<void>;
+  blockWriters(main: pg.Client, lockTimeoutMs: number): Promise<unknown>;
   /** 6. Waits until the target durably has all up to `marker`. Past the deadline it may give up and return false. */
   reach(marker: Lsn, deadline: number): Promise<boolean>;
   /** 8. Starts a timer that cuts the sessions if a node goes silent, so that recovery can go on with new ones. */

@@ -29,73 +29,67 @@ export interface SidecarChannel {
 }
 
 /** Has the sidecars hold PgBouncer's clients across each try, as those clients would not retry a refused write. */
-export class SidecarPauses implements Participant {
-  readonly #channel: SidecarChannel;
-  readonly #supervisor: Endpoint["supervisor"];
-  #hasSidecars = false;
-  #pause: { id: string; startedAt: number } | undefined;
+export function pauseSidecars(channel: SidecarChannel, supervisor: Endpoint["supervisor"]): Participant {
+  let hasSidecars = false;
+  let pause: { id: string; startedAt: number } | undefined;
   /** A sidecar that did not pause in time in the last try. */
-  #late: Sidecar | undefined;
-  #failures = 0;
-  #backoffMs = 0;
-
-  constructor(channel: SidecarChannel, supervisor: Endpoint["supervisor"]) {
-    this.#channel = channel;
-    this.#supervisor = supervisor;
-  }
+  let late: Sidecar | undefined;
+  let failures = 0;
+  let backoffMs = 0;
 
   /** Waits until all sidecars are healthy, and their clients have had some time since the last try. */
-  async prepare(): Promise<void> {
-    const { progress, signal } = this.#supervisor;
+  async function prepare(): Promise<void> {
+    const { progress, signal } = supervisor;
     for (let waited = false; ; waited = true) {
-      const unwell = (await this.#channel.list()).find(({ silent, problem }) => silent || problem !== null);
+      const unwell = (await channel.list()).find(({ silent, problem }) => silent || problem !== null);
       const what = unwell
         ? `sidecar ${unwell.name}, which ${unwell.silent ? "is silent" : `is failing: ${unwell.problem}`}`
-        : this.#late && `a gap between transactions behind sidecar ${this.#late.name}`;
+        : late && `a gap between transactions behind sidecar ${late.name}`;
       progress.waitFor("sidecar", what ?? null);
-      if (!unwell && this.#backoffMs === 0) {
+      if (!unwell && backoffMs === 0) {
         if (waited) throw new NotNow();
         return;
       }
-      await sleep(this.#backoffMs || POLL_MS, signal);
-      [this.#backoffMs, this.#late] = [0, undefined];
+      await sleep(backoffMs || POLL_MS, signal);
+      [backoffMs, late] = [0, undefined];
     }
   }
 
   /** Asked now, so that the pause of a keyspace without sidecars sends nothing to the control database. */
-  async beforeTry(): Promise<void> {
-    this.#hasSidecars = (await this.#channel.list()).length > 0;
+  async function beforeTry(): Promise<void> {
+    hasSidecars = (await channel.list()).length > 0;
   }
 
-  async beforeBlock({ deadline }: Pause): Promise<void> {
-    if (!this.#hasSidecars) return;
-    this.#pause = { id: randomUUID(), startedAt: performance.now() };
-    await beforeDeadline(deadline, this.#holdClients(this.#pause.id));
+  async function beforeBlock({ deadline }: Pause): Promise<void> {
+    if (!hasSidecars) return;
+    pause = { id: randomUUID(), startedAt: performance.now() };
+    await beforeDeadline(deadline, holdClients(pause.id));
   }
 
-  async lastCheck({ deadline }: Pause): Promise<void> {
-    if (this.#pause && !(await beforeDeadline(deadline, this.#channel.keepThroughCommit(this.#pause.id))))
-      throw new NotNow();
+  async function lastCheck({ deadline }: Pause): Promise<void> {
+    if (pause && !(await beforeDeadline(deadline, channel.keepThroughCommit(pause.id)))) throw new NotNow();
   }
 
-  async afterTry(): Promise<void> {
-    if (!this.#pause) return;
-    const { id, startedAt } = this.#pause;
-    this.#pause = undefined;
+  async function afterTry(): Promise<void> {
+    if (!pause) return;
+    const { id, startedAt } = pause;
+    pause = undefined;
     // If this fails, the sidecars resume a little later by themselves.
-    await this.#channel.endPause(id).catch(() => {});
+    await channel.endPause(id).catch(() => {});
     const waitedMs = performance.now() - startedAt;
-    this.#backoffMs = Math.min(waitedMs * BACKOFF_FACTOR * ++this.#failures, MAX_BACKOFF_MS);
+    backoffMs = Math.min(waitedMs * BACKOFF_FACTOR * ++failures, MAX_BACKOFF_MS);
   }
 
-  async #holdClients(id: string): Promise<void> {
-    const { limits, signal } = this.#supervisor;
+  async function holdClients(id: string): Promise<void> {
+    const { limits, signal } = supervisor;
     const deadline = performance.now() + limits.maxPauseMs * ANSWER_SHARE;
-    await this.#channel.beginPause(id, limits.maxPauseMs * EXPIRY_SHARE);
+    await channel.beginPause(id, limits.maxPauseMs * EXPIRY_SHARE);
     do {
       await sleep(2, signal);
-      this.#late = (await this.#channel.list()).find(({ paused }) => !paused.includes(id));
-    } while (this.#late && performance.now() < deadline);
-    if (this.#late) throw new NotNow();
+      late = (await channel.list()).find(({ paused }) => !paused.includes(id));
+    } while (late && performance.now() < deadline);
+    if (late) throw new NotNow();
   }
+
+  return { prepare, beforeTry, beforeBlock, lastCheck, afterTry };
 }

@@ -14,45 +14,40 @@ interface Options {
 }
 
 /** Makes a switchover survive the promotion of a standby. The pause sends nothing for this to a node that has none. */
-export class Standbys implements Participant {
-  readonly #source: Endpoint;
-  readonly #target: Endpoint;
-  readonly #options: Options;
-  readonly #withStandbys = new Set<Endpoint>();
-
-  constructor(source: Endpoint, target: Endpoint, options: Options) {
-    this.#source = source;
-    this.#target = target;
-    this.#options = options;
-  }
+export function protectStandbys(source: Endpoint, target: Endpoint, options: Options): Participant {
+  const { supervisor } = source;
+  const withStandbys = new Set<Endpoint>();
 
   /** Waits until the standbys answer so quickly that the pause has time for them. */
-  async rehearse(): Promise<void> {
+  async function rehearse(): Promise<void> {
     const catchUp = async (node: Endpoint) => {
-      const { standbys } = await node.use((client) => readStandbys(client, this.#limits.ignoreStandbys));
-      if (standbys.length === 0) return void this.#withStandbys.delete(node);
-      this.#withStandbys.add(node);
-      for (let tookMs = Number.POSITIVE_INFINITY; tookMs > this.#limits.maxPauseMs / 3; ) {
+      const { standbys } = await node.use((client) => readStandbys(client, supervisor.limits.ignoreStandbys));
+      if (standbys.length === 0) return void withStandbys.delete(node);
+      withStandbys.add(node);
+      for (let tookMs = Number.POSITIVE_INFINITY; tookMs > supervisor.limits.maxPauseMs / 3; ) {
         // Without new WAL, a standby that has just died would seem to be current.
         await node.use(emitMarker);
         tookMs = await timed(() => waitForStandbys(node, "cut over"));
       }
     };
-    await Promise.all([catchUp(this.#source), catchUp(this.#target)]);
+    await Promise.all([catchUp(source), catchUp(target)]);
   }
 
   /** Once the target has applied the marker, the standbys of both nodes must get all that by the deadline. */
-  async whileBlocked({ side, target, deadline }: Pause, applied: Promise<Lsn>): Promise<void> {
+  async function whileBlocked(
+    { side, target: onTarget, deadline }: Pause,
+    applied: Promise<Lsn>,
+  ): Promise<void> {
     const marker = await applied;
     const findBehind = (session: pg.Client) =>
-      awaitStandbysUntil(session, this.#limits.ignoreStandbys, deadline);
-    const onTarget = async () => {
-      if (this.#options.sealSql) await target.query(this.#options.sealSql(marker));
-      return findBehind(target);
+      awaitStandbysUntil(session, supervisor.limits.ignoreStandbys, deadline);
+    const sealAndFindBehind = async () => {
+      if (options.sealSql) await onTarget.query(options.sealSql(marker));
+      return findBehind(onTarget);
     };
     const behind = await Promise.all([
-      this.#withStandbys.has(this.#source) && findBehind(side),
-      this.#withStandbys.has(this.#target) && onTarget(),
+      withStandbys.has(source) && findBehind(side),
+      withStandbys.has(target) && sealAndFindBehind(),
     ]);
     if (behind.some(Boolean)) throw new NotNow();
   }
@@ -61,14 +56,12 @@ export class Standbys implements Participant {
    * A standby of the source that lacks the commit would be a second owner once promoted. But nobody can write
    * meanwhile, so the wait is bounded. If such a standby is promoted after all, the target's higher epoch decides.
    */
-  async afterCommit({ main }: Sessions): Promise<void> {
-    if (!this.#withStandbys.has(this.#source)) return;
-    const deadline = performance.now() + (this.#options.commitTimeoutMs ?? this.#limits.maxPauseMs);
-    const behind = await awaitStandbysUntil(main, this.#limits.ignoreStandbys, deadline);
-    if (behind) this.#options.onLeftBehind?.(describeStandby(behind, this.#source.name));
+  async function afterCommit({ main }: Sessions): Promise<void> {
+    if (!withStandbys.has(source)) return;
+    const deadline = performance.now() + (options.commitTimeoutMs ?? supervisor.limits.maxPauseMs);
+    const behind = await awaitStandbysUntil(main, supervisor.limits.ignoreStandbys, deadline);
+    if (behind) options.onLeftBehind?.(describeStandby(behind, source.name));
   }
 
-  get #limits() {
-    return this.#source.supervisor.limits;
-  }
+  return { rehearse, whileBlocked, afterCommit };
 }

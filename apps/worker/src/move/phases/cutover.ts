@@ -1,6 +1,6 @@
 import type { MovingTables } from "@reshard/layouts";
 import { type Applier, type PreparedTables, Restart } from "@reshard/replication";
-import { Shards, type SidecarChannel, switchOver, waitOutHolds } from "@reshard/switchover";
+import { prepareShards, switchOver } from "@reshard/switchover";
 import type { MoveStream } from "../stream.ts";
 
 /** Runs the switchover of the move's shards, with the control database as its record. */
@@ -9,17 +9,20 @@ export async function cutover(
   tables: PreparedTables & MovingTables,
   applier: Applier,
 ): Promise<void> {
-  const { attempt, lease, direction } = stream;
-  const findHold = () => attempt.control.holds.on(stream.move.keyspace);
+  const { attempt, lease, move, direction } = stream;
+  const { holds, sidecars } = attempt.control;
   await stream.enter("cutover");
-  await waitOutHolds(findHold, attempt);
-  using shards = await Shards.open(stream, {
+  using shards = await prepareShards(stream, {
     tables,
     applier,
-    retirement: await tables.readyCutover(),
     sharesTables: attempt.sharesTables,
-    findHold,
-    sidecars: sidecarsOf(stream),
+    findHold: () => holds.on(move.keyspace),
+    sidecars: {
+      list: () => sidecars.awaited(move.keyspace),
+      beginPause: (id, expiresInMs) => sidecars.pauses.begin(move, id, expiresInMs),
+      keepThroughCommit: (id) => sidecars.pauses.keepThroughCommit(id),
+      endPause: (id) => sidecars.pauses.end(move, id),
+    },
   });
   await switchOver(shards, {
     // A try that throws ends the attempt, and a move in doubt is taken up for recovery even if paused or failed.
@@ -33,14 +36,4 @@ export async function cutover(
       return lease.publishSwitch(direction, pauseMs);
     },
   });
-}
-
-function sidecarsOf({ attempt, move }: MoveStream): SidecarChannel {
-  const { sidecars } = attempt.control;
-  return {
-    list: () => sidecars.awaited(move.keyspace),
-    beginPause: (id, expiresInMs) => sidecars.pauses.begin(move, id, expiresInMs),
-    keepThroughCommit: (id) => sidecars.pauses.keepThroughCommit(id),
-    endPause: (id) => sidecars.pauses.end(move, id),
-  };
 }

@@ -20,7 +20,7 @@ import {
 } from "@reshard/postgres";
 import type { Contention, Endpoint } from "@reshard/replication";
 import { ReshardError } from "@reshard/shardmap";
-import { type Participant, type Sessions, Standbys } from "@reshard/switchover";
+import { type Participant, protectStandbys, type Sessions } from "@reshard/switchover";
 import { HOME_STANDBY_TIMEOUT_MS, homeNotReady } from "../../keyspace-records.ts";
 import type { HomeChange, HomeSubject } from "../../layout.ts";
 import { readSharding, referenceTables, type Sharding } from "../tables/sharding.ts";
@@ -117,7 +117,7 @@ export class Home implements HomeSubject, Disposable {
       },
       ...(slot ? [new Proof({ source, target, signal: this.#over.signal, recopy, onProved })] : []),
       { lastCheck: () => this.#checkAndCarrySequences() },
-      new Standbys(this.source, this.#endpoint(target), { commitTimeoutMs: HOME_STANDBY_TIMEOUT_MS }),
+      protectStandbys(this.source, this.#endpoint(target), { commitTimeoutMs: HOME_STANDBY_TIMEOUT_MS }),
     ];
   }
 
