@@ -44,6 +44,10 @@ END $$;
 CREATE TRIGGER "announce" AFTER INSERT OR UPDATE OF state, phase, goal, options, pause_requested, approved, lease_key, not_before ON "reshard_control"."moves"
 	FOR EACH ROW EXECUTE FUNCTION "reshard_control"."announce_change"('moves', 'id');
 --> statement-breakpoint
+-- Every command sets one of these two, and the holder's own writes do so only when its lease begins or ends.
+CREATE TRIGGER "announce_commands" AFTER UPDATE OF not_before, lease_key ON "reshard_control"."moves"
+	FOR EACH ROW EXECUTE FUNCTION "reshard_control"."announce_change"('commands', 'id');
+--> statement-breakpoint
 CREATE TRIGGER "announce_progress" AFTER UPDATE OF progress, verification, error ON "reshard_control"."moves"
 	FOR EACH ROW EXECUTE FUNCTION "reshard_control"."announce_change"('progress', 'id');
 --> statement-breakpoint

@@ -45,7 +45,7 @@ const CLOSE_WITHIN_MS = 1000;
  * Runs the protections on both nodes of every unfinished move and reference stream. It remembers those and the nodes'
  * addresses, so it goes on while the control database is down, and records the events when that is back.
  */
-export function protectNodes({ moves, nodes, changes }: Control, log: Logger): Closable {
+export function protectNodes({ moves, recovery, nodes, changes }: Control, log: Logger): Closable {
   const unlessRunning = sharing<void>();
   const unsaved: [move: string, kind: string, message: string][] = [];
   let known: KnownMove[] = [];
@@ -54,7 +54,7 @@ export function protectNodes({ moves, nodes, changes }: Control, log: Logger): C
   let unheldSince = new Map<string, number>();
 
   async function read(): Promise<KnownMove[]> {
-    const unfinished = await moves.toProtect();
+    const unfinished = await recovery.unfinished();
     const addresses = unfinished.length > 0 ? await nodes.addresses() : [];
     const [now, earlier] = [performance.now(), unheldSince];
     unheldSince = new Map();

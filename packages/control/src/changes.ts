@@ -7,6 +7,7 @@ export const CHANNEL = "reshard_changes";
 /** What changed. The triggers of migration 0002 announce these at commit, each with the subject that is noted. */
 export type Topic =
   | "balancers" // keyspace
+  | "commands" // move's id; the operator has changed it, or its holder has been replaced
   | "deliveries" // webhook's id
   | "holds" // hold's id
   | "keyspaces" // name; every new map is such a change
@@ -18,7 +19,6 @@ export type Topic =
   | "progress" // move's id; its progress, verification, error or events
   | "sidecars" // keyspace
   // These have no trigger, and are sent by `notification`.
-  | "commands" // move's id; someone other than its holder has changed the move
   | "pauses" // keyspace
   | "survey" // none; the nodes' metrics are wanted again
   | "unlocked" // a lock's subject

@@ -10,7 +10,7 @@ import { Recovery } from "./moves/recovery.ts";
 import { Feeds } from "./moves/reference-streams.ts";
 import { Operations } from "./operations/index.ts";
 import { Leases } from "./operations/leases.ts";
-import { type QueueOptions, WakeQueue } from "./queue.ts";
+import { openQueue, type QueueOptions, type WakeQueue } from "./queue.ts";
 import { Secrets } from "./secrets.ts";
 import { Audit } from "./stores/audit.ts";
 import { Balancers } from "./stores/balancers.ts";
@@ -60,7 +60,7 @@ export class Control extends Store {
 
   constructor(db: Database, queue: { fleet: string; redisUrl: string | undefined }) {
     super(db);
-    this.openQueue = (options, log) => WakeQueue.open({ db, ...queue }, options, log);
+    this.openQueue = (options, log) => openQueue({ db, ...queue }, options, log);
   }
 
   /** Holds the fleet's lock, which urgent requests need too. `use` must not wait for a node. See `Locks`. */

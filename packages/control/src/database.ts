@@ -52,7 +52,7 @@ export function connectionConfig(url: string, purpose: string) {
 
 const onCommit = new WeakMap<Sql, (() => void)[]>();
 
-/** Outside a transaction that is at once. */
+/** Runs `act` once `db`'s transaction has committed, or at once if it is in none. */
 export function afterCommit(db: Sql, act: () => void): void {
   if (!onCommit.get(db)?.push(act)) act();
 }
@@ -91,10 +91,8 @@ export function* batches<T>(rows: T[]): Generator<T[]> {
 }
 
 function openPool(url: string, purpose: string): pg.Pool {
-  return new pg.Pool({ ...connectionConfig(url, purpose), max: 8, Client: QuietClient }).on(
-    "error",
-    () => {},
-  );
+  const pool = new pg.Pool({ ...connectionConfig(url, purpose), max: 8, Client: QuietClient });
+  return pool.on("error", () => {});
 }
 
 const RECONNECT_MS = 250;

@@ -5,7 +5,7 @@ import { createPostgresBackend, type Job, Queue, runMigrations, Worker } from "b
 import { Redis } from "ioredis";
 import type { Logger } from "pino";
 import { connectionConfig, type Database, QuietClient } from "./database.ts";
-import { type Closable, RETRY_MS, repeat, SWEEP_MS } from "./repeat.ts";
+import { RETRY_MS, repeat, SWEEP_MS } from "./repeat.ts";
 
 const SCHEMA = "reshard_queue";
 
@@ -36,87 +36,63 @@ const jobOptions = { removeOnComplete: true, removeOnFail: true };
 const workerOptions = { autorun: false, drainDelay: SWEEP_MS / 1000, runRetryDelay: RETRY_MS };
 
 /**
- * BullMQ, which picks the runner for each operation, keeps those that are to be retried later, and schedules the
+ * Joins BullMQ, which picks the runner for each operation, keeps those that are to be retried later, and schedules the
  * periodic ones. It promises nothing: all work is also in the control database, where the runners find it again.
+ * Fails if the backend cannot be reached, which at the start is most likely a wrong setting.
  */
-export class WakeQueue implements Closable {
-  readonly #prefix: string;
-  readonly #options: QueueOptions;
-  readonly #loop: Closable;
-  #current: { producers: Map<QueueName, Producer>; broke(error: unknown): void } | undefined;
+export async function openQueue(
+  { db, fleet, redisUrl }: { db: Database; fleet: string; redisUrl: string | undefined },
+  { names, schedules, deliver }: QueueOptions,
+  log: Logger,
+) {
+  const connect = () => (redisUrl ? connectRedis(redisUrl) : connectPostgres(db));
+  let first: Backend | undefined = await connect();
+  let current: { producers: Map<QueueName, Producer>; broke(error: unknown): void } | undefined;
 
-  /** Fails if the backend cannot be reached, which at the start is most likely a wrong setting. */
-  static async open(
-    { db, fleet, redisUrl }: { db: Database; fleet: string; redisUrl: string | undefined },
-    options: QueueOptions,
-    log: Logger,
-  ): Promise<WakeQueue> {
-    const connect = () => (redisUrl ? connectRedis(redisUrl) : connectPostgres(db));
-    return new WakeQueue(`reshard-${fleet}`, options, await connect(), connect, log);
-  }
-
-  private constructor(
-    prefix: string,
-    options: QueueOptions,
-    first: Backend | undefined,
-    connect: () => Promise<Backend>,
-    log: Logger,
-  ) {
-    this.#prefix = prefix;
-    this.#options = options;
-    // BullMQ does not recover from every fault (a dropped schema, a failed start), so any error starts it afresh.
-    this.#loop = repeat("the queue", RETRY_MS, log, async (signal) => {
-      const backend = first ?? (await connect());
-      first = undefined;
-      await this.#serve(backend, signal);
-    });
-  }
-
-  /** Asks that some runner start the operation after `delayMs`. What several processes ask for is delivered once. */
-  wake(name: QueueName, kind: string, subject: string, delayMs: number): void {
-    const dueAt = delayMs > 0 ? Math.round((Date.now() + delayMs) / 100) : "now";
-    const options = { ...jobOptions, delay: Math.ceil(delayMs), jobId: `${kind}-${subject}-${dueAt}` };
-    this.#current?.producers.get(name)?.add(kind, { subject }, options).catch(this.#current.broke);
-  }
-
-  close(): Promise<void> {
-    return this.#loop.close();
-  }
-
-  /** Produces and consumes until the signal or the first error. */
-  async #serve(backend: Backend, signal: AbortSignal): Promise<void> {
-    const { names, deliver } = this.#options;
-    const { promise: ended, resolve, reject: broke } = Promise.withResolvers<unknown>();
-    const producers = new Map(names.map((name) => [name, backend.queue(`${this.#prefix}-${name}`)]));
-    const workers = names.map((name) =>
-      backend.worker(`${this.#prefix}-${name}`, async (job) => deliver(job.name, job.data.subject)),
-    );
-    for (const part of [...producers.values(), ...workers]) part.on("error", broke);
-    for (const worker of workers) worker.run().catch(broke);
-    this.#current = { producers, broke };
-    const schedule = () => void this.#schedule().catch(broke);
-    schedule();
-    try {
-      // Redis can be flushed, and the tables truncated, without any error.
-      using _restoring = setInterval(schedule, SWEEP_MS);
-      using _closing = addAbortListener(signal, resolve);
-      await ended;
-    } finally {
-      this.#current = undefined;
-      const closing = [...producers.values().map((q) => q.close()), ...workers.map((w) => w.close(true))];
-      await Promise.race([Promise.allSettled(closing), sleep(500, undefined, { ref: false })]);
-      backend.disconnect();
-    }
-  }
-
-  async #schedule(): Promise<void> {
-    const queue = this.#current?.producers.get("operations");
-    for (const [kind, every] of this.#options.schedules) {
+  async function schedule(queue: Producer | undefined): Promise<void> {
+    for (const [kind, every] of schedules) {
       if ((await queue?.getJobScheduler(kind))?.every !== every)
         await queue?.upsertJobScheduler(kind, { every }, { name: kind, opts: jobOptions });
     }
   }
+
+  // BullMQ does not recover from every fault (a dropped schema, a failed start), so any error starts it afresh.
+  const { close } = repeat("the queue", RETRY_MS, log, async (signal) => {
+    const backend = first ?? (await connect());
+    first = undefined;
+    const { promise: ended, resolve, reject: broke } = Promise.withResolvers<unknown>();
+    const producers = new Map(names.map((name) => [name, backend.queue(`reshard-${fleet}-${name}`)]));
+    const workers = names.map((name) =>
+      backend.worker(`reshard-${fleet}-${name}`, async (job) => deliver(job.name, job.data.subject)),
+    );
+    for (const part of [...producers.values(), ...workers]) part.on("error", broke);
+    for (const worker of workers) worker.run().catch(broke);
+    current = { producers, broke };
+    const keepSchedules = () => void schedule(producers.get("operations")).catch(broke);
+    keepSchedules();
+    try {
+      // Redis can be flushed, and the tables truncated, without any error.
+      using _restoring = setInterval(keepSchedules, SWEEP_MS);
+      using _closing = addAbortListener(signal, resolve);
+      await ended;
+    } finally {
+      current = undefined;
+      const closing = [...producers.values().map((q) => q.close()), ...workers.map((w) => w.close(true))];
+      await Promise.race([Promise.allSettled(closing), sleep(500, undefined, { ref: false })]);
+      backend.disconnect();
+    }
+  });
+
+  /** Asks that some runner start the operation after `delayMs`. What several processes ask for is delivered once. */
+  function wake(name: QueueName, kind: string, subject: string, delayMs: number): void {
+    const dueAt = delayMs > 0 ? Math.round((Date.now() + delayMs) / 100) : "now";
+    const options = { ...jobOptions, delay: Math.ceil(delayMs), jobId: `${kind}-${subject}-${dueAt}` };
+    current?.producers.get(name)?.add(kind, { subject }, options).catch(current.broke);
+  }
+  return { wake, close };
 }
+
+export type WakeQueue = Awaited<ReturnType<typeof openQueue>>;
 
 async function connectRedis(url: string): Promise<Backend> {
   const connection = new Redis(url, {

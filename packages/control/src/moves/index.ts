@@ -26,7 +26,6 @@ import {
   leanColumns,
   type MoveRow,
   movesShards,
-  notifyHolder,
   readLedger,
   runnable,
   show,
@@ -85,15 +84,6 @@ export class Moves extends Store {
       .select({ subject, kind, inDoubt, held, inMs: msUntil(notBefore) })
       .from(moves)
       .where(runnable);
-  }
-
-  /** What the protection of the nodes needs of each unfinished move and reference stream. */
-  toProtect() {
-    const { id, attempt, keyspace, shards, options, inDoubt, from, to } = moves;
-    return this.db.sql
-      .select({ id, attempt, keyspace, shards, options, inDoubt, from, to, held })
-      .from(moves)
-      .where(isNull(moves.finishedAt));
   }
 
   /** Begins the next attempt. null if the move is finished, stopped, backing off or held by a live lease. */
@@ -163,7 +153,6 @@ export class Moves extends Store {
       const change = applyVerb(verb, move, isHeld);
       if (!change) return move;
       await addEvent(tx, id, "operator", `${verb} requested`);
-      await notifyHolder(tx, id);
       // A holder whose lease lapsed may still wake up, and must not undo the change.
       const changes = {
         ...change,
@@ -196,7 +185,6 @@ export class Moves extends Store {
       if (changes.length === 0) return move;
       for (const [kind, some] of Map.groupBy(changes, ([name]) => (isBrake(name) ? "brakes" : "options")))
         await addEvent(tx, id, kind, some.map(([name, value]) => `${name} = ${value ?? "off"}`).join(", "));
-      await notifyHolder(tx, id);
       const options = { ...move.options, ...Object.fromEntries(changes) };
       return only(
         await tx
@@ -224,10 +212,7 @@ export class Moves extends Store {
         .set({ ...noLease, notBefore: fromNow(0), retries: 0 })
         .where(and(isNull(moves.finishedAt), or(eq(moves.from, node), eq(moves.to, node))))
         .returning({ id: moves.id });
-      for (const { id } of interrupted) {
-        await addEvent(tx, id, "failover", why);
-        await notifyHolder(tx, id);
-      }
+      for (const { id } of interrupted) await addEvent(tx, id, "failover", why);
     });
   }
 

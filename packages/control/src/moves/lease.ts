@@ -21,7 +21,7 @@ import { Lease, noLease } from "../lease.ts";
 import { ledger, moves, movingShards } from "../schema/moves.ts";
 import { publishMap } from "../stores/maps.ts";
 import { addEvent } from "./events.ts";
-import { endedAs, type LeanRow, leanColumns, notifyHolder, readLedger, takeable } from "./rows.ts";
+import { endedAs, type LeanRow, leanColumns, readLedger, takeable } from "./rows.ts";
 
 const backoff = { firstMs: 100, maxMs: 5000, inDoubtMs: 250, resetAfterMs: 10_000 };
 
@@ -65,8 +65,8 @@ export class MoveLease {
     });
     if (!lease) return null;
     lease.resources.use(db.changes.on(["commands"], id, () => lease.renew()));
-    // Tells a holder that was deposed, and has this one read whatever was commanded before it listened.
-    notifyHolder(db.sql, id).catch(() => {});
+    // Reads whatever was commanded before it listened.
+    lease.renew();
     return new MoveLease(lease);
   }
 
@@ -152,7 +152,7 @@ export class MoveLease {
     });
   }
 
-  /** The try has surely not committed. */
+  /** Clears `inDoubt`. Call it only once it is certain that the cutover has not committed. */
   async endCutover(): Promise<void> {
     await this.#lease.write({ inDoubt: false });
   }

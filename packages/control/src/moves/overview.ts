@@ -23,7 +23,7 @@ export type Standing = {
 
 export class Overview extends Store {
   /**
-   * How each unfinished move and feed stands, without the long lists in its row. The verification is searched
+   * How each unfinished move and reference stream stands, without the long lists in its row. The verification is searched
    * as text, as it quotes users' keys and `->>` refuses some strings.
    */
   async standings(): Promise<Standing[]> {

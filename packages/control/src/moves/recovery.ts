@@ -8,7 +8,7 @@ import { type NewKeyspace, ruleOf } from "../stores/keyspaces.ts";
 import { fleetAddresses, type MapChange, publishMap } from "../stores/maps.ts";
 import { addEvent } from "./events.ts";
 import type { NewMove } from "./index.ts";
-import { endedAs, type LeanRow, leanColumns, notifyHolder } from "./rows.ts";
+import { endedAs, held, type LeanRow, leanColumns } from "./rows.ts";
 
 export type MoveRecord = LeanRow;
 export type RevivedMove = NewMove &
@@ -23,9 +23,12 @@ const unseenVersion = sql`greatest(${keyspaces.version} + 1000,
 
 /** Writes what the nodes know into a control database that has lost it. Call it inside `Control.exclusively`. */
 export class Recovery extends Store {
-  /** The moves and feeds that have not ended. */
-  unfinished(): Promise<MoveRecord[]> {
-    return this.db.sql.select(leanColumns).from(moves).where(isNull(moves.finishedAt));
+  /** The moves and reference streams that have not ended. */
+  unfinished(): Promise<(MoveRecord & { held: boolean })[]> {
+    return this.db.sql
+      .select({ ...leanColumns, held })
+      .from(moves)
+      .where(isNull(moves.finishedAt));
   }
 
   /** Those whose ids end in one of the tags, finished or not. */
@@ -73,7 +76,6 @@ export class Recovery extends Store {
       for (const batch of batches(entries.map((entry) => ({ ...entry, move: id }))))
         await tx.insert(ledger).values(batch).onConflictDoNothing();
       await addEvent(tx, id, "doctor", why);
-      await notifyHolder(tx, id);
     });
   }
 
@@ -87,7 +89,6 @@ export class Recovery extends Store {
       await tx.delete(movingShards).where(eq(movingShards.move, id));
       await tx.delete(ledger).where(eq(ledger.move, id));
       await addEvent(tx, id, "doctor", why);
-      await notifyHolder(tx, id);
     });
   }
 }

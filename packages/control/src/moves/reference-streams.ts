@@ -7,7 +7,7 @@ import { keyspaces } from "../schema/fleet.ts";
 import { moves } from "../schema/moves.ts";
 import { placementsAt } from "../stores/maps.ts";
 import { addEvent } from "./events.ts";
-import { endedAs, held, type MoveRow, movesShards, notifyHolder } from "./rows.ts";
+import { endedAs, held, type MoveRow, movesShards } from "./rows.ts";
 
 /** Keeps a keyspace's reference tables current on one node. Workers run it like a move that never ends. */
 export type Feed = MoveRow & { held: boolean };
@@ -35,7 +35,7 @@ export class Feeds extends Store {
       .orderBy(moves.keyspace, moves.to);
   }
 
-  /** The keyspaces that have a feed too few or too many. */
+  /** The keyspaces that have a stream too few or too many. */
   async outOfStep(): Promise<string[]> {
     const { missing, spare } = await this.#compare();
     return [...new Set([...missing, ...spare].map(({ keyspace }) => keyspace))];
@@ -51,37 +51,36 @@ export class Feeds extends Store {
     for (const { id } of spare) await this.end(id);
   }
 
-  /** Asks a worker to take the feed off its nodes. One that never ran has put nothing there. */
+  /** Asks a worker to take the stream off its nodes. One that never ran has put nothing there. */
   async end(id: string): Promise<void> {
     await this.db.transaction(async (tx) => {
-      const [feed] = await tx
+      const [stream] = await tx
         .update(moves)
         .set({ goal: "cancel", state: "running", notBefore: null, retries: 0 })
         .where(and(eq(moves.id, id), isNull(moves.finishedAt)))
         .returning({ attempt: moves.attempt });
-      if (feed?.attempt === 0) await tx.update(moves).set(endedAs("cancelled")).where(eq(moves.id, id));
-      await notifyHolder(tx, id);
+      if (stream?.attempt === 0) await tx.update(moves).set(endedAs("cancelled")).where(eq(moves.id, id));
     });
   }
 
-  /** Ends the feed without a worker's cleanup, and deposes any that holds it. */
+  /** Ends the stream without a worker's cleanup, and deposes any that holds it. */
   abandon(id: string): Promise<void> {
     return this.db.transaction(async (tx) => {
       await tx.update(moves).set(endedAs("cancelled")).where(eq(moves.id, id));
       await addEvent(tx, id, "state", "abandoned");
-      await notifyHolder(tx, id);
     });
   }
 
   async #compare(keyspace?: string): Promise<{ missing: Route[]; spare: Feed[] }> {
     const concerns = (route: Route) => keyspace === undefined || route.keyspace === keyspace;
-    const [wanted, feeds] = [(await this.#wanted()).filter(concerns), (await this.list()).filter(concerns)];
+    const [wanted, streams] = [(await this.#wanted()).filter(concerns), (await this.list()).filter(concerns)];
     return {
-      // A feed that is still ending has no successor until it has ended.
-      missing: wanted.filter((route) => !feeds.some((feed) => same(feed, route))),
-      spare: feeds.filter(
-        (feed) =>
-          feed.goal !== "cancel" && !wanted.some((route) => same(feed, route) && route.from === feed.from),
+      // A stream that is still ending has no successor until it has ended.
+      missing: wanted.filter((route) => !streams.some((stream) => same(stream, route))),
+      spare: streams.filter(
+        (stream) =>
+          stream.goal !== "cancel" &&
+          !wanted.some((route) => same(stream, route) && route.from === stream.from),
       ),
     };
   }

@@ -1,6 +1,5 @@
 import type { FinishedState, LedgerEntry, Progress } from "@reshard/contract";
 import { and, eq, getTableColumns, isNull, sql } from "drizzle-orm";
-import { notification } from "../changes.ts";
 import type { Sql } from "../database.ts";
 import { now } from "../database.ts";
 import { isHeld, noLease } from "../lease.ts";
@@ -35,7 +34,7 @@ export const shownColumns = { ...getTableColumns(moves), lacksWorker };
 
 const noProgress = { tables: [], rows: "0", bytes: "0", totalBytes: "0", changesApplied: "0" };
 
-/** The last report of a worker that has gone would pass for the present. */
+/** Blanks the rates of a move that has no worker, as the last report would look current. */
 export function show({ lacksWorker, ...move }: MoveRow & { lacksWorker: boolean }): MoveRow {
   if (!lacksWorker) return move;
   const progress: Progress = {
@@ -47,10 +46,6 @@ export function show({ lacksWorker, ...move }: MoveRow & { lacksWorker: boolean 
 }
 
 export const movesShards = eq(moves.kind, "shards");
-
-export async function notifyHolder(db: Sql, id: string): Promise<void> {
-  await db.execute(sql`select ${notification("commands", id)}`);
-}
 
 /** In the order in which the entries were made. */
 export function readLedger(db: Sql, move: string, limit = -1, offset = 0): Promise<LedgerEntry[]> {

@@ -91,7 +91,7 @@ export class Sidecars extends Store {
 const inDoubtGraceMs = 10_000;
 
 /** Clients wait on these writes, and one that a crash takes back costs no data. */
-export const withoutFlush = sql<string>`set_config('synchronous_commit', 'off', true)`;
+const withoutFlush = sql<string>`set_config('synchronous_commit', 'off', true)`;
 
 const announce = ({ keyspace }: Move) => ({
   withoutFlush,
