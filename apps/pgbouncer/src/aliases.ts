@@ -40,7 +40,6 @@ function destination({ name, address }: ShardMap["nodes"][number]) {
     throw new ReshardError(
       "unusable-address",
       `The address of node ${name} has a control character, which PgBouncer's file cannot hold`,
-      "Rename the database, or give the node another --client-url.",
     );
   }
   return { host, port: Number(url.port || 5432), database, sslmode: url.searchParams.get("sslmode") };
@@ -55,11 +54,7 @@ export function aliasesOf({ layout, shards, nodes }: ShardMap, { pattern }: Nami
     const name = schemaOf({ kind: "schemas", pattern }, id);
     // The console takes 63 bytes, quotes included.
     if (!/^\w[\w.-]{0,60}$/.test(name)) {
-      throw new ReshardError(
-        "invalid-alias",
-        `"${name}" cannot name a database in PgBouncer`,
-        "Give an --alias that makes at most 61 letters, digits, '_', '.' or '-'.",
-      );
+      throw new ReshardError("invalid-alias", `"${name}" cannot name a database in PgBouncer`);
     }
     const place = destinations.get(node);
     if (!place) throw new Error(`The map has no address for node ${node}`);

@@ -1,4 +1,4 @@
-import { type Finding, refuse } from "@reshard/shardmap";
+import { type Finding, finding, refuse } from "@reshard/shardmap";
 import type { Alias, Naming } from "./aliases.ts";
 
 const SSL_MODES = ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"];
@@ -9,12 +9,14 @@ const strength = (mode?: string | null) =>
 export function checkSettings(settings: Map<string, string>, aliases: Alias[], { options }: Naming): void {
   const findings: Finding[] = [];
   const unfit = (object: string, why: string, hint: string) =>
-    findings.push({
-      code: "pgbouncer-unfit",
-      object,
-      message: `PgBouncer's ${object} is ${options[object] ?? settings.get(object)}, so ${why}`,
-      hint,
-    });
+    findings.push(
+      finding(
+        "pgbouncer-unfit",
+        object,
+        `PgBouncer's ${object} is ${options[object] ?? settings.get(object)}, so ${why}`,
+        hint,
+      ),
+    );
 
   if ((options.pool_mode ?? settings.get("pool_mode")) === "session") {
     unfit(

@@ -25,7 +25,6 @@ export async function runSidecar(
     throw new ReshardError(
       "alias-file-foreign",
       `${path} was not written by the sidecar of keyspace ${settings.keyspace}, and would be overwritten`,
-      "Give --file a new or empty file, one for each keyspace, and %include it from pgbouncer.ini.",
     );
   }
 

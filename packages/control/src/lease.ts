@@ -190,7 +190,6 @@ export class Lease<Table extends LeasedTable, Row extends { leaseKey: bigint | n
     const error = new ReshardError(
       "deposed",
       `This process no longer has the lease of ${this.#leased.name}: ${why}`,
-      "Nothing to do: the next attempt goes on with it.",
     );
     if (!this.resources.disposed) {
       this.resources.dispose();

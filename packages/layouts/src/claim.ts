@@ -49,7 +49,7 @@ export function claimShards(
     await recordOwner(client, keyspace, withSchemas(map, shards), { owner: node, owned: true });
     if ((await findUnowned(client, keyspace, shards)).length > 0) {
       const message = `The shards changed hands while ${node} was claiming them.`;
-      throw new ReshardError("shard-has-owner", message, "Run reshard doctor to see who has them now.");
+      throw new ReshardError("shard-has-owner", message);
     }
   };
   return withInstalled(client, claim, end);

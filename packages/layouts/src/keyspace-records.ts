@@ -6,7 +6,7 @@ import {
   withInstalled,
 } from "@reshard/node";
 import { literal, type Queryable, rows } from "@reshard/postgres";
-import { type Finding, hashes, ReshardError } from "@reshard/shardmap";
+import { type Finding, finding, hashes, ReshardError } from "@reshard/shardmap";
 
 // What both layouts do with a node's records of its keyspaces.
 
@@ -51,41 +51,39 @@ export function checkSharedSchemas(
     );
 }
 
-export const schemaTaken = (schema: string, node: string, keyspace: string): Finding => ({
-  code: "schema-taken",
-  object: schema,
-  message: `Schema ${schema} on node ${node} belongs to keyspace ${keyspace}`,
-  hint: "A schema can be in only one keyspace. Use other schemas, or remove that keyspace first.",
-});
-
-export const schemaInUse = (schema: string, node: string): Finding => ({
-  code: "target-not-empty",
-  object: schema,
-  message: `Schema ${schema} on node ${node} is in use already.`,
-  hint: "reshard overwrites nothing. Choose other schemas or nodes, adopt what is there by leaving --from out, or drop it with its reshard_migrations().",
-});
-
-/** `what` is a shard or its schema, and `row` the latest ownership row of it that was found. */
-export const ownerMissing = (object: string, what: string, row: NodeOwnership | undefined): Finding => ({
-  code: "owner-missing",
-  object,
-  message: `Node ${row?.node} says that ${what} belongs to node ${row?.owner}, and no node that was searched owns it.`,
-  hint: `Register node ${row?.owner} and include it in "nodes". If it was searched, a cutover to it is unfinished, and needs the control database that ran it.`,
-});
-
-export const nothingToClaim = (node: string, why: string) =>
-  new ReshardError(
-    "nothing-to-claim",
-    `Node ${node} ${why}.`,
-    "Restore the shards' data there first, or claim them on another node.",
+export const schemaTaken = (schema: string, node: string, keyspace: string): Finding =>
+  finding(
+    "schema-taken",
+    schema,
+    `Schema ${schema} on node ${node} belongs to keyspace ${keyspace}`,
+    "A schema can be in only one keyspace. Use other schemas, or remove that keyspace first.",
   );
 
-export const ownershipMismatch = (message: string) =>
-  new ReshardError("ownership-mismatch", message, "Run reshard doctor.");
+export const schemaInUse = (schema: string, node: string): Finding =>
+  finding(
+    "target-not-empty",
+    schema,
+    `Schema ${schema} on node ${node} is in use already.`,
+    "reshard overwrites nothing. Choose other schemas or nodes, adopt what is there by leaving --from out, or drop it with its reshard_migrations().",
+  );
+
+/** `what` is a shard or its schema, and `row` the latest ownership row of it that was found. */
+export const ownerMissing = (object: string, what: string, row: NodeOwnership | undefined): Finding =>
+  finding(
+    "owner-missing",
+    object,
+    `Node ${row?.node} says that ${what} belongs to node ${row?.owner}, and no node that was searched owns it.`,
+    `Register node ${row?.owner} and include it in "nodes". If it was searched, a cutover to it is unfinished, and needs the control database that ran it.`,
+  );
+
+export const nothingToClaim = (node: string, why: string) =>
+  new ReshardError("nothing-to-claim", `Node ${node} ${why}.`);
+
+export const ownershipMismatch = (message: string) => new ReshardError("ownership-mismatch", message);
 
 export function homeNotReady(keyspace: string, obstacle: string): ReshardError {
   const message = `The home of ${keyspace} cannot change yet: it waits for ${obstacle}`;
-  return new ReshardError("home-not-ready", message, "Nothing was changed. Ask again after that.");
+  return new ReshardError("home-not-ready", message);
 }
 
 /** How long the standbys of a former home get to receive the commit by which it gave the home up. */

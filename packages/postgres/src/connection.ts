@@ -107,10 +107,10 @@ function connectionError(node: NodeAddress, cause: unknown): ReshardError {
     return new ReshardError("node-login-refused", message, hint, { cause });
   }
   return isLoginRefused(cause)
-    ? new ReshardError("node-login-refused", message, "Check the node's URL, its role and pg_hba.conf.", {
+    ? new ReshardError("node-login-refused", message, undefined, {
         cause,
       })
-    : new ReshardError("node-unreachable", message, "Check that the server runs and that the URL is right.", {
+    : new ReshardError("node-unreachable", message, undefined, {
         cause,
       });
 }

@@ -83,8 +83,7 @@ export async function lockBriefly(
     await sleep(timeoutMs * 3);
     await evictAutovacuum(client, [relation.oid]);
   }
-  const hint = "End the long transaction that uses it, and send the request again.";
-  throw new ReshardError("table-busy", `${relation.name} could not be locked for a moment.`, hint);
+  throw new ReshardError("table-busy", `${relation.name} could not be locked for a moment.`);
 }
 
 export interface Holder {

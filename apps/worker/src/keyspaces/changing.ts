@@ -69,7 +69,7 @@ async function watchForFailovers(nodes: Nodes, signal: AbortSignal) {
       // A promotion behind the same URL is recorded a moment late, when work may have begun on the new server.
       if (before.url === now.url && use.lineages.values().every((seen) => seen === lineageOf(now))) continue;
       const message = `Node ${now.name} has failed over, which cut short the work on it`;
-      use.replaced.abort(new ReshardError("interrupted", message, "Send the request again."));
+      use.replaced.abort(new ReshardError("interrupted", message));
     }
     for (const { replaced } of used.values()) replaced.signal.throwIfAborted();
   }

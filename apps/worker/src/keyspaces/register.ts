@@ -4,7 +4,7 @@ import { type Adoption, inspect, layoutOf } from "@reshard/layouts";
 import { blame } from "@reshard/node";
 import { type NodeAddress, withClient } from "@reshard/postgres";
 import type { InspectionRequest, Routing, RowsLayout } from "@reshard/shardmap";
-import { type Finding, ReshardError, refuse, regionOf } from "@reshard/shardmap";
+import { type Finding, finding, ReshardError, refuse, regionOf } from "@reshard/shardmap";
 import { type Change, changeKeyspace } from "./changing.ts";
 
 /** Registers a keyspace, adopting its data where it is. */
@@ -72,12 +72,13 @@ function eligibility(routing: Routing, nodes: Node[]): Eligible {
 function checkRegions(routing: Routing, placements: Placement[], eligible: Eligible): Finding[] {
   return placements
     .filter(({ id, node }) => !eligible(id, node))
-    .map(({ id, node }) => ({
-      code: "outside-region",
-      object: `shard ${id}`,
-      message: `Shard ${id} must stay in region ${regionOf(routing, id)}, and node ${node} is not in it.`,
-      hint: "Give the node its region with `reshard node set`, or place the shard on a node of that region.",
-    }));
+    .map(({ id, node }) =>
+      finding(
+        "outside-region",
+        `shard ${id}`,
+        `Shard ${id} must stay in region ${regionOf(routing, id)}, and node ${node} is not in it.`,
+      ),
+    );
 }
 
 /** Gives a keyspace a new layout, as after a migration. */
@@ -87,8 +88,7 @@ export function changeLayout(control: Control, name: string, wanted: RowsLayout)
     const map = await control.keyspaces.map(name);
     const { planChange } = layoutOf(name, map).registration;
     if (!planChange) {
-      const hint = "Only a keyspace of the rows layout takes a new one.";
-      throw new ReshardError("layout-fixed", `Keyspace ${name} has the ${map.layout.kind} layout`, hint);
+      throw new ReshardError("layout-fixed", `Keyspace ${name} has the ${map.layout.kind} layout`);
     }
     const { layout, carryOut } = await planChange(wanted, control);
     await carryOut();

@@ -139,5 +139,5 @@ async function medianOf(nodes: Control["nodes"], map: ShardMap, shard: number): 
   );
   if (median !== undefined) return median;
   const message = `Shard ${shard} of ${name} has rows of fewer than two keys, so it has no median`;
-  throw new ReshardError("no-median", message, 'Say where to split it with "at".');
+  throw new ReshardError("no-median", message);
 }

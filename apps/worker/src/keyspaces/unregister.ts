@@ -67,7 +67,6 @@ export async function endFeeds(
       throw new ReshardError(
         "feed-not-ended",
         `The stream of ${feed.keyspace}'s reference tables to node ${feed.to} has not ended: ${feed.error?.message ?? "no worker finished it in time"}`,
-        "Make sure that a worker runs and can reach both nodes, and try again.",
       );
     }
     await feeds.abandon(feed.id);

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { type PlanRequest, pickMoveOptions, secondsFor } from "@reshard/contract";
 import type { Control, NewPlan, Plan } from "@reshard/control";
 import type { Finding, Measure } from "@reshard/shardmap";
-import { refuseOutsideRegion } from "@reshard/shardmap";
+import { finding, refuseOutsideRegion } from "@reshard/shardmap";
 import { checkMoves, distinctFindings } from "./check.ts";
 import { drain, listed, rebalance } from "./goals.ts";
 import { isolate } from "./isolate.ts";
@@ -43,8 +43,7 @@ async function vetTargets(
     refuseOutsideRegion({ name: map.keyspace, routing: map.routing }, checkedAs, target);
     const reservation = reservations.find(({ node }) => node === to);
     if (!reservation || outline.reserve?.node === to) continue;
-    const hint = "Choose another node, or give this one back with `reshard plan release`.";
-    warnings.push({ code: "node-reserved", object: to, message: `Node ${to} is ${reservation.kind}.`, hint });
+    warnings.push(finding("node-reserved", to, `Node ${to} is ${reservation.kind}.`));
   }
   return warnings;
 }
@@ -57,8 +56,7 @@ function warnOfMissingFigures({ measurement, map }: Situation, by: Measure): Fin
   ]);
   if (unknown > 0)
     faults.push([map.keyspace, `The load of ${unknown} shard(s) is unknown, and counts as 0.`]);
-  const hint = "Plan again once the nodes answer and no move is under way.";
-  return faults.map(([object = "", message = ""]) => ({ code: "figures-missing", object, message, hint }));
+  return faults.map(([object = "", message = ""]) => finding("figures-missing", object, message));
 }
 
 /** Checks and estimates an outline. Changes nothing. */

@@ -112,10 +112,5 @@ async function chooseNode(
     const fits = !taken.has(name) && (region === undefined || region === own);
     if (fits && (await otherKeyspaces(control, name, request.keyspace, "")).length === 0) return name;
   }
-  const hint = 'Add a node, or name one as "node": its other shards are then moved away.';
-  throw new ReshardError(
-    "no-room",
-    `No node${region ? ` in region ${region}` : ""} is empty and unreserved`,
-    hint,
-  );
+  throw new ReshardError("no-room", `No node${region ? ` in region ${region}` : ""} is empty and unreserved`);
 }

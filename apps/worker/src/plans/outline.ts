@@ -2,6 +2,7 @@ import type { Blueprint, PlannedMove } from "@reshard/contract";
 import {
   amountOf,
   type Finding,
+  finding,
   type Measure,
   type Problem,
   ReshardError,
@@ -40,12 +41,9 @@ export function place(problem: Problem): Pick<Outline, "moves" | "warnings" | "n
       "It needs a node with a weight above 0 and room within its headroom that is neither dedicated nor drained. Add one, or lower the headroom.",
     );
   }
-  const warnings = overfull.map((node) => ({
-    code: "over-headroom",
-    object: node,
-    message: `Node ${node} has less than its headroom even after this plan.`,
-    hint: "Add a node, or more capacity.",
-  }));
+  const warnings = overfull.map((node) =>
+    finding("over-headroom", node, `Node ${node} has less than its headroom even after this plan.`),
+  );
   return {
     moves,
     warnings,

@@ -3,6 +3,7 @@ import type { Control } from "@reshard/control";
 import { moveNames, onNode, readSlotRoom, type SlotRoom } from "@reshard/node";
 import { messageOf } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
+import { finding } from "@reshard/shardmap";
 import pMap from "p-map";
 
 /** The source needs a slot for the stream and one for a snapshot, and the target one for the reverse stream. */
@@ -74,9 +75,7 @@ export async function foreseeShortage(control: Control, moves: PlannedMove[]): P
     const short = take(rooms, [move]);
     if (short) {
       const message = `The server of ${short.node} has too few replication slots to keep every move's old copy current.`;
-      const hint =
-        'The plan will wait for cleanup partway. Give it a "retain", or raise max_replication_slots and max_wal_senders.';
-      return [{ code: "slots-run-out", object: short.node, message, hint }];
+      return [finding("slots-run-out", short.node, message)];
     }
     (rooms.get(move.from) as SlotRoom).free += NEEDS.from;
   }

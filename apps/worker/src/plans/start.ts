@@ -29,7 +29,7 @@ async function refuseUnstartable(control: Control, plan: Plan): Promise<void> {
   const rival = (await control.plans.underWay(keyspace)).find((other) => !startsNoMoreMoves(other));
   if (rival) {
     const message = `Plan ${rival.id} for ${keyspace} is ${rival.state}`;
-    throw new ReshardError("plan-in-progress", message, "Let it finish or cancel it, and then plan again.");
+    throw new ReshardError("plan-in-progress", message);
   }
   const taken = (await reservedSince(control, plan)).find(
     ({ node, kind }) =>

@@ -63,7 +63,7 @@ export class Operations extends Store {
     if (!row?.outcome) {
       over.throwIfAborted();
       const message = `The process that was to run ${kind} has stopped, or has lost the control database`;
-      throw new ReshardError("interrupted", message, "Send the request again.");
+      throw new ReshardError("interrupted", message);
     }
     const outcome = this.#open(id, row.outcome) as Outcome;
     if ("failure" in outcome) throw errorFrom(outcome.failure);

@@ -17,6 +17,7 @@ import {
   withClient,
 } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
+import { finding } from "@reshard/shardmap";
 import type { CheckContext, CheckedMove, MoveSurvey } from "../layout.ts";
 import { layoutOf } from "../layout-of.ts";
 import { checkOwners, checkPrivileges } from "./privileges.ts";
@@ -84,9 +85,7 @@ export async function surveyMove(check: CheckContext): Promise<MoveSurvey> {
   const [from, to] = [move.source.name, move.target.name];
   if (await isSameDatabase(source, target)) {
     const message = `Nodes ${from} and ${to} are the same database.`;
-    const findings = [
-      { code: "same-database", object: to, message, hint: "Move the shards to another database." },
-    ];
+    const findings = [finding("same-database", to, message, "Move the shards to another database.")];
     return { schemas: [], tables: [], findings, warnings: [], rehearse: null, share: 0 };
   }
 
@@ -120,12 +119,11 @@ export async function surveyMove(check: CheckContext): Promise<MoveSurvey> {
 }
 
 export function notOwned(node: string, shard: MovingShard): Finding {
-  return {
-    code: "ownership-mismatch",
-    object: `shard ${shard.id}`,
-    message: `The map gives shard ${shard.id} to node ${node} at epoch ${shard.epoch}, and the node's own record differs.`,
-    hint: "Run reshard doctor.",
-  };
+  return finding(
+    "ownership-mismatch",
+    `shard ${shard.id}`,
+    `The map gives shard ${shard.id} to node ${node} at epoch ${shard.epoch}, and the node's own record differs.`,
+  );
 }
 
 async function estimate({ source, move }: CheckContext, { tables, share }: MoveSurvey): Promise<Estimate> {
@@ -189,5 +187,5 @@ function rejected(node: string, error: unknown): Finding {
   const hint = isLockTimeout(error)
     ? "End the long transaction there that holds a lock which it needs, and send the request again."
     : "Give the target what the shard needs (roles, extensions, tablespaces, shared types), and its role the rights.";
-  return { code: "definition-rejected", object: node, message, hint };
+  return finding("definition-rejected", node, message, hint);
 }

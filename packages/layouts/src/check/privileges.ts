@@ -8,6 +8,7 @@ import {
   type Table,
 } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
+import { finding } from "@reshard/shardmap";
 
 /** The role must be able to alter everything in the schemas, or `only` some tables, and to see and write every row. */
 export async function checkPrivileges(
@@ -60,10 +61,11 @@ export async function checkOwners(
     "select name from unnest($1::text[]) name where not exists (select from pg_roles where rolname = name)",
     [[...new Set(owned.map((object) => object.owner))]],
   );
-  return missing.map(({ name }) => ({
-    code: "missing-role",
-    object: name,
-    message: `Role ${ident(name)} owns a part of the shard and does not exist on node ${node}.`,
-    hint: "Create the role there, and grant it to the node's role.",
-  }));
+  return missing.map(({ name }) =>
+    finding(
+      "missing-role",
+      name,
+      `Role ${ident(name)} owns a part of the shard and does not exist on node ${node}.`,
+    ),
+  );
 }

@@ -9,6 +9,7 @@ import {
 } from "@reshard/node";
 import { ident, NAMESPACES, type Queryable, RELATIONS, rows } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
+import { finding } from "@reshard/shardmap";
 import type { CheckContext, MoveSurvey } from "../layout.ts";
 
 /** Checks what the move means for the nodes' standbys and for subscribers to their publications. */
@@ -64,12 +65,14 @@ async function checkCovering(
     : (await identifyNode(client)).version < 16
       ? ["PostgreSQL 15 cannot filter by origin, so every subscription", ""]
       : ["A subscription with origin = none gets none of reshard's writes. Any other", ""];
-  return found.map(({ name, everything }) => ({
-    code: "foreign-publication",
-    object: name,
-    message: `Publication ${ident(name)} on node ${node} covers the shard. ${who} would see ${seen}.${everything ? " It is FOR ALL TABLES, so it also publishes the tables in schema reshard." : ""}`,
-    hint: `${remedy}Plan how its subscribers change over, then acknowledge "foreign-publication".`,
-  }));
+  return found.map(({ name, everything }) =>
+    finding(
+      "foreign-publication",
+      name,
+      `Publication ${ident(name)} on node ${node} covers the shard. ${who} would see ${seen}.${everything ? " It is FOR ALL TABLES, so it also publishes the tables in schema reshard." : ""}`,
+      `${remedy}Plan how its subscribers change over, then acknowledge "foreign-publication".`,
+    ),
+  );
 }
 
 /** The publications on the target that the tables are to join at the cutover. */
@@ -128,10 +131,11 @@ async function checkStandbys(
   if ((await identifyNode(client)).standby) return [];
   return (await readStandbys(client, ignored)).standbys
     .filter((standby) => standby.hidden)
-    .map((standby) => ({
-      code: "standby-hidden",
-      object: standby.name,
-      message: `The cutover could not wait for ${describeStandby(standby, node)}.`,
-      hint: "GRANT pg_read_all_stats to the role, give the standby a replication slot, or name it in ignoreStandbys.",
-    }));
+    .map((standby) =>
+      finding(
+        "standby-hidden",
+        standby.name,
+        `The cutover could not wait for ${describeStandby(standby, node)}.`,
+      ),
+    );
 }

@@ -10,6 +10,7 @@ import {
   withClient,
 } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
+import { finding } from "@reshard/shardmap";
 
 interface Server {
   version: number;
@@ -80,7 +81,7 @@ export async function checkRole(node: NodeAddress, client: Queryable, server: Se
   const denied = (what: string, hint: string) => (error: unknown) => {
     if (!sqlState(error) && !sqlState((error as Error).cause)) throw error;
     const message = `The role on node ${node.name} cannot ${what}: ${messageOf(error)}`;
-    return [{ code: "missing-privilege", object: node.name, message, hint }];
+    return [finding("missing-privilege", node.name, message, hint)];
   };
   const replicate = server.freeSenders > 0 && withClient(node, async () => [], { replication: true });
   const results = await Promise.all([
@@ -100,22 +101,14 @@ export async function checkRole(node: NodeAddress, client: Queryable, server: Se
 export function checkEncodings(source: Server, target: Server, targetName: string): Finding[] {
   if (source.encoding === target.encoding || target.encoding === "UTF8") return [];
   const message = `The source's encoding is ${source.encoding}, and ${target.encoding} on node ${targetName} cannot hold all of it.`;
-  return [
-    {
-      code: "encoding",
-      object: targetName,
-      message,
-      hint: "Create the target database with ENCODING 'UTF8'.",
-    },
-  ];
+  return [finding("encoding", targetName, message)];
 }
 
 export async function checkPgDump(serverVersion: number): Promise<Finding[]> {
   const program = await findPgDump(serverVersion);
   if (program && program.major >= serverVersion) return [];
   const hint = `Install pg_dump ${serverVersion} or later where reshard runs, on PATH or named by RESHARD_PG_DUMP.`;
-  if (!program)
-    return [{ code: "pg-dump-missing", object: "pg_dump", message: "No pg_dump was found.", hint }];
+  if (!program) return [finding("pg-dump-missing", "pg_dump", "No pg_dump was found.", hint)];
   const message = `pg_dump is version ${program.major}, older than the PostgreSQL ${serverVersion} server.`;
-  return [{ code: "pg-dump-too-old", object: "pg_dump", message, hint }];
+  return [finding("pg-dump-too-old", "pg_dump", message, hint)];
 }

@@ -1,5 +1,6 @@
 import { type Crossing, ident, one, type Queryable, type Table } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
+import { finding } from "@reshard/shardmap";
 
 /** The findings that an operator may accept by listing their codes in a move's `acknowledge`. */
 const ACKNOWLEDGEABLE = ["foreign-publication", "outside-reference", "large-objects", "deferrable-unique"];
@@ -17,14 +18,11 @@ function checkTable(table: Table): Finding[] {
   const object = ident(table.schema, table.name);
   if (table.leaf && table.unlogged) {
     const message = `Table ${object} is unlogged, so its changes cannot be streamed.`;
-    return [
-      { code: "unlogged-table", object, message, hint: `ALTER TABLE ${object} SET LOGGED, or drop it.` },
-    ];
+    return [finding("unlogged-table", object, message, `ALTER TABLE ${object} SET LOGGED, or drop it.`)];
   }
   if (table.leaf && table.hasVirtualColumn && !table.keyIsIdentity) {
     const message = `Table ${object} has a virtual column and no key as its replica identity, so publishing it would make its updates fail.`;
-    const hint = "Give it a primary key with REPLICA IDENTITY DEFAULT, or make the column STORED.";
-    return [{ code: "keyless-virtual-column", object, message, hint }];
+    return [finding("keyless-virtual-column", object, message)];
   }
   return [];
 }
@@ -32,33 +30,31 @@ function checkTable(table: Table): Finding[] {
 function checkCrossing({ kind, object, needs }: Crossing): Finding {
   switch (kind) {
     case "dependent":
-      return {
-        code: "outside-dependent",
+      return finding(
+        "outside-dependent",
         object,
-        message: `${object} is outside the moving shards and depends on ${needs}.`,
-        hint: "Drop it, put it in the shard's schema, or move its shard in the same move.",
-      };
+        `${object} is outside the moving shards and depends on ${needs}.`,
+        "Drop it, put it in the shard's schema, or move its shard in the same move.",
+      );
     case "parent":
-      return {
-        code: "outside-parent",
+      return finding(
+        "outside-parent",
         object,
-        message: `${object} is a partition or child of ${needs}, which is outside the moving shards.`,
-        hint: "Detach it, or put the parent in the shard's schema.",
-      };
+        `${object} is a partition or child of ${needs}, which is outside the moving shards.`,
+      );
     case "sequence":
-      return {
-        code: "outside-reference",
+      return finding(
+        "outside-reference",
         object,
-        message: `${object} draws from ${needs}, which stays behind, so both nodes could hand out the same values.`,
-        hint: 'Put the sequence in the shard\'s schema. Or give the target its own range, and acknowledge "outside-reference".',
-      };
+        `${object} draws from ${needs}, which stays behind, so both nodes could hand out the same values.`,
+      );
     case "relation":
-      return {
-        code: "outside-reference",
+      return finding(
+        "outside-reference",
         object,
-        message: `${object} refers to ${needs}, which stays behind.`,
-        hint: 'Keep that relation and its rows on the target too, and acknowledge "outside-reference".',
-      };
+        `${object} refers to ${needs}, which stays behind.`,
+        'Keep that relation and its rows on the target too, and acknowledge "outside-reference".',
+      );
   }
 }
 
@@ -69,10 +65,11 @@ export async function checkLargeObjects(client: Queryable, tables: Table[]): Pro
     client,
     "select exists (select from pg_largeobject_metadata) as any",
   );
-  return (any ? suspects : []).map((table) => ({
-    code: "large-objects",
-    object: ident(table.schema, table.name),
-    message: `Table ${ident(table.schema, table.name)} has an oid column and the database has large objects, which PostgreSQL cannot stream.`,
-    hint: 'Store them as bytea. If the column holds no large objects, acknowledge "large-objects".',
-  }));
+  return (any ? suspects : []).map((table) =>
+    finding(
+      "large-objects",
+      ident(table.schema, table.name),
+      `Table ${ident(table.schema, table.name)} has an oid column and the database has large objects, which PostgreSQL cannot stream.`,
+    ),
+  );
 }

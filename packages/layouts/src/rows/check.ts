@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { countOwned, type RowsKeyspace, readMembership, withInstalled } from "@reshard/node";
 import { type Queryable, readDependencies, readTables, sqlState } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
+import { finding } from "@reshard/shardmap";
 import { checkPrivileges } from "../check/privileges.ts";
 import { checkShape } from "../check/shape.ts";
 import type { CheckContext, CheckedMove, MoveChecks, MoveSurvey } from "../layout.ts";
@@ -109,30 +110,28 @@ export async function checkNoRows(
     if (shards === "any" ? table.class.kind === "local" : table.class.kind !== "keyed") continue;
     const condition = shards === "any" ? "true" : isAmong(sharding.keyspace.routing, shards, table);
     if (!(await hasRows(client, table, condition))) continue;
-    findings.push({
-      code: "target-not-empty",
-      object: labelOf(table),
-      message: `Table ${labelOf(table)} on node ${node} already has rows${shards === "any" ? "" : " of these shards"}.`,
-      hint: "reshard overwrites nothing. Remove those rows, or choose another node.",
-    });
+    findings.push(
+      finding(
+        "target-not-empty",
+        labelOf(table),
+        `Table ${labelOf(table)} on node ${node} already has rows${shards === "any" ? "" : " of these shards"}.`,
+      ),
+    );
   }
   return findings;
 }
 
 /** PostgreSQL checks a deferrable constraint with a trigger, which does not fire for the move's own writes. */
 function unchecked({ object, message }: Finding): Finding {
-  const hint =
-    'It is deferrable, so a collision would go unnoticed. Add the key to it, or acknowledge "deferrable-unique".';
-  return { code: "deferrable-unique", object, message, hint };
+  return finding("deferrable-unique", object, message);
 }
 
 function visibleRows({ source, target, keyspace }: CheckedMove): Finding {
-  return {
-    code: "unowned-rows-visible",
-    object: keyspace,
-    message: `A client that never calls reshard.enter will see these shards' rows on ${target.name} while they are copied, and on ${source.name} from the cutover until cleanup. Its writes to them are refused.`,
-    hint: 'Filter queries across shards with reshard.owns, or set "policy": true in the layout.',
-  };
+  return finding(
+    "unowned-rows-visible",
+    keyspace,
+    `A client that never calls reshard.enter will see these shards' rows on ${target.name} while they are copied, and on ${source.name} from the cutover until cleanup. Its writes to them are refused.`,
+  );
 }
 
 const QUERY_CANCELED = "57014";

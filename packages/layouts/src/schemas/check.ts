@@ -14,7 +14,7 @@ import {
   TOMBSTONE_COMMENT,
   transaction,
 } from "@reshard/postgres";
-import { type Finding, schemaOf } from "@reshard/shardmap";
+import { type Finding, finding, schemaOf } from "@reshard/shardmap";
 import { checkPrivileges } from "../check/privileges.ts";
 import { checkShape } from "../check/shape.ts";
 import type { CheckContext, MoveChecks, MoveSurvey } from "../layout.ts";
@@ -37,12 +37,13 @@ async function survey({ move, source, target }: CheckContext, shards: SchemaShar
   const findings = [
     ...schemas
       .filter((schema) => !present.has(schema))
-      .map((schema) => ({
-        code: "schema-missing",
-        object: schema,
-        message: `Schema ${ident(schema)} does not exist on node ${move.source.name}.`,
-        hint: "Restore the schema, or create it empty.",
-      })),
+      .map((schema) =>
+        finding(
+          "schema-missing",
+          schema,
+          `Schema ${ident(schema)} does not exist on node ${move.source.name}.`,
+        ),
+      ),
     ...checkShape(tables, crossings),
     ...(await checkHeldExtensions(source, schemas, extensions)),
     ...(await checkVacancy(target, move.target.name, move.keyspace, shards)),
@@ -83,12 +84,13 @@ async function checkHeldExtensions(
   );
   return found
     .filter(({ other, hasRows }) => other !== null || hasRows)
-    .map(({ name, other }) => ({
-      code: "extension-in-shard",
-      object: name,
-      message: `Extension ${ident(name)} lives in a moving schema, and ${other === null ? "keeps rows in tables of its own" : `schema ${ident(other)} may be using it`}.`,
-      hint: "Put the extension in a schema of its own (ALTER EXTENSION … SET SCHEMA) that is on the application's search_path.",
-    }));
+    .map(({ name, other }) =>
+      finding(
+        "extension-in-shard",
+        name,
+        `Extension ${ident(name)} lives in a moving schema, and ${other === null ? "keeps rows in tables of its own" : `schema ${ident(other)} may be using it`}.`,
+      ),
+    );
 }
 
 /** A subscription's apply worker fires no statement triggers, so the fence could not stop its writes. */
@@ -98,10 +100,11 @@ async function checkSubscriptions(client: Queryable, schemas: string[]): Promise
     `select distinct srrelid::regclass::text as object from pg_subscription_rel join (${RELATIONS}) c on c.oid = srrelid`,
     [schemas],
   );
-  return found.map(({ object }) => ({
-    code: "subscribed-table",
-    object,
-    message: `A subscription writes to table ${object}, and would go on writing to the old copy.`,
-    hint: "Take the table out of the subscription for the move, and subscribe again on the new owner.",
-  }));
+  return found.map(({ object }) =>
+    finding(
+      "subscribed-table",
+      object,
+      `A subscription writes to table ${object}, and would go on writing to the old copy.`,
+    ),
+  );
 }

@@ -17,6 +17,7 @@ import { dropSchema, findSchemas, type NodeAddress, type Queryable } from "@resh
 import {
   applyChange,
   type Finding,
+  finding,
   type RuleChange,
   refuse,
   type ShardMap,
@@ -88,12 +89,13 @@ async function plan(keyspace: SchemasKeyspace, request: RegistrationRequest): Pr
 function checkRecordedNames(keyspace: string, names: string[], { node, ownership }: NodeSchemas): Finding[] {
   return ownership
     .filter((row) => row.keyspace === keyspace && names[row.shard] !== row.schema)
-    .map(({ shard, schema }) => ({
-      code: "layout-mismatch",
-      object: schema ?? keyspace,
-      message: `Node ${node.name} already knows ${schema === null ? "shared tables' rows" : `schema ${schema}`} as shard ${shard} of ${keyspace}, and this layout does not`,
-      hint: "Register the keyspace with the layout that it had before.",
-    }));
+    .map(({ shard, schema }) =>
+      finding(
+        "layout-mismatch",
+        schema ?? keyspace,
+        `Node ${node.name} already knows ${schema === null ? "shared tables' rows" : `schema ${schema}`} as shard ${shard} of ${keyspace}, and this layout does not`,
+      ),
+    );
 }
 
 /** What one node has under one schema name. */
@@ -147,20 +149,20 @@ function placeByData(name: string, all: Candidate[], inTurn: (nodes: string[]) =
   const taken = (filled.length ? filled : all).find(({ schema, row }) => row || schema?.tombstone);
   const node = nodes.length === 1 ? nodes[0] : inTurn(nodes);
   if (node && !taken) return { node, epoch: 1 };
-  return {
-    code: "schema-taken",
-    object: name,
-    message: `Schema ${name} on node ${taken?.node} belongs to ${taken?.row ? `keyspace ${taken.row.keyspace}` : "a shard that moved away"}`,
-    hint: 'Use other schema names, or leave that node out with "nodes".',
-  };
+  return finding(
+    "schema-taken",
+    name,
+    `Schema ${name} on node ${taken?.node} belongs to ${taken?.row ? `keyspace ${taken.row.keyspace}` : "a shard that moved away"}`,
+    'Use other schema names, or leave that node out with "nodes".',
+  );
 }
 
-const ambiguous = (name: string, holders: { node: string }[]): Finding => ({
-  code: "ambiguous-schema",
-  object: name,
-  message: `Schema ${name} holds objects on more than one node: ${holders.map(({ node }) => node).join(", ")}`,
-  hint: 'Say which nodes hold the keyspace with "nodes", or drop the copy that is not the shard.',
-});
+const ambiguous = (name: string, holders: { node: string }[]): Finding =>
+  finding(
+    "ambiguous-schema",
+    name,
+    `Schema ${name} holds objects on more than one node: ${holders.map(({ node }) => node).join(", ")}`,
+  );
 
 /** If the change adds a shard: adopts its schema, or creates it empty. */
 export async function addSchema(
@@ -179,12 +181,14 @@ export async function addSchema(
   const holders = found.filter(({ schemas }) => schemas.get(name)?.holdsObjects);
   refuse([
     ...checkSharedSchemas(target.name, found.find(isTarget)?.memberships ?? [], keyspace, [name]),
-    ...(holders.some(isTarget) ? [] : holders).map(({ node }) => ({
-      code: "ambiguous-schema",
-      object: name,
-      message: `Schema ${name} holds objects on node ${node.name}, and none on ${target.name}`,
-      hint: `Add the shard on ${node.name}, and move it.`,
-    })),
+    ...(holders.some(isTarget) ? [] : holders).map(({ node }) =>
+      finding(
+        "ambiguous-schema",
+        name,
+        `Schema ${name} holds objects on node ${node.name}, and none on ${target.name}`,
+        `Add the shard on ${node.name}, and move it.`,
+      ),
+    ),
   ]);
 
   const knowsFrom =

@@ -1,6 +1,13 @@
 import { findClash, type MovingShard, readOwnership, type SchemaShard } from "@reshard/node";
 import { findSchemas, ident, type Queryable } from "@reshard/postgres";
-import { type Finding, type Routing, type SchemasLayout, schemaOf, shardCount } from "@reshard/shardmap";
+import {
+  type Finding,
+  finding,
+  type Routing,
+  type SchemasLayout,
+  schemaOf,
+  shardCount,
+} from "@reshard/shardmap";
 
 export interface SchemasKeyspace {
   name: string;
@@ -32,14 +39,16 @@ export async function checkVacancy(
   const occupied = (await findSchemas(client, schemas)).filter(
     (found) => found.holdsObjects && !found.tombstone,
   );
-  const findings = occupied.map(({ name }) => ({
-    code: "target-not-empty",
-    object: name,
-    message: `Schema ${ident(name)} on node ${node} already holds tables or other objects.`,
-    hint: "reshard overwrites nothing. Rename or drop that schema, or choose another node.",
-  }));
+  const findings = occupied.map(({ name }) =>
+    finding(
+      "target-not-empty",
+      name,
+      `Schema ${ident(name)} on node ${node} already holds tables or other objects.`,
+      "reshard overwrites nothing. Rename or drop that schema, or choose another node.",
+    ),
+  );
   if (!clash?.schema) return findings;
   const message = `Node ${node} already has schema ${ident(clash.schema)} as shard ${clash.shard} of keyspace ${clash.keyspace}.`;
   const hint = "Choose another node. If the map says otherwise, run reshard doctor.";
-  return [...findings, { code: "schema-taken", object: clash.schema, message, hint }];
+  return [...findings, finding("schema-taken", clash.schema, message, hint)];
 }

@@ -14,7 +14,6 @@ export function transactionControl(what: string): ReshardError {
   return new ReshardError(
     "transaction-control",
     `The router owns this transaction and its connection, but the callback ${what}`,
-    "Return to commit and throw to roll back. Use savepoints to nest.",
   );
 }
 
@@ -30,8 +29,7 @@ export async function lend<T>(
     if (ROUTERS_OWN.includes(method)) return transactionControl(`called ${String(method)}()`);
     if (method !== "query") return undefined;
     if (!lent) {
-      const hint = "Await every query inside the callback, and do not keep its client.";
-      return new ReshardError("transaction-ended", "This client's transaction has ended", hint);
+      return new ReshardError("transaction-ended", "This client's transaction has ended");
     }
     if (session.committed || !session.inTransaction) return transactionControl("ended it");
     const text = typeof first === "string" ? first : (first as pg.QueryConfig | undefined)?.text;

@@ -37,7 +37,7 @@ export function queryAttempt(
   const values = given ?? own;
   if (typeof text !== "string" || !Array.isArray(values ?? [])) {
     const message = "A query needs SQL text and, if it has values, an array of them";
-    throw new ReshardError("invalid-query", message, "Call router.query(key, sql, values).");
+    throw new ReshardError("invalid-query", message);
   }
   // A long SELECT that held the shard's lock would keep a cutover waiting.
   const writer = !isSelect(text);

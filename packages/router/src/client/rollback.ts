@@ -31,7 +31,7 @@ export async function failedCommit(session: Session, target: Target, error: unkn
   return new ReshardError(
     "outcome-unknown",
     `Node ${target.node} did not say whether the transaction on ${subjectOf(target)} committed: ${(error as Error).message}`,
-    "Look for its effect before you run it again, or make it idempotent.",
+    undefined,
     { cause: error },
   );
 }

@@ -54,7 +54,7 @@ async function commit(session: Session, target: Target): Promise<void> {
   const aborted = new ReshardError(
     "transaction-aborted",
     `The transaction was rolled back, as a statement in it had failed: ${session.failure?.message}`,
-    "Let the error leave the callback, or roll back to a savepoint before going on.",
+    undefined,
     { cause: session.failure },
   );
   throw await abandon(session, target, aborted);

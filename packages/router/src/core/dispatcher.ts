@@ -58,8 +58,7 @@ export class Dispatcher<C extends Connection> {
 
   /** One call of the application's, which `close` waits for. */
   async call<T>(kind: CallKind, work: () => Promise<T>): Promise<T> {
-    if (this.#closing)
-      throw new ReshardError("router-closed", "The router is closed", "Create a new router.");
+    if (this.#closing) throw new ReshardError("router-closed", "The router is closed");
     const { onCall } = this.#observer;
     const started = onCall ? performance.now() : 0;
     let failed = false;
@@ -114,7 +113,7 @@ export class Dispatcher<C extends Connection> {
       throw new ReshardError(
         "deadline-exceeded",
         `Gave up on ${subjectOf(target)} at node ${target.node} after ${this.deadlineMs} ms: ${cause.message || String(cause)}`,
-        "Nothing was committed, so the call can be made again. Check the node, and any move of this shard.",
+        undefined,
         { cause },
       );
     }
@@ -129,7 +128,6 @@ export class Dispatcher<C extends Connection> {
     throw new ReshardError(
       "map-unavailable",
       `Keyspace ${this.#topology.map.keyspace} has changed, and the orchestrator did not give its map`,
-      "Check that the orchestrator is running, and make the call again.",
     );
   }
 

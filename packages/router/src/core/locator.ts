@@ -73,7 +73,6 @@ export class Locator {
       throw new ReshardError(
         "rule-changed",
         `Shard ${shard} was named under generation ${generation} of the routing rule, which is now at ${this.#topology.generation}`,
-        "Nothing was committed. The number may mean other keys now, so route by key.",
       );
     };
   }

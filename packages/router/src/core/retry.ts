@@ -87,7 +87,7 @@ export function explainWrongShard(error: unknown, target: Target): unknown {
   return new ReshardError(
     "wrong-shard",
     `The transaction on ${subjectOf(target)} wrote to a row of shard ${refusal.shard}, which is not on node ${target.node}`,
-    "Nothing was committed. Write each row in a transaction on that row's own key.",
+    undefined,
     { cause: error },
   );
 }

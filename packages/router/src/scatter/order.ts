@@ -97,6 +97,5 @@ export function readCursor(terms: Term[], cursor: string): Texts {
   const schema = z.tuple([z.literal(nameOf(terms)), z.array(z.string().nullable()).length(terms.length)]);
   const { data } = schema.safeParse(parseJson(Buffer.from(cursor, "base64url").toString()));
   if (data) return data[1];
-  const hint = "Pass the `next` of the page before, with the same orderBy.";
-  throw new ReshardError("invalid-cursor", "This is not a cursor of this order", hint);
+  throw new ReshardError("invalid-cursor", "This is not a cursor of this order");
 }

@@ -61,7 +61,6 @@ export class Scatter<Row extends pg.QueryResultRow> {
         throw new ReshardError(
           "order-not-unique",
           "The page ends between two rows that are equal in every column of orderBy, so the next would skip one",
-          "End orderBy with columns that are unique across shards, such as the shard key and the id.",
         );
       }
       const next = last && following ? writeCursor(terms, last.values) : null;

@@ -117,11 +117,7 @@ export class Lookup {
     if (await tryInsert()) return;
     const rival = await this.#entryOf(digest);
     if (rival && !(await this.#clear(rival))) {
-      const error = new ReshardError(
-        "value-taken",
-        `This ${index} is already taken`,
-        "Choose another, or release it first.",
-      );
+      const error = new ReshardError("value-taken", `This ${index} is already taken`);
       throw Object.assign(error, { index });
     }
     if (!(await tryInsert())) throw new Revoked();

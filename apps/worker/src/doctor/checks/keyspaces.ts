@@ -106,12 +106,7 @@ async function repeatTransition(node: NodeAddress, current: NodeAddress[], name:
     const rule = member && layoutOf(name, member.keyspace).rules.onNodes;
     if (transition && rule) return onNode(node, (client) => rule.repeat(client, node.name, transition));
   }
-  const hint = "Bring back a node that held the keyspace when its routing last changed.";
-  throw new ReshardError(
-    "routing-behind",
-    `No node has the latest change of ${name}'s routing on record`,
-    hint,
-  );
+  throw new ReshardError("routing-behind", `No node has the latest change of ${name}'s routing on record`);
 }
 
 function checkMapRouting({ owners }: FleetState, control: Control, map: ShardMap): Problem | undefined {

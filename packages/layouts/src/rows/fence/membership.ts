@@ -7,7 +7,7 @@ import {
   recordOwner,
 } from "@reshard/node";
 import { ident, literal, lockBriefly, type Queryable, RELATIONS, rows } from "@reshard/postgres";
-import { refuse, type ShardMap } from "@reshard/shardmap";
+import { finding, refuse, type ShardMap } from "@reshard/shardmap";
 import { findDependents, forgetKeyspace, OWNS_POLICY } from "../../keyspace-records.ts";
 import { byOid, type ClassedTable, isRoot, isSharded, labelOf } from "../tables/classes.ts";
 import { dropRulesSql, ruleSql, ruleTemplate } from "../tables/rule.ts";
@@ -101,12 +101,9 @@ export async function confirmRemovable(client: Queryable, keyspace: string): Pro
   const members = await readMemberships(client);
   if (members.length === 0 || members.some((member) => member.keyspace.name !== keyspace)) return;
   refuse(
-    (await findDependents(client)).map((object) => ({
-      code: "outside-dependent",
-      object,
-      message: `${object} calls reshard's functions.`,
-      hint: "Change or drop it, and send the request again.",
-    })),
+    (await findDependents(client)).map((object) =>
+      finding("outside-dependent", object, `${object} calls reshard's functions.`),
+    ),
   );
 }
 

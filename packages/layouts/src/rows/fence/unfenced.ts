@@ -10,7 +10,7 @@ import {
 } from "@reshard/node";
 import { ident, literal, type Queryable, rows } from "@reshard/postgres";
 import { deletePastFenceSql, rowAt } from "@reshard/replication";
-import { type Finding, shardCount } from "@reshard/shardmap";
+import { type Finding, finding, shardCount } from "@reshard/shardmap";
 import { byOid, type ClassedTable, isSharded, labelOf } from "../tables/classes.ts";
 import { hasRows, keyText } from "../tables/expressions.ts";
 import { shardOfText } from "../tables/rule.ts";
@@ -115,10 +115,10 @@ function unfencedRows(
 ): Finding {
   const more = shards.length > NAMED_SHARDS ? ` and ${shards.length - NAMED_SHARDS} more` : "";
   const list = `${shards.length > 1 ? "shards" : "shard"} ${shards.slice(0, NAMED_SHARDS).join(", ")}${more}`;
-  return {
-    code: "unfenced-rows",
-    object: labelOf(table),
-    message: `Table ${labelOf(table)} on node ${node} has rows${shards.length > 0 ? ` of ${list}` : ""} that the node does not own, and that may have come past the fence.`,
-    hint: `They are kept. Write those that their owner lacks there. Then, on ${node} and as reshard's role, ${remedy}.`,
-  };
+  return finding(
+    "unfenced-rows",
+    labelOf(table),
+    `Table ${labelOf(table)} on node ${node} has rows${shards.length > 0 ? ` of ${list}` : ""} that the node does not own, and that may have come past the fence.`,
+    `They are kept. Write those that their owner lacks there. Then, on ${node} and as reshard's role, ${remedy}.`,
+  );
 }

@@ -2,6 +2,7 @@ import { IS_USER_SCHEMA, type Queryable, readTables, rows, transaction } from "@
 import { rowAt } from "@reshard/replication";
 import {
   type Finding,
+  finding,
   type Inspection,
   type InspectionRequest,
   ReshardError,
@@ -25,9 +26,7 @@ export async function inspect(client: Queryable, request: InspectionRequest): Pr
   await client.query("set default_transaction_read_only = on");
   const { layout, guesses } = draftLayout(await readCatalog(client, request.schemas), key);
   if (Object.keys(layout.tables).length === 0) {
-    const hint =
-      "Spell the column as the catalog does, without quotes, and check the database and the schemas.";
-    throw new ReshardError("unknown-column", `No table has the key (${key.join(", ")})`, hint);
+    throw new ReshardError("unknown-column", `No table has the key (${key.join(", ")})`);
   }
 
   const sharding = await readSharding(client, { name, layout, routing });
@@ -57,11 +56,7 @@ async function readCatalog(client: Queryable, wanted: string[] | undefined): Pro
   const present = found.map(({ name }) => name);
   const unknown = wanted?.find((name) => !present.includes(name));
   if (unknown !== undefined) {
-    throw new ReshardError(
-      "unknown-schema",
-      `There is no schema ${unknown} to inspect`,
-      "Check its spelling.",
-    );
+    throw new ReshardError("unknown-schema", `There is no schema ${unknown} to inspect`);
   }
   const tables = await readTables(client, wanted ?? present);
   const required = await rows<{ oid: number; columns: string[] }>(
@@ -96,19 +91,17 @@ const DOMINANT_SHARE = 0.25;
 function judgeSpread({ tables, biggest: [first], bytes }: Spread): Finding[] {
   const warnings = tables
     .filter(({ nullKeys }) => nullKeys !== "0")
-    .map(({ table, nullKeys }) => ({
-      code: "null-keys",
-      object: table,
-      message: `${nullKeys} rows of ${table} have a NULL key, which counts as the empty text.`,
-      hint: "They go where that key goes. If all tenants share these rows, put them in a reference table.",
-    }));
+    .map(({ table, nullKeys }) =>
+      finding(
+        "null-keys",
+        table,
+        `${nullKeys} rows of ${table} have a NULL key, which counts as the empty text.`,
+      ),
+    );
   const share = Number(first?.bytes) / Number(bytes);
   if (!first || !(share > DOMINANT_SHARE)) return warnings;
   const message = `Key ${JSON.stringify(first.key)} has ${Math.round(share * 100)}% of the data, and one key's rows are never split.`;
-  return [
-    ...warnings,
-    { code: "dominant-key", object: first.key, message, hint: "Consider a finer or a compound key." },
-  ];
+  return [...warnings, finding("dominant-key", first.key, message)];
 }
 
 type Spread = Inspection["spread"];

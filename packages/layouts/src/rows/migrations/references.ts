@@ -103,7 +103,6 @@ async function refuseShardedReads(client: Queryable, sharding: Sharding, stateme
   throw new ReshardError(
     "migration-spans-nodes",
     `line ${statement.line} writes a reference table from ${labelOf(table)}, of which the home has only its own shards' rows.`,
-    "Read the values from all shards with the router's scatter, and write them out in the file or in a homeTransaction.",
   );
 }
 

@@ -7,6 +7,7 @@ import {
 } from "@reshard/node";
 import { evictAutovacuum, ident, literal, lockBriefly, one, type Queryable } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
+import { finding } from "@reshard/shardmap";
 import { referenceFenceSql } from "../fence/triggers.ts";
 import { areApart, roomOf, type Sequence } from "../sequences/blocks.ts";
 import { readSequenceStates } from "../sequences/index.ts";
@@ -65,7 +66,7 @@ export function checkHomeRecord(
   const home = member?.keyspace.layout.home ?? layout.home;
   if (!layout.reference?.length || (home === node) === (layout.home === node)) return [];
   const message = `Node ${node} has ${home} on record as the home of ${name}, and the map has ${layout.home}.`;
-  return [{ code: "ownership-mismatch", object: node, message, hint: "Run reshard doctor." }];
+  return [finding("ownership-mismatch", node, message)];
 }
 
 /** How many values the old home keeps, at most. */

@@ -100,7 +100,7 @@ async function join(client: Queryable, each: NodeTables, placements: ShardMap["s
   ).catch((error) => {
     if (!timeout.aborted) throw error;
     const message = `On node ${node.name}, ${holder} has held its snapshot for over ${SNAPSHOT_TIMEOUT_MS / 1000} s.`;
-    throw new ReshardError("old-snapshot", message, "Let it end, and send the request again.");
+    throw new ReshardError("old-snapshot", message);
   });
 }
 

@@ -10,7 +10,7 @@ import {
 } from "@reshard/node";
 import { one, type Queryable, RELATIONS, rows } from "@reshard/postgres";
 import { rowAt } from "@reshard/replication";
-import { type Finding, hashes, type ShardMap, shardCount } from "@reshard/shardmap";
+import { type Finding, finding, hashes, type ShardMap, shardCount } from "@reshard/shardmap";
 import { checkPrivileges } from "../../check/privileges.ts";
 import { checkSharedSchemas, schemaTaken } from "../../keyspace-records.ts";
 import {
@@ -51,12 +51,13 @@ export async function checkDefinitions(nodes: NodeTables[], home: NodeTables): P
   return [...new Map(findings.map((finding) => [finding.message, finding])).values()];
 }
 
-const unknownTable = (name: string, node: string): Finding => ({
-  code: "unknown-table",
-  object: name,
-  message: `Node ${node} has no table ${name}.`,
-  hint: 'Write each name as schema.table, and list in "nodes" only those that hold the tables now.',
-});
+const unknownTable = (name: string, node: string): Finding =>
+  finding(
+    "unknown-table",
+    name,
+    `Node ${node} has no table ${name}.`,
+    'Write each name as schema.table, and list in "nodes" only those that hold the tables now.',
+  );
 
 /** The layout's schemas that belong to other keyspaces. */
 export function checkNeighbours({
@@ -159,12 +160,14 @@ async function checkReferences(each: NodeTables, home: NodeTables): Promise<Find
     const sumOn = ({ node }: NodeTables) => atLength(node, (client) => sumRows(client, table));
     const sum = await sumOn(each);
     if (sum === null || sum === (await sumOn(home))) continue;
-    findings.push({
-      code: "reference-differs",
-      object: labelOf(table),
-      message: `Reference table ${labelOf(table)} has other rows on node ${each.node.name} than on its home, ${home.node.name}.`,
-      hint: `reshard overwrites nothing. Make the rows equal, or empty the table on ${each.node.name}.`,
-    });
+    findings.push(
+      finding(
+        "reference-differs",
+        labelOf(table),
+        `Reference table ${labelOf(table)} has other rows on node ${each.node.name} than on its home, ${home.node.name}.`,
+        `reshard overwrites nothing. Make the rows equal, or empty the table on ${each.node.name}.`,
+      ),
+    );
   }
   return findings;
 }
@@ -199,10 +202,11 @@ async function findMisplacedRows(
             ${text} as key, ${shardOfText(routing, text)} as shard
      from ${fromItem(table)} t where ${scope} and ${isAmong(routing, foreign, table, scope)} limit ${EXAMPLES}`,
   );
-  return found.map(({ row, key, shard }) => ({
-    code: "misplaced-row",
-    object: labelOf(table),
-    message: `Row ${row} in ${labelOf(table)} on node ${node} has key ${JSON.stringify(key)}, which ${shard < shardCount(routing) ? `is in shard ${shard}, and that shard is placed on another node` : "the routing gives no shard"}.`,
-    hint: "Give the routing and the placement by which the data was split, or put the row on its shard's node.",
-  }));
+  return found.map(({ row, key, shard }) =>
+    finding(
+      "misplaced-row",
+      labelOf(table),
+      `Row ${row} in ${labelOf(table)} on node ${node} has key ${JSON.stringify(key)}, which ${shard < shardCount(routing) ? `is in shard ${shard}, and that shard is placed on another node` : "the routing gives no shard"}.`,
+    ),
+  );
 }

@@ -3,6 +3,7 @@ import { atLength, onNode, type RowsKeyspace, resolveOwner } from "@reshard/node
 import {
   describeRouting,
   type Finding,
+  finding,
   ReshardError,
   type RowsLayout,
   refuse,
@@ -57,12 +58,8 @@ async function plan(requested: RowsKeyspace, request: RegistrationRequest): Prom
   return { ...adoption, generation: keyspace.generation };
 }
 
-const invalidHome = (home: string): Finding => ({
-  code: "invalid-home",
-  object: home,
-  message: `The home, ${home}, is not among the nodes that hold the tables.`,
-  hint: 'Choose one of "nodes" as "home".',
-});
+const invalidHome = (home: string): Finding =>
+  finding("invalid-home", home, `The home, ${home}, is not among the nodes that hold the tables.`);
 
 /** What a node has recorded of the keyspace decides where its rows are, and cannot be overruled. */
 function checkRecord(
@@ -70,12 +67,12 @@ function checkRecord(
   { name, routing, generation, layout }: RowsKeyspace,
 ): Finding[] {
   const mismatch = (how: string): Finding[] => [
-    {
-      code: "layout-mismatch",
-      object: node.name,
-      message: `Node ${node.name} already knows keyspace ${name} ${how}.`,
-      hint: "Register the keyspace as it was before.",
-    },
+    finding(
+      "layout-mismatch",
+      node.name,
+      `Node ${node.name} already knows keyspace ${name} ${how}.`,
+      "Register the keyspace as it was before.",
+    ),
   ];
   if (!member)
     return ownership.some((row) => row.keyspace === name) ? mismatch("with the schemas layout") : [];
@@ -139,23 +136,25 @@ async function planChange(published: RowsKeyspace, wanted: RowsLayout, fleet: Fl
 function checkDropped({ sharding, before }: NodeTables): Finding[] {
   return (before?.tables ?? [])
     .filter((table) => isTravelling(table) && !sharding.schemas.includes(table.schema))
-    .map((table) => ({
-      code: "unclassified-table",
-      object: labelOf(table),
-      message: `Table ${labelOf(table)} is in the keyspace, and not in the new layout.`,
-      hint: 'Drop the table first, or list it under "local".',
-    }));
+    .map((table) =>
+      finding(
+        "unclassified-table",
+        labelOf(table),
+        `Table ${labelOf(table)} is in the keyspace, and not in the new layout.`,
+      ),
+    );
 }
 
 /** An unfinished move has planned with the classes and schemas as they were, and its cleanup would go by the new. */
 function checkSteady(home: NodeTables, move: string): Finding[] {
   const newcomers = home.sharding.tables.filter(({ schema }) => !home.before?.schemas.includes(schema));
-  return [...compareClasses(home).changed, ...newcomers].map((table) => ({
-    code: "keyspace-in-use",
-    object: labelOf(table),
-    message: `${labelOf(table)} cannot change its class, or bring a new schema, while move ${move} is unfinished.`,
-    hint: "Finish or cancel that move first.",
-  }));
+  return [...compareClasses(home).changed, ...newcomers].map((table) =>
+    finding(
+      "keyspace-in-use",
+      labelOf(table),
+      `${labelOf(table)} cannot change its class, or bring a new schema, while move ${move} is unfinished.`,
+    ),
+  );
 }
 
 type Placements = ShardMap["shards"];
@@ -171,12 +170,11 @@ async function placeShards(
   if (typeof placement === "object") return placeAsGiven(placement, nodes, shardCount(routing));
   if (!placement && found.length > 1 && (await Promise.all(found.map(holdsShardedRows))).includes(true)) {
     refuse([
-      {
-        code: "placement-needed",
-        object: name,
-        message: `The tables are on ${nodes.join(", ")} and hold rows, so reshard must be told which node has which shard.`,
-        hint: 'Give "placement": "round-robin" for data split by hash mod N, or {"node": [shards]}. If one node has all the rows, name only that in "nodes".',
-      },
+      finding(
+        "placement-needed",
+        name,
+        `The tables are on ${nodes.join(", ")} and hold rows, so reshard must be told which node has which shard.`,
+      ),
     ]);
   }
   return Array.from({ length: shardCount(routing) }, (_, id) => {
@@ -195,12 +193,14 @@ function holdsShardedRows({ node, sharding }: NodeTables): Promise<boolean> {
 function placeAsGiven(placement: Record<string, number[]>, nodes: string[], count: number): Placements {
   const findings: Finding[] = [];
   const find = (object: string, fault: string) =>
-    findings.push({
-      code: "invalid-placement",
-      object,
-      message: `In the placement, ${object} ${fault}.`,
-      hint: `Place each of the shards 0 to ${count - 1} on exactly one of ${nodes.join(", ")}.`,
-    });
+    findings.push(
+      finding(
+        "invalid-placement",
+        object,
+        `In the placement, ${object} ${fault}.`,
+        `Place each of the shards 0 to ${count - 1} on exactly one of ${nodes.join(", ")}.`,
+      ),
+    );
   const owners = new Map<number, string>();
   for (const [node, shards] of Object.entries(placement)) {
     if (!nodes.includes(node)) find(`node ${node}`, "is not one that holds the tables");
@@ -229,12 +229,14 @@ function placeByRecords(keyspace: string, found: NodeTables[]): Placements {
     const [first, rival] = claimants;
     if (owner) placements.push({ id, node: owner.node, epoch: owner.epoch });
     else if (rival) {
-      findings.push({
-        code: "ambiguous-owner",
-        object: `shard ${id}`,
-        message: `Nodes ${first?.node} and ${rival.node} both own shard ${id} at epoch ${rival.epoch}.`,
-        hint: 'Leave the node that is a copy out of "nodes".',
-      });
+      findings.push(
+        finding(
+          "ambiguous-owner",
+          `shard ${id}`,
+          `Nodes ${first?.node} and ${rival.node} both own shard ${id} at epoch ${rival.epoch}.`,
+          'Leave the node that is a copy out of "nodes".',
+        ),
+      );
     } else if (latest?.epoch === 1 && unreached.includes(latest.owner))
       placements.push({ id, node: latest.owner, epoch: 1 });
     else findings.push(ownerMissing(`shard ${id}`, `shard ${id}`, latest));

@@ -200,6 +200,5 @@ function keyInUse(keys: string[]): ReshardError {
   return new ReshardError(
     "key-in-use",
     `These keys have rows, and stay in the routing: ${some.join(", ")}${keys.length > 5 ? ", …" : ""}`,
-    "Delete their rows, or give the rows another key, and ask again.",
   );
 }

@@ -1,4 +1,5 @@
 import type { Finding } from "@reshard/shardmap";
+import { finding } from "@reshard/shardmap";
 
 /** A sequence on one node. */
 export interface Sequence {
@@ -97,12 +98,11 @@ export function divide(copies: Sequence[]): Block[] | Finding {
 }
 
 function noRoom(sequence: Sequence, room: bigint, nodes: number): Finding {
-  return {
-    code: "sequence-no-room",
-    object: sequence.name,
-    message: `Sequence ${sequence.name} has room for ${room} more values, and ${nodes} nodes need ${leastBlock(sequence)} each.`,
-    hint: "Make the sequence, its columns and those that refer to them bigint, or raise its MAXVALUE.",
-  };
+  return finding(
+    "sequence-no-room",
+    sequence.name,
+    `Sequence ${sequence.name} has room for ${room} more values, and ${nodes} nodes need ${leastBlock(sequence)} each.`,
+  );
 }
 
 export function takeBlockSql(name: string, { min, max, start }: Block): string {

@@ -1,6 +1,7 @@
 import { countOwned } from "@reshard/node";
 import { one, type Queryable, RELATIONS, rows } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
+import { finding } from "@reshard/shardmap";
 import { isSharded } from "../tables/classes.ts";
 import type { Sharding } from "../tables/sharding.ts";
 import { areApart, areDisjoint, carve, type Sequence } from "./blocks.ts";
@@ -78,7 +79,5 @@ export async function planBlocks(
 
 function overlap(sequence: string): Finding {
   const message = `Both nodes can hand out the same values of sequence ${sequence}.`;
-  const hint =
-    "Send the keyspace's layout again (PATCH /keyspaces/:name), which gives each node a block of every new sequence.";
-  return { code: "sequence-overlap", object: sequence, message, hint };
+  return finding("sequence-overlap", sequence, message);
 }

@@ -1,6 +1,7 @@
 import { type Queryable, rows } from "@reshard/postgres";
 import { rowAt } from "@reshard/replication";
 import type { Finding } from "@reshard/shardmap";
+import { finding } from "@reshard/shardmap";
 import { byOid, type ClassedTable, decidingColumns, isSharded, labelOf } from "./classes.ts";
 import { keyText, rowLabel, textInShards } from "./expressions.ts";
 import { type ForeignKey, fromItem, refersTo } from "./foreign-keys.ts";
@@ -86,12 +87,14 @@ export async function checkParting(
     loose,
     (child, parent) => `${moves(child)} <> ${moves(parent)}`,
   );
-  return found.map((row) => ({
-    code: "foreign-key-crosses",
-    object: row.table,
-    message: `${describeCrossing(loose, row)}, and the move would part them.`,
-    hint: "Correct the row, move both shards together, or drop the foreign key.",
-  }));
+  return found.map((row) =>
+    finding(
+      "foreign-key-crosses",
+      row.table,
+      `${describeCrossing(loose, row)}, and the move would part them.`,
+      "Correct the row, move both shards together, or drop the foreign key.",
+    ),
+  );
 }
 
 export function describeCrossing({ key }: LooseKey, row: CrossingRow): string {

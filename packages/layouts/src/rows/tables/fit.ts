@@ -1,5 +1,6 @@
 import { type Queryable, readOutline, rows } from "@reshard/postgres";
 import type { Finding } from "@reshard/shardmap";
+import { finding } from "@reshard/shardmap";
 import { byOid, type ClassedTable, decidingColumns, isSharded, isTravelling, labelOf } from "./classes.ts";
 import type { Sharding } from "./sharding.ts";
 
@@ -22,12 +23,11 @@ function checkResets({ tables, foreignKeys }: Sharding): Finding[] {
     const table = tableOf.get(child.oid);
     const column = table && decidingColumns(table).find((deciding) => resets.includes(deciding));
     if (!column) return [];
-    return {
-      code: "foreign-key-resets-key",
-      object: labelOf(child),
-      message: `Foreign key ${name} on ${labelOf(child)} can reset ${column}, which decides the row's shard.`,
-      hint: "Make its action CASCADE or RESTRICT, leave that column out of SET NULL, or shard the table by another column.",
-    };
+    return finding(
+      "foreign-key-resets-key",
+      labelOf(child),
+      `Foreign key ${name} on ${labelOf(child)} can reset ${column}, which decides the row's shard.`,
+    );
   });
 }
 
@@ -36,22 +36,25 @@ function checkResets({ tables, foreignKeys }: Sharding): Finding[] {
  * writers.
  */
 function checkHooks(table: ClassedTable): Finding[] {
-  return table.replicaHooks.map(({ kind, name }) => ({
-    code: "replica-trigger",
-    object: labelOf(table),
-    message: `The ${kind} ${name} on ${labelOf(table)} is enabled for replicas, so it would fire again for every copied row.`,
-    hint: `ALTER TABLE … ENABLE ${kind.toUpperCase()} ${name}, without ALWAYS or REPLICA.`,
-  }));
+  return table.replicaHooks.map(({ kind, name }) =>
+    finding(
+      "replica-trigger",
+      labelOf(table),
+      `The ${kind} ${name} on ${labelOf(table)} is enabled for replicas, so it would fire again for every copied row.`,
+      `ALTER TABLE … ENABLE ${kind.toUpperCase()} ${name}, without ALWAYS or REPLICA.`,
+    ),
+  );
 }
 
 /** PostgreSQL shows a row that any permissive policy admits, so reshard's would make the application's void. */
 function checkPolicies(table: ClassedTable): Finding[] {
-  return table.idlePolicies.map((name) => ({
-    code: "row-security",
-    object: labelOf(table),
-    message: `Policy ${name} on ${labelOf(table)} cannot work beside reshard's, unless the table has row-level security of its own first.`,
-    hint: 'Drop it. Or send the layout without "policy", enable row-level security with your policies, and send it with "policy" again.',
-  }));
+  return table.idlePolicies.map((name) =>
+    finding(
+      "row-security",
+      labelOf(table),
+      `Policy ${name} on ${labelOf(table)} cannot work beside reshard's, unless the table has row-level security of its own first.`,
+    ),
+  );
 }
 
 /** Foreign keys that could not hold on every node, whatever the rows are. */
@@ -62,12 +65,12 @@ function checkForeignKeyClasses({ tables, foreignKeys }: Sharding): Finding[] {
     if (!child || !parent || child.class.kind === "local" || parent.class.kind === "reference") return [];
     if (isSharded(child) && isSharded(parent)) return [];
     const [from, to] = [child, parent].map((table) => `${table.class.kind} table ${labelOf(table)}`);
-    return {
-      code: "foreign-key-class",
-      object: labelOf(child),
-      message: `Foreign key ${key.name} leads from ${from} to ${to}, whose rows would not be on the same nodes.`,
-      hint: `Make ${labelOf(parent)} a reference table, shard both tables, or drop the foreign key.`,
-    };
+    return finding(
+      "foreign-key-class",
+      labelOf(child),
+      `Foreign key ${key.name} leads from ${from} to ${to}, whose rows would not be on the same nodes.`,
+      `Make ${labelOf(parent)} a reference table, shard both tables, or drop the foreign key.`,
+    );
   });
 }
 
@@ -106,12 +109,7 @@ export async function compareTables(
     ...[...ours.difference(theirs)].map((part) => `lacks ${part}`),
     ...[...theirs.difference(ours)].map((part) => `has an extra ${part}`),
   ];
-  return faults.slice(0, MAX_NAMED).map((fault) => ({
-    code: "tables-differ",
-    object: node,
-    message: `Node ${node} ${fault}.`,
-    hint: "Apply the same migrations to both nodes.",
-  }));
+  return faults.slice(0, MAX_NAMED).map((fault) => finding("tables-differ", node, `Node ${node} ${fault}.`));
 }
 
 /**
@@ -136,12 +134,11 @@ export async function findLooseUniques(client: Queryable, { tables }: Sharding) 
   return found.flatMap(({ oid, index, deferrable, columns }) => {
     const table = sharded.get(oid);
     if (!table || decidingColumns(table).every((column) => columns.includes(column))) return [];
-    const warning: Finding = {
-      code: "unique-without-key",
-      object: labelOf(table),
-      message: `${index} on ${labelOf(table)} (${columns.join(", ")}) lacks the shard key, so two nodes can each accept the same value.`,
-      hint: "Add the key to it, or keep the values apart in the application. A move stops at rows that collide.",
-    };
+    const warning: Finding = finding(
+      "unique-without-key",
+      labelOf(table),
+      `${index} on ${labelOf(table)} (${columns.join(", ")}) lacks the shard key, so two nodes can each accept the same value.`,
+    );
     return { warning, deferrable };
   });
 }

@@ -29,7 +29,7 @@ import {
   transaction,
 } from "@reshard/postgres";
 import { CopyInUse, dismantlingGuard, type NodeLink, type Stream, waitOut } from "@reshard/replication";
-import { type Finding, refuse } from "@reshard/shardmap";
+import { type Finding, finding, refuse } from "@reshard/shardmap";
 import type { MoveAttempt } from "../../layout.ts";
 import { checkVacancy } from "../shards.ts";
 
@@ -141,12 +141,11 @@ function beforeEachParenthesis(name: string): string[] {
 }
 
 function notOurs(node: NodeLink, object: string, fault: string): Finding {
-  return {
-    code: "copy-in-use",
+  return finding(
+    "copy-in-use",
     object,
-    message: `${object} on node ${node.name} ${fault}, and the move did not put it there.`,
-    hint: "Drop it, or save it elsewhere if it is needed, and resume the move.",
-  };
+    `${object} on node ${node.name} ${fault}, and the move did not put it there.`,
+  );
 }
 
 /** Drops what stands aside on a node, which must be a tombstone or empty. */
