@@ -8,7 +8,7 @@ import { addRoutes, linkPages } from "./http/handlers.ts";
 import { honourIdempotencyKeys } from "./http/idempotency.ts";
 import type { Listening, ServerSettings } from "./http/server.ts";
 import { createServer } from "./http/server.ts";
-import { collectFleetMetrics } from "./metrics/fleet.ts";
+import { sampleFleet } from "./metrics/fleet.ts";
 import { serveMetrics } from "./metrics/route.ts";
 import { serveReference } from "./reference/index.ts";
 import { balancerHandlers } from "./routes/balancers.ts";
@@ -37,7 +37,7 @@ export async function startOrchestrator(
   const handlers: Handlers<Routes> = {
     ...probeHandlers(
       control,
-      serveMetrics(api, () => collectFleetMetrics(control), log),
+      serveMetrics(api, () => sampleFleet(control), log),
       closing,
     ),
     ...serviceHandlers(control),

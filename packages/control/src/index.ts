@@ -12,7 +12,7 @@ export type { MoveRow } from "./moves/rows.ts";
 export type { RequestKind, Requests } from "./operations/requests.ts";
 export type { QueueName, WakeQueue } from "./queue.ts";
 export * from "./repeat.ts";
-export type { Measurement, ShardFigures, Survey } from "./schema/stats.ts";
+export type { Measurement, ShardFigures, SurveySample } from "./schema/stats.ts";
 export type * from "./stores/audit.ts";
 export type * from "./stores/balancers.ts";
 export type * from "./stores/holds.ts";

@@ -17,6 +17,10 @@ export async function rows<Row>(client: Queryable, text: string, values?: unknow
   return lastResult(await client.query(text, values)).rows;
 }
 
+export async function exists(client: Queryable, text: string, values?: unknown[]): Promise<boolean> {
+  return (await rows(client, text, values)).length > 0;
+}
+
 export async function one<Row>(client: Queryable, text: string, values?: unknown[]): Promise<Row> {
   const [row] = await rows<Row>(client, text, values);
   if (!row) throw new Error(`No row came back from: ${text}`);

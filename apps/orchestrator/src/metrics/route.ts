@@ -4,7 +4,7 @@ import { messageOf } from "@reshard/postgres";
 import type { FastifyInstance, FastifyReply } from "fastify";
 import type { Logger } from "pino";
 import { Counter, collectDefaultMetrics, Registry, register } from "prom-client";
-import { Gauges } from "./gauges.ts";
+import { type Sample, toRegistry } from "./fleet.ts";
 
 /** Under Prometheus's default timeout, so that a control database that hangs is reported as down. */
 const CONTROL_TIMEOUT_MS = 8000;
@@ -21,7 +21,7 @@ const seconds = new Counter({
 });
 
 /** Counts the server's requests. The handler that it returns gives the process's own metrics, and those of `askControl`. */
-export function serveMetrics(api: FastifyInstance, askControl: () => Promise<Registry[]>, log: Logger) {
+export function serveMetrics(api: FastifyInstance, askControl: () => Promise<Sample[]>, log: Logger) {
   api.addHook("onResponse", async (request, reply) => {
     // Only what the routes define becomes a label, whatever a client sends.
     const labels = { method: request.is404 ? "" : request.method, route: request.routeOptions.url ?? "" };
@@ -29,7 +29,7 @@ export function serveMetrics(api: FastifyInstance, askControl: () => Promise<Reg
     seconds.inc(labels, reply.elapsedTime / 1000);
   });
 
-  const share = sharing<Registry[] | undefined>();
+  const share = sharing<Sample[] | undefined>();
   return async (_request: unknown, reply: FastifyReply) => {
     // These sample the event loop and the garbage collector, which a process that nobody scrapes is spared.
     if (!register.getSingleMetric("process_start_time_seconds")) collectDefaultMetrics();
@@ -39,9 +39,8 @@ export function serveMetrics(api: FastifyInstance, askControl: () => Promise<Reg
       ),
     );
     const more = await Promise.race([asked, sleep(CONTROL_TIMEOUT_MS, undefined, { ref: false })]);
-    const own = new Gauges();
-    own.add("control_up", "Whether the control database answered", [[{}, more ? 1 : 0]]);
+    const gauges = toRegistry([["control_up", {}, more ? 1 : 0], ...(more ?? [])]);
     reply.type(register.contentType);
-    return Registry.merge([register, own.registry, ...(more ?? [])]).metrics();
+    return Registry.merge([register, gauges]).metrics();
   };
 }

@@ -16,18 +16,14 @@ export const stats = control.table(
   (table) => [primaryKey({ columns: [table.keyspace] })],
 );
 
-export interface Survey {
-  /** `retainedWal` is null for a node that did not answer. */
-  nodes: { name: string; retainedWal: number | null }[];
-  keyspaces: {
-    name: string;
-    placed: { node: string; shards: number }[];
-    unreachable: number;
-    /** Absent while the routing changes, as the nodes and the map then number the shards differently. */
-    unowned?: number;
-    contested?: number;
-  }[];
-}
+export type SurveySample = [
+  gauge:
+    | `node_${"up" | "retained_wal_bytes" | "shards"}`
+    | `shards_${"unowned" | "contested" | "unreachable"}`
+    | "survey_timestamp_seconds",
+  labels: Record<string, string>,
+  value: number,
+];
 
 /** The latest reading of the nodes for /metrics. It has at most one row, and is UNLOGGED. */
 export const survey = control.table("survey", {
@@ -35,7 +31,7 @@ export const survey = control.table("survey", {
   /** When /metrics was last scraped. */
   wantedAt: time("wanted_at").notNull(),
   surveyedAt: time("surveyed_at"),
-  figures: json<Survey>("figures"),
+  figures: json<SurveySample[]>("figures"),
 });
 
 export interface ShardFigures extends Figures {

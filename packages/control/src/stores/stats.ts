@@ -5,7 +5,7 @@ import { fromNow, msUntil, now, only, Store } from "../database.ts";
 import { keyspaces } from "../schema/fleet.ts";
 import { moves } from "../schema/moves.ts";
 import type { Measurement } from "../schema/stats.ts";
-import { type Survey, stats, survey } from "../schema/stats.ts";
+import { type SurveySample, stats, survey } from "../schema/stats.ts";
 import { getKeyspace } from "./maps.ts";
 
 export interface StoredStats {
@@ -82,8 +82,8 @@ const isWanted = sql`${survey.wantedAt} > ${fromNow(-UNWANTED_AFTER_MS)}`;
 /** Carries the nodes' metrics from the runner that reads them to every orchestrator. They are read only while wanted. */
 export class Surveys extends Store {
   /** The latest survey, unless nobody has wanted one for a while. Calling this starts them, or keeps them coming. */
-  async want(): Promise<(Survey & { at: Date }) | undefined> {
-    const { figures, surveyedAt } = only(
+  async want(): Promise<SurveySample[] | undefined> {
+    const { figures } = only(
       await this.db.sql
         .insert(survey)
         .values({ wantedAt: now })
@@ -93,7 +93,7 @@ export class Surveys extends Store {
         })
         .returning(),
     );
-    if (figures && surveyedAt) return { ...figures, at: surveyedAt };
+    if (figures) return figures;
     await this.db.sql.execute(sql`select ${notification("survey", "")}`);
   }
 
@@ -103,7 +103,7 @@ export class Surveys extends Store {
     return this.db.sql.select({ subject: sql<string>`''`, inMs }).from(survey).where(isWanted);
   }
 
-  async save(figures: Survey): Promise<void> {
+  async save(figures: SurveySample[]): Promise<void> {
     await this.db.sql.update(survey).set({ figures, surveyedAt: now });
   }
 }

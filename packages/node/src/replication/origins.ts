@@ -1,4 +1,4 @@
-import { literal, one, type Queryable, rows } from "@reshard/postgres";
+import { exists, literal, one, type Queryable, rows } from "@reshard/postgres";
 import { moveNames } from "../names.ts";
 import { whenReleased } from "./slots.ts";
 
@@ -25,7 +25,7 @@ export async function maySetOrigin(client: Queryable): Promise<boolean> {
 export async function hasConsumers(client: Queryable): Promise<boolean> {
   const sql =
     "select from pg_replication_slots where database = current_database() and slot_name !~ '^reshard_'";
-  return (await rows(client, sql)).length > 0;
+  return exists(client, sql);
 }
 
 /** Makes the move's origin `number` unless it exists, and returns its name. Null if fewer than `spare` would be left. */

@@ -1,4 +1,5 @@
 import {
+  exists,
   formatLsn,
   type Lsn,
   literal,
@@ -56,7 +57,7 @@ export async function emitMarker(client: Queryable): Promise<Lsn> {
 export async function hasConfirmed(client: Queryable, slot: string, lsn: Lsn): Promise<boolean> {
   const sql =
     "select from pg_replication_slots where slot_name = $1 and active and confirmed_flush_lsn >= $2";
-  return (await rows(client, sql, [slot, formatLsn(lsn)])).length > 0;
+  return exists(client, sql, [slot, formatLsn(lsn)]);
 }
 
 const NO_SUCH_SLOT = "42704";

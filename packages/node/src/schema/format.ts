@@ -1,17 +1,15 @@
 import { readdir, readFile } from "node:fs/promises";
-import { one, type Queryable } from "@reshard/postgres";
+import { exists, one, type Queryable } from "@reshard/postgres";
 
 /** Taken by every transaction that makes, changes or drops the objects of the `reshard` schema. No writer takes it. */
 export const LOCK_SCHEMA = "pg_advisory_xact_lock(hashtextextended('reshard install', 0))";
 
-export async function isInstalled(client: Queryable): Promise<boolean> {
+export function isInstalled(client: Queryable): Promise<boolean> {
   // A query, unlike to_regclass, sees what another session committed while this one waited for a lock.
-  const { found } = await one<{ found: boolean }>(
+  return exists(
     client,
-    `select exists (select from pg_class c join pg_namespace n on n.oid = c.relnamespace
-                    where n.nspname = 'reshard' and c.relname = 'format') as found`,
+    "select from pg_class c join pg_namespace n on n.oid = c.relnamespace where n.nspname = 'reshard' and c.relname = 'format'",
   );
-  return found;
 }
 
 /** The number of the last migration that the node has had, or 0 if it has no `reshard` schema. */

@@ -1,5 +1,5 @@
 import type { Queryable } from "@reshard/postgres";
-import { ident, literal, RELATIONS, rows } from "@reshard/postgres";
+import { exists, ident, literal, RELATIONS, rows } from "@reshard/postgres";
 
 // `reshard.known_tables`: the tables in which every row of a move's shards has passed the fence or come from the move.
 // A move deletes rows from no other table, as those may exist nowhere else.
@@ -48,7 +48,7 @@ export function recordMadeSql(move: string, table: { schema: string; name: strin
 }
 
 export async function hasKnownTables(client: Queryable, move: string): Promise<boolean> {
-  return (await rows(client, "select from reshard.known_tables where move = $1 limit 1", [move])).length > 0;
+  return exists(client, "select from reshard.known_tables where move = $1 limit 1", [move]);
 }
 
 /** The condition that the move may delete its shards' rows from the table with this quoted name. */

@@ -1,5 +1,6 @@
 // `reshard.ownership`: the owner and epoch of each shard that the node has heard of. `reshard.counts`: their number.
 import {
+  exists,
   findSchemas,
   type Holder,
   ident,
@@ -205,10 +206,7 @@ export async function fenceLostShard(
 
 /** Whether the node knows of any shard or any move. */
 export async function hasRecords(client: Queryable): Promise<boolean> {
-  return (
-    (await rows(client, "select from reshard.ownership union all select from reshard.attempts limit 1"))
-      .length > 0
-  );
+  return exists(client, "select from reshard.ownership union all select from reshard.attempts limit 1");
 }
 
 /** A condition on pg_locks that finds the transactions which have entered a shard. */
@@ -218,7 +216,7 @@ export const HAS_ENTERED = "locktype = 'relation' and relation = 'reshard.owners
 export async function takesPart(client: Queryable, keyspace: string): Promise<boolean> {
   const sql = `select from reshard.streams where feeds = $1 union all select from reshard.copies where keyspace = $1
     union all select from reshard.ownership where keyspace = $1 and owned limit 1`;
-  return (await rows(client, sql, [keyspace])).length > 0;
+  return exists(client, sql, [keyspace]);
 }
 
 /** The snapshots that cannot see the shards' ownership rows. */

@@ -1,5 +1,5 @@
 // `reshard.streams`: one row for each move or reference stream that has a copy on this node.
-import { formatLsn, type Lsn, literal, parseLsn, type Queryable, rows } from "@reshard/postgres";
+import { exists, formatLsn, type Lsn, literal, parseLsn, type Queryable, rows } from "@reshard/postgres";
 
 export interface StreamRow {
   /** The copy holds every transaction of the source whose commit starts before this LSN. */
@@ -110,10 +110,7 @@ export const replaceAnnotationsSql = (move: string, annotations: string | null):
   `update reshard.streams set annotations = ${sqlValue(annotations)} where move = ${literal(move)} and annotations is not null`;
 
 export async function hasAnnotations(client: Queryable, move: string): Promise<boolean> {
-  return (
-    (await rows(client, "select from reshard.streams where move = $1 and annotations is not null", [move]))
-      .length > 0
-  );
+  return exists(client, "select from reshard.streams where move = $1 and annotations is not null", [move]);
 }
 
 /** How an old copy differs from the annotations that are on record. */
