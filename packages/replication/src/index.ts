@@ -18,7 +18,7 @@ export { dismantlingGuard, readRecorded } from "./records.ts";
 export { deletePastFenceSql, removeRows } from "./rows/remove.ts";
 export * from "./source-tables.ts";
 export type * from "./stream.ts";
-export { type MovingTable, type Placed, type RowValues, rowAt, type Scope, wholeTable } from "./table.ts";
+export { type MovingTable, type RowValues, rowAt, wholeTable } from "./table.ts";
 export * from "./time.ts";
 export { hashOf } from "./verify/compare.ts";
 export { verify } from "./verify/index.ts";

@@ -7,7 +7,7 @@ import { build, orRebuild } from "./prepare/build.ts";
 import { type Chunks, readChunks, readCopyState, setState } from "./records.ts";
 import type { PreparedTables, TargetBuilder } from "./source-tables.ts";
 import type { Stream } from "./stream.ts";
-import { bundles, needsOwnTransaction } from "./table.ts";
+import { bundles, type MovingTable, needsOwnTransaction } from "./table.ts";
 
 const FOREIGN_KEY_VIOLATION = "23503";
 
@@ -49,15 +49,8 @@ async function buildUnbuilt(
     );
     await pMap(big, indexTable, { concurrency });
     const shares = Map.groupBy(small, (_, i) => i % concurrency).values();
-    await Promise.all(
-      shares.map((tables) =>
-        build(
-          stream,
-          builder,
-          tables.flatMap(({ id }) => byTable.get(id) ?? []),
-        ),
-      ),
-    );
+    const objectsOf = (tables: MovingTable[]) => tables.flatMap(({ id }) => byTable.get(id) ?? []);
+    await Promise.all(shares.map((tables) => build(stream, builder, objectsOf(tables))));
     await build(stream, builder, rest).catch(async (error) => {
       if (!(error instanceof pg.DatabaseError && error.code === FOREIGN_KEY_VIOLATION)) throw error;
       // Once the row has been corrected on the source, only a newer snapshot can bring that here.

@@ -1,14 +1,10 @@
+import type { Verification } from "@reshard/contract";
 import type { Brakes } from "./link/brakes.ts";
 import type { NodeLink } from "./link/node-link.ts";
 import type { Limits, ProgressSink } from "./link/supervisor.ts";
 
 /** Rows of one table that are not the same on the source and the target. */
-export interface Mismatch {
-  table: string;
-  rows: number;
-  /** The first few, as PostgreSQL writes a key in errors: (id)=(7). */
-  keys: string[];
-}
+export type Mismatch = Verification["mismatches"][number];
 
 /**
  * One target that follows one source. Which rows it carries is said by its `SourceTables`. A stream keeps no

@@ -89,21 +89,12 @@ export class Attempt implements Supervisor, MoveAttempt {
     return this.move.switchedAt && !this.move.rolledBackAt ? this.to : this.from;
   }
 
-  /** Which servers and timelines the nodes are. Known once both are claimed. */
-  get lineages(): string {
-    return `${this.from.lineage} ${this.to.lineage}`;
-  }
-
   get signal(): AbortSignal {
     return this.#ending.signal;
   }
 
   nodeOf(name: string): Promise<Node> {
     return this.control.nodes.get(name);
-  }
-
-  addressOf(name: string): Promise<NodeAddress> {
-    return this.control.nodes.address(name);
   }
 
   /** Writes to the ledger what is about to be made on a node. */

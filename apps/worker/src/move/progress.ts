@@ -22,9 +22,8 @@ class Rate {
 
 /** What the operator sees of an attempt. The phases write to it, and it reports a few times a second. */
 export class Progress implements ProgressSink {
-  /** Undefined until the copy phase has looked at the tables. Till then the last attempt's report stands. */
+  /** While it is undefined, the last attempt's report stands. */
   tables: Map<string, TableProgress> | undefined;
-  /** While a stream runs: how far it is behind, and the LSN that it has reached. */
   stream: { lagBytes: number; lsn: number } | undefined;
   throttled: Throttle | null = null;
   readonly #waits = new Map<string, string>();
@@ -69,13 +68,11 @@ export class Progress implements ProgressSink {
     this.#rates.stream = new Rate();
   }
 
-  /** A chunk has been cut in two. */
   addChunk(key: string): void {
     const table = this.tables?.get(key);
     if (table) table.chunksLeft++;
   }
 
-  /** Says what `who` is waiting for, or with null that it no longer is. */
   waitFor(who: string, what: string | null): void {
     if (what === null) this.#waits.delete(who);
     else this.#waits.set(who, what);

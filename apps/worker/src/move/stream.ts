@@ -57,7 +57,8 @@ export class MoveStream implements Stream {
   }
 
   get lineages(): string {
-    return this.attempt.lineages;
+    // The same in both directions, as the reverse stream starts from what the cutover recorded.
+    return `${this.attempt.from.lineage} ${this.attempt.to.lineage}`;
   }
 
   /** A retained stream goes through the phases too, but the operator sees them all as `retain`. */
@@ -90,7 +91,6 @@ export class MoveStream implements Stream {
     return this.attempt.failureCounts.isOutOfRetries({ code });
   }
 
-  /** Lets work run beside the phases. If it fails before the stream is over, the attempt ends. */
   background(work: Promise<unknown>): void {
     work.catch((error) => this.#ignoresBackground || this.signal.aborted || this.attempt.interrupt(error));
   }

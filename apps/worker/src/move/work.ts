@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { MoveError } from "@reshard/contract";
 import type { Control, MoveLease } from "@reshard/control";
@@ -47,8 +48,7 @@ export async function work(control: Control, id: string, stop: AbortSignal, log:
 
 /** Rejects a while after the attempt has ended, so that a step which fails to notice cannot keep the lease for ever. */
 async function overdue({ signal }: Attempt): Promise<never> {
-  if (!signal.aborted)
-    await new Promise((resolve) => signal.addEventListener("abort", resolve, { once: true }));
+  if (!signal.aborted) await once(signal, "abort");
   await sleep(UNWIND_MS, undefined, { ref: false });
   throw signal.reason;
 }

@@ -54,11 +54,8 @@ async function copyRound(stream: Stream, prepared: PreparedTables, before: Chunk
   const work = parentsFirst(prepared.tables).flatMap((table) => {
     const size = sizes.get(table.oid);
     if (!size) return [];
-    return planChunks(table, size, done.get(table.id) ?? [], targetBytes).map((chunk) => ({
-      table,
-      size,
-      chunk,
-    }));
+    const chunks = planChunks(table, size, done.get(table.id) ?? [], targetBytes);
+    return chunks.map((chunk) => ({ table, size, chunk }));
   });
   stream.progress.tables = progressOf(prepared, done, work);
   // A child row is copied only after its parent, as nothing else on the target tells which shard it is in.

@@ -2,7 +2,7 @@ import { describeStandby } from "@reshard/node";
 import type { Lsn } from "@reshard/postgres";
 import { size } from "@reshard/units";
 import { sleep } from "../time.ts";
-import { Gauges } from "./gauges.ts";
+import { gaugesOf } from "./gauges.ts";
 import type { NodeLink } from "./node-link.ts";
 import type { Supervisor, Throttle } from "./supervisor.ts";
 
@@ -30,7 +30,7 @@ interface BulkStep {
  */
 export class Brakes {
   readonly #supervisor: Supervisor;
-  readonly #gauges = new Map<NodeLink, Gauges>();
+  readonly #gauges = new Map<NodeLink, ReturnType<typeof gaugesOf>>();
   /** The bytes that were granted beyond what maxBytesPerSecond has allowed so far. */
   #debt = 0;
   #paidAt = 0;
@@ -59,15 +59,15 @@ export class Brakes {
 
   /** How far the node's WAL was when a step last asked. */
   headOf(node: NodeLink): Lsn {
-    return this.#on(node).head;
+    return this.#on(node).head();
   }
 
   get #rate(): number {
     return Number(this.#supervisor.limits.maxBytesPerSecond ?? Number.POSITIVE_INFINITY);
   }
 
-  #on(node: NodeLink): Gauges {
-    const gauges = this.#gauges.get(node) ?? new Gauges(node);
+  #on(node: NodeLink) {
+    const gauges = this.#gauges.get(node) ?? gaugesOf(node);
     this.#gauges.set(node, gauges);
     return gauges;
   }

@@ -1,18 +1,7 @@
-import type { NodeIdentity } from "@reshard/node";
+import type { MoveOptions, Progress } from "@reshard/contract";
 
 /** What the operator allows. Sizes are bytes, and a limit that is null or absent is off. */
-export interface Limits {
-  connections: number;
-  /** How long the application may be made to wait for a lock. */
-  maxPauseMs: number;
-  maxSnapshotAgeMs: number;
-  maxRetainedWal: string;
-  maxBytesPerSecond?: string | null;
-  maxReplicaLagMs?: number | null;
-  minFreeSpace?: string | null;
-  /** The names of standbys that nothing waits for. */
-  ignoreStandbys?: string[];
-}
+export type Limits = Omit<MoveOptions, "cutover" | "retainMs" | "acknowledge" | "publications">;
 
 export interface TableProgress {
   table: string;
@@ -22,11 +11,7 @@ export interface TableProgress {
   chunksLeft: number;
 }
 
-/** The limit that holds bulk work back, by its name in a request. */
-export interface Throttle {
-  brake: string;
-  reason: string;
-}
+export type Throttle = NonNullable<Progress["throttled"]>;
 
 /** Where the work says how far it is and what it waits for. The applier calls it, so nothing here may be slow. */
 export interface ProgressSink {
@@ -60,11 +45,7 @@ export interface Supervisor {
   /** Durably notes what is about to be made on a node, so that cleanup finds it after a crash. */
   record(node: string, names: Partial<Record<Resource, string | string[]>>): Promise<void>;
   /** The node as it is registered now. */
-  nodeOf(name: string): Promise<{
-    identity: NodeIdentity["identity"] | null;
-    timeline: number;
-    capacity: string | null;
-  }>;
+  nodeOf(name: string): Promise<{ identity: string | null; timeline: number; capacity: string | null }>;
   /** Ends the attempt, but lets `shielded` work finish first. */
   interrupt(reason: unknown): void;
   shielded<T>(work: () => Promise<T>): Promise<T>;

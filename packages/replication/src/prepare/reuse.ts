@@ -37,18 +37,10 @@ export async function reuse(
 
   if (recorded.length > 0 && outdated.length > 0) {
     await invalidateTables(stream, keys);
-    await stream.event(
-      "schema-changed",
-      `To copy again: ${outdated
-        .slice(0, 12)
-        .map((table) => `table ${table.label}`)
-        .join(", ")}.`,
-    );
-    await removeRows(
-      target,
-      outdated.filter((table) => !table.inUse),
-      brakes,
-    );
+    const listed = outdated.slice(0, 12).map((table) => `table ${table.label}`);
+    await stream.event("schema-changed", `To copy again: ${listed.join(", ")}.`);
+    const removable = outdated.filter((table) => !table.inUse);
+    await removeRows(target, removable, brakes);
   }
   if (keys.length + gone.length > 0) {
     await target.change(
