@@ -66,8 +66,8 @@ test("the router's core knows no driver", () => {
   ).toEqual([]);
 });
 
-test("the test kit does not ship", () => {
-  const users = parts.filter(({ imports }) => imports.some(({ target }) => target === "@reshard/testkit"));
+test("no app or package depends on the test kit, which must not ship and would give turbo a cycle", () => {
+  const users = parts.filter(({ folder, name }) => name !== "testkit" && read(`${folder}/package.json`).includes("@reshard/testkit"));
   expect(users.map(({ name }) => name)).toEqual([]);
 });
 

@@ -19,7 +19,8 @@ function bundle(dir: string, options: BuildOptions): Promise<unknown> {
     onLog: (level, log, handle) => handle(level === "warn" ? "error" : level, log),
     checks: { eval: false, ineffectiveDynamicImport: false, pluginTimings: false },
     ...options,
-    output: { dir, cleanDir: true, comments: false, ...options.output },
+    // Not minified, so that a stack trace can be read and each module is marked with its source.
+    output: { dir, cleanDir: true, minify: false, comments: false, ...options.output },
   });
 }
 
@@ -46,8 +47,6 @@ export async function buildCommand(dir: string): Promise<void> {
     input: { reshard: "packaging/src/launcher.ts" },
     external: ["libpg-query", ...OPTIONAL],
     plugins: [prebuiltDashboard(used), assets(root, used), notices(used)],
-    // Names and lines stay, so that a stack trace can be read.
-    output: { minify: "dce-only" },
   });
 }
 

@@ -4,6 +4,7 @@ import type { Router, RouterOptions } from "reshard/router";
 declare global {
   const router: Router;
   const options: RouterOptions;
+  const createRouter: typeof import("reshard/router").createRouter;
   const shardedIdSql: typeof import("reshard/shardmap").shardedIdSql;
   const signal: AbortSignal;
   const tenant: string, email: string, next: string, body: string, id: string;

@@ -26,7 +26,7 @@ function partsOf(folder) {
   const code = globSync(`node_modules/reshard/dist/${folder}/*.js`).map((file) => readFileSync(file, "utf8"));
   const marks = code
     .join("\n")
-    .matchAll(/^\/\/#region (?:.*node_modules\/((?:@[^/]+\/)?[^/]+)|\w+\/(\w+)\/src)\//gm);
+    .matchAll(/^\/\/ (?:.*node_modules\/((?:@[^/]+\/)?[^/]+)|\w+\/(\w+)\/src)\//gm);
   return new Set(marks.map(([, library, own]) => library ?? `@reshard/${own}`));
 }
 const libraries = [...partsOf("libraries")];
