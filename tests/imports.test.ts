@@ -67,7 +67,9 @@ test("the router's core knows no driver", () => {
 });
 
 test("no app or package depends on the test kit, which must not ship and would give turbo a cycle", () => {
-  const users = parts.filter(({ folder, name }) => name !== "testkit" && read(`${folder}/package.json`).includes("@reshard/testkit"));
+  const users = parts.filter(
+    ({ folder, name }) => name !== "testkit" && read(`${folder}/package.json`).includes("@reshard/testkit"),
+  );
   expect(users.map(({ name }) => name)).toEqual([]);
 });
 
@@ -107,5 +109,5 @@ test("only the node package, and the router's one statement, name the nodes' own
   const users = globSync("{apps,packages}/*/src/**/*.{ts,tsx}", { cwd: root })
     .filter((file) => !file.endsWith(".test.ts") && !file.startsWith("packages/node/"))
     .filter((file) => statement.test(read(file)));
-  expect(users).toEqual(["packages/router/src/target.ts"]);
+  expect(users).toEqual(["packages/router/src/client/enter.ts"]);
 });

@@ -9,7 +9,9 @@ import "core-js/es/promise/try.js";
 import "core-js/es/promise/with-resolvers.js";
 import "core-js/es/regexp/escape.js";
 import "core-js/es/set/index.js";
-import "core-js/stable/url/parse.js";
+
+// core-js would replace the whole URL class for this.
+URL.parse ??= (input, base) => (URL.canParse(input, base) ? new URL(input, base) : null);
 
 // Older releases hold a timeout signal only weakly, so one that was passed to AbortSignal.any can be garbage-collected
 // and never fire. This timer holds it.
