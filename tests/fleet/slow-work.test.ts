@@ -172,3 +172,13 @@ test("an inspection ends when its client leaves", async () => {
     await until(async () => (await underWay()).length === 0);
   });
 });
+
+test("slow work does not keep a service from stopping cleanly", async () => {
+  const slow = await rowsKeyspaceOn(pg2);
+  const { answer, finish } = await stall(HALF_REGISTERED, "POST", "/keyspaces", slow);
+  answer.catch(() => {});
+  expect((await fleet.orchestrator.stop("SIGTERM")).code).toBe(0);
+  await finish().catch(() => {});
+  await fleet.startOrchestrator();
+  await fleet.must("POST", "/keyspaces", slow);
+});

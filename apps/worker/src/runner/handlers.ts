@@ -31,18 +31,25 @@ export interface BackgroundOperation extends Pick<Operation, "wakeOn" | "everyMs
   retryMs?: number;
 }
 
+/** How long a service that stops waits for a request. One that takes longer loses its lease as the service closes. */
+const STOP_GRACE_MS = 3000;
+
 /** All requests are one kind to the runner, with the request's id for a subject. Its signal cuts its connections to nodes. */
 export function requestOperation(handlers: RequestHandlers, control: Control, log: Logger): Operation {
   return {
     queue: "operations",
     wakeOn: ["requests"],
     pending: () => control.operations.pending(),
-    run: (id) =>
-      control.operations.run(id, (kind, input, signal) =>
+    async run(id, stopping) {
+      const givenUp = Promise.withResolvers<void>();
+      using _stop = addAbortListener(stopping, () => setTimeout(givenUp.resolve, STOP_GRACE_MS).unref());
+      const work = control.operations.run(id, (kind, input, signal) =>
         withConnectionScope({ signalFor: () => signal }, () =>
           handlers[kind](input, { control, signal, log }),
         ),
-      ),
+      );
+      await Promise.race([work, givenUp.promise]);
+    },
   };
 }
 
