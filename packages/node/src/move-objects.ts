@@ -95,7 +95,7 @@ export async function readMoveObjects(client: Queryable): Promise<MoveObjects[]>
 }
 
 /** Takes the streams and records of a move or feed off a node, and those of `schemas` that hold no data. */
-export function removeFeed(node: NodeAddress, id: string, schemas: string[] = []): Promise<void> {
+export function removeStreams(node: NodeAddress, id: string, schemas: string[] = []): Promise<void> {
   const streams = (["forward", "backward"] as const).map(moveNames(id).stream);
   return withClient(node, async (client) => {
     for (const { name, holdsObjects, tombstone } of await findSchemas(client, schemas))

@@ -7,7 +7,7 @@ import {
   onNode,
   readCluster,
   readOwnership,
-  removeFeed,
+  removeStreams,
 } from "@reshard/node";
 import { ReshardError } from "@reshard/shardmap";
 import { type Change, changeKeyspace } from "./changing.ts";
@@ -71,7 +71,7 @@ export async function endFeeds(
     }
     await feeds.abandon(feed.id);
     for (const node of [feed.from, feed.to]) {
-      await removeFeed(await nodes.address(node), feed.id).catch(ifUnreachable(null));
+      await removeStreams(await nodes.address(node), feed.id).catch(ifUnreachable(null));
     }
   }
 }

@@ -44,7 +44,7 @@ async function survey(check: CheckContext, keyspace: RowsKeyspace): Promise<Move
   ];
 
   // While another move is making the tables there, they cannot be judged, and this move waits its turn.
-  const existing = isEmpty || member?.founder ? undefined : await readSharding(target, keyspace);
+  const existing = isEmpty || member?.firstMove ? undefined : await readSharding(target, keyspace);
   // A node that missed a change of the rule is brought up to date, and then checked, when the move starts.
   const behind = member && !isDeepStrictEqual(member.keyspace.routing, keyspace.routing);
   if (findings.length === 0 && existing && !behind)

@@ -24,7 +24,7 @@ export function rowsLayout(keyspace: RowsKeyspace): Layout {
     recovery: {
       // The ownership rows alone decide what the fence lets through.
       async claim(client, { node }) {
-        if ((await readMembership(client, keyspace.name))?.founder !== null)
+        if ((await readMembership(client, keyspace.name))?.firstMove !== null)
           throw nothingToClaim(node, `lacks the tables of keyspace ${keyspace.name}`);
       },
       findUnfencedRows: async (client, node) =>

@@ -12,10 +12,10 @@ const row = (node, owner, epoch) => ({
   epoch,
 });
 const record = (home, more = {}) => ({ name: "app", layout: { kind: "rows", home }, ...more });
-const reading = (ownership, keyspace, founder = null) => ({
+const reading = (ownership, keyspace, firstMove = null) => ({
   node: { name: ownership.node },
   ownership: [ownership],
-  memberships: [{ keyspace, founder }],
+  memberships: [{ keyspace, firstMove }],
 });
 
 test.each([

@@ -52,7 +52,7 @@ export class Owners {
 
   constructor(nodes: NodeRecords[]) {
     // A node that is still getting its first shards has only a copy of another node's record.
-    const members = nodes.flatMap(({ memberships }) => memberships.filter(({ founder }) => !founder));
+    const members = nodes.flatMap(({ memberships }) => memberships.filter(({ firstMove }) => !firstMove));
     this.#records = Map.groupBy(
       members.map(({ keyspace }) => keyspace),
       ({ name }) => name,

@@ -15,15 +15,15 @@ export interface RowsKeyspace {
 }
 
 /** What a cancel must know to undo the first move of a keyspace to a node. */
-export interface Founding {
-  /** The id of that move, until it has enabled writes here. The column has this name. */
-  founder: string | null;
+export interface FirstMove {
+  /** The id of that move, until it has enabled writes here. Its column is `founder`. */
+  firstMove: string | null;
   makesTables: boolean;
   /** The privileges on those of the layout's schemas that existed before the move. */
   earlierAccess: SchemaAccess[];
 }
 
-export interface Membership extends Founding {
+export interface Membership extends FirstMove {
   keyspace: RowsKeyspace;
   schemas: string[];
 }
@@ -41,7 +41,7 @@ export async function readMemberships(client: Queryable): Promise<Membership[]> 
   if (!(await isInstalled(client))) return [];
   return rows(
     client,
-    `select definition as keyspace, schemas, founder, makes_tables as "makesTables", earlier_access as "earlierAccess"
+    `select definition as keyspace, schemas, founder as "firstMove", makes_tables as "makesTables", earlier_access as "earlierAccess"
      from reshard.members m order by m.keyspace`,
   );
 }
@@ -65,12 +65,12 @@ export const lockMemberSql = (keyspace: string): string =>
 
 /** `rule` is the routing as an SQL template, and `fence` the triggers' function. An existing row changes only its layout. */
 export function recordMemberSql(member: Membership, rule: string, fence: string): string {
-  const { keyspace, schemas, founder, makesTables, earlierAccess } = member;
+  const { keyspace, schemas, firstMove, makesTables, earlierAccess } = member;
   const { name, routing, generation = 1 } = keyspace;
   const values = [name, JSON.stringify(keyspace), rule, shardCount(routing), generation];
   return `insert into reshard.members as m
       (keyspace, definition, rule, shards, generation, schemas, founder, makes_tables, earlier_access, fence)
-    values (${values.map(literal)}, array[${schemas.map(literal)}]::text[], ${founder ? literal(founder) : "null"},
+    values (${values.map(literal)}, array[${schemas.map(literal)}]::text[], ${firstMove ? literal(firstMove) : "null"},
             ${makesTables}, ${literal(JSON.stringify(earlierAccess))}, ${literal(fence)})
     on conflict (keyspace) do update set schemas = excluded.schemas, settled = null,
       definition = jsonb_set(m.definition, '{layout}', excluded.definition -> 'layout')`;

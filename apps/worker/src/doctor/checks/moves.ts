@@ -2,7 +2,7 @@
 // it gives the move a record, and a worker drops the copy after the checks that every cleanup makes.
 import { type LedgerEntry, moveRequest, optionsOf } from "@reshard/contract";
 import type { Control, MoveRecord } from "@reshard/control";
-import { blame, type Owners, onNode, removeFeed, shutOutEarlierAttempts } from "@reshard/node";
+import { blame, type Owners, onNode, removeStreams, shutOutEarlierAttempts } from "@reshard/node";
 import { recoverOnNodes } from "@reshard/switchover";
 import { findUnfinishedHandover, handoversSince, inferLedger, inferRecord, provenEntries } from "../infer.ts";
 import { type Problem, problem, type Remedy, type Repair, shardList } from "../problem.ts";
@@ -167,6 +167,6 @@ function removeOrphans({ nodes, unreachable }: FleetState, move: MoveState): Rem
     return "Nothing shows which shards its tables hold, or that another node has them. Save what you need and drop them by hand.";
   return repairOf(move, `Remove what is left of move ${move.id}, none of which holds data.`, async () => {
     for (const { node, schemas } of move.onNodes)
-      await removeFeed(node, move.id, schemas).catch(blame(node.name));
+      await removeStreams(node, move.id, schemas).catch(blame(node.name));
   });
 }

@@ -60,7 +60,7 @@ export function checkStaleCopies({ nodes, owners }: FleetState): Problem[] {
 export async function checkUnfencedRows({ nodes }: FleetState): Promise<Problem[]> {
   const checks = [...nodes.values()].map(async ({ node, memberships }) => {
     const problems: Problem[] = [];
-    for (const { keyspace } of memberships.filter(({ founder }) => !founder)) {
+    for (const { keyspace } of memberships.filter(({ firstMove }) => !firstMove)) {
       // The next reading reports a node that has stopped answering.
       const findings = await searchUnfencedTables(node, keyspace).catch(ifUnreachable([]));
       if (findings.length > 0) problems.push({ keyspace: keyspace.name, findings });

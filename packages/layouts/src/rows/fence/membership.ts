@@ -1,5 +1,5 @@
 import {
-  type Founding,
+  type FirstMove,
   isInstalled,
   readMembership,
   readMemberships,
@@ -16,16 +16,16 @@ import { addPolicySql, removePolicySql } from "./policy.ts";
 import { FENCE_TRIGGERS, fenceFunction, lookupPrefix, lookupsSql, rowsFenceSql } from "./triggers.ts";
 
 /** For a node whose tables were there when the keyspace was registered. */
-const REGISTERED: Founding = { founder: null, makesTables: false, earlierAccess: [] };
+const REGISTERED: FirstMove = { firstMove: null, makesTables: false, earlierAccess: [] };
 
 /**
  * Records the keyspace on a node, with the functions that its fence calls. An existing record changes only its
  * layout.
  */
-export function joinSql(sharding: Sharding, founding = REGISTERED): string {
+export function joinSql(sharding: Sharding, first = REGISTERED): string {
   const { keyspace, schemas } = sharding;
   return `${ruleSql(keyspace.routing)}
-    ${recordMemberSql({ ...founding, keyspace, schemas }, ruleTemplate(keyspace.routing), fenceFunction(keyspace.name))};
+    ${recordMemberSql({ ...first, keyspace, schemas }, ruleTemplate(keyspace.routing), fenceFunction(keyspace.name))};
     select reshard.compile_rules();
     ${lookupsSql(sharding)}`;
 }

@@ -43,7 +43,7 @@ export async function checkNewTables(
   const sharding = await readSharding(client, member.keyspace);
   const classed = byOid(sharding.tables);
   // A cancel of the node's first move empties or drops the tables whole.
-  const isFirst = member.founder === move;
+  const isFirst = member.firstMove === move;
   const findings: Finding[] = [];
   const clean: Leaf[] = [];
   for (const leaf of leaves.filter(({ known }) => !known)) {

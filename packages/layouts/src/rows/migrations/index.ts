@@ -56,7 +56,7 @@ async function findTargets({ name, layout }: RowsKeyspace, { shards }: ShardMap,
   async function target(client: Client, node: NodeAddress): Promise<MigrationTarget | undefined> {
     const member = await readMembership(client, name);
     // A node whose tables a move is still making gets the migrations from that move, record included.
-    if (!member || (member.founder && member.makesTables)) {
+    if (!member || (member.firstMove && member.makesTables)) {
       if (!owners.has(node.name)) return undefined;
       throw ownershipMismatch(`Node ${node.name} has no finished record of keyspace ${name}.`);
     }

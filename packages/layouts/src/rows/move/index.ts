@@ -63,7 +63,7 @@ async function readMovingTables(
     readFitting(source, keyspace, slot),
     readMember(target, keyspace.name),
   ]);
-  const shared = member?.founder !== stream.key;
+  const shared = member?.firstMove !== stream.key;
   const existing = shared || !member.makesTables ? await readExisting(stream, sharding) : undefined;
   if (existing) refuse(checkSharding(existing));
   await confirmOnlyCopies(attempt.move, target);

@@ -72,17 +72,17 @@ export async function registerMove(
 
   const member = await readMember(target, keyspace.name);
   const leaves = await target.use((client) => readLeaves(client, sharding.schemas, key));
-  if (!member?.founder || !member.makesTables) {
+  if (!member?.firstMove || !member.makesTables) {
     const existing = await readFitting(target, keyspace);
     await target.use(async (client) => {
-      if (member?.founder) await armTables(client, existing, target.name);
+      if (member?.firstMove) await armTables(client, existing, target.name);
       else refuse(await checkUnfencedTables(client, target.name, existing));
       refuse(
         await checkNoRows(
           client,
           target.name,
           existing,
-          member?.founder ? "any" : shards.map(({ id }) => id),
+          member?.firstMove ? "any" : shards.map(({ id }) => id),
         ),
       );
     });
@@ -138,10 +138,10 @@ async function join({ source, target, key }: Stream, sharding: Sharding): Promis
   const record = async (client: Queryable) => {
     await client.query(target.guard);
     const member = await readMembership(client, keyspace.name);
-    if (member) return member.founder === null || member.founder === key;
+    if (member) return member.firstMove === null || member.firstMove === key;
     const makesTables = (await readTables(client, schemas)).length === 0;
     const earlierAccess = await readAccess(client, schemas);
-    await client.query(joinSql(sharding, { founder: key, makesTables, earlierAccess }));
+    await client.query(joinSql(sharding, { firstMove: key, makesTables, earlierAccess }));
     await client.query(schemas.map((schema) => ensureSchemaSql(schema)).join(""));
     await recordOwners(client, keyspace.name, placements);
     return true;
@@ -164,7 +164,7 @@ export async function dropCopy(
   node: NodeLink,
 ): Promise<void> {
   const member = await readMember(node, keyspace.name);
-  const isFirst = member?.founder === move.id;
+  const isFirst = member?.firstMove === move.id;
   if (isFirst && member.makesTables) {
     await confirmOnlyCopies(move, node);
     await dropBuilt(node, move.id);

@@ -48,7 +48,7 @@ async function register(
   ]);
   await waitUntil(target, `a move to finish setting up ${target.name}`, async () => {
     const streams = await target.use((client) => readReferenceStreams(client, name));
-    return streams.every(({ move }) => move === key) && (await readMember(target, name))?.founder === null;
+    return streams.every(({ move }) => move === key) && (await readMember(target, name))?.firstMove === null;
   });
   await target.change(createStreamSql(key, name));
 

@@ -35,7 +35,7 @@ export function rowsRegistration(keyspace: RowsKeyspace): Registration {
 async function plan(requested: RowsKeyspace, request: RegistrationRequest): Promise<Adoption> {
   const { name, layout, routing } = requested;
   const all = await readNodeTables(request.nodes, requested);
-  const holders = all.filter(({ sharding, member }) => sharding.schemas.length > 0 && !member?.founder);
+  const holders = all.filter(({ sharding, member }) => sharding.schemas.length > 0 && !member?.firstMove);
   const found = request.nodesAreListed || holders.length === 0 ? all : holders;
   const recorded = found.find(({ member }) => member)?.member?.keyspace;
   const homeName = layout.home ?? recorded?.layout.home ?? found[0]?.node.name;
@@ -82,8 +82,8 @@ function checkRecord(
       `with ${shardCount(known.routing)} shards by ${describeRouting(known.routing)}, generation ${known.generation ?? 1}`,
     );
   }
-  if (member.founder)
-    return mismatch(`from move ${member.founder}, which has not finished making its tables`);
+  if (member.firstMove)
+    return mismatch(`from move ${member.firstMove}, which has not finished making its tables`);
   return known.layout.home === layout.home ? [] : mismatch(`with its home on ${known.layout.home}`);
 }
 
@@ -111,7 +111,7 @@ async function planChange(published: RowsKeyspace, wanted: RowsLayout, fleet: Fl
     { published, needed },
   );
   // The target of an unfinished first move gets its tables and fence from that move.
-  const members = all.filter(({ member }) => member && !member.founder);
+  const members = all.filter(({ member }) => member && !member.firstMove);
   const isHome = ({ node }: NodeTables) => node.name === layout.home;
   const changed = { ...wanted, home: layout.home, keyTypes: members.find(isHome)?.sharding.keyTypes };
   const nodes = withKeyspace(members, { name, routing, layout: changed });
