@@ -1,6 +1,5 @@
 import { randomUUID } from "node:crypto";
 import type { BalancerSettings } from "@reshard/contract";
-import { settingsIn } from "@reshard/contract";
 import { type Balancer, type CheckOutcome, type Control, withdrawPlan } from "@reshard/control";
 import { messageOf } from "@reshard/postgres";
 import { baseCount, deliberate, describeWindow, isWithin, ReshardError } from "@reshard/shardmap";
@@ -23,7 +22,7 @@ export async function runBalancer(subject: string, { control, signal }: Operatio
     signal.throwIfAborted();
     return { streak: 0, note: `its last look failed: ${messageOf(error)}` };
   });
-  await control.balancers.record(balancer, outcome, settingsIn(balancer).interval);
+  await control.balancers.record(balancer, outcome, balancer.settings.interval);
 }
 
 /** May propose a plan, or start one. */
@@ -33,7 +32,7 @@ async function checkBalance(
   signal: AbortSignal,
 ): Promise<CheckOutcome> {
   const { keyspace } = balancer;
-  const settings = settingsIn(balancer);
+  const { settings } = balancer;
   const busy = await findBusy(control, keyspace);
   if (busy) return { streak: 0, note: `waiting for ${busy}` };
 

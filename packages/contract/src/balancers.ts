@@ -34,8 +34,6 @@ const balancerRequest = z
   });
 export type BalancerSettings = z.infer<typeof balancerRequest>;
 
-export const settingsIn = (balancer: { settings: unknown }) => balancer.settings as BalancerSettings;
-
 export const balancerSchema = z.object({
   keyspace: z.string(),
   mode: modeSchema,

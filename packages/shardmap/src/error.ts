@@ -4,7 +4,7 @@ export { type ErrorCode, errorCodes };
 
 /** One thing that stands in the way, with the object it concerns and the remedy. */
 export interface Finding {
-  code: string;
+  code: ErrorCode;
   object: string;
   message: string;
   hint: string;
@@ -58,5 +58,5 @@ export function refuse(findings: Finding[]): void {
   const [first] = findings;
   if (!first) return;
   const others = findings.length > 1 ? ` (and ${findings.length - 1} more findings)` : "";
-  throw new ReshardError(first.code as ErrorCode, first.message + others, first.hint, { findings });
+  throw new ReshardError(first.code, first.message + others, first.hint, { findings });
 }

@@ -1,10 +1,12 @@
 import { z } from "zod";
+import type { ErrorCode } from "./error-codes.ts";
 import { columnsSchema, nameSchema, rowsLayoutSchema } from "./layout.ts";
 import { hashRoutingSchema, routingSchema } from "./rules/schema.ts";
 
 /** The shape of a `Finding`. It is not beside that type, as clients load `error.ts` without zod. */
 export const findingSchema = z.object({
-  code: z.string(),
+  // Any text is accepted, as a later release may add codes.
+  code: z.string() as z.ZodType<ErrorCode>,
   object: z.string(),
   message: z.string(),
   hint: z.string(),

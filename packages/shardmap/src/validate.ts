@@ -1,5 +1,6 @@
 import type { Finding } from "./error.ts";
 import { finding } from "./error.ts";
+import type { ErrorCode } from "./error-codes.ts";
 import { keyTypesOf, type Layout, type SchemasLayout, schemaOf } from "./layout.ts";
 import type { ShardMap } from "./map.ts";
 import { shardCount } from "./routing.ts";
@@ -46,13 +47,10 @@ function checkNames(layout: SchemasLayout, count: number): Finding[] {
   const seen = new Set<string>();
   for (let shard = 0; shard < count; shard++) {
     const object = schemaOf(layout, shard);
-    const report = (code: string, fault: string, hint: string) =>
-      findings.push({
-        code,
-        object,
-        message: `Schema ${JSON.stringify(object)} of shard ${shard} ${fault}`,
-        hint,
-      });
+    const report = (code: ErrorCode, fault: string, hint: string) =>
+      findings.push(
+        finding(code, object, `Schema ${JSON.stringify(object)} of shard ${shard} ${fault}`, hint),
+      );
     if (seen.has(object)) report("duplicate-schema", "is named twice", "Give each shard its own schema.");
     if (Buffer.byteLength(object) > MAX_NAME_BYTES) {
       report("schema-name-too-long", `has a name of over ${MAX_NAME_BYTES} bytes`, "Use a shorter name.");
@@ -72,8 +70,8 @@ function checkNames(layout: SchemasLayout, count: number): Finding[] {
 function checkPlacement({ routing, shards, nodes }: ShardMap): Finding[] {
   const count = shardCount(routing);
   const findings: Finding[] = [];
-  const report = (code: string, object: string, fault: string, hint: string) =>
-    findings.push({ code, object, message: `In the map, ${object} ${fault}`, hint });
+  const report = (code: ErrorCode, object: string, fault: string, hint: string) =>
+    findings.push(finding(code, object, `In the map, ${object} ${fault}`, hint));
 
   const known = new Set<string>();
   for (const { name } of nodes) {

@@ -1,5 +1,5 @@
 import type { BalancerView } from "@reshard/contract";
-import { type balancerRoutes, balancerSchema, optionsOf, settingsIn } from "@reshard/contract";
+import { type balancerRoutes, balancerSchema, optionsOf } from "@reshard/contract";
 import { type Balancer, type Control, withdrawPlan } from "@reshard/control";
 import { ReshardError, traitsOf } from "@reshard/shardmap";
 import type { Handlers } from "../http/handlers.ts";
@@ -42,7 +42,7 @@ export function balancerHandlers(control: Control): Handlers<typeof balancerRout
 }
 
 function showBalancer(balancer: Balancer): BalancerView {
-  const settings = settingsIn(balancer);
+  const { settings } = balancer;
   const { nodes = null, interval: intervalMs, cooldown: cooldownMs } = settings;
   const lookedAt = balancer.lookedAt?.toISOString() ?? null;
   return balancerSchema.parse({

@@ -3,6 +3,7 @@ import type { Move, MoveOptions, Phase } from "@reshard/contract";
 import type { MoveLease } from "@reshard/control";
 import { beforeCutover, type Direction, type MoveNames, type MovingShard } from "@reshard/node";
 import { type Brakes, type Mismatch, type NodeLink, Restart, type Stream } from "@reshard/replication";
+import type { ErrorCode } from "@reshard/shardmap";
 import type { Attempt } from "./attempt.ts";
 import type { Progress } from "./progress.ts";
 
@@ -85,7 +86,7 @@ export class MoveStream implements Stream {
       await this.event("mismatch", `${table} differs on ${this.target.name}: ${keys.join(", ")}`);
   }
 
-  isOutOfRetries(code: string): boolean {
+  isOutOfRetries(code: ErrorCode): boolean {
     // Nobody would resume a stream of reference tables, so it makes a new slot however often it loses one.
     if (code === "slot-lost" && this.move.kind === "reference") return false;
     return this.attempt.failureCounts.isOutOfRetries({ code });

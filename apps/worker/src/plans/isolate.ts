@@ -1,8 +1,9 @@
 import type { RequestFor } from "@reshard/contract";
 import type { Control } from "@reshard/control";
+import type { ErrorCode } from "@reshard/shardmap";
 import {
   canonicalText,
-  type Finding,
+  finding,
   keyTypesOf,
   pinnedKeys,
   ReshardError,
@@ -43,12 +44,7 @@ export async function isolate(
     onlyLeaving: true,
   });
   const arrival = { shards: [own], from: parent.node, to: node, ...(rule && { checkedAs: [parent.id] }) };
-  const warn = (code: string, message: string, hint: string): Finding => ({
-    code,
-    object: key,
-    message,
-    hint,
-  });
+  const warn = (code: ErrorCode, message: string, hint: string) => finding(code, key, message, hint);
   const warnings = [
     ...evictions.warnings,
     ...(await otherKeyspaces(control, node, keyspace, "Move their shards away.")),

@@ -18,7 +18,7 @@ const TAKEN_WITHIN_MS = 5000;
 const LEASE_MS = 20_000;
 
 type Failure = { message: string; stack: string | undefined } & (
-  | { code: string; hint: string; findings: Finding[] | undefined }
+  | { code: ErrorCode; hint: string; findings: Finding[] | undefined }
   | { code: string | undefined }
 );
 type Outcome = { result: unknown } | { failure: Failure };
@@ -136,7 +136,7 @@ function errorFrom(failure: Failure): Error {
   const { code, message, stack } = failure;
   const error =
     "hint" in failure
-      ? new ReshardError(failure.code as ErrorCode, message, failure.hint, { findings: failure.findings })
+      ? new ReshardError(failure.code, message, failure.hint, { findings: failure.findings })
       : new Error(message);
   return Object.assign(error, { code, stack });
 }

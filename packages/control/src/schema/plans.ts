@@ -1,4 +1,5 @@
 import type {
+  BalancerSettings,
   Blueprint,
   MoveError,
   Orders,
@@ -71,7 +72,7 @@ export const balancers = control.table(
   {
     keyspace: keyspace(),
     /** The request that set it, parsed. */
-    settings: json<object>("settings").notNull(),
+    settings: json<BalancerSettings>("settings").notNull(),
     revision: integer("revision").notNull().default(0),
     streak: integer("streak").notNull().default(0),
     note: text("note"),

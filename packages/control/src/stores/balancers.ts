@@ -1,3 +1,4 @@
+import type { BalancerSettings } from "@reshard/contract";
 import { and, eq, isNotNull, or, sql } from "drizzle-orm";
 import { found, fromNow, msUntil, now, only, Store } from "../database.ts";
 import { balancers, plans } from "../schema/plans.ts";
@@ -20,7 +21,7 @@ export class Balancers extends Store {
     return this.db.sql.select().from(balancers).orderBy(balancers.keyspace);
   }
 
-  async set(keyspace: string, settings: object): Promise<Balancer> {
+  async set(keyspace: string, settings: BalancerSettings): Promise<Balancer> {
     const set = {
       settings,
       streak: 0,

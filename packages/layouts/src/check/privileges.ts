@@ -7,7 +7,7 @@ import {
   type SchemaAccess,
   type Table,
 } from "@reshard/postgres";
-import type { Finding } from "@reshard/shardmap";
+import type { ErrorCode, Finding } from "@reshard/shardmap";
 import { finding } from "@reshard/shardmap";
 
 /** The role must be able to alter everything in the schemas, or `only` some tables, and to see and write every row. */
@@ -46,7 +46,7 @@ export async function checkPrivileges(
         "GRANT ALL on the table to it.",
       ],
       policy: ["row-security", "is subject to row-level security on", "Give it BYPASSRLS on both nodes."],
-    }[fault] as [string, string, string];
+    }[fault] as [ErrorCode, string, string];
     return { code, object, message: `The role on node ${node} ${problem} ${object}.`, hint };
   });
 }

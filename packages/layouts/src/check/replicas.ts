@@ -8,7 +8,7 @@ import {
   readStandbys,
 } from "@reshard/node";
 import { ident, NAMESPACES, type Queryable, RELATIONS, rows } from "@reshard/postgres";
-import type { Finding } from "@reshard/shardmap";
+import type { ErrorCode, Finding } from "@reshard/shardmap";
 import { finding } from "@reshard/shardmap";
 import type { CheckContext, MoveSurvey } from "../layout.ts";
 
@@ -92,13 +92,8 @@ async function checkJoining({ move, source, target }: CheckContext, { tables, re
   );
   const [findings, warnings]: [Finding[], Finding[]] = [await checkClauses(target, node, wanted), []];
   for (const { name, owned } of found) {
-    const say = (list: Finding[], code: string, fault: string, hint: string) =>
-      list.push({
-        code,
-        object: name,
-        message: `Publication ${ident(name)} on node ${node} ${fault}.`,
-        hint,
-      });
+    const say = (list: Finding[], code: ErrorCode, fault: string, hint: string) =>
+      list.push(finding(code, name, `Publication ${ident(name)} on node ${node} ${fault}.`, hint));
     if (owned) {
       const hint =
         "A subscription skips tables that it does not know yet. Make a slot before the cutover, and subscribe through it afterward with copy_data = false.";

@@ -9,7 +9,7 @@ import {
   sqlState,
   withClient,
 } from "@reshard/postgres";
-import type { Finding } from "@reshard/shardmap";
+import type { ErrorCode, Finding } from "@reshard/shardmap";
 import { finding } from "@reshard/shardmap";
 
 interface Server {
@@ -43,7 +43,7 @@ export function readServer(client: Queryable): Promise<Server> {
 
 export function checkSettings(node: string, server: Server): Finding[] {
   const findings: Finding[] = [];
-  const find = (code: string, fault: string, hint: string) =>
+  const find = (code: ErrorCode, fault: string, hint: string) =>
     findings.push({ code, object: node, message: `Node ${node} ${fault}.`, hint });
   if (server.standby) find("node-is-standby", "is a standby", "Point the node's URL at the primary.");
   if (server.walLevel !== "logical") {

@@ -1,4 +1,5 @@
 import type { Finding } from "../error.ts";
+import type { ErrorCode } from "../error-codes.ts";
 import { boundPosition, type Position, sortedRanges } from "./ranges.ts";
 import type { Rule } from "./schema.ts";
 
@@ -13,7 +14,7 @@ const TILE =
 /** Whether every key is in exactly one range. */
 export function checkRanges(rule: Rule<"range">): Finding[] {
   const findings: Finding[] = [];
-  const report = (code: string, shard: number, fault: string, hint = TILE) =>
+  const report = (code: ErrorCode, shard: number, fault: string, hint = TILE) =>
     findings.push({ code, object: `shard ${shard}`, message: `The range of shard ${shard} ${fault}`, hint });
   const at = (bound: string) => boundPosition(rule.type, bound) as Position;
   const quote = (bound: string) => JSON.stringify(bound);

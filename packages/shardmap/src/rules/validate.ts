@@ -1,4 +1,5 @@
 import { type Finding, ReshardError } from "../error.ts";
+import type { ErrorCode } from "../error-codes.ts";
 import { canonicalText, KEY_SEPARATOR, type KeyType } from "../key.ts";
 import { shardCount, subKeys } from "../routing.ts";
 import { baseLookup, directoryEntries, NO_SHARD, pointCount, regionBlocks, typesOf } from "./lookup.ts";
@@ -11,7 +12,7 @@ import {
 } from "./schema.ts";
 import { checkRanges } from "./validate-ranges.ts";
 
-const finding = (code: string, object: string, fault: string, hint: string): Finding => ({
+const finding = (code: ErrorCode, object: string, fault: string, hint: string): Finding => ({
   code,
   object,
   message: `In the routing, ${object} ${fault}`,

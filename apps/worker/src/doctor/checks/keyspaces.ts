@@ -24,7 +24,7 @@ export function checkUnregisteredKeyspaces(state: FleetState, control: Control):
   for (const { keyspace } of state.maps) names.delete(keyspace);
   return [...names].flatMap((name) => {
     const message = `The nodes hold shards of keyspace ${name}, which is not registered.`;
-    const symptom = { code: "unregistered-keyspace", object: name, message };
+    const symptom = { code: "unregistered-keyspace" as const, object: name, message };
     return [...checkNodesRouting(state, name), problem(name, symptom, register(state, control, name))];
   });
 }
@@ -120,7 +120,7 @@ function checkMapRouting({ owners }: FleetState, control: Control, map: ShardMap
       "The nodes have lost commits. Remove the keyspace, and register it with the routing that they have.";
     return problem(name, { code: "routing-behind", object: name, message }, hint);
   }
-  const symptom = { code: "map-behind", object: name, message };
+  const symptom = { code: "map-behind" as const, object: name, message };
   const shards = placeAll(owners, definition);
   if (!shards) return problem(name, symptom, "Once each shard has one owner, --fix publishes it.");
   return problem(name, symptom, {
@@ -147,7 +147,7 @@ function checkHome(
   const names = [...(published === home ? [] : ["the map"]), ...behind.map((node) => node.name)];
   if (names.length === 0) return;
   const message = `The home of ${name} was handed to ${home}, which is news to ${names.join(", ")}.`;
-  const symptom = { code: "home-behind", object: name, message };
+  const symptom = { code: "home-behind" as const, object: name, message };
   // An unreachable home may know of a later handover, and an unreachable former home may still be taking writes.
   const away =
     [home, published].find((node) => state.unreachable.has(node)) ?? (!state.nodes.has(home) && home);
@@ -221,7 +221,7 @@ function findOwnerFault({ owners, nodes, unreachable }: FleetState, keyspace: st
   const { latest, claimants, owner } = owners.shard(keyspace, placed.id);
   if (claimants.length > 1) {
     return {
-      code: "ambiguous-owner",
+      code: "ambiguous-owner" as const,
       says: `both ${claimants[0]?.node} and ${claimants[1]?.node} are the owner at the same epoch`,
       hint: "One is a clone of the other. Stop its clients and take it out of the fleet; reshard cannot tell which.",
     };
@@ -232,13 +232,13 @@ function findOwnerFault({ owners, nodes, unreachable }: FleetState, keyspace: st
   if (unreachable.has(node)) return;
   if (!nodes.has(node)) {
     return {
-      code: "unregistered-node",
+      code: "unregistered-node" as const,
       says: `the owner is ${node}, which is not registered`,
       hint: `Register it under that name with \`reshard node add ${node}\`, and run the doctor again.`,
     };
   }
   return {
-    code: "owner-missing",
+    code: "owner-missing" as const,
     says: `the latest word is that ${node} is the owner, and its own rows do not say so`,
     hint: `Node ${node} has lost commits or is another database. Point it at the database that has them, with \`reshard node set\`.`,
   };

@@ -80,11 +80,15 @@ export function checkOrphans(state: FleetState, control: Control): Problem[] {
     const symptoms = move.onNodes.flatMap(({ node, slots, publications, schemas, fences, records, tag }) => {
       const tables = records.map((table) => `reshard.${table}`).join(", ");
       return [
-        { code: "orphan-slot", kind: "slot", names: slots },
-        { code: "orphan-publication", kind: "publication", names: publications },
-        { code: "orphan-fence", kind: "the triggers", names: fences.length > 0 ? [`reshard_${tag}`] : [] },
-        { code: "orphan-schema", kind: "schema", names: schemas },
-        { code: "orphan-rows", kind: "rows in", names: tables ? [tables] : [] },
+        { code: "orphan-slot" as const, kind: "slot", names: slots },
+        { code: "orphan-publication" as const, kind: "publication", names: publications },
+        {
+          code: "orphan-fence" as const,
+          kind: "the triggers",
+          names: fences.length > 0 ? [`reshard_${tag}`] : [],
+        },
+        { code: "orphan-schema" as const, kind: "schema", names: schemas },
+        { code: "orphan-rows" as const, kind: "rows in", names: tables ? [tables] : [] },
       ].flatMap(({ code, kind, names }) =>
         names.map((name) => ({
           code,

@@ -14,7 +14,7 @@ import {
   takesPart,
 } from "@reshard/node";
 import { BECOME_MOVER, type NodeAddress, type Queryable, rows } from "@reshard/postgres";
-import { type ErrorCode, type Finding, ReshardError, type RowsLayout, refuse } from "@reshard/shardmap";
+import { type Finding, ReshardError, type RowsLayout, refuse } from "@reshard/shardmap";
 import type { Fleet, MigrationRun } from "../../layout.ts";
 import { checkNewTables } from "../fence/unfenced.ts";
 import { readSequenceStates } from "../sequences/index.ts";
@@ -116,15 +116,9 @@ export async function findFittingLayout(
       return { ...sharding, keyspace: { ...keyspace, layout: without(layout, sharding.absent) } };
     findings ??= faults;
   }
-  const { code = "", message = "", hint = "" } = findings?.[0] ?? {};
-  throw new ReshardError(
-    code as ErrorCode,
-    message,
-    `${hint} Give the keyspace's file to \`reshard migrate\` with -f.`,
-    {
-      findings,
-    },
-  );
+  const { code = "internal", message = "", hint = "" } = findings?.[0] ?? {};
+  const remedy = `${hint} Give the keyspace's file to \`reshard migrate\` with -f.`;
+  throw new ReshardError(code, message, remedy, { findings });
 }
 
 function without(layout: RowsLayout, names: string[]): RowsLayout {

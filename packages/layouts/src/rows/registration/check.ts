@@ -10,6 +10,7 @@ import {
 } from "@reshard/node";
 import { one, type Queryable, RELATIONS, rows } from "@reshard/postgres";
 import { rowAt } from "@reshard/replication";
+import type { ErrorCode } from "@reshard/shardmap";
 import { type Finding, finding, hashes, type ShardMap, shardCount } from "@reshard/shardmap";
 import { checkPrivileges } from "../../check/privileges.ts";
 import { checkSharedSchemas, schemaTaken } from "../../keyspace-records.ts";
@@ -93,7 +94,7 @@ async function checkServer(client: Queryable, node: string, sharding: Sharding):
   );
   const travelling = tables.filter(isTravelling);
   const findings = await checkPrivileges(client, node, schemas, [...travelling, ...sequences]);
-  const find = (code: string, fault: string, hint: string) =>
+  const find = (code: ErrorCode, fault: string, hint: string) =>
     findings.push({ code, object: node, message: `On node ${node}, ${fault}.`, hint });
   if (!server.creates) {
     find("missing-privilege", "the role may not create schemas", "GRANT CREATE ON DATABASE to the role.");

@@ -1,5 +1,5 @@
 import type { Column, Table } from "@reshard/postgres";
-import type { Finding, KeyType, RowsLayout, TableRule } from "@reshard/shardmap";
+import type { ErrorCode, Finding, KeyType, RowsLayout, TableRule } from "@reshard/shardmap";
 import type { ForeignKey } from "./foreign-keys.ts";
 
 type TableClass =
@@ -64,7 +64,7 @@ export function keyTypeOf({ type, generated }: Column): KeyType | undefined {
 class Unfit extends Error {
   readonly finding: Finding;
 
-  constructor(code: string, table: Table, fault: string, hint: string) {
+  constructor(code: ErrorCode, table: Table, fault: string, hint: string) {
     super(`Table ${labelOf(table)} ${fault}.`);
     this.finding = { code, object: labelOf(table), message: this.message, hint };
   }
