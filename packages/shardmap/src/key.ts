@@ -81,3 +81,9 @@ function invalid(fault: string): ReshardError {
     "Pass the value of the tables' key column, or a list for a compound key.",
   );
 }
+
+/** A canonical text up to its first separator. */
+export function firstPart(text: string): string {
+  const end = text.indexOf(KEY_SEPARATOR);
+  return end < 0 ? text : text.slice(0, end);
+}

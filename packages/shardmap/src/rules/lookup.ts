@@ -1,7 +1,6 @@
 import { ReshardError } from "../error.ts";
 import { textHasher } from "../hashes.ts";
-import type { KeyType } from "../key.ts";
-import { KEY_SEPARATOR } from "../key.ts";
+import { firstPart, type KeyType } from "../key.ts";
 import { keyPosition, type Position, sortedRanges } from "./ranges.ts";
 import type { KeyedRouting, Routing, Rule } from "./schema.ts";
 
@@ -105,12 +104,6 @@ export function countAtMost(sorted: Position[], value: Position): number {
     else high = middle;
   }
   return low;
-}
-
-/** A canonical text up to its first separator. */
-export function firstPart(text: string): string {
-  const end = text.indexOf(KEY_SEPARATOR);
-  return end < 0 ? text : text.slice(0, end);
 }
 
 /** Each region with its prefixes, and the number of its first shard. */

@@ -1,5 +1,5 @@
+import { firstPart } from "../key.ts";
 import { microsOf } from "../time.ts";
-import { firstPart } from "./lookup.ts";
 import type { Rule } from "./schema.ts";
 
 type RangeType = Rule<"range">["type"];
