@@ -18,5 +18,9 @@ function boundHeap(): void {
 process.stdout.on("error", (error) => process.exit(error.code === "EPIPE" ? undefined : EXIT.fault));
 
 const words = process.argv.slice(2);
-if (words[0] === "worker" || words[0] === "serve") boundHeap();
-process.exitCode = (await run(words)) ?? process.exitCode;
+const isService = words[0] === "worker" || words[0] === "serve";
+if (isService) boundHeap();
+const failure = await run(words);
+// BullMQ leaves a connection open if it is closed while it starts, which would keep a failed service alive.
+if (isService && failure) process.exit(failure);
+process.exitCode = failure ?? process.exitCode;
