@@ -1,5 +1,6 @@
 import { globSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { layoutSchema } from "@reshard/shardmap";
 import { expect, test } from "vitest";
 
 const root = join(import.meta.dirname, "..");
@@ -110,4 +111,40 @@ test("only the node package, and the router's one statement, name the nodes' own
     .filter((file) => !file.endsWith(".test.ts") && !file.startsWith("packages/node/"))
     .filter((file) => statement.test(read(file)));
   expect(users).toEqual(["packages/router/src/client/enter.ts"]);
+});
+
+const LAYOUTS = layoutSchema.options.map((option) => option.shape.kind.value);
+const folderOf = (layout) => `packages/layouts/src/${layout}/`;
+
+test.each(LAYOUTS)("the %s layout's folder is entered only by layoutOf", (layout) => {
+  const entries = parts
+    .flatMap(({ imports }) => imports)
+    .filter(({ file, target }) => target.startsWith(folderOf(layout)) && !file.startsWith(folderOf(layout)))
+    .map(({ file, target }) => `${file} -> ${target}`);
+  // `inspect` drafts a rows layout for a database that has none yet, so no keyspace could be asked for it.
+  const drafting =
+    layout === "rows" ? [`packages/layouts/src/index.ts -> ${folderOf(layout)}inspect/index.ts`] : [];
+  expect(entries.sort()).toEqual([
+    ...drafting,
+    `packages/layouts/src/layout-of.ts -> ${folderOf(layout)}index.ts`,
+  ]);
+});
+
+test("a layout's kind is only ever switched on, where the compiler finds a missing case", () => {
+  const kind = `"(?:${LAYOUTS.join("|")})"`;
+  const sources = globSync("{apps,packages}/*/src/**/*.{ts,tsx}", { cwd: root }).filter(
+    (file) => !file.endsWith(".test.ts"),
+  );
+  const having = (pattern) => sources.filter((file) => new RegExp(pattern).test(read(file))).sort();
+  expect(having(`(?:kind|[lL]ayout) [!=]== ${kind}`)).toEqual([]);
+  expect(having(`case ${kind}:`)).toEqual([
+    "apps/cli/src/apply/steps.ts",
+    "apps/cli/src/describe/keyspace.ts",
+    "packages/layouts/src/layout-of.ts",
+    "packages/router/src/scatter/divide.ts",
+    "packages/sandbox/src/bank/bank.ts",
+    "packages/shardmap/src/layout.ts",
+    "packages/shardmap/src/rules/change.ts",
+    "packages/shardmap/src/validate.ts",
+  ]);
 });

@@ -1,13 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Control, ShardFigures, StoredStats } from "@reshard/control";
-import { sharing } from "@reshard/control";
-import type { Reading } from "@reshard/layouts";
-import { GENTLY, layoutOf } from "@reshard/layouts";
+import { type Control, type ShardFigures, type StoredStats, sharing } from "@reshard/control";
+import { GENTLY, layoutOf, type Reading } from "@reshard/layouts";
 import { messageOf, withClient } from "@reshard/postgres";
-import type { ShardMap } from "@reshard/shardmap";
-import { traitsOf } from "@reshard/shardmap";
-import type { Baseline, TenantFigures } from "@reshard/units";
-import { loadOf, noFigures } from "@reshard/units";
+import { type ShardMap, traitsOf } from "@reshard/shardmap";
+import { type Baseline, loadOf, noFigures, type TenantFigures } from "@reshard/units";
 import pMap from "p-map";
 
 /** A busy session reports its counts once a second. */
@@ -30,7 +26,7 @@ async function readNode(control: Control, map: ShardMap, node: string, shards: n
   return withClient(
     await control.nodes.address(node),
     async (client): Promise<Reading> => {
-      const probe = await layoutOf(map.keyspace, map).stats.probe(client, node, shards);
+      const probe = await layoutOf(map.keyspace, map).probe(client, node, shards);
       const stored = window.baselines.find((baseline) => baseline.node === node);
       const since = stored ?? (await probe.baseline());
       if (!stored) await sleep(window.watchMs, undefined, { signal });

@@ -9,7 +9,6 @@ import {
 } from "@reshard/node";
 import type { Queryable } from "@reshard/postgres";
 import { ReshardError, type ShardMap, traitsOf } from "@reshard/shardmap";
-import { nothingToClaim } from "./keyspace-records.ts";
 import { layoutOf } from "./layout-of.ts";
 
 /**
@@ -34,7 +33,11 @@ export function claimShards(
       copy.shards.some((id) => claimed.has(id)),
     );
     for (const copy of copies) {
-      if (!copy.complete) throw nothingToClaim(node, `has only an unfinished copy from move ${copy.move}`);
+      if (!copy.complete)
+        throw new ReshardError(
+          "nothing-to-claim",
+          `Node ${node} has only an unfinished copy from move ${copy.move}.`,
+        );
       if (copy.shards.every((id) => claimed.has(id))) continue;
       const message = `Node ${node} keeps shards ${copy.shards.join(", ")} as one copy from move ${copy.move}.`;
       throw new ReshardError("invalid-request", message, "Claim them together.");
@@ -46,18 +49,14 @@ export function claimShards(
       moves,
       isRehearsal: end === "rollback",
     });
-    await recordOwner(client, keyspace, withSchemas(map, shards), { owner: node, owned: true });
+    const named = shards.map((shard) => ({ ...shard, schema: traitsOf(map.layout).schemaOf(shard.id) }));
+    await recordOwner(client, keyspace, named, { owner: node, owned: true });
     if ((await findUnowned(client, keyspace, shards)).length > 0) {
       const message = `The shards changed hands while ${node} was claiming them.`;
       throw new ReshardError("shard-has-owner", message);
     }
   };
   return withInstalled(client, claim, end);
-}
-
-function withSchemas({ layout }: ShardMap, shards: MovingShard[]) {
-  const { schemaOf } = traitsOf(layout);
-  return shards.map((shard) => ({ ...shard, schema: schemaOf(shard.id) }));
 }
 
 /**

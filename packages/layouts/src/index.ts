@@ -1,4 +1,5 @@
-export { checkMove, notOwned, surveyMove } from "./check/index.ts";
+export { checkMove, notOwned, recheckMove } from "./check/index.ts";
+export { checkJoinable } from "./check/replicas.ts";
 export { claimShards, concedeShards } from "./claim.ts";
 export { GENTLY, readDatabaseBytes } from "./counters.ts";
 export { HOME_STANDBY_TIMEOUT_MS, homeNotReady } from "./keyspace-records.ts";

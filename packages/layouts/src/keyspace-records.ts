@@ -76,11 +76,6 @@ export const ownerMissing = (object: string, what: string, row: NodeOwnership | 
     `Register node ${row?.owner} and include it in "nodes". If it was searched, a cutover to it is unfinished, and needs the control database that ran it.`,
   );
 
-export const nothingToClaim = (node: string, why: string) =>
-  new ReshardError("nothing-to-claim", `Node ${node} ${why}.`);
-
-export const ownershipMismatch = (message: string) => new ReshardError("ownership-mismatch", message);
-
 export function homeNotReady(keyspace: string, obstacle: string): ReshardError {
   const message = `The home of ${keyspace} cannot change yet: it waits for ${obstacle}`;
   return new ReshardError("home-not-ready", message);

@@ -1,17 +1,15 @@
-import type { LedgerEntry, Move } from "@reshard/contract";
+import type {
+  KeyspaceRequest,
+  LedgerEntry,
+  Move,
+  MoveOptions,
+  Rehearsal,
+  RunOptions,
+} from "@reshard/contract";
 import type { ApplyOptions, MoveNames, MovingShard, Pending, Place, Transition } from "@reshard/node";
 import type { Entry, Migration, NodeAddress, Queryable, Table } from "@reshard/postgres";
 import type { Brakes, Endpoint, NodeLink, SourceTables, Stream } from "@reshard/replication";
-import type {
-  Finding,
-  Layout as LayoutSpec,
-  ReshardError,
-  Routing,
-  RowsLayout,
-  Rule,
-  RuleChange,
-  ShardMap,
-} from "@reshard/shardmap";
+import type { Finding, ReshardError, RowsLayout, Rule, RuleChange, ShardMap } from "@reshard/shardmap";
 import type { Retirement, Subject } from "@reshard/switchover";
 import type { Baseline, Figures, TenantFigures } from "@reshard/units";
 
@@ -20,13 +18,21 @@ import type { Baseline, Figures, TenantFigures } from "@reshard/units";
 
 /** One way to lay out a keyspace's shards in PostgreSQL. A part that is null is a feature that the layout lacks. */
 export interface Layout {
+  /** Taking a keyspace on, changing its tables, and removing it. */
   registration: Registration;
+  /** What would make a move fail, found before it starts. */
   checks: MoveChecks;
+  /** Which rows a move streams, how its source lets go of them, and how it cleans up. */
   move(attempt: MoveAttempt): StreamLayout;
+  /** Tables that belong to no shard: they are written on the keyspace's home and streamed to its other nodes. */
   references: ReferenceTables | null;
+  /** Where and in what order the application's SQL migrations run. */
   migrations: Migrations;
-  stats: Stats;
+  /** Prepares to measure the size and load of the shards that a node owns, on one connection. */
+  probe(client: Queryable, node: string, shards: number[]): Promise<Probe>;
+  /** Changes of the routing rule. None of them moves a row. */
   rules: RuleChanges;
+  /** Claims after a failover, and `doctor`. */
   recovery: Recovery;
 }
 
@@ -35,14 +41,10 @@ export interface Fleet {
   nodes: { address(name: string): Promise<NodeAddress>; addresses(): Promise<NodeAddress[]> };
   keyspaces: { map(name: string): Promise<ShardMap> };
   moves: {
-    get(id: string): Promise<FleetMove>;
-    unfinished(keyspace: string): Promise<FleetMove[]>;
+    get(id: string): Promise<Pick<Move, "id" | "from" | "to" | "state" | "attempt">>;
+    unfinished(keyspace: string): Promise<Pick<Move, "id" | "from" | "to" | "state" | "attempt">[]>;
   };
 }
-
-type FleetMove = Record<"id" | "from" | "to" | "state", string> & { attempt: number };
-
-// Registering a keyspace, changing its tables, and removing it.
 
 export interface Registration {
   /** Finds where each shard is, and refuses what cannot be registered. Changes nothing. */
@@ -59,26 +61,21 @@ export interface RegistrationRequest {
   nodes: NodeAddress[];
   /** The operator listed `nodes`. Otherwise they are all that are registered, and some may have nothing of it. */
   nodesAreListed: boolean;
-  placement: "round-robin" | Record<string, number[]> | undefined;
-  /** Picks, from the nodes that could hold a new shard, those that its region prefers. */
+  placement: KeyspaceRequest["placement"];
+  /** Picks, from the nodes that could hold a new shard, those of its region. */
   preferredNodes(shard: number, nodes: string[]): string[];
 }
 
-export interface Adoption {
-  /** The layout as it is to be published, with what registration fills in. */
-  layout: LayoutSpec;
+/** Its `layout` is the one to publish, with what registration fills in. */
+export interface Adoption extends Pick<Rehearsal, "layout" | "blocks" | "warnings"> {
   /** The routing's generation, where the nodes have it on record. */
   generation?: number | undefined;
   placements: ShardMap["shards"];
-  /** The values of each sequence that each node will hand out. */
-  blocks: Record<"sequence" | "node" | "min" | "max", string>[];
-  warnings: Finding[];
   /** Changes the nodes. If it fails, it undoes its work. */
   carryOut(): Promise<void>;
 }
 
-// The checks before a move. Those of servers, roles and publications are the same for all layouts, and are in check/.
-
+/** The checks of servers, roles and publications are the same for all layouts, and are in check/. */
 export interface MoveChecks {
   /** The schemas that the move will make on the target, if that is known without asking a node. */
   schemasToBuild(shards: MovingShard[]): string[] | null;
@@ -87,17 +84,14 @@ export interface MoveChecks {
   seenBySubscribers: string;
 }
 
-export interface CheckedMove {
+export interface CheckedMove
+  extends Pick<MoveOptions, "acknowledge" | "publications" | "ignoreStandbys" | "maxBytesPerSecond"> {
   source: NodeAddress;
   target: NodeAddress;
   keyspace: string;
-  layout: LayoutSpec;
-  routing: Routing;
+  layout: ShardMap["layout"];
+  routing: ShardMap["routing"];
   shards: MovingShard[];
-  acknowledge: string[];
-  publications?: string[] | undefined;
-  ignoreStandbys?: string[] | undefined;
-  maxBytesPerSecond?: string | null | undefined;
 }
 
 export interface CheckContext {
@@ -123,8 +117,7 @@ export interface MoveSurvey {
   rehearse: ((build: (setupSql: string) => Promise<Finding[]>) => Promise<Finding[]>) | null;
 }
 
-// A move. Copy, stream, verify and cutover are the same for all layouts, in packages/replication and switchover.
-
+/** Copy, catch-up, verify and cutover are the same for all layouts, and are in packages/replication and switchover. */
 export interface StreamLayout {
   /** Records the stream on both nodes, so that the source's writers take the gate and the target can receive. */
   register(stream: LayoutStream): Promise<void>;
@@ -162,8 +155,6 @@ export interface LayoutStream extends Stream {
   readonly shards: MovingShard[];
 }
 
-// Reference tables, which are written on the keyspace's home and streamed to its other nodes.
-
 export interface ReferenceTables {
   /** The stream to one node. It runs like a move that never cuts over. */
   stream(attempt: MoveAttempt): StreamLayout;
@@ -198,20 +189,19 @@ export interface HomeSubject extends Subject {
   closeTry(): void;
 }
 
-// The application's SQL migrations. packages/node applies them to a `Place`.
-
+/** A place is what has one record of migrations, such as a schema or a node. packages/node runs the files on it. */
 export interface Migrations {
-  /** What a target is, to complete "… is not". */
-  targetNoun: string;
+  /** What a place is, to complete "… is not". */
+  placeNoun: string;
   /** Where migrations run, and which of them each place has on record. */
-  findTargets(map: ShardMap, fleet: Fleet): Promise<MigrationTarget[]>;
-  /** Gives each target what it lacks, in the order that the layout needs. */
-  apply(targets: Pending<MigrationTarget>[], migrations: Migration[], run: MigrationRun): Promise<void>;
+  findPlaces(map: ShardMap, fleet: Fleet): Promise<MigratedPlace[]>;
+  /** Gives each place what it lacks, in the order that the layout needs. */
+  apply(places: Pending<MigratedPlace>[], migrations: Migration[], run: MigrationRun): Promise<void>;
   /** Where the first migrations of a new keyspace run. Refuses if something else is there. */
   planCreation(creation: Creation): Promise<(Place & { record: Entry[] })[]>;
 }
 
-export interface MigrationTarget {
+export interface MigratedPlace {
   name: string;
   node: NodeAddress;
   schemas: string[];
@@ -220,11 +210,8 @@ export interface MigrationTarget {
   holdsCopies: boolean;
 }
 
-export interface MigrationRun extends ApplyOptions {
-  canary?: string | undefined;
-  concurrency: number;
-  /** The layout that the tables have after the last migration. */
-  layout?: RowsLayout | undefined;
+/** Its `layout` is the one that the tables have after the last migration. */
+export interface MigrationRun extends ApplyOptions, Pick<RunOptions, "canary" | "concurrency" | "layout"> {
   fleet: Fleet;
   /** Carries out `Registration.planChange`, and publishes the result. */
   changeLayout(wanted: RowsLayout): Promise<void>;
@@ -242,13 +229,6 @@ export interface Creation {
   isOwnRecord(record: Entry[] | undefined): boolean;
 }
 
-// Statistics.
-
-export interface Stats {
-  /** Prepares to measure the shards that a node owns, on one connection. */
-  probe(client: Queryable, node: string, shards: number[]): Promise<Probe>;
-}
-
 export interface Probe {
   baseline(): Promise<Baseline>;
   read(since: Baseline): Promise<Reading>;
@@ -262,8 +242,6 @@ export interface Reading {
   /** For the next reading. */
   baseline: Baseline;
 }
-
-// Changes of the routing rule. None of them moves a row.
 
 export interface RuleChanges {
   /** Refuses the change, or does what the nodes need before it is recorded. It can be repeated. */
@@ -291,8 +269,6 @@ export interface RollOut {
   restoring: RuleChange[];
   refusal: ReshardError | null;
 }
-
-// Claims after a failover, and `doctor`.
 
 export interface Recovery {
   /** In a claim's transaction: refuses unless the node has the shards' data, and makes that data writable. */

@@ -1,5 +1,5 @@
 import { type Drift, type Page, somePlaces } from "@reshard/contract";
-import { type Fleet, layoutOf, type MigrationTarget } from "@reshard/layouts";
+import { type Fleet, layoutOf, type MigratedPlace } from "@reshard/layouts";
 import { atLength, inStages } from "@reshard/node";
 import { byName, catalogQuery, ident, literal, type Queryable, rows, transaction } from "@reshard/postgres";
 
@@ -9,20 +9,20 @@ const MAX_VARIANTS = 20;
 /** How the shards differ from each other: in what they have recorded, and in what they are. */
 export async function reportDrift(fleet: Fleet, keyspace: string, { limit, offset }: Page): Promise<Drift> {
   const map = await fleet.keyspaces.map(keyspace);
-  const targets = await layoutOf(keyspace, map).migrations.findTargets(map, fleet);
-  const migrations = compareRecords(targets);
-  const differing = await compareDefinitions(targets);
+  const places = await layoutOf(keyspace, map).migrations.findPlaces(map, fleet);
+  const migrations = compareRecords(places);
+  const differing = await compareDefinitions(places);
   const level = migrations.every(
     (one) => one.lacking.count + one.unfinished.count + one.otherText.count === 0,
   );
   return {
-    places: targets.length,
+    places: places.length,
     inStep: level && differing.length === 0,
     migrations,
     differing: differing.length,
     objects: differing.slice(offset, offset + limit).map(({ object, variants }) => {
       const present = new Set([...variants.values()].flat());
-      const missing = targets.filter((target) => !present.has(target));
+      const missing = places.filter((place) => !present.has(place));
       return {
         object,
         variants: [...variants, ...(missing.length > 0 ? [[null, missing] as const] : [])]
@@ -34,44 +34,44 @@ export async function reportDrift(fleet: Fleet, keyspace: string, { limit, offse
   };
 }
 
-const commonestFirst = (a: readonly [unknown, MigrationTarget[]], b: readonly [unknown, MigrationTarget[]]) =>
+const commonestFirst = (a: readonly [unknown, MigratedPlace[]], b: readonly [unknown, MigratedPlace[]]) =>
   b[1].length - a[1].length;
-const named = (targets: MigrationTarget[]) => somePlaces(targets.toSorted(byName).map(({ name }) => name));
+const named = (places: MigratedPlace[]) => somePlaces(places.toSorted(byName).map(({ name }) => name));
 
-function compareRecords(targets: MigrationTarget[]): Drift["migrations"] {
-  const entries = targets.flatMap((target) => target.record.map((entry) => ({ ...entry, target })));
+function compareRecords(places: MigratedPlace[]): Drift["migrations"] {
+  const entries = places.flatMap((place) => place.record.map((entry) => ({ ...entry, place })));
   const found = [...Map.groupBy(entries, ({ name }) => name)].map(([name, own]) => {
-    const begun = new Set(own.map(({ target }) => target));
+    const begun = new Set(own.map(({ place }) => place));
     const finished = own.filter(({ steps }) => steps === undefined);
     const [, ...rarer] = [...Map.groupBy(finished, ({ checksum }) => checksum).values()].sort(
       (a, b) => b.length - a.length,
     );
     return {
       name,
-      lacking: named(targets.filter((target) => !begun.has(target))),
-      unfinished: named(own.filter(({ steps }) => steps !== undefined).map(({ target }) => target)),
-      otherText: named(rarer.flat().map(({ target }) => target)),
+      lacking: named(places.filter((place) => !begun.has(place))),
+      unfinished: named(own.filter(({ steps }) => steps !== undefined).map(({ place }) => place)),
+      otherText: named(rarer.flat().map(({ place }) => place)),
     };
   });
   return found.sort(byName);
 }
 
-async function compareDefinitions(targets: MigrationTarget[]) {
-  const objects = new Map<string, Map<string, MigrationTarget[]>>();
-  await inStages([[...Map.groupBy(targets, ({ node }) => node)]], NODES_AT_ONCE, ([node, own]) =>
+async function compareDefinitions(places: MigratedPlace[]) {
+  const objects = new Map<string, Map<string, MigratedPlace[]>>();
+  await inStages([[...Map.groupBy(places, ({ node }) => node)]], NODES_AT_ONCE, ([node, own]) =>
     atLength(node, async (client) => {
-      for (const target of own) {
-        for (const [object, definition] of await readDefinitions(client, target.schemas)) {
-          const variants = objects.get(object) ?? new Map<string, MigrationTarget[]>();
+      for (const place of own) {
+        for (const [object, definition] of await readDefinitions(client, place.schemas)) {
+          const variants = objects.get(object) ?? new Map<string, MigratedPlace[]>();
           const alike = variants.get(definition) ?? [];
-          alike.push(target);
+          alike.push(place);
           objects.set(object, variants.set(definition, alike));
         }
       }
     }),
   );
   return [...objects]
-    .filter(([, variants]) => [...variants.values()][0]?.length !== targets.length)
+    .filter(([, variants]) => [...variants.values()][0]?.length !== places.length)
     .map(([object, variants]) => ({ object, name: object, variants }))
     .sort(byName);
 }

@@ -34,8 +34,8 @@ export async function runMigrations(id: string, { control, signal, log }: Operat
   let { progress } = run;
 
   const migrate = async () => {
-    const { layout, migrations, targets } = await prepare(control, run);
-    const total = sum(targets, ({ lacks }) => lacks.length);
+    const { layout, migrations, places } = await prepare(control, run);
+    const total = sum(places, ({ lacks }) => lacks.length);
     const current: RunProgress = { done: 0, total, waitingFor: null };
     progress = current;
     const options = {
@@ -44,7 +44,7 @@ export async function runMigrations(id: string, { control, signal, log }: Operat
       applied: () => void current.done++,
       waiting: (waitingFor: string | null) => void Object.assign(current, { waitingFor }),
     };
-    await layout.migrations.apply(targets, migrations, {
+    await layout.migrations.apply(places, migrations, {
       ...options,
       fleet: control,
       changeLayout: (wanted) => changeLayout(control, keyspace, wanted),
@@ -90,8 +90,8 @@ function describe(fault: unknown): MoveError {
 
 /** Lists what a run would apply, or refuses it. */
 export async function previewMigrations(control: Control, request: RunRequest): Promise<MigrationPreview> {
-  const { migrations, targets } = await prepare(control, request);
-  const lacks = targets.flatMap(({ name, lacks }) => lacks.map((migration) => ({ migration, name })));
+  const { migrations, places } = await prepare(control, request);
+  const lacks = places.flatMap(({ name, lacks }) => lacks.map((migration) => ({ migration, name })));
   const lacking = Map.groupBy(lacks, ({ migration }) => migration);
   return {
     pending: migrations.flatMap((migration) => {
@@ -105,7 +105,7 @@ export async function previewMigrations(control: Control, request: RunRequest): 
 async function prepare(control: Control, { keyspace, files, options }: RunRequest) {
   const [map, migrations] = [await control.keyspaces.map(keyspace), await readMigrations(files)];
   const layout = layoutOf(keyspace, map);
-  const all = await layout.migrations.findTargets(map, control);
+  const all = await layout.migrations.findPlaces(map, control);
   const names = new Set(all.map(({ name }) => name));
   const invalid = (object: string, fault: string, hint: string) =>
     finding("invalid-request", object, `${object} ${fault}.`, hint);
@@ -113,12 +113,12 @@ async function prepare(control: Control, { keyspace, files, options }: RunReques
     ...[options.canary ?? [], options.only ?? []]
       .flat()
       .filter((name) => !names.has(name))
-      .map((name) => invalid(name, `is not ${layout.migrations.targetNoun}`, "Check the name.")),
+      .map((name) => invalid(name, `is not ${layout.migrations.placeNoun}`, "Check the name.")),
     ...(options.layout && !layout.registration.planChange
       ? [invalid("layout", "is only for a keyspace of the rows layout", "Leave it out.")]
       : []),
   ]);
-  return { layout, migrations, targets: findPending(all, migrations, options) };
+  return { layout, migrations, places: findPending(all, migrations, options) };
 }
 
 /** Waits until the node has all that was written to the reference tables by now, as what follows may rely on it. */

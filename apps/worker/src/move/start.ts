@@ -1,8 +1,8 @@
 import { type DryRun, type MoveRequest, optionsOf } from "@reshard/contract";
 import type { Control, MoveRow, NewMove, Node } from "@reshard/control";
-import { checkMove, layoutOf } from "@reshard/layouts";
+import { checkJoinable, checkMove, layoutOf } from "@reshard/layouts";
 import { blame, onNode, readUsedBytes } from "@reshard/node";
-import { ident, type NodeAddress, rows } from "@reshard/postgres";
+import type { NodeAddress } from "@reshard/postgres";
 import {
   type Finding,
   finding,
@@ -118,22 +118,7 @@ export async function refuseUnjoinable(
   names: string[],
 ): Promise<void> {
   if (names.length === 0) return;
-  const unjoinable = await onNode(await nodes.address(target), (client) =>
-    rows<{ name: string; missing: boolean }>(
-      client,
-      `select name, pubname is null as missing from unnest($1::text[]) name left join pg_publication on pubname = name
-       where (puballtables or pg_has_role(pubowner, 'usage')) is not true`,
-      [names],
-    ),
-  );
-  refuse(
-    unjoinable.map(({ name, missing }) => ({
-      code: missing ? "unknown-publication" : "missing-privilege",
-      object: name,
-      message: `Publication ${ident(name)} on node ${target} ${missing ? "does not exist" : "belongs to another role"}.`,
-      hint: missing ? "Create it there, with no tables." : "Grant the publication's owner to the role.",
-    })),
-  );
+  refuse(await onNode(await nodes.address(target), (client) => checkJoinable(client, target, names)));
 }
 
 /** The nodes that disagree with the map on whether they are the home of reference tables. */

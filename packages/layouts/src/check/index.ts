@@ -8,6 +8,7 @@ import {
   matchAccessSql,
   messageOf,
   one,
+  type Queryable,
   readAccess,
   readDefinition,
   readDependencies,
@@ -16,27 +17,13 @@ import {
   sqlState,
   withClient,
 } from "@reshard/postgres";
-import type { Finding } from "@reshard/shardmap";
-import { finding } from "@reshard/shardmap";
+import { type Finding, finding } from "@reshard/shardmap";
 import type { CheckContext, CheckedMove, MoveSurvey } from "../layout.ts";
 import { layoutOf } from "../layout-of.ts";
 import { checkOwners, checkPrivileges } from "./privileges.ts";
 import { checkReplicas } from "./replicas.ts";
 import { checkEncodings, checkPgDump, checkRole, checkSettings, readServer } from "./server.ts";
 import { checkLargeObjects, unacknowledged } from "./shape.ts";
-
-interface Estimate {
-  tables: number;
-  rows: string;
-  bytes: string;
-  seconds: number;
-}
-
-interface Verdict {
-  findings: Finding[];
-  warnings: Finding[];
-  estimate: Estimate;
-}
 
 const MAX_FINDINGS = 200;
 
@@ -48,7 +35,7 @@ const SCAN_MS = 20_000;
 const BYTES_PER_SECOND = 50e6;
 
 /** Everything that would make the move fail later, and how big it is. Changes nothing. */
-export async function checkMove(move: CheckedMove): Promise<Verdict> {
+export async function checkMove(move: CheckedMove) {
   const over = new AbortController();
   const signal = AbortSignal.any([over.signal, AbortSignal.timeout(CHECK_TIMEOUT_MS)]);
   const dump = (schemas: string[]) =>
@@ -57,7 +44,7 @@ export async function checkMove(move: CheckedMove): Promise<Verdict> {
   const known = layoutOf(move.keyspace, move).checks.schemasToBuild(move.shards);
   const early = known && dump(known).catch(() => null);
 
-  const examine = async (check: CheckContext): Promise<Verdict> => {
+  const examine = async (check: CheckContext) => {
     const survey = await surveyMove(check);
     const findings =
       survey.findings.length === 0 && survey.rehearse
@@ -74,13 +61,27 @@ export async function checkMove(move: CheckedMove): Promise<Verdict> {
       estimate: await estimate(check, survey),
     };
   };
-  return withClient(move.source, (source) =>
-    withClient(move.target, (target) => examine({ move, source, target, scanMs: SCAN_MS })),
-  ).finally(() => over.abort());
+  return withContext(move, SCAN_MS, examine).finally(() => over.abort());
+}
+
+/** Repeats the checks that neither scan rows nor rehearse, for a move that has waited since it was requested. */
+export async function recheckMove(move: CheckedMove, signal: AbortSignal): Promise<Finding[]> {
+  return (await withContext(move, 0, surveyMove, { signal })).findings;
+}
+
+function withContext<T>(
+  move: CheckedMove,
+  scanMs: number,
+  use: (check: CheckContext) => Promise<T>,
+  options = {},
+) {
+  const withSource = (source: Queryable) =>
+    withClient(move.target, (target) => use({ move, source, target, scanMs }), options);
+  return withClient(move.source, withSource, options);
 }
 
 /** The checks that only read. */
-export async function surveyMove(check: CheckContext): Promise<MoveSurvey> {
+async function surveyMove(check: CheckContext): Promise<MoveSurvey> {
   const { move, source, target } = check;
   const [from, to] = [move.source.name, move.target.name];
   if (await isSameDatabase(source, target)) {
@@ -126,9 +127,9 @@ export function notOwned(node: string, shard: MovingShard): Finding {
   );
 }
 
-async function estimate({ source, move }: CheckContext, { tables, share }: MoveSurvey): Promise<Estimate> {
+async function estimate({ source, move }: CheckContext, { tables, share }: MoveSurvey) {
   // The brake counts the files that are read, whatever share of their rows travels.
-  const { read, ...size } = await one<Omit<Estimate, "seconds"> & { read: number }>(
+  const { read, ...size } = await one<{ tables: number; rows: string; bytes: string; read: number }>(
     source,
     `select count(*)::integer as tables,
             round($2::numeric * coalesce(sum(

@@ -7,8 +7,7 @@ import {
   type SchemaAccess,
   type Table,
 } from "@reshard/postgres";
-import type { ErrorCode, Finding } from "@reshard/shardmap";
-import { finding } from "@reshard/shardmap";
+import { type ErrorCode, type Finding, finding } from "@reshard/shardmap";
 
 /** The role must be able to alter everything in the schemas, or `only` some tables, and to see and write every row. */
 export async function checkPrivileges(

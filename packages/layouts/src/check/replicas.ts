@@ -8,8 +8,7 @@ import {
   readStandbys,
 } from "@reshard/node";
 import { ident, NAMESPACES, type Queryable, RELATIONS, rows } from "@reshard/postgres";
-import type { ErrorCode, Finding } from "@reshard/shardmap";
-import { finding } from "@reshard/shardmap";
+import { type ErrorCode, type Finding, finding } from "@reshard/shardmap";
 import type { CheckContext, MoveSurvey } from "../layout.ts";
 
 /** Checks what the move means for the nodes' standbys and for subscribers to their publications. */
@@ -75,47 +74,63 @@ async function checkCovering(
   );
 }
 
-/** The publications on the target that the tables are to join at the cutover. */
+/** The publications on the target that the tables are to join at the cutover: those named, and the source's namesakes. */
 async function checkJoining({ move, source, target }: CheckContext, { tables, rehearse }: MoveSurvey) {
   const [named, node] = [move.publications ?? [], move.target.name];
   const { wanted } = await planListings(
     source,
     tables.map((table) => table.oid),
   );
+  const names = [...new Set([...named, ...wanted.map(({ publication }) => publication)])];
+  const found = await describePublications(target, node, names, rehearse ? names : named);
+  const isWarning = ({ code, object }: Finding) =>
+    code === "joins-publication" || (code === "unknown-publication" && !named.includes(object));
+  return {
+    findings: [...(await checkClauses(target, node, wanted)), ...found.filter((each) => !isWarning(each))],
+    warnings: found.filter(isWarning),
+  };
+}
+
+/** The publications on a move's target that its tables could not join at the cutover. */
+export async function checkJoinable(client: Queryable, node: string, names: string[]): Promise<Finding[]> {
+  return (await describePublications(client, node, names, names)).filter(
+    ({ code }) => code !== "joins-publication",
+  );
+}
+
+/** What joining means for each publication. One that has tables already is left out, unless it is among `regardless`. */
+async function describePublications(client: Queryable, node: string, names: string[], regardless: string[]) {
   const found = await rows<{ name: string; owned: boolean | null }>(
-    target,
+    client,
     `select name, pg_has_role(pubowner, 'usage') as owned
      from unnest($1::text[]) name left join pg_publication on pubname = name
      where puballtables is not true
-       and ($2 or name = any($3) or not exists (select from pg_publication_tables t where t.pubname = name))`,
-    [[...new Set([...named, ...wanted.map(({ publication }) => publication)])], rehearse !== null, named],
+       and (name = any($2) or not exists (select from pg_publication_tables t where t.pubname = name))`,
+    [names, regardless],
   );
-  const [findings, warnings]: [Finding[], Finding[]] = [await checkClauses(target, node, wanted), []];
-  for (const { name, owned } of found) {
-    const say = (list: Finding[], code: ErrorCode, fault: string, hint: string) =>
-      list.push(finding(code, name, `Publication ${ident(name)} on node ${node} ${fault}.`, hint));
-    if (owned) {
-      const hint =
-        "A subscription skips tables that it does not know yet. Make a slot before the cutover, and subscribe through it afterward with copy_data = false.";
-      say(
-        warnings,
-        "joins-publication",
-        "gets the tables at the cutover. Its subscribers will see later writes, and not the copy",
-        hint,
+  return found.map(({ name, owned }): Finding => {
+    const say = (code: ErrorCode, fault: string, hint?: string) =>
+      finding(code, name, `Publication ${ident(name)} on node ${node} ${fault}.`, hint);
+    if (owned === null)
+      return say(
+        "unknown-publication",
+        "does not exist",
+        "Create it there, with no tables, if its subscribers are to follow the shards.",
       );
-    } else if (owned === false) {
-      say(
-        findings,
+    if (!owned)
+      return say(
         "missing-privilege",
         "is to get the tables, and the role may not alter it",
         "Grant the publication's owner to the role.",
       );
-    } else {
-      const hint = "Create it there, with no tables, if its subscribers are to follow the shards.";
-      say(named.includes(name) ? findings : warnings, "unknown-publication", "does not exist", hint);
-    }
-  }
-  return { findings, warnings };
+    const hint =
+      "A subscription skips tables that it does not know yet. Make a slot before the cutover, and subscribe through it afterward with copy_data = false.";
+    return say(
+      "joins-publication",
+      "gets the tables at the cutover. Its subscribers will see later writes, and not the copy",
+      hint,
+    );
+  });
 }
 
 async function checkStandbys(

@@ -9,8 +9,7 @@ import {
   sqlState,
   withClient,
 } from "@reshard/postgres";
-import type { ErrorCode, Finding } from "@reshard/shardmap";
-import { finding } from "@reshard/shardmap";
+import { type ErrorCode, type Finding, finding } from "@reshard/shardmap";
 
 interface Server {
   version: number;

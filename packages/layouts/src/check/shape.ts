@@ -1,6 +1,5 @@
 import { type Crossing, ident, one, type Queryable, type Table } from "@reshard/postgres";
-import type { Finding } from "@reshard/shardmap";
-import { finding } from "@reshard/shardmap";
+import { type Finding, finding } from "@reshard/shardmap";
 
 /** The findings that an operator may accept by listing their codes in a move's `acknowledge`. */
 const ACKNOWLEDGEABLE = ["foreign-publication", "outside-reference", "large-objects", "deferrable-unique"];

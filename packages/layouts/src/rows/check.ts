@@ -1,11 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import { countOwned, type RowsKeyspace, readMembership, withInstalled } from "@reshard/node";
 import { type Queryable, readDependencies, readTables, sqlState } from "@reshard/postgres";
-import type { Finding } from "@reshard/shardmap";
-import { finding } from "@reshard/shardmap";
+import { type Finding, finding } from "@reshard/shardmap";
 import { checkPrivileges } from "../check/privileges.ts";
 import { checkShape } from "../check/shape.ts";
-import type { CheckContext, CheckedMove, MoveChecks, MoveSurvey } from "../layout.ts";
+import type { CheckContext, CheckedMove, MoveSurvey } from "../layout.ts";
 import { lookupsSql } from "./fence/triggers.ts";
 import { planBlocks } from "./sequences/index.ts";
 import { isRoot, isTravelling, labelOf } from "./tables/classes.ts";
@@ -14,15 +13,7 @@ import { hasRows, isAmong } from "./tables/expressions.ts";
 import { checkSharding, compareTables, findLooseUniques } from "./tables/fit.ts";
 import { readSharding, type Sharding } from "./tables/sharding.ts";
 
-export function rowsChecks(keyspace: RowsKeyspace): MoveChecks {
-  return {
-    schemasToBuild: () => null,
-    survey: (check) => survey(check, keyspace),
-    seenBySubscribers: "cleanup as deletes, and until then the new owner's writes",
-  };
-}
-
-async function survey(check: CheckContext, keyspace: RowsKeyspace): Promise<MoveSurvey> {
+export async function surveyRows(check: CheckContext, keyspace: RowsKeyspace): Promise<MoveSurvey> {
   const { move, source, target } = check;
   const sharding = await readSharding(source, keyspace);
   const { schemas } = sharding;

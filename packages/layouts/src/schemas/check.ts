@@ -14,22 +14,16 @@ import {
   TOMBSTONE_COMMENT,
   transaction,
 } from "@reshard/postgres";
-import { type Finding, finding, schemaOf } from "@reshard/shardmap";
+import { type Finding, finding } from "@reshard/shardmap";
 import { checkPrivileges } from "../check/privileges.ts";
 import { checkShape } from "../check/shape.ts";
-import type { CheckContext, MoveChecks, MoveSurvey } from "../layout.ts";
-import { checkVacancy, type SchemasKeyspace, schemaShards } from "./shards.ts";
+import type { CheckContext, MoveSurvey } from "../layout.ts";
+import { checkVacancy } from "./shards.ts";
 
-export function schemasChecks({ layout }: SchemasKeyspace): MoveChecks {
-  return {
-    schemasToBuild: (shards) => shards.map(({ id }) => schemaOf(layout, id)),
-    survey: (check) => survey(check, schemaShards(layout, check.move.shards)),
-    seenBySubscribers:
-      "the new owner's writes until cleanup, under the old copy's schema name, unless the role owns the publication and it lists the tables by name",
-  };
-}
-
-async function survey({ move, source, target }: CheckContext, shards: SchemaShard[]): Promise<MoveSurvey> {
+export async function surveySchemas(
+  { move, source, target }: CheckContext,
+  shards: SchemaShard[],
+): Promise<MoveSurvey> {
   const schemas = shards.map((shard) => shard.schema);
   const tables = await readTables(source, schemas);
   const { crossings, extensions } = await readDependencies(source, schemas);

@@ -1,7 +1,6 @@
-import { forgetSequencesSql } from "@reshard/node";
+import { forgetSequencesSql, moveNames, readCopyRows } from "@reshard/node";
 import { findSchemas, ident, literal, type Queryable, RELATIONS, readTables, rows } from "@reshard/postgres";
-import { type SchemasLayout, schemaOf } from "@reshard/shardmap";
-import { nothingToClaim } from "../keyspace-records.ts";
+import { ReshardError, type SchemasLayout, schemaOf } from "@reshard/shardmap";
 import type { Claim } from "../layout.ts";
 
 /** Gives the shards' names back to old copies, and lifts the fence from schemas that a failover had closed. */
@@ -17,7 +16,8 @@ export async function claimSchemas(client: Queryable, layout: SchemasLayout, cla
     (found) => found.holdsObjects && !found.tombstone,
   );
   const missing = schemas.find((schema) => !filled.some(({ name }) => name === schema));
-  if (missing) throw nothingToClaim(claim.node, `has no data in schema ${ident(missing)}`);
+  if (missing)
+    throw new ReshardError("nothing-to-claim", `Node ${claim.node} has no data in schema ${ident(missing)}.`);
 
   const deposed = await rows<{ name: string }>(
     client,
@@ -62,20 +62,16 @@ async function advanceSequences(client: Queryable, move: string): Promise<void> 
   await client.query(SKIP_AHEAD, [move]);
 }
 
-const COPIES = `select schema_name as own, retired_name as retired, aside_name as aside
-  from reshard.copies where move = $1 and schema_name is not null`;
-
 /**
  * A `regclass` or `regtype` value is streamed as a name and stored as an OID. While a copy is retained, the shard's
  * names lead to its tombstone, so this points such values at the copy's own objects. Call it in the transaction
  * that has given the copy its name back. A rollback needs none of it, as its verification repairs those rows.
  */
 async function repointObjectNames(client: Queryable, move: string): Promise<void> {
-  for (const { own, retired, aside } of await rows<Record<"own" | "retired" | "aside", string>>(
-    client,
-    COPIES,
-    [move],
-  )) {
+  const names = moveNames(move);
+  for (const { shard, schema: own } of await readCopyRows(client, { move })) {
+    if (own === null) continue;
+    const [retired, aside] = [names.retired(shard), names.aside(shard)];
     // Unlike the shard's own name, these two need no quotes, however deep in an array or a record they are.
     const [wrong, right] = [literal(`${aside}.`), literal(`${retired}.`)];
     const updates = (await readTables(client, [own]))

@@ -3,22 +3,27 @@ import { type SchemasLayout, schemaOf } from "@reshard/shardmap";
 import { ratesBetween, sum } from "@reshard/units";
 import { readCounters, readSizes } from "../counters.ts";
 import type { Layout, Probe } from "../layout.ts";
-import { schemasChecks } from "./check.ts";
+import { surveySchemas } from "./check.ts";
 import { claimSchemas } from "./claim.ts";
 import { schemasMigrations } from "./migrations.ts";
 import { schemasMove } from "./move/index.ts";
 import { addSchema, schemasRegistration } from "./registration.ts";
-import type { SchemasKeyspace } from "./shards.ts";
+import { type SchemasKeyspace, schemaShards } from "./shards.ts";
 
 /** A shard is a schema. A move makes it on the target, and at the cutover a tombstone takes its name on the source. */
 export function schemasLayout(keyspace: SchemasKeyspace): Layout {
   return {
     registration: schemasRegistration(keyspace),
-    checks: schemasChecks(keyspace),
+    checks: {
+      schemasToBuild: (shards) => shards.map(({ id }) => schemaOf(keyspace.layout, id)),
+      survey: (check) => surveySchemas(check, schemaShards(keyspace.layout, check.move.shards)),
+      seenBySubscribers:
+        "the new owner's writes until cleanup, under the old copy's schema name, unless the role owns the publication and it lists the tables by name",
+    },
     move: (attempt) => schemasMove(keyspace, attempt),
     references: null,
     migrations: schemasMigrations(keyspace),
-    stats: { probe: async (client, node, shards) => probeSchemas(client, node, keyspace.layout, shards) },
+    probe: async (client, node, shards) => probeSchemas(client, node, keyspace.layout, shards),
     rules: { prepare: (map, change, fleet) => addSchema(keyspace, map, change, fleet), onNodes: null },
     recovery: {
       claim: (client, claim) => claimSchemas(client, keyspace.layout, claim),

@@ -26,17 +26,17 @@ import {
   validateLayout,
 } from "@reshard/shardmap";
 import { schemaInUse } from "../keyspace-records.ts";
-import type { Creation, Fleet, Migrations, MigrationTarget } from "../layout.ts";
+import type { Creation, Fleet, MigratedPlace, Migrations } from "../layout.ts";
 import { type SchemasKeyspace, schemaNames, schemaShards } from "./shards.ts";
 
 /** Each shard's schema is migrated on its owner. A move brings the changes to its copy. */
 export function schemasMigrations(keyspace: SchemasKeyspace): Migrations {
   return {
-    targetNoun: "a schema of the keyspace",
-    findTargets: (map, fleet) => findTargets(keyspace.layout, map, fleet),
-    async apply(targets, _, run) {
+    placeNoun: "a schema of the keyspace",
+    findPlaces: (map, fleet) => findPlaces(keyspace.layout, map, fleet),
+    async apply(places, _, run) {
       const shards = new Map(schemaNames(keyspace).map((name, shard) => [name, shard]));
-      const lacking = targets.filter(({ lacks }) => lacks.length > 0);
+      const lacking = places.filter(({ lacks }) => lacks.length > 0);
       await inStages(canaryFirst(lacking, run.canary), run.concurrency, ({ name, node, lacks }) =>
         applyMigrations(schemaPlace(keyspace.name, name, node, shards.get(name)), lacks, run),
       );
@@ -52,7 +52,7 @@ const notOwner = (node: string, schema: string) =>
     "Try again, as a cutover may have been under way. If this lasts, run reshard doctor.",
   );
 
-async function findTargets(layout: SchemasLayout, map: ShardMap, fleet: Fleet): Promise<MigrationTarget[]> {
+async function findPlaces(layout: SchemasLayout, map: ShardMap, fleet: Fleet): Promise<MigratedPlace[]> {
   const reads = [...Map.groupBy(map.shards, ({ node }) => node)].map(async ([owner, placed]) => {
     const node = await fleet.nodes.address(owner);
     const shards = schemaShards(layout, placed);

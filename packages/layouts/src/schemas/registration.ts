@@ -13,7 +13,13 @@ import {
   recordShardCount,
   resolveOwner,
 } from "@reshard/node";
-import { dropSchema, findSchemas, type NodeAddress, type Queryable } from "@reshard/postgres";
+import {
+  dropSchema,
+  type FoundSchema,
+  findSchemas,
+  type NodeAddress,
+  type Queryable,
+} from "@reshard/postgres";
 import {
   applyChange,
   type Finding,
@@ -45,8 +51,6 @@ interface NodeSchemas {
   ownership: Ownership[];
   memberships: Membership[];
 }
-
-type FoundSchema = Awaited<ReturnType<typeof findSchemas>>[number];
 
 function readNodes(nodes: NodeAddress[], names: string[]): Promise<NodeSchemas[]> {
   const schemas = async (client: Client) =>

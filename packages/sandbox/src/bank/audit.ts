@@ -22,8 +22,8 @@ export interface Audit extends Faults {
 }
 
 /** The shard's part of each table, as common table expressions. */
-function ownRows({ layout }: Bank, { schema, key }: BankShard): string {
-  const only = (condition: string) => (layout === "rows" ? `where ${condition}` : "");
+function ownRows({ sharesTables }: Bank, { schema, key }: BankShard): string {
+  const only = (condition: string) => (sharesTables ? `where ${condition}` : "");
   return `accounts as (select * from ${schema}.accounts ${only(`tenant = '${key}'`)}),
     appends as (select * from ${schema}.appends ${only(`tenant = '${key}'`)}),
     transfers as (select * from ${schema}.transfers ${only("payer in (select id from accounts)")})`;

@@ -34,6 +34,8 @@ export interface Bank<Fleet extends Deployment = Deployment> {
   fleet: Fleet;
   keyspace: string;
   layout: Layout["kind"];
+  /** Each shard is one tenant's rows in the same tables. */
+  sharesTables: boolean;
   accounts: number;
   shards: BankShard[];
   /** What the clients of all its workloads were told. */
@@ -96,5 +98,14 @@ export async function createBank<Fleet extends Deployment>(
   const api = () => new ApiClient({ url: fleet.url, token: fleet.token });
   await api().call("POST /keyspaces", { body: { name: keyspace, layout, routing, ...placement } });
   const map = () => api().call("GET /keyspaces/:name/map", { name: keyspace });
-  return { fleet, keyspace, layout: layout.kind, accounts, shards, journal: new Journal(), map };
+  return {
+    fleet,
+    keyspace,
+    layout: layout.kind,
+    sharesTables: shared,
+    accounts,
+    shards,
+    journal: new Journal(),
+    map,
+  };
 }

@@ -12,7 +12,7 @@ export interface Transport extends AsyncDisposable {
 }
 
 export async function throughRouter(
-  { fleet, keyspace, layout }: Bank,
+  { fleet, keyspace, sharesTables }: Bank,
   deadlineMs: number,
   create = createRouter,
 ): Promise<Transport> {
@@ -30,7 +30,7 @@ export async function throughRouter(
     transaction({ key, settings }, isolation, work) {
       // The router sets the search path only where a shard is a schema.
       const use = (session: Session) =>
-        layout === "rows" ? session.query(settings).then(() => work(session)) : work(session);
+        sharesTables ? session.query(settings).then(() => work(session)) : work(session);
       return router.transaction(key, use, { isolation });
     },
     [Symbol.asyncDispose]: () => router.close(),

@@ -22,10 +22,10 @@ import {
   readTables,
 } from "@reshard/postgres";
 import { ReshardError, refuse, rowsLayoutSchema, type ShardMap } from "@reshard/shardmap";
-import { ownershipMismatch, schemaInUse } from "../../keyspace-records.ts";
-import type { Creation, Fleet, MigrationRun, Migrations, MigrationTarget } from "../../layout.ts";
+import { schemaInUse } from "../../keyspace-records.ts";
+import type { Creation, Fleet, MigratedPlace, MigrationRun, Migrations } from "../../layout.ts";
 import { isRoot, labelOf } from "../tables/classes.ts";
-import { hasRows, sumRows } from "../tables/expressions.ts";
+import { findFilled, sumRows } from "../tables/expressions.ts";
 import { checkSharding } from "../tables/fit.ts";
 import { fromItem } from "../tables/foreign-keys.ts";
 import {
@@ -41,38 +41,41 @@ import { mustSplit, writesAny } from "./references.ts";
 /** A migration runs once on each node that has the tables, for all of that node's shards. */
 export function rowsMigrations(keyspace: RowsKeyspace): Migrations {
   return {
-    targetNoun: "a node that has the keyspace's tables",
-    findTargets: (map, fleet) => findTargets(keyspace, map, fleet),
-    apply: (targets, migrations, run) => apply(keyspace, targets, migrations, run),
+    placeNoun: "a node that has the keyspace's tables",
+    findPlaces: (map, fleet) => findPlaces(keyspace, map, fleet),
+    apply: (places, migrations, run) => apply(keyspace, places, migrations, run),
     planCreation: (creation) =>
       Promise.all(creation.nodes.map((node) => creationPlace(keyspace, node, creation))),
   };
 }
 
-async function findTargets({ name, layout }: RowsKeyspace, { shards }: ShardMap, fleet: Fleet) {
+async function findPlaces({ name, layout }: RowsKeyspace, { shards }: ShardMap, fleet: Fleet) {
   const moves = await fleet.moves.unfinished(name);
   const owners = new Set([layout.home, ...shards.map(({ node }) => node)]);
   const needed = owners.union(new Set(moves.flatMap(({ from, to }) => [from, to])));
-  async function target(client: Client, node: NodeAddress): Promise<MigrationTarget | undefined> {
+  async function place(client: Client, node: NodeAddress): Promise<MigratedPlace | undefined> {
     const member = await readMembership(client, name);
     // A node whose tables a move is still making gets the migrations from that move, record included.
     if (!member || (member.firstMove && member.makesTables)) {
       if (!owners.has(node.name)) return undefined;
-      throw ownershipMismatch(`Node ${node.name} has no finished record of keyspace ${name}.`);
+      throw new ReshardError(
+        "ownership-mismatch",
+        `Node ${node.name} has no finished record of keyspace ${name}.`,
+      );
     }
     const schemas = await findLayoutSchemas(client, layout);
     const [record, copies] = [await readRecord(client, schemas), await readUnownedCopies(client, name)];
     return { name: node.name, node, schemas, record, holdsCopies: copies.length > 0 };
   }
   // Only a node knows whether it has the tables. One that is not needed catches up before it gets any shards.
-  const nodes = await readEveryNode(await fleet.nodes.addresses(), { target }, needed);
-  return nodes.flatMap((node) => node.target ?? []);
+  const nodes = await readEveryNode(await fleet.nodes.addresses(), { place }, needed);
+  return nodes.flatMap((node) => node.place ?? []);
 }
 
 /** One migration at a time on all nodes, as the next may rely on a new table's fence, or on reference rows. */
 async function apply(
   { name, layout }: RowsKeyspace,
-  targets: Pending<MigrationTarget>[],
+  places: Pending<MigratedPlace>[],
   migrations: Migration[],
   run: MigrationRun,
 ) {
@@ -91,10 +94,10 @@ async function apply(
     await run.changeLayout(fitting.keyspace.layout);
   };
 
-  const due = migrations.filter((migration) => targets.some(({ lacks }) => lacks.includes(migration)));
+  const due = migrations.filter((migration) => places.some(({ lacks }) => lacks.includes(migration)));
   // An earlier run may have ended between a migration's last commit and this step.
   const [next] = due;
-  if (!next || targets.every(({ record }) => !record.some((entry) => entry.name === next.name)))
+  if (!next || places.every(({ record }) => !record.some((entry) => entry.name === next.name)))
     await adoptTables();
 
   for (const [index, migration] of due.entries()) {
@@ -102,7 +105,7 @@ async function apply(
     const sharding = await onNode(home, (client) => readSharding(client, keyspace));
     const fromHome = !run.markApplied && writesAny(migration, referenceTables(sharding));
     // Owners go before the nodes that copy from them, which could otherwise be sent rows that they now refuse.
-    const lacking = targets
+    const lacking = places
       .filter(({ lacks }) => lacks.includes(migration))
       .sort((a, b) => Number(a.holdsCopies) - Number(b.holdsCopies));
     const [canary, others] = canaryFirst(lacking, fromHome ? home.name : run.canary);
@@ -112,12 +115,10 @@ async function apply(
     ];
     await inStages(stages, run.concurrency, async ({ node }) => {
       if (fromHome) await run.awaitReferences(node.name);
-      await applyMigrations(nodePlace(keyspace, node, run, targets.length > 1), [migration], run);
+      await applyMigrations(nodePlace(keyspace, node, run, places.length > 1), [migration], run);
     });
     // A node that is far behind, such as one that was down, differs from the others until its last migration.
-    const isLevel = due
-      .slice(index + 1)
-      .every((later) => targets.every(({ lacks }) => lacks.includes(later)));
+    const isLevel = due.slice(index + 1).every((later) => places.every(({ lacks }) => lacks.includes(later)));
     if (isLevel) await adoptTables();
   }
 }
@@ -139,7 +140,11 @@ async function creationPlace(
       await run();
       const sharding = await readSharding(client, keyspace);
       // Registration would refuse these too, but only when the tables have been made.
-      if (nodes.length > 1) await confirmNoShardRows(client, sharding);
+      const filled = nodes.length > 1 && (await findFilled(client, shardedRoots(sharding)));
+      if (filled) {
+        const hint = "Insert them afterward through the router, which finds each row's node.";
+        throw mustSplit(`it would put the same rows of ${labelOf(filled)} on every node.`, hint);
+      }
       if (migration !== migrations.at(-1) || !isLast) return;
       confirmFit(sharding);
       if (node !== home) await yieldToHome(client, sharding, home);
@@ -165,14 +170,6 @@ function confirmFit(sharding: Sharding): void {
   if (absent === undefined) return;
   const hint = "Make it in the file, or take it out of the layout. Write each name as schema.table.";
   throw new ReshardError("unknown-table", `it does not make table ${absent}.`, hint);
-}
-
-async function confirmNoShardRows(client: Queryable, sharding: Sharding): Promise<void> {
-  for (const table of shardedRoots(sharding)) {
-    if (!(await hasRows(client, table))) continue;
-    const hint = "Insert them afterward through the router, which finds each row's node.";
-    throw mustSplit(`it would put the same rows of ${labelOf(table)} on every node.`, hint);
-  }
 }
 
 /**

@@ -37,8 +37,7 @@ import {
   waitOut,
   waitUntil,
 } from "@reshard/replication";
-import { refuse, type ShardMap } from "@reshard/shardmap";
-import { ownershipMismatch } from "../../keyspace-records.ts";
+import { ReshardError, refuse, type ShardMap } from "@reshard/shardmap";
 import type { LayoutStream, MoveAttempt } from "../../layout.ts";
 import { checkNoRows } from "../check.ts";
 import { armTables, joinSql, recordOwners, removeFence } from "../fence/membership.ts";
@@ -115,7 +114,8 @@ async function agreeOnRule({ source, target }: Stream, { name, routing }: RowsKe
   const generation = ours?.keyspace.generation ?? 1;
   const behind = theirs ? generation - generationOf(theirs.keyspace) : 0;
   if (behind < 0 || !isDeepStrictEqual(ours?.keyspace.routing, routing))
-    throw ownershipMismatch(
+    throw new ReshardError(
+      "ownership-mismatch",
       `Node ${source.name} does not have the latest routing of keyspace ${name}, or the map does not.`,
     );
   if (behind > 0) {

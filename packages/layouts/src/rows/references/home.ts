@@ -6,8 +6,7 @@ import {
   setHomeSql,
 } from "@reshard/node";
 import { evictAutovacuum, ident, literal, lockBriefly, one, type Queryable } from "@reshard/postgres";
-import type { Finding } from "@reshard/shardmap";
-import { finding } from "@reshard/shardmap";
+import { type Finding, finding } from "@reshard/shardmap";
 import { referenceFenceSql } from "../fence/triggers.ts";
 import { areApart, roomOf, type Sequence } from "../sequences/blocks.ts";
 import { readSequenceStates } from "../sequences/index.ts";

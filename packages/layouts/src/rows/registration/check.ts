@@ -10,8 +10,7 @@ import {
 } from "@reshard/node";
 import { one, type Queryable, RELATIONS, rows } from "@reshard/postgres";
 import { rowAt } from "@reshard/replication";
-import type { ErrorCode } from "@reshard/shardmap";
-import { type Finding, finding, hashes, type ShardMap, shardCount } from "@reshard/shardmap";
+import { type ErrorCode, type Finding, finding, hashes, type ShardMap, shardCount } from "@reshard/shardmap";
 import { checkPrivileges } from "../../check/privileges.ts";
 import { checkSharedSchemas, schemaTaken } from "../../keyspace-records.ts";
 import {

@@ -11,28 +11,21 @@ import {
   shardCount,
   validateLayout,
 } from "@reshard/shardmap";
-import { ownerMissing, ownershipMismatch } from "../../keyspace-records.ts";
-import type { Adoption, Fleet, Registration, RegistrationRequest } from "../../layout.ts";
-import { confirmRemovable, removeKeyspace } from "../fence/membership.ts";
+import { ownerMissing } from "../../keyspace-records.ts";
+import type { Adoption, Fleet, RegistrationRequest } from "../../layout.ts";
 import { checkUnfencedTables } from "../fence/unfenced.ts";
 import { checkHomeRecord } from "../references/home.ts";
 import { isTravelling, labelOf } from "../tables/classes.ts";
-import { hasRows } from "../tables/expressions.ts";
+import { findFilled } from "../tables/expressions.ts";
 import { shardedRoots } from "../tables/sharding.ts";
 import { planAdoption } from "./adopt.ts";
 import { checkDefinitions } from "./check.ts";
 import { compareClasses, type NodeTables, readNodeTables, unguarded, withKeyspace } from "./node-tables.ts";
 
-export function rowsRegistration(keyspace: RowsKeyspace): Registration {
-  return {
-    plan: (request) => plan(keyspace, request),
-    planChange: (wanted, fleet) => planChange(keyspace, wanted, fleet),
-    confirmRemovable: (client) => confirmRemovable(client, keyspace.name),
-    remove: (client) => removeKeyspace(client, keyspace.name),
-  };
-}
-
-async function plan(requested: RowsKeyspace, request: RegistrationRequest): Promise<Adoption> {
+export async function planRegistration(
+  requested: RowsKeyspace,
+  request: RegistrationRequest,
+): Promise<Adoption> {
   const { name, layout, routing } = requested;
   const all = await readNodeTables(request.nodes, requested);
   const holders = all.filter(({ sharding, member }) => sharding.schemas.length > 0 && !member?.firstMove);
@@ -87,7 +80,11 @@ function checkRecord(
   return known.layout.home === layout.home ? [] : mismatch(`with its home on ${known.layout.home}`);
 }
 
-async function planChange(published: RowsKeyspace, wanted: RowsLayout, fleet: Fleet): Promise<Adoption> {
+export async function planChange(
+  published: RowsKeyspace,
+  wanted: RowsLayout,
+  fleet: Fleet,
+): Promise<Adoption> {
   const { name, layout, routing } = published;
   if (wanted.home && wanted.home !== layout.home) {
     const message = `The home of ${name} is ${layout.home}, and a new layout cannot change that`;
@@ -116,7 +113,8 @@ async function planChange(published: RowsKeyspace, wanted: RowsLayout, fleet: Fl
   const changed = { ...wanted, home: layout.home, keyTypes: members.find(isHome)?.sharding.keyTypes };
   const nodes = withKeyspace(members, { name, routing, layout: changed });
   const home = nodes.find(isHome);
-  if (!home) throw ownershipMismatch(`Node ${layout.home} has no record of keyspace ${name}`);
+  if (!home)
+    throw new ReshardError("ownership-mismatch", `Node ${layout.home} has no record of keyspace ${name}`);
 
   refuse([
     ...checkHomeRecord(published, home.node.name, home.member),
@@ -168,7 +166,9 @@ async function placeShards(
   const nodes = found.map(({ node }) => node.name);
   if (found.some(({ member }) => member)) return placeByRecords(name, found);
   if (typeof placement === "object") return placeAsGiven(placement, nodes, shardCount(routing));
-  if (!placement && found.length > 1 && (await Promise.all(found.map(holdsShardedRows))).includes(true)) {
+  const filledOn = ({ node, sharding }: NodeTables) =>
+    onNode(node, (client) => findFilled(client, shardedRoots(sharding)));
+  if (!placement && found.length > 1 && (await Promise.all(found.map(filledOn))).some(Boolean)) {
     refuse([
       finding(
         "placement-needed",
@@ -180,13 +180,6 @@ async function placeShards(
   return Array.from({ length: shardCount(routing) }, (_, id) => {
     const preferred = preferredNodes(id, nodes);
     return { id, node: preferred[id % preferred.length] as string, epoch: 1 };
-  });
-}
-
-function holdsShardedRows({ node, sharding }: NodeTables): Promise<boolean> {
-  return onNode(node, async (client) => {
-    for (const table of shardedRoots(sharding)) if (await hasRows(client, table)) return true;
-    return false;
   });
 }
 

@@ -23,7 +23,6 @@ import {
   subKeys,
   timeText,
 } from "@reshard/shardmap";
-import { ownershipMismatch } from "../../keyspace-records.ts";
 import type { Fleet, RollOut, RuleChanges } from "../../layout.ts";
 import { type ClassedTable, isRoot, isSharded } from "../tables/classes.ts";
 import { keyText } from "../tables/expressions.ts";
@@ -83,7 +82,10 @@ async function rehearse(
   const rehearsals = (await findMembers(map, fleet)).map((node) =>
     onNode(node, async (client) => {
       if (((await readMembership(client, name))?.keyspace.generation ?? 1) > (map.generation ?? 1))
-        throw ownershipMismatch(`Node ${node.name} has a later routing of ${name} than the map`);
+        throw new ReshardError(
+          "ownership-mismatch",
+          `Node ${node.name} has a later routing of ${name} than the map`,
+        );
       await adoptRule(client, node.name, transitionOf(map, next), { end: "rollback" });
     }),
   );

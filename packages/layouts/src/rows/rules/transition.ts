@@ -10,8 +10,7 @@ import {
   withInstalled,
 } from "@reshard/node";
 import { findTransactions, type Holder, outlast, type Queryable, rows } from "@reshard/postgres";
-import type { ShardMap } from "@reshard/shardmap";
-import { ownershipMismatch } from "../../keyspace-records.ts";
+import { ReshardError, type ShardMap } from "@reshard/shardmap";
 import { dropRulesSql, ruleSql, ruleTemplate } from "../tables/rule.ts";
 
 interface AdoptOptions {
@@ -66,7 +65,8 @@ async function confirmShards(
           own(before),
         );
   if (fits && !isInMove) return;
-  throw ownershipMismatch(
+  throw new ReshardError(
+    "ownership-mismatch",
     `Node ${node} does not hold the shards of ${keyspace} that the map gave it before generation ${generation}.`,
   );
 }

@@ -1,5 +1,4 @@
-import type { Finding } from "@reshard/shardmap";
-import { finding } from "@reshard/shardmap";
+import { type Finding, finding } from "@reshard/shardmap";
 
 /** A sequence on one node. */
 export interface Sequence {

@@ -1,7 +1,6 @@
 import { countOwned } from "@reshard/node";
 import { one, type Queryable, RELATIONS, rows } from "@reshard/postgres";
-import type { Finding } from "@reshard/shardmap";
-import { finding } from "@reshard/shardmap";
+import { type Finding, finding } from "@reshard/shardmap";
 import { isSharded } from "../tables/classes.ts";
 import type { Sharding } from "../tables/sharding.ts";
 import { areApart, areDisjoint, carve, type Sequence } from "./blocks.ts";

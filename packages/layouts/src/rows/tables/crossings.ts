@@ -1,7 +1,6 @@
 import { type Queryable, rows } from "@reshard/postgres";
 import { rowAt } from "@reshard/replication";
-import type { Finding } from "@reshard/shardmap";
-import { finding } from "@reshard/shardmap";
+import { type Finding, finding } from "@reshard/shardmap";
 import { byOid, type ClassedTable, decidingColumns, isSharded, labelOf } from "./classes.ts";
 import { keyText, rowLabel, textInShards } from "./expressions.ts";
 import { type ForeignKey, fromItem, refersTo } from "./foreign-keys.ts";

@@ -87,3 +87,10 @@ export async function sumRows(client: Queryable, table: ClassedTable): Promise<s
   );
   return sum;
 }
+
+export async function findFilled(
+  client: Queryable,
+  tables: ClassedTable[],
+): Promise<ClassedTable | undefined> {
+  for (const table of tables) if (await hasRows(client, table)) return table;
+}

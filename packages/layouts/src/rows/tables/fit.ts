@@ -1,6 +1,5 @@
 import { type Queryable, readOutline, rows } from "@reshard/postgres";
-import type { Finding } from "@reshard/shardmap";
-import { finding } from "@reshard/shardmap";
+import { type Finding, finding } from "@reshard/shardmap";
 import { byOid, type ClassedTable, decidingColumns, isSharded, isTravelling, labelOf } from "./classes.ts";
 import type { Sharding } from "./sharding.ts";
 
