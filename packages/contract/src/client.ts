@@ -22,7 +22,7 @@ type Query<Schema> = {
 };
 
 export type QueryOf<Name extends RouteName> = Routes[Name] extends { query: infer S } ? Query<S> : never;
-export type BodyOf<Name extends RouteName> = Routes[Name] extends { body: infer S } ? z.input<S> : never;
+type BodyOf<Name extends RouteName> = Routes[Name] extends { body: infer S } ? z.input<S> : never;
 
 /** The path's parameter, the query and the body of a request. */
 type Input<Name extends RouteName> = ParamsOf<Name> &

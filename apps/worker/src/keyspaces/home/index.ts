@@ -1,11 +1,12 @@
 /** The change of home: another node becomes the one on which a keyspace's reference tables are written. */
+
 import type { HomeAnswer, HomeRequest } from "@reshard/contract";
 import type { Control, Feed } from "@reshard/control";
 import type { HomeChange, HomeSubject } from "@reshard/layouts";
 import { homeNotReady, layoutOf } from "@reshard/layouts";
 import { moveNames } from "@reshard/node";
 import { sqlState, transientCause } from "@reshard/postgres";
-import { type Finding, type Layout, ReshardError, traitsOf } from "@reshard/shardmap";
+import { type Finding, finding, type Layout, ReshardError, traitsOf } from "@reshard/shardmap";
 import { describeHold, switchOver } from "@reshard/switchover";
 import { type Change, changeKeyspace } from "../changing.ts";
 import { recoverHome } from "./recover.ts";
@@ -32,8 +33,7 @@ export function changeHome(control: Control, name: string, to: string, limits: H
     await control.keyspaces.refuseChanging(name);
     const map = await control.keyspaces.map(name);
     const [{ references }, { home, referenceTables }] = [layoutOf(name, map), traitsOf(map.layout)];
-    if (!references || !home)
-      throw new ReshardError("no-home", `Keyspace ${name} has no home`, "Only the rows layout has one.");
+    if (!references || !home) throw new ReshardError("no-home", `Keyspace ${name} has no home`);
     const [source, target] = [await control.nodes.address(home), await control.nodes.address(to)];
     if (to === home) return null;
     if (!map.shards.some(({ node }) => node === to)) {
@@ -123,11 +123,10 @@ export function warnOfLocalTables(layout: Layout): Finding[] {
   const { home, localTables } = traitsOf(layout);
   if (!home || localTables.length === 0) return [];
   return [
-    {
-      code: "local-tables-stay",
-      object: home,
-      message: `The rows that node ${home} has in local tables stay behind: ${localTables.join(", ")}.`,
-      hint: "Copy any that you still need before you retire its server.",
-    },
+    finding(
+      "local-tables-stay",
+      home,
+      `The rows that node ${home} has in local tables stay behind: ${localTables.join(", ")}.`,
+    ),
   ];
 }

@@ -224,7 +224,6 @@ export class Home implements HomeSubject, Disposable {
     throw new ReshardError(
       "home-busy",
       `No pause of ${this.#parts.limits.maxPauseMs} ms was long enough to change the home. The last waited for ${[...this.#waits.values()].join(", and for ")}`,
-      "The home is as it was. Remove the cause or allow a longer pause, and ask again.",
     );
   }
 }
@@ -240,5 +239,5 @@ async function readHomeEpoch({ client, address, sharding: { keyspace } }: Side):
   const known = (await readMembership(client, keyspace.name))?.keyspace;
   if (known?.layout.home === address.name) return known.homeEpoch ?? 0;
   const message = `Node ${address.name} does not have itself on record as the home of ${keyspace.name}`;
-  throw new ReshardError("ownership-mismatch", message, "Run reshard doctor.");
+  throw new ReshardError("ownership-mismatch", message);
 }
