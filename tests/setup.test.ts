@@ -84,7 +84,7 @@ test("servers that start at once share one install", async () => {
     await run("true", []);
     installed = true;
   };
-  await Promise.all([1, 2, 3].map(() => findOrInstall(() => installed, [install], Error)));
+  await Promise.all([1, 2, 3].map(() => findOrInstall(() => installed, [install], {})));
   expect(installs).toBe(1);
 });
 

@@ -8,6 +8,7 @@ export { append } from "./bank/write.ts";
 export { type LocalDeployment, newSecrets, startDeployment, waitUntilListening } from "./deployment.ts";
 export {
   onFreePort,
+  openPool,
   openSession,
   type PostgresOptions,
   type PostgresServer,
@@ -20,7 +21,7 @@ export { makeScratch } from "./processes/scratch.ts";
 export { processTree, signalAll, stillRunning } from "./processes/tree.ts";
 export { serverUser } from "./processes/user.ts";
 export { cached, cacheFolder } from "./programs/cache.ts";
-export { findPostgres, installCommand, lookForPostgres } from "./programs/find.ts";
+export { findPostgres, lookForPostgres } from "./programs/find.ts";
 export { aptInstall, findOrInstall, installFromConda } from "./programs/install.ts";
 export { entriesOf, onPath } from "./programs/path.ts";
 export { DEFAULT_TIMEOUT_MS, until } from "./until.ts";

@@ -189,3 +189,9 @@ export async function withSession<T>(url: string, use: (client: pg.Client) => Pr
     await client.end();
   }
 }
+
+/** pg also emits a broken connection as an event, which ends the process if nobody listens. */
+export function openPool(url: string, config: pg.PoolConfig): pg.Pool {
+  const pool = new pg.Pool({ connectionString: url, ...config });
+  return pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
+}

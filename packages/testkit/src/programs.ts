@@ -8,13 +8,11 @@ import {
   entriesOf,
   findOrInstall,
   findPostgres,
-  installCommand,
   installFromConda,
   lookForPostgres,
   onPath,
   run,
 } from "@reshard/sandbox";
-import { ReshardError } from "@reshard/shardmap";
 
 /** For `test.skipIf`: whether this major can be had. Where RESHARD_TEST_ALL_VERSIONS is set, it must. */
 export async function hasPostgres(major: number): Promise<boolean> {
@@ -42,12 +40,7 @@ export function findRedis(): Promise<string> {
   return findOrInstall(
     () => onPath("redis-server")[0] ?? entriesOf(join(cacheFolder(), "redis", "bin"), /^redis-server$/)[0],
     [() => installFromConda("redis", "redis-server"), installDebianRedis],
-    (reasons) =>
-      new ReshardError(
-        "redis-missing",
-        `Redis is not installed, and installing it failed: ${reasons}.`,
-        `Run: ${installCommand("redis-server", "redis")}`,
-      ),
+    { code: "redis-missing", name: "Redis", debian: "redis-server", homebrew: "redis" },
   );
 }
 
@@ -57,12 +50,7 @@ export function findPgBouncer(): Promise<string> {
   return findOrInstall(
     () => onPath("pgbouncer")[0] ?? within("/") ?? within(join(cacheFolder(), "pgbouncer")),
     [installDebianPgBouncer],
-    (reasons) =>
-      new ReshardError(
-        "pgbouncer-missing",
-        `PgBouncer is not installed, and installing it failed: ${reasons}.`,
-        `Run: ${installCommand("pgbouncer", "pgbouncer")}`,
-      ),
+    { code: "pgbouncer-missing", name: "PgBouncer", debian: "pgbouncer", homebrew: "pgbouncer" },
   );
 }
 
@@ -72,12 +60,7 @@ export function findChromium(): Promise<string> {
   return findOrInstall(
     () => ["chromium", "chromium-browser", "google-chrome"].flatMap(onPath)[0] ?? chrome(),
     [() => aptInstall("chromium")],
-    (reasons) =>
-      new ReshardError(
-        "chromium-missing",
-        `Chromium is not installed, and installing it failed: ${reasons}.`,
-        `Run: ${installCommand("chromium", "--cask google-chrome")}`,
-      ),
+    { code: "chromium-missing", name: "Chromium", debian: "chromium", homebrew: "--cask google-chrome" },
   );
 }
 

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { createRouter } from "@reshard/router";
-import pg from "pg";
+import type pg from "pg";
+import { openPool } from "../postgres.ts";
 import type { Bank, BankShard } from "./bank.ts";
 
 export type Isolation = "read committed" | "serializable";
@@ -44,10 +45,7 @@ export async function directly(bank: Bank, deadlineMs: number): Promise<Transpor
 
   function connect(node: string): Promise<pg.PoolClient> {
     const pool =
-      pools.get(node) ??
-      new pg.Pool({ connectionString: bank.fleet.node(node).url, connectionTimeoutMillis: deadlineMs })
-        .on("error", () => {})
-        .on("connect", (client) => client.on("error", () => {}));
+      pools.get(node) ?? openPool(bank.fleet.node(node).url, { connectionTimeoutMillis: deadlineMs });
     pools.set(node, pool);
     return pool.connect();
   }

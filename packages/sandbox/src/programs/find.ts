@@ -1,7 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { ReshardError } from "@reshard/shardmap";
 import { serverUserReaches } from "../processes/user.ts";
 import { cacheFolder } from "./cache.ts";
 import { findOrInstall, installDebianPostgres, installFromConda } from "./install.ts";
@@ -42,10 +41,6 @@ export function lookForPostgres(fits: (major: number) => boolean): PostgresInsta
   return pick(machine) ?? pick(newestFirst(entriesOf(cacheFolder(), /^postgresql-\d+$/).map(binOf)));
 }
 
-export function installCommand(debian: string, homebrew: string): string {
-  return process.platform === "darwin" ? `brew install ${homebrew}` : `sudo apt-get install ${debian}`;
-}
-
 /** The machine's newest PostgreSQL, or the given major. Installs it if that is possible. */
 export function findPostgres(major?: number): Promise<PostgresInstallation> {
   const wanted = major ?? NEWEST;
@@ -55,11 +50,11 @@ export function findPostgres(major?: number): Promise<PostgresInstallation> {
       () => installFromConda(`postgresql-${wanted}`, `postgresql=${wanted}`),
       () => installDebianPostgres(major),
     ],
-    (reasons) =>
-      new ReshardError(
-        "postgres-missing",
-        `PostgreSQL ${major ?? `${OLDEST} or later`} is not installed, and installing it failed: ${reasons}.`,
-        `Run: ${installCommand(major ? `postgresql-${major}` : "postgresql", `postgresql@${wanted}`)}`,
-      ),
+    {
+      code: "postgres-missing",
+      name: `PostgreSQL ${major ?? `${OLDEST} or later`}`,
+      debian: major ? `postgresql-${major}` : "postgresql",
+      homebrew: `postgresql@${wanted}`,
+    },
   );
 }

@@ -1,5 +1,6 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { type ErrorCode, ReshardError } from "@reshard/shardmap";
 import { run } from "../processes/child.ts";
 import { guard } from "../processes/guardian.ts";
 import { isRoot } from "../processes/user.ts";
@@ -52,11 +53,11 @@ export async function installDebianPostgres(major?: number): Promise<void> {
 
 let lastInstall: Promise<unknown> = Promise.resolve();
 
-/** Looks, then tries each way to install until a look succeeds. `missing` gets what went wrong. */
+/** Looks, then tries each way to install until a look succeeds. `missing` is for the error if none does. */
 export async function findOrInstall<T>(
   look: () => T | undefined,
   installers: (() => Promise<void>)[],
-  missing: (reasons: string) => Error,
+  missing: { code: ErrorCode; name: string; debian: string; homebrew: string },
 ): Promise<T> {
   const reasons: string[] = [];
   let found = look();
@@ -69,6 +70,14 @@ export async function findOrInstall<T>(
     await lastInstall;
     found = look();
   }
-  if (!found) throw missing(reasons.join("; ") || "what was installed does not fit");
-  return found;
+  if (found) return found;
+  const { code, name, debian, homebrew } = missing;
+  const why = reasons.join("; ") || "what was installed does not fit";
+  const command =
+    process.platform === "darwin" ? `brew install ${homebrew}` : `sudo apt-get install ${debian}`;
+  throw new ReshardError(
+    code,
+    `${name} is not installed, and installing it failed: ${why}.`,
+    `Run: ${command}`,
+  );
 }

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { resolve } from "node:path";
-import { openSession, run, until, withSession } from "@reshard/sandbox";
+import { openPool, openSession, run, until, withSession } from "@reshard/sandbox";
 import pg from "pg";
 import { findClient } from "../programs.ts";
 import { sharedControl } from "./shared.ts";
@@ -74,8 +74,7 @@ export async function createDatabase(
   const runClient = async (program: "psql" | "pg_dump", args: string[]) =>
     run(await findClient(program, major), [...args, `--dbname=${address.href}`], { env, cwd: process.cwd() });
 
-  const pool = new pg.Pool({ connectionString: url, max: 4, allowExitOnIdle: true });
-  pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
+  const pool = openPool(url, { max: 4, allowExitOnIdle: true });
   const sessions: pg.Client[] = [];
 
   return {

@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Bank, BankShard } from "@reshard/sandbox";
-import { append } from "@reshard/sandbox";
+import { append, type Bank, type BankShard, openPool } from "@reshard/sandbox";
 import pg from "pg";
 
 export interface OwnerWatch extends AsyncDisposable {
@@ -11,7 +10,7 @@ export interface OwnerWatch extends AsyncDisposable {
   stop(): Promise<void>;
 }
 
-const REST_MS = 15;
+const PROBE_EVERY_MS = 15;
 
 /** Leaves the write's transaction open. */
 function accepts(client: pg.ClientBase, { settings }: BankShard): Promise<boolean> {
@@ -29,12 +28,7 @@ function accepts(client: pg.ClientBase, { settings }: BankShard): Promise<boolea
  * uncommitted, it offers the same to another. Both are rolled back.
  */
 export function watchOwners(bank: Bank): OwnerWatch {
-  const nodes = bank.fleet.nodes.map(({ name, url }) => ({
-    name,
-    pool: new pg.Pool({ connectionString: url, max: 1 })
-      .on("error", () => {})
-      .on("connect", (client) => client.on("error", () => {})),
-  }));
+  const nodes = bank.fleet.nodes.map(({ name, url }) => ({ name, pool: openPool(url, { max: 1 }) }));
   const pairs = nodes.flatMap((one) => nodes.filter((other) => other !== one).map((other) => [one, other]));
   const problems: string[] = [];
   let [probes, running] = [0, true];
@@ -63,7 +57,7 @@ export function watchOwners(bank: Bank): OwnerWatch {
       const shard = bank.shards[turn % bank.shards.length] as BankShard;
       // A node that is down accepts nothing.
       for (const pair of pairs) await probe(shard, pair).catch(() => {});
-      await sleep(REST_MS);
+      await sleep(PROBE_EVERY_MS);
     }
     await Promise.all(nodes.map(({ pool }) => pool.end()));
   }
