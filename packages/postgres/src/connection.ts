@@ -106,13 +106,8 @@ function connectionError(node: NodeAddress, cause: unknown): ReshardError {
     const hint = "Check sslmode and the certificates that the node's URL names, as docs/tls.md describes.";
     return new ReshardError("node-login-refused", message, hint, { cause });
   }
-  return isLoginRefused(cause)
-    ? new ReshardError("node-login-refused", message, undefined, {
-        cause,
-      })
-    : new ReshardError("node-unreachable", message, undefined, {
-        cause,
-      });
+  const code = isLoginRefused(cause) ? "node-login-refused" : "node-unreachable";
+  return new ReshardError(code, message, undefined, { cause });
 }
 
 /** Runs a short piece of work on a connection of its own. */

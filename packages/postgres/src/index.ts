@@ -8,7 +8,15 @@ export * from "./definition/foundation.ts";
 export * from "./definition/objects.ts";
 export * from "./definition/pg-dump.ts";
 export { createSchemaSql, ensureSchemaSql } from "./definition/privileges.ts";
-export { backendPid, disconnect, isIdle, queryTogether, queryWithin, socketOf } from "./driver/client.ts";
+export {
+  backendPid,
+  disconnect,
+  isIdle,
+  queryTogether,
+  queryWithin,
+  runOneStatement,
+  socketOf,
+} from "./driver/client.ts";
 export { configOf } from "./driver/config.ts";
 export { copyOut } from "./driver/copy-out.ts";
 export * from "./errors.ts";

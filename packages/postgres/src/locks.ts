@@ -117,6 +117,18 @@ export async function outlast(
   waiting(null);
 }
 
+/** `outlast` with a limit. Returns whom it was still waiting for when `timeout` fired, or null if all have ended. */
+export async function outlastUntil(
+  find: () => Promise<Holder[]>,
+  timeout: AbortSignal,
+): Promise<string | null> {
+  let holder: string | null = "other transactions";
+  await outlast(find, timeout, (who) => {
+    holder = who;
+  }).catch((error) => timeout.aborted || Promise.reject(error));
+  return holder;
+}
+
 /** Every other transaction that is open in this database, but autovacuum's and the workers'. */
 export function findTransactions(client: Queryable): Promise<Holder[]> {
   return rows(

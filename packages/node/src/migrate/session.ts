@@ -4,6 +4,7 @@ import {
   one,
   type Queryable,
   retry,
+  runOneStatement,
   SESSION_SETUP,
   type Statement,
   sqlState,
@@ -80,17 +81,7 @@ export async function execute(
   statement: Statement,
   settings: SessionSettings,
 ): Promise<void> {
-  // The extended protocol takes one statement only, however the server reads the text.
-  const query = new pg.Query({ text: statement.sql, queryMode: "extended" } as pg.QueryConfig);
-  await new Promise((resolve, reject) =>
-    // Rows that have a listener are not collected.
-    client.query(
-      query
-        .on("row", () => {})
-        .on("end", resolve)
-        .on("error", reject),
-    ),
-  ).catch((error) => {
+  await runOneStatement(client, statement.sql).catch((error) => {
     throw error instanceof pg.DatabaseError ? new StatementFailed(statement.line, error) : error;
   });
   if (statement.isSetting) await client.query(pinned(settings.lockTimeoutMs));

@@ -3,12 +3,11 @@ import {
   ident,
   isLockTimeout,
   onRelations,
-  outlast,
+  outlastUntil,
   type Queryable,
   rows,
 } from "@reshard/postgres";
-import type { Finding } from "@reshard/shardmap";
-import { finding } from "@reshard/shardmap";
+import { type Finding, finding } from "@reshard/shardmap";
 
 /** A table's place in one of the operator's publications. */
 interface Listing {
@@ -122,11 +121,6 @@ export async function dropPublication(client: Queryable, name: string, guard = "
       .query(`${guard}; set local lock_timeout = 100; alter publication ${ident(name)} drop table ${batch}`)
       .catch((error) => isLockTimeout(error) || Promise.reject(error));
   }
-  const timeout = AbortSignal.timeout(WRITERS_MS);
-  await outlast(
-    () => findHolders(client, writers),
-    timeout,
-    () => {},
-  ).catch((error) => timeout.aborted || Promise.reject(error));
+  await outlastUntil(() => findHolders(client, writers), AbortSignal.timeout(WRITERS_MS));
   await client.query(`${guard}; drop publication if exists ${ident(name)}`);
 }

@@ -6,7 +6,7 @@ import {
   literal,
   messageOf,
   one,
-  outlast,
+  outlastUntil,
   type Queryable,
   readDeadlockTimeout,
   sqlState,
@@ -99,9 +99,7 @@ async function applyWithRetries(
   for (let wantedMs = FIRST_LOCK_TIMEOUT_MS; !deadline.aborted; wantedMs *= 1.5) {
     const timeoutMs = Math.ceil(Math.min(wantedMs, maxTimeoutMs));
     if (await tryMigration(client, sql, owner, timeoutMs)) return;
-    await outlast(findBlockers, deadline, (who) => {
-      blocker = who ?? "other transactions";
-    }).catch((error) => deadline.aborted || Promise.reject(error));
+    blocker = (await outlastUntil(findBlockers, deadline)) ?? "other transactions";
     await sleep(3 * timeoutMs);
     if (!(await isPending())) return;
   }

@@ -1,5 +1,5 @@
 import type { Socket } from "node:net";
-import type pg from "pg";
+import pg from "pg";
 
 /** Fields of pg's client that its documentation and its types leave out. */
 interface ClientInternals {
@@ -79,3 +79,11 @@ export const isDriverConnectionError = (error: Error): boolean =>
 /** A login that pg itself gave up: SCRAM without a password, or a refusal in pg's own handling of `ssl`. */
 export const isDriverLoginError = (error: Error): boolean =>
   /^SASL|certificate|does not support SSL/.test(error.message);
+
+/** Runs a statement and keeps none of its rows. The extended protocol takes one statement only, however the server reads the text. */
+export function runOneStatement(client: Pick<pg.ClientBase, "query">, text: string): Promise<unknown> {
+  const query = new pg.Query({ text, queryMode: "extended" } as pg.QueryConfig);
+  // Rows that have a listener are not collected.
+  query.on("row", () => {});
+  return new Promise((resolve, reject) => client.query(query.on("end", resolve).on("error", reject)));
+}
