@@ -1,7 +1,8 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "@reshard/postgres";
+import { driverError, messageOf } from "@reshard/postgres";
+import { hasCode } from "@reshard/shardmap";
 import { pino } from "pino";
 import { AdminConsole } from "./console.ts";
 import { AliasFile } from "./file.ts";
@@ -79,7 +80,8 @@ export async function runGuard(): Promise<void> {
     } catch (error) {
       say(`the guard could not resume the aliases: ${messageOf(error)}`);
       // A PgBouncer that has ended has forgotten its pauses.
-      return /ECONNREFUSED|ENOENT/.test(messageOf(error));
+      const cause = hasCode(error, "pgbouncer-unreachable") ? driverError(error.cause) : undefined;
+      return cause?.code === "ECONNREFUSED" || cause?.code === "ENOENT";
     } finally {
       admin.close();
     }

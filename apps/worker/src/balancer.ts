@@ -2,14 +2,12 @@ import { randomUUID } from "node:crypto";
 import type { BalancerSettings } from "@reshard/contract";
 import { type Balancer, type CheckOutcome, type Control, withdrawPlan } from "@reshard/control";
 import { messageOf } from "@reshard/postgres";
-import { baseCount, deliberate, describeWindow, isWithin, ReshardError } from "@reshard/shardmap";
+import { baseCount, deliberate, describeWindow, hasCode, isWithin, ReshardError } from "@reshard/shardmap";
 import { draftFrom } from "./plans/draft.ts";
 import { rebalance } from "./plans/goals.ts";
-import type { Outline } from "./plans/outline.ts";
-import { forecast } from "./plans/outline.ts";
+import { forecast, type Outline } from "./plans/outline.ts";
 import { split } from "./plans/rule-goals.ts";
-import type { Situation, WeighedShard } from "./plans/situation.ts";
-import { readSituation } from "./plans/situation.ts";
+import { readSituation, type Situation, type WeighedShard } from "./plans/situation.ts";
 import { startPlan, startsNoMoreMoves } from "./plans/start.ts";
 import type { OperationContext } from "./runner/handlers.ts";
 import { measure } from "./stats.ts";
@@ -134,7 +132,7 @@ async function splitOne(
 ): Promise<Outline | undefined> {
   for (const { id } of shards.slice(0, SPLIT_TRIES)) {
     const outline = await split(control, situation, { shard: id }).catch((error) =>
-      error instanceof ReshardError && error.code === "no-median" ? undefined : Promise.reject(error),
+      hasCode(error, "no-median") ? undefined : Promise.reject(error),
     );
     if (outline) return outline;
   }

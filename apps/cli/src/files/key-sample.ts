@@ -1,4 +1,5 @@
-import { keyTypesOf, ReshardError, type ShardMap, shardOf } from "@reshard/shardmap";
+import { hasCode, keyTypesOf, ReshardError, type ShardMap, shardOf } from "@reshard/shardmap";
+import { sum } from "@reshard/units";
 import { readText } from "./text.ts";
 
 export type Spread = ReturnType<typeof spreadOf>;
@@ -24,7 +25,7 @@ function route({ routing, layout }: ShardMap, keys: string[]): Int32Array {
     try {
       return shardOf(routing, key, types);
     } catch (error) {
-      if (error instanceof ReshardError && error.code === "unknown-key") return UNROUTED;
+      if (hasCode(error, "unknown-key")) return UNROUTED;
       throw error;
     }
   });
@@ -39,7 +40,7 @@ function spreadOf(map: ShardMap, keys: string[], routed: Int32Array) {
   const nodes = [...Map.groupBy(shards, ({ node }) => node)].map(([node, own]) => ({
     node,
     shards: own.length,
-    keys: own.reduce((sum, shard) => sum + shard.keys, 0),
+    keys: sum(own, ({ keys }) => keys),
   }));
   const unrouted = keys.filter((_, i) => routed[i] === UNROUTED);
   return { nodes, shards, unrouted: { keys: unrouted.length, examples: unrouted.slice(0, EXAMPLES) } };
@@ -64,6 +65,6 @@ export async function routeSample(file: string, map: ShardMap, other?: ShardMap)
     moves.set(way, { from: old.node, to: next.node, keys: (moves.get(way)?.keys ?? 0) + 1 });
   }
   const ways = [...moves.values()].sort((a, b) => b.keys - a.keys);
-  const changeNode = ways.reduce((sum, way) => sum + way.keys, 0);
+  const changeNode = sum(ways, ({ keys }) => keys);
   return { ...sample, other: { spread: spreadOf(other, keys, after), changeShard, changeNode, moves: ways } };
 }

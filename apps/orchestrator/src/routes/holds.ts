@@ -1,7 +1,6 @@
 import type { holdRoutes, sidecarRoutes } from "@reshard/contract";
 import type { Control } from "@reshard/control";
-import type { Handlers } from "../http/handlers.ts";
-import { pageOf } from "../http/handlers.ts";
+import { type Handlers, pageOf } from "../http/handlers.ts";
 import { resourceId } from "../http/idempotency.ts";
 
 const LONG_POLL_MS = 1000;
@@ -36,12 +35,8 @@ export const sidecarHandlers = (
     const report = { id: params.id, ...body };
     await keyspaces.get(report.keyspace);
     await sidecars.report(report);
-    const timeout = new AbortController();
-    using _timer = setTimeout(
-      () => timeout.abort(),
-      report.paused.length > 0 ? PAUSED_POLL_MS : LONG_POLL_MS,
-    );
-    return await sidecars.orders(report, closing.aborted ? closing : timeout.signal);
+    const timeoutMs = report.paused.length > 0 ? PAUSED_POLL_MS : LONG_POLL_MS;
+    return sidecars.orders(report, closing.aborted ? closing : AbortSignal.timeout(timeoutMs));
   },
 
   "GET /sidecars": async ({ query }) =>

@@ -1,6 +1,7 @@
 import type { Progress as Report } from "@reshard/contract";
 import type { MoveLease } from "@reshard/control";
 import { every, type ProgressSink, type TableProgress, type Throttle } from "@reshard/replication";
+import { sum } from "@reshard/units";
 import { metrics } from "../metrics.ts";
 
 const REPORT_EVERY_MS = 250;
@@ -43,7 +44,7 @@ export class Progress implements ProgressSink {
 
   /** By all attempts, of what the copy still has. */
   get bytesInCopy(): number {
-    return [...(this.tables?.values() ?? [])].reduce((sum, table) => sum + table.bytes, 0);
+    return sum([...(this.tables?.values() ?? [])], (table) => table.bytes);
   }
 
   addCopied(key: string, rows: number, bytes: number): void {
@@ -88,19 +89,18 @@ export class Progress implements ProgressSink {
 
   #compose(): Report {
     const tables = this.tables ? [...this.tables.values()].map(toReport) : (this.#earlier?.tables ?? []);
-    const sum = (field: "rows" | "bytes" | "totalBytes") =>
-      tables.reduce((n, table) => n + Number(table[field]), 0);
+    const total = (field: "rows" | "bytes" | "totalBytes") => sum(tables, (table) => Number(table[field]));
     const { stream } = this;
     const rate = stream
       ? this.#rates.stream.perSecond(stream.lsn)
       : this.#rates.copy.perSecond(this.#copiedBytes);
-    const left = stream ? stream.lagBytes : sum("totalBytes") - sum("bytes");
+    const left = stream ? stream.lagBytes : total("totalBytes") - total("bytes");
     const foreseeable = rate > 0 && ["copy", "catch-up"].includes(this.#lease.move.phase);
     return {
       tables,
-      rows: String(sum("rows")),
-      bytes: String(sum("bytes")),
-      totalBytes: String(sum("totalBytes")),
+      rows: String(total("rows")),
+      bytes: String(total("bytes")),
+      totalBytes: String(total("totalBytes")),
       bytesPerSecond: Math.round(rate),
       changesApplied: String(Number(this.#earlier?.changesApplied ?? 0) + this.#changesApplied),
       lagBytes: stream ? String(stream.lagBytes) : null,

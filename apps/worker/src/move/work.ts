@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { MoveError } from "@reshard/contract";
 import type { Control, MoveLease } from "@reshard/control";
 import { Restart } from "@reshard/replication";
+import { ReshardError } from "@reshard/shardmap";
 import type { Logger } from "pino";
 import { metrics } from "../metrics.ts";
 import { Attempt } from "./attempt.ts";
@@ -99,10 +100,7 @@ function stop(lease: MoveLease, error: MoveError): Promise<void> {
     : lease.fail(error);
 }
 
-function noProgress(cause: string): MoveError {
-  return {
-    code: "no-progress",
-    message: `One attempt after another is cut short and gets no further. The last cause: ${cause}`,
-    hint: "Stop what repeats that, such as DDL, TRUNCATE or a job that ends sessions. Resume the move if it has stopped.",
-  };
+function noProgress(cause: string): ReshardError {
+  const message = `One attempt after another is cut short and gets no further. The last cause: ${cause}`;
+  return new ReshardError("no-progress", message);
 }

@@ -1,6 +1,6 @@
 import type { PlanMoveOptions, PlannedMove } from "@reshard/contract";
 import type { Control } from "@reshard/control";
-import { type Finding, ReshardError } from "@reshard/shardmap";
+import { type Finding, finding, ReshardError } from "@reshard/shardmap";
 import pMap from "p-map";
 import { propose } from "../move/start.ts";
 
@@ -14,13 +14,6 @@ export function distinctFindings(findings: Finding[]): Finding[] {
   const byText = new Map(findings.map((finding) => [`${finding.code} ${finding.message}`, finding]));
   return [...byText.values()].slice(0, MAX_FINDINGS);
 }
-
-const asFinding = ({ code, message, hint }: ReshardError, object: string): Finding => ({
-  code,
-  object,
-  message,
-  hint,
-});
 
 /** Checks every move as if it started now. */
 export async function checkMoves(
@@ -40,7 +33,7 @@ export async function checkMoves(
       seconds.set(id, verdict.estimate.seconds);
     } catch (error) {
       if (!(error instanceof ReshardError)) throw error;
-      findings.push(asFinding(error, `${from} -> ${to}`));
+      findings.push(finding(error.code, `${from} -> ${to}`, error.message, error.hint));
     }
   }
   // Two rehearsals on one node would wait for each other's uncommitted tables.

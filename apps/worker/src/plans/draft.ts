@@ -1,13 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { type PlanRequest, pickMoveOptions, secondsFor } from "@reshard/contract";
 import type { Control, NewPlan, Plan } from "@reshard/control";
-import type { Finding, Measure } from "@reshard/shardmap";
-import { finding, refuseOutsideRegion } from "@reshard/shardmap";
+import { type Finding, finding, type Measure, refuseOutsideRegion } from "@reshard/shardmap";
 import { checkMoves, distinctFindings } from "./check.ts";
 import { drain, listed, rebalance } from "./goals.ts";
 import { isolate } from "./isolate.ts";
-import type { Outline } from "./outline.ts";
-import { estimateOf, forecast } from "./outline.ts";
+import { estimateOf, forecast, type Outline } from "./outline.ts";
 import { merge, split } from "./rule-goals.ts";
 import { readSituation, type Situation } from "./situation.ts";
 import { foreseeShortage } from "./slots.ts";
@@ -50,13 +48,13 @@ async function vetTargets(
 
 function warnOfMissingFigures({ measurement, map }: Situation, by: Measure): Finding[] {
   const unknown = by === "load" ? measurement.shards.filter(({ rates }) => rates === "unknown").length : 0;
-  const faults = measurement.faults.map(({ node, message }) => [
-    node,
-    `Node ${node} was not measured: ${message}`,
-  ]);
-  if (unknown > 0)
-    faults.push([map.keyspace, `The load of ${unknown} shard(s) is unknown, and counts as 0.`]);
-  return faults.map(([object = "", message = ""]) => finding("figures-missing", object, message));
+  const warn = (object: string, message: string) => finding("figures-missing", object, message);
+  return [
+    ...measurement.faults.map(({ node, message }) => warn(node, `Node ${node} was not measured: ${message}`)),
+    ...(unknown > 0
+      ? [warn(map.keyspace, `The load of ${unknown} shard(s) is unknown, and counts as 0.`)]
+      : []),
+  ];
 }
 
 /** Checks and estimates an outline. Changes nothing. */

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { isToChange, plainError } from "@reshard/contract";
 import { type Control, type Plan, type PlanMove, SWEEP_MS } from "@reshard/control";
 import { messageOf } from "@reshard/postgres";
-import { hasTransientCode, ReshardError, traitsOf } from "@reshard/shardmap";
+import { hasCode, hasTransientCode, ReshardError, traitsOf } from "@reshard/shardmap";
 import { changeHome, findObstacle } from "../keyspaces/home/index.ts";
 import { reshape } from "../keyspaces/routing.ts";
 import type { OperationContext } from "../runner/handlers.ts";
@@ -69,7 +69,7 @@ async function recordFailure(control: Control, plan: Plan, error: unknown): Prom
     return;
   }
   // A change of home that was not ready has changed nothing, so the plan may still be paused or cancelled.
-  const change = error instanceof ReshardError && error.code === "home-not-ready" ? null : plan.change;
+  const change = hasCode(error, "home-not-ready") ? null : plan.change;
   await control.plans.update(plan, { waitingFor: `a fault to pass: ${messageOf(error)}`, change });
   if (!(error instanceof ReshardError)) throw error;
 }

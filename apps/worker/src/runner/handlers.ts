@@ -4,8 +4,17 @@ import { withConnectionScope } from "@reshard/node";
 import type { Logger } from "pino";
 import type { Operation } from "./runner.ts";
 
-/** A service that stops waits this long for background work, which may be deep in a check and is safe to abandon. */
 const STOP_WITHIN_MS = 3000;
+
+/**
+ * Waits for `work`, but only briefly once the service stops. Background work may be deep in a check, and is safe to
+ * abandon. A request that takes longer loses its lease as the service closes.
+ */
+async function unlessAbandoned(work: Promise<unknown>, stopping: AbortSignal): Promise<void> {
+  const { promise, resolve } = Promise.withResolvers<void>();
+  using _stopping = addAbortListener(stopping, () => setTimeout(resolve, STOP_WITHIN_MS).unref());
+  await Promise.race([work, promise]);
+}
 
 export interface OperationContext {
   control: Control;
@@ -31,9 +40,6 @@ export interface BackgroundOperation extends Pick<Operation, "wakeOn" | "everyMs
   retryMs?: number;
 }
 
-/** How long a service that stops waits for a request. One that takes longer loses its lease as the service closes. */
-const STOP_GRACE_MS = 3000;
-
 /** All requests are one kind to the runner, with the request's id for a subject. Its signal cuts its connections to nodes. */
 export function requestOperation(handlers: RequestHandlers, control: Control, log: Logger): Operation {
   return {
@@ -41,14 +47,12 @@ export function requestOperation(handlers: RequestHandlers, control: Control, lo
     wakeOn: ["requests"],
     pending: () => control.operations.pending(),
     async run(id, stopping) {
-      const givenUp = Promise.withResolvers<void>();
-      using _stop = addAbortListener(stopping, () => setTimeout(givenUp.resolve, STOP_GRACE_MS).unref());
       const work = control.operations.run(id, (kind, input, signal) =>
         withConnectionScope({ signalFor: () => signal }, () =>
           handlers[kind](input, { control, signal, log }),
         ),
       );
-      await Promise.race([work, givenUp.promise]);
+      await unlessAbandoned(work, stopping);
     },
   };
 }
@@ -76,12 +80,9 @@ export function backgroundOperation(
       control.leases.hold({ kind, subject, retryMs }, async (lost) => {
         // Another process may have done the work since this one was woken.
         if (!(await subjects()).some((work) => work.subject === subject && work.inMs === 0)) return;
-        const abandoned = Promise.withResolvers<void>();
-        using _stopping = addAbortListener(stopping, () =>
-          setTimeout(abandoned.resolve, STOP_WITHIN_MS).unref(),
-        );
+
         const signal = AbortSignal.any([stopping, lost]);
-        await Promise.race([run(subject, { control, signal, log }), abandoned.promise]);
+        await unlessAbandoned(run(subject, { control, signal, log }), stopping);
       }),
   };
 }

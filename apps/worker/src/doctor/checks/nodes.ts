@@ -1,14 +1,12 @@
 import { layoutOf } from "@reshard/layouts";
 // The checks of what single nodes claim and hold.
 import { atLength, fenceLostShard, ifUnreachable, onNode, type RowsKeyspace } from "@reshard/node";
-import { messageOf, type NodeAddress, sqlState, transaction } from "@reshard/postgres";
-import type { Finding } from "@reshard/shardmap";
-import { finding } from "@reshard/shardmap";
+import { isCanceled, messageOf, type NodeAddress, transaction } from "@reshard/postgres";
+import { type Finding, finding } from "@reshard/shardmap";
 import { type Problem, problem, shardList } from "../problem.ts";
 import type { FleetState } from "../state.ts";
 
 const SCAN_TIMEOUT_MS = 3000;
-const QUERY_CANCELED = "57014";
 
 export function checkReachable({ unreachable }: FleetState): Problem[] {
   return [...unreachable.values()].map((finding) => problem(undefined, finding, finding.hint));
@@ -78,7 +76,7 @@ function searchUnfencedTables(node: NodeAddress, keyspace: RowsKeyspace): Promis
         begin: `begin read only; set local statement_timeout = ${SCAN_TIMEOUT_MS}`,
       });
     } catch (error) {
-      const why = sqlState(error) === QUERY_CANCELED ? "in time" : `(${messageOf(error)})`;
+      const why = isCanceled(error) ? "in time" : `(${messageOf(error)})`;
       const message = `On node ${node.name}, the tables of ${keyspace.name} could not be searched ${why} for rows that came past the fence.`;
       return [finding("unfenced-rows", node.name, message)];
     }
