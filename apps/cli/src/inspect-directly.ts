@@ -1,8 +1,7 @@
 import { nodeUrlSchema } from "@reshard/contract";
 import { inspect } from "@reshard/layouts";
 import { messageOf, sqlState, withClient } from "@reshard/postgres";
-import type { Inspection } from "@reshard/shardmap";
-import { inspectionSchema, ReshardError } from "@reshard/shardmap";
+import { type Inspection, inspectionSchema, ReshardError } from "@reshard/shardmap";
 import type { z } from "zod";
 
 /** Inspects a database from this process, with no orchestrator and no limit on the time. */

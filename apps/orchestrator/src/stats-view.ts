@@ -1,9 +1,7 @@
 import type { ShardStats, StatsView } from "@reshard/contract";
 import type { Node, ShardFigures, StoredStats } from "@reshard/control";
-import type { Layout } from "@reshard/shardmap";
-import { skewOf } from "@reshard/shardmap";
-import type { Figures, TenantFigures } from "@reshard/units";
-import { loadOf, rounded, sumOf, whole } from "@reshard/units";
+import { type Layout, skewOf } from "@reshard/shardmap";
+import { type Figures, loadOf, rounded, sumOf, type TenantFigures, whole } from "@reshard/units";
 
 const ACCURACY: Record<Layout["kind"], StatsView["accuracy"]> = {
   schemas: {

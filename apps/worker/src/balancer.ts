@@ -98,7 +98,7 @@ const SPLIT_TRIES = 5;
 const ONE_TENANT = 0.9;
 
 async function keepRecentlyMoved(
-  control: Control,
+  control: Pick<Control, "stats">,
   situation: Situation,
   { cooldown }: BalancerSettings,
 ): Promise<Situation> {

@@ -22,7 +22,7 @@ export const metrics = {
 };
 
 /** Returns the way to stop. */
-export function timePauses(control: Control): () => void {
+export function timePauses(control: Pick<Control, "moves">): () => void {
   async function observe({ move: id, kind }: { move: string; kind: string }) {
     if (kind !== "switched" && kind !== "switched-back") return;
     const move = await control.moves.find(id).catch(() => undefined);

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Nodes, Stats } from "@reshard/control";
 import { type Control, type ShardFigures, type StoredStats, sharing } from "@reshard/control";
 import { GENTLY, layoutOf, type Reading } from "@reshard/layouts";
 import { messageOf, withClient } from "@reshard/postgres";
@@ -20,11 +21,11 @@ interface Window {
   signal: AbortSignal | undefined;
 }
 
-async function readNode(control: Control, map: ShardMap, node: string, shards: number[], window: Window) {
+async function readNode(nodes: Nodes, map: ShardMap, node: string, shards: number[], window: Window) {
   const timeout = AbortSignal.timeout(NODE_TIMEOUT_MS + window.watchMs);
   const signal = window.signal ? AbortSignal.any([window.signal, timeout]) : timeout;
   return withClient(
-    await control.nodes.address(node),
+    await nodes.address(node),
     async (client): Promise<Reading> => {
       const probe = await layoutOf(map.keyspace, map).probe(client, node, shards);
       const stored = window.baselines.find((baseline) => baseline.node === node);
@@ -48,8 +49,8 @@ const top = (amount: (tenant: TenantFigures) => number) => (tenants: TenantFigur
 const [biggest, busiest] = [top(({ bytes }) => bytes), top(loadOf)];
 
 /** A move's copy, checksums and cleanup count as reads and writes, and in shared tables they do so for all of a node's shards. */
-async function findDisturbed(control: Control, map: ShardMap, withinMs: number): Promise<Set<number>> {
-  const moves = await control.stats.disturbances(map.keyspace, withinMs);
+async function findDisturbed(stats: Stats, map: ShardMap, withinMs: number): Promise<Set<number>> {
+  const moves = await stats.disturbances(map.keyspace, withinMs);
   if (!traitsOf(map.layout).sharesTables)
     return new Set(moves.flatMap(({ shards }) => shards.map(({ id }) => id)));
   const nodes = new Set(moves.flatMap(({ from, to }) => [from, to]));
@@ -72,7 +73,7 @@ export async function measure(
     Map.groupBy(map.shards, ({ node }) => node),
     ([node, shards]) =>
       readNode(
-        control,
+        control.nodes,
         map,
         node,
         shards.map(({ id }) => id),
@@ -86,7 +87,7 @@ export async function measure(
   const current = new Map(readings.flatMap(({ shards }) => shards.map((shard) => [shard.id, shard])));
   const earlier = last?.measurement.generation === generation ? last.measurement : undefined;
   const disturbed = await findDisturbed(
-    control,
+    control.stats,
     map,
     Math.ceil((since?.ageMs ?? 0) + performance.now() - started),
   );

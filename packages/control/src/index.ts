@@ -7,7 +7,7 @@ export type { NewMove } from "./moves/index.ts";
 export type { MoveLease } from "./moves/lease.ts";
 export type { Standing } from "./moves/overview.ts";
 export type { MoveRecord, RevivedMove } from "./moves/recovery.ts";
-export type { Feed } from "./moves/reference-streams.ts";
+export type { Feed, Feeds } from "./moves/reference-streams.ts";
 export type { MoveRow } from "./moves/rows.ts";
 export type { RequestKind, Requests } from "./operations/requests.ts";
 export type { QueueName, WakeQueue } from "./queue.ts";

@@ -1,5 +1,4 @@
-import type { Finding } from "./error.ts";
-import { finding } from "./error.ts";
+import { type Finding, finding } from "./error.ts";
 import type { ErrorCode } from "./error-codes.ts";
 import { keyTypesOf, type Layout, type SchemasLayout, schemaOf } from "./layout.ts";
 import type { ShardMap } from "./map.ts";

@@ -11,6 +11,12 @@ export function ranges(numbers: number[]): string {
   return runs.map(([first, last]) => (first === last ? first : `${first}-${last}`)).join(",");
 }
 
+/** "shard 3", or "shards 3, 4" with the first 20 named. */
+export function namedShards(ids: number[]): string {
+  const more = ids.length > 20 ? ` and ${ids.length - 20} more` : "";
+  return `${ids.length > 1 ? "shards" : "shard"} ${ids.slice(0, 20).join(", ")}${more}`;
+}
+
 export function size(bytes: string | number): string {
   const power = Math.min(4, Math.floor(Math.log2(Math.max(1, Number(bytes))) / 10));
   return `${(Number(bytes) / 1024 ** power).toFixed(power ? 1 : 0)} ${["B", "kB", "MB", "GB", "TB"][power]}`;

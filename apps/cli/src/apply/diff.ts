@@ -1,9 +1,7 @@
 import type { KeyspaceView, NodeView } from "@reshard/contract";
-import type { Finding } from "@reshard/shardmap";
-import { finding } from "@reshard/shardmap";
+import { type Finding, finding } from "@reshard/shardmap";
 import type { Cluster } from "./cluster-file.ts";
-import type { Change, Step } from "./steps.ts";
-import { conflicts, keyspaceSteps, nodeSteps } from "./steps.ts";
+import { type Change, conflicts, keyspaceSteps, nodeSteps, type Step } from "./steps.ts";
 
 interface Registered {
   nodes: NodeView[];

@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { KeyspaceView, NodeView } from "@reshard/contract";
-import { addressOf, keyspaceRequest } from "@reshard/contract";
+import { addressOf, type KeyspaceView, keyspaceRequest, type NodeView } from "@reshard/contract";
 import type { RowsLayout } from "@reshard/shardmap";
 import { describeRouting, type Finding, finding, type Layout, shardCount } from "@reshard/shardmap";
 import { checked } from "../files/document.ts";

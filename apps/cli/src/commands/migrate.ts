@@ -10,8 +10,7 @@ import { readSqlFiles } from "../files/sql.ts";
 import { list, wholeNumber } from "../options.ts";
 import { errorLines } from "../print.ts";
 import { bar } from "../watch/bars.ts";
-import type { Watched } from "../watch/watch.ts";
-import { watch } from "../watch/watch.ts";
+import { type Watched, watch } from "../watch/watch.ts";
 
 async function readLayout(file: string, keyspace: string): Promise<unknown> {
   const { name = keyspace, layout } = await (await import("../files/keyspace.ts")).readKeyspaceFile(file);

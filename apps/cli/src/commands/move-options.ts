@@ -1,5 +1,4 @@
-import type { Command } from "commander";
-import { InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
 import { decimal, list, shardList, wholeNumber } from "../options.ts";
 
 /** commander would turn null into an empty string, so "off" stays a word until `withoutOff`. */

@@ -1,6 +1,5 @@
 import { ReshardError, refuse } from "@reshard/shardmap/error";
-import type { Command } from "commander";
-import { Option } from "commander";
+import { type Command, Option } from "commander";
 import { answer } from "../answer.ts";
 import { api, unchecked } from "../client.ts";
 import { describeCreation, describeKeyspaces, describeRehearsal } from "../describe/keyspace.ts";

@@ -4,8 +4,7 @@ import type { Command } from "commander";
 import { answer, wantsJson } from "../answer.ts";
 import { EXIT } from "../failure.ts";
 import { printLines } from "../print.ts";
-import type { Display, View } from "./display.ts";
-import { displayFor, noDisplay } from "./display.ts";
+import { type Display, displayFor, noDisplay, type View } from "./display.ts";
 
 /** Something that runs in the orchestrator or its workers, and can be followed from here. */
 export interface Subject<T> {

@@ -1,8 +1,7 @@
 import type { UseQueryResult } from "@tanstack/preact-query";
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import type { StateFilter } from "../api.ts";
-import { PAGE_SIZE } from "../api.ts";
+import { PAGE_SIZE, type StateFilter } from "../api.ts";
 import { Choice, Empty } from "./basics.tsx";
 import { Loaded } from "./notices.tsx";
 import { type Column, Pager, Table } from "./table.tsx";

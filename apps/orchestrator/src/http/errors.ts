@@ -2,8 +2,7 @@ import { STATUS_CODES } from "node:http";
 import type { Socket } from "node:net";
 import { maxFindings } from "@reshard/contract";
 import { driverError, isUnavailable } from "@reshard/postgres";
-import type { ErrorCode } from "@reshard/shardmap";
-import { finding, ReshardError, traitsOfCode } from "@reshard/shardmap";
+import { type ErrorCode, finding, ReshardError, traitsOfCode } from "@reshard/shardmap";
 import type { FastifyBaseLogger, FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import type { z } from "zod";
 

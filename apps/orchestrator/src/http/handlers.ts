@@ -1,14 +1,15 @@
-import type { Page, Verb } from "@reshard/contract";
 import {
   type AnswerOf,
   named,
   noBody,
   nothing,
+  type Page,
   type ParamsOf,
   type Route,
   type RouteName,
   type Routes,
   routes,
+  type Verb,
   verbs,
 } from "@reshard/contract";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";

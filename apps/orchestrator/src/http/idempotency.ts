@@ -1,8 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Claim, Control } from "@reshard/control";
 import { messageOf } from "@reshard/postgres";
-import type { ErrorCode } from "@reshard/shardmap";
-import { ReshardError } from "@reshard/shardmap";
+import { type ErrorCode, ReshardError } from "@reshard/shardmap";
 import type { FastifyBaseLogger, FastifyInstance, FastifyRequest } from "fastify";
 
 /** Errors that can come halfway through a change. The change then finishes by itself, and a repeat must not make it again. */

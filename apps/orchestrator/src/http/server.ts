@@ -2,8 +2,7 @@ import { ReshardError } from "@reshard/shardmap";
 import type { FastifyBaseLogger, FastifyInstance } from "fastify";
 import Fastify, { errorCodes } from "fastify";
 import { validatorCompiler } from "fastify-type-provider-zod";
-import type { Tokens } from "./access.ts";
-import { identifyCallers, limitRates, requireTokens } from "./access.ts";
+import { identifyCallers, limitRates, requireTokens, type Tokens } from "./access.ts";
 import { answerBadHttp, answerError, MAX_BODY_BYTES, unknownRoute } from "./errors.ts";
 
 export interface ServerSettings extends Tokens {

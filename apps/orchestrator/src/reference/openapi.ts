@@ -1,7 +1,6 @@
 import { STATUS_CODES } from "node:http";
 import swagger from "@fastify/swagger";
-import type { RouteName } from "@reshard/contract";
-import { moveErrorSchema, noBody, routes } from "@reshard/contract";
+import { moveErrorSchema, noBody, type RouteName, routes } from "@reshard/contract";
 import Fastify from "fastify";
 import { jsonSchemaTransform, serializerCompiler, validatorCompiler } from "fastify-type-provider-zod";
 import { z } from "zod";

@@ -1,9 +1,7 @@
-import type { BalancerView } from "@reshard/contract";
-import { type balancerRoutes, balancerSchema, optionsOf } from "@reshard/contract";
+import { type BalancerView, type balancerRoutes, balancerSchema, optionsOf } from "@reshard/contract";
 import { type Balancer, type Control, withdrawPlan } from "@reshard/control";
 import { ReshardError, traitsOf } from "@reshard/shardmap";
-import type { Handlers } from "../http/handlers.ts";
-import { pageOf } from "../http/handlers.ts";
+import { type Handlers, pageOf } from "../http/handlers.ts";
 
 export function balancerHandlers(control: Control): Handlers<typeof balancerRoutes> {
   const { balancers } = control;

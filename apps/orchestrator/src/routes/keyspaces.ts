@@ -1,7 +1,6 @@
 import type { keyspaceRoutes, ReferenceView } from "@reshard/contract";
 import type { Control, Feed } from "@reshard/control";
-import type { Handlers } from "../http/handlers.ts";
-import { disconnectSignal, pageOf } from "../http/handlers.ts";
+import { disconnectSignal, type Handlers, pageOf } from "../http/handlers.ts";
 import { resourceId } from "../http/idempotency.ts";
 
 const LONG_POLL_MS = 25_000;

@@ -1,8 +1,7 @@
 import { once } from "node:events";
 import { PassThrough } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Routes } from "@reshard/contract";
-import { END_OF_STREAM, isFinished } from "@reshard/contract";
+import { END_OF_STREAM, isFinished, type Routes } from "@reshard/contract";
 import { type Control, sharing } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
 import { clientOf } from "../http/access.ts";

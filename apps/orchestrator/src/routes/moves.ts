@@ -1,7 +1,6 @@
 import { changesOf, type moveRoutes } from "@reshard/contract";
 import type { Control } from "@reshard/control";
-import type { Handlers } from "../http/handlers.ts";
-import { verbHandlers } from "../http/handlers.ts";
+import { type Handlers, verbHandlers } from "../http/handlers.ts";
 import { resourceId } from "../http/idempotency.ts";
 import { showMove } from "../views.ts";
 import { moveStreamHandler } from "./move-stream.ts";

@@ -1,7 +1,6 @@
 import type { nodeRoutes } from "@reshard/contract";
 import type { Control } from "@reshard/control";
-import type { Handlers } from "../http/handlers.ts";
-import { disconnectSignal, pageOf } from "../http/handlers.ts";
+import { disconnectSignal, type Handlers, pageOf } from "../http/handlers.ts";
 
 export const nodeHandlers = (control: Control): Handlers<typeof nodeRoutes> => ({
   "POST /nodes": ({ body }) => control.operations.request("add-node", body),

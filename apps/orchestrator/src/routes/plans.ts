@@ -9,8 +9,7 @@ import {
 import type { Control, Plan } from "@reshard/control";
 import { hasCode, ReshardError } from "@reshard/shardmap";
 import { omit } from "es-toolkit";
-import type { Handlers } from "../http/handlers.ts";
-import { verbHandlers } from "../http/handlers.ts";
+import { type Handlers, verbHandlers } from "../http/handlers.ts";
 import { resourceId } from "../http/idempotency.ts";
 import { showPlan } from "../views.ts";
 
@@ -52,7 +51,7 @@ export function planHandlers(control: Control): Handlers<typeof planRoutes> {
   };
 }
 
-function commandPlan(control: Control, id: string, verb: Verb): Promise<Plan> {
+function commandPlan(control: Pick<Control, "exclusively" | "plans">, id: string, verb: Verb): Promise<Plan> {
   return control.exclusively(() =>
     control.plans.amend(id, async (plan) => {
       if (verb === "cancel" && !plan.startedAt)

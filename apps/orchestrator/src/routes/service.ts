@@ -1,10 +1,8 @@
 import type { dashboardRoutes, probeRoutes, serviceRoutes } from "@reshard/contract";
-import type { Control } from "@reshard/control";
-import { sharing } from "@reshard/control";
+import { type Control, sharing } from "@reshard/control";
 import { ReshardError } from "@reshard/shardmap";
 import { omit, once, sortBy } from "es-toolkit";
-import type { Handlers } from "../http/handlers.ts";
-import { pageOf } from "../http/handlers.ts";
+import { type Handlers, pageOf } from "../http/handlers.ts";
 import { showMove } from "../views.ts";
 
 /** `scrape` gives the metrics in Prometheus's text format. */

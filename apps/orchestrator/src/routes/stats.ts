@@ -1,8 +1,7 @@
 import { measureRequest, type statsRoutes } from "@reshard/contract";
 import type { Control, ShardFigures, StoredStats } from "@reshard/control";
 import { loadOf } from "@reshard/units";
-import type { Handlers } from "../http/handlers.ts";
-import { pageOf } from "../http/handlers.ts";
+import { type Handlers, pageOf } from "../http/handlers.ts";
 import { showShard, showStats } from "../stats-view.ts";
 
 export function statsHandlers(control: Control, closing: AbortSignal): Handlers<typeof statsRoutes> {

@@ -1,8 +1,7 @@
 import type { DeliveryView, webhookRoutes } from "@reshard/contract";
 import type { Control, Delivery, Webhook } from "@reshard/control";
 import { omit, pick } from "es-toolkit";
-import type { Handlers, Serializable } from "../http/handlers.ts";
-import { pageOf } from "../http/handlers.ts";
+import { type Handlers, pageOf, type Serializable } from "../http/handlers.ts";
 import { resourceId } from "../http/idempotency.ts";
 export const webhookHandlers = ({ webhooks, keyspaces }: Control): Handlers<typeof webhookRoutes> => ({
   async "POST /webhooks"(request, reply) {

@@ -30,8 +30,3 @@ export function problem(
     typeof remedy === "string" ? [remedy, undefined] : ["Run `reshard doctor --fix`.", remedy];
   return { keyspace, findings: [symptoms].flat().map((symptom) => ({ ...symptom, hint })), repair };
 }
-
-export function shardList(ids: number[]): string {
-  const more = ids.length > 20 ? ` and ${ids.length - 20} more` : "";
-  return `${ids.length > 1 ? "shards" : "shard"} ${ids.slice(0, 20).join(", ")}${more}`;
-}

@@ -1,10 +1,10 @@
 import type { Control, Placement } from "@reshard/control";
 import { claimShards, concedeShards } from "@reshard/layouts";
-import type { MovingShard } from "@reshard/node";
 import {
   atLength,
   fenceLostShard,
   laterPlacement,
+  type MovingShard,
   Owners,
   readCluster,
   readMemberships,

@@ -11,8 +11,7 @@ import {
   readOwnership,
 } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
-import type { ShardMap } from "@reshard/shardmap";
-import { traitsOf } from "@reshard/shardmap";
+import { type ShardMap, traitsOf } from "@reshard/shardmap";
 import { adoptHome } from "../keyspaces/home/recover.ts";
 
 /**
@@ -66,7 +65,7 @@ export function fenceAll(former: NodeAddress): Promise<void> {
 }
 
 /** Gives a server that `fenceAll` took the home from, and that its node now returns to, the map's home. */
-export async function restoreHomes(control: Control, node: NodeAddress): Promise<void> {
+export async function restoreHomes(control: Pick<Control, "keyspaces">, node: NodeAddress): Promise<void> {
   const maps = await control.keyspaces.maps();
   await atLength(node, async (client) => {
     for (const { keyspace } of await readMemberships(client)) {

@@ -48,7 +48,7 @@ function holdSession(node: NodeAddress, signal: AbortSignal, report: (found: Nod
 }
 
 async function recordFailover(
-  control: Control,
+  control: Pick<Control, "moves" | "nodes">,
   { name, url }: NodeAddress,
   found: NodeIdentity,
   log: Logger,

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import {
   type MigrationPreview,
   type MoveError,
+  plainError,
   type RunProgress,
   type RunState,
   somePlaces,
@@ -80,10 +81,7 @@ export async function runMigrations(id: string, { control, signal, log }: Operat
 
 /** Rethrows a fault of the control database, after which the run goes on. */
 function describe(fault: unknown): MoveError {
-  if (fault instanceof ReshardError) {
-    const { code, message, hint, findings } = fault;
-    return { code, message, hint, findings };
-  }
+  if (fault instanceof ReshardError) return plainError(fault);
   if (!(fault instanceof TypeError)) throw fault;
   return { code: "internal", message: fault.message, hint: "This is a bug in reshard. Please report it." };
 }

@@ -31,7 +31,7 @@ function outlineOf(control: Control, situation: Situation, request: PlanRequest)
 
 /** Refuses a target in the wrong region and warns of a reserved one, whoever chose it. */
 async function vetTargets(
-  control: Control,
+  control: Pick<Control, "nodes">,
   { fleet, reservations, map }: Situation,
   outline: Outline,
 ): Promise<Finding[]> {

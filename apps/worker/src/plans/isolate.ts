@@ -1,8 +1,8 @@
 import type { RequestFor } from "@reshard/contract";
 import type { Control } from "@reshard/control";
-import type { ErrorCode } from "@reshard/shardmap";
 import {
   canonicalText,
+  type ErrorCode,
   finding,
   keyTypesOf,
   pinnedKeys,

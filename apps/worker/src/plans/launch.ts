@@ -116,7 +116,7 @@ export async function launch(
     if (hasFailedMove(plan, unfinished) || !new Traffic(unfinished, blueprint.movesPerNode).admits(move))
       return;
     await refuseOtherMap();
-    const taken = (await reservedSince(control, plan)).find(({ node }) => node === to);
+    const taken = (await reservedSince(control.plans, plan)).find(({ node }) => node === to);
     if (taken)
       throw reservedError(
         taken,

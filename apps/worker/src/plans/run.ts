@@ -61,7 +61,7 @@ export async function advance(control: Control, plan: RunningPlan): Promise<Next
 }
 
 /** A fatal error fails the plan. After any other it waits, and says for what. */
-async function recordFailure(control: Control, plan: Plan, error: unknown): Promise<void> {
+async function recordFailure(control: Pick<Control, "plans">, plan: Plan, error: unknown): Promise<void> {
   if (error instanceof ReshardError && !hasTransientCode(error)) {
     const fault = plainError(error);
     const change = plan.change === "begun" ? null : plan.change;
@@ -125,7 +125,7 @@ async function change(control: Control, plan: Plan): Promise<Next> {
 }
 
 async function recordStatus(
-  control: Control,
+  control: Pick<Control, "plans">,
   plan: RunningPlan,
   moves: PlanMove[],
   lack: string | null,

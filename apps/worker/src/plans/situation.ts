@@ -63,7 +63,7 @@ export async function readSituation(
 
 /** The nodes with their limits. A capacity in bytes is for the whole database, so all else in it is taken off. */
 export async function planningNodes(
-  control: Control,
+  control: Pick<Control, "nodes">,
   { fleet, reservations, shards }: Situation,
   { nodes: chosen, capacity, headroom }: Pick<Placing, "nodes" | "capacity" | "headroom">,
 ): Promise<PlanningNode[]> {

@@ -2,8 +2,7 @@ import type { Move, PlannedMove } from "@reshard/contract";
 import type { Control } from "@reshard/control";
 import { moveNames, onNode, readSlotRoom, type SlotRoom } from "@reshard/node";
 import { messageOf } from "@reshard/postgres";
-import type { Finding } from "@reshard/shardmap";
-import { finding } from "@reshard/shardmap";
+import { type Finding, finding } from "@reshard/shardmap";
 import pMap from "p-map";
 
 /** The source needs a slot for the stream and one for a snapshot, and the target one for the reverse stream. */
@@ -15,7 +14,7 @@ type Ends = Pick<Move, "from" | "to">;
 /** The free replication slots by node. Nodes of one server share one entry. A node that did not answer has the reason. */
 export type Rooms = Map<string, SlotRoom | string>;
 
-export async function readRooms(control: Control, nodes: Iterable<string>): Promise<Rooms> {
+export async function readRooms(control: Pick<Control, "nodes">, nodes: Iterable<string>): Promise<Rooms> {
   const servers = new Map<string, SlotRoom>();
   const read = async (node: string): Promise<[string, SlotRoom | string]> => {
     const room = await onNode(await control.nodes.address(node), readSlotRoom).catch(messageOf);

@@ -1,5 +1,5 @@
 import { firstOrders, wrongState } from "@reshard/contract";
-import type { Control, Plan, Reservation } from "@reshard/control";
+import type { Control, Plan, Plans, Reservation } from "@reshard/control";
 import { ReshardError, refuse } from "@reshard/shardmap";
 import { checkMoves } from "./check.ts";
 
@@ -9,8 +9,8 @@ const CHECK_VALID_MS = 60_000;
 export const startsNoMoreMoves = ({ state }: Plan): boolean => state === "switched" || state === "cancelled";
 
 /** What other plans have reserved, unknown to the operator who reviewed this one. */
-export async function reservedSince(control: Control, { id, createdAt }: Plan): Promise<Reservation[]> {
-  return (await control.plans.reservations.list()).filter(
+export async function reservedSince(plans: Plans, { id, createdAt }: Plan): Promise<Reservation[]> {
+  return (await plans.reservations.list()).filter(
     (found) => found.createdAt > createdAt && found.plan !== id,
   );
 }
@@ -31,7 +31,7 @@ async function refuseUnstartable(control: Control, plan: Plan): Promise<void> {
     const message = `Plan ${rival.id} for ${keyspace} is ${rival.state}`;
     throw new ReshardError("plan-in-progress", message);
   }
-  const taken = (await reservedSince(control, plan)).find(
+  const taken = (await reservedSince(control.plans, plan)).find(
     ({ node, kind }) =>
       blueprint.moves.some(({ to }) => to === node) ||
       (node === blueprint.reserve?.node && !(kind === "drained" && blueprint.reserve.kind === "drained")),

@@ -1,7 +1,6 @@
 import { ReshardError } from "@reshard/shardmap";
 import type { Move, MoveError } from "../moves/move.ts";
-import type { Verb } from "../moves/verbs.ts";
-import { verbs } from "../moves/verbs.ts";
+import { type Verb, verbs } from "../moves/verbs.ts";
 import type { Blueprint, Orders, PlanState } from "./plan.ts";
 
 // The state machine of a plan. A verb changes the plan's orders, and the worker carries those out move by move.

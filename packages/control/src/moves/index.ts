@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Page } from "@reshard/contract";
 import {
   applyVerb,
   awaitsOutcome,
@@ -9,6 +8,7 @@ import {
   type LedgerEntry,
   type Move,
   type MoveOptions,
+  type Page,
   type State,
   type Verb,
 } from "@reshard/contract";

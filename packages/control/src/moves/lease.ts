@@ -1,4 +1,3 @@
-import type { State } from "@reshard/contract";
 import {
   type Direction,
   type Failures,
@@ -12,6 +11,7 @@ import {
   type Phase,
   type Progress,
   plainError,
+  type State,
   type Verification,
 } from "@reshard/contract";
 import { and, eq, sql } from "drizzle-orm";

@@ -1,7 +1,6 @@
 import type { FinishedState, LedgerEntry, Progress } from "@reshard/contract";
 import { and, eq, getTableColumns, isNull, sql } from "drizzle-orm";
-import type { Sql } from "../database.ts";
-import { now } from "../database.ts";
+import { now, type Sql } from "../database.ts";
 import { isHeld, noLease } from "../lease.ts";
 import { ledger, moves } from "../schema/moves.ts";
 

@@ -1,8 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { deserialize, serialize } from "node:v8";
 import { driverError, messageOf, transientCause } from "@reshard/postgres";
-import type { ErrorCode } from "@reshard/shardmap";
-import { type Finding, ReshardError } from "@reshard/shardmap";
+import { type ErrorCode, type Finding, ReshardError } from "@reshard/shardmap";
 import { and, eq, gt, isNull, not, or, sql } from "drizzle-orm";
 import { notification } from "../changes.ts";
 import { fromNow, Store } from "../database.ts";

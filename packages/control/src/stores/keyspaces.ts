@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { PendingChange } from "@reshard/contract";
-import type { RuleChange } from "@reshard/shardmap";
-import { keyTypesOf, type Layout, type ShardMap, shardOf } from "@reshard/shardmap";
+import { keyTypesOf, type Layout, type RuleChange, type ShardMap, shardOf } from "@reshard/shardmap";
 import { and, eq, isNotNull, or, type SQL, sql } from "drizzle-orm";
 import { only, Store } from "../database.ts";
 import { keyspaces, mapVersions } from "../schema/fleet.ts";

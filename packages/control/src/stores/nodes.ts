@@ -1,8 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { addressOf, withoutPasswords } from "@reshard/contract";
 import { and, eq, getTableColumns } from "drizzle-orm";
-import type { Sql } from "../database.ts";
-import { found, Store } from "../database.ts";
+import { found, type Sql, Store } from "../database.ts";
 import { keyspaces, nodes } from "../schema/fleet.ts";
 import { fleetAddresses, publishMap } from "./maps.ts";
 

@@ -4,8 +4,7 @@ import { notification } from "../changes.ts";
 import { fromNow, msUntil, now, only, Store } from "../database.ts";
 import { keyspaces } from "../schema/fleet.ts";
 import { moves } from "../schema/moves.ts";
-import type { Measurement } from "../schema/stats.ts";
-import { type SurveySample, stats, survey } from "../schema/stats.ts";
+import { type Measurement, type SurveySample, stats, survey } from "../schema/stats.ts";
 import { getKeyspace } from "./maps.ts";
 
 export interface StoredStats {

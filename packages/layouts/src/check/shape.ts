@@ -1,4 +1,4 @@
-import { type Crossing, ident, one, type Queryable, type Table } from "@reshard/postgres";
+import { type Crossing, exists, ident, type Queryable, type Table } from "@reshard/postgres";
 import { type Finding, finding } from "@reshard/shardmap";
 
 /** The findings that an operator may accept by listing their codes in a move's `acknowledge`. */
@@ -60,10 +60,7 @@ function checkCrossing({ kind, object, needs }: Crossing): Finding {
 export async function checkLargeObjects(client: Queryable, tables: Table[]): Promise<Finding[]> {
   const suspects = tables.filter((table) => table.holdsOid);
   if (suspects.length === 0) return [];
-  const { any } = await one<{ any: boolean }>(
-    client,
-    "select exists (select from pg_largeobject_metadata) as any",
-  );
+  const any = await exists(client, "select from pg_largeobject_metadata limit 1");
   return (any ? suspects : []).map((table) =>
     finding(
       "large-objects",

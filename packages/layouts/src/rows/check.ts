@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { countOwned, type RowsKeyspace, readMembership, withInstalled } from "@reshard/node";
-import { type Queryable, readDependencies, readTables, sqlState } from "@reshard/postgres";
+import { type RowsKeyspace, readMembership, readOwned, withInstalled } from "@reshard/node";
+import { isCanceled, type Queryable, readDependencies, readTables } from "@reshard/postgres";
 import { type Finding, finding } from "@reshard/shardmap";
 import { checkPrivileges } from "../check/privileges.ts";
 import { checkShape } from "../check/shape.ts";
@@ -19,7 +19,7 @@ export async function surveyRows(check: CheckContext, keyspace: RowsKeyspace): P
   const { schemas } = sharding;
   const tables = sharding.tables.filter(isTravelling);
   const shards = move.shards.map(({ id }) => id);
-  const owned = await countOwned(source, keyspace.name);
+  const owned = (await readOwned(source, keyspace.name)).length;
   // Read in this order, tables that another move has just made are never taken for the operator's.
   const present = await readTables(target, schemas);
   const member = await readMembership(target, keyspace.name);
@@ -125,8 +125,6 @@ function visibleRows({ source, target, keyspace }: CheckedMove): Finding {
   );
 }
 
-const QUERY_CANCELED = "57014";
-
 /** Runs a scan within the time that is left for scans. One that runs out finds nothing. */
 async function inTime(
   check: CheckContext,
@@ -136,9 +134,7 @@ async function inTime(
   if (check.scanMs <= 0) return [];
   const started = performance.now();
   await client.query(`set statement_timeout = ${Math.ceil(check.scanMs)}`);
-  const found = await scan().catch((error) =>
-    sqlState(error) === QUERY_CANCELED ? [] : Promise.reject(error),
-  );
+  const found = await scan().catch((error) => (isCanceled(error) ? [] : Promise.reject(error)));
   await client.query("set statement_timeout = 0");
   check.scanMs -= performance.now() - started;
   return found;

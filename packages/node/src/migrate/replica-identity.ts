@@ -1,5 +1,4 @@
-import type { Standalone, Statement } from "@reshard/postgres";
-import { literal, type Queryable, RELATIONS, rows } from "@reshard/postgres";
+import { literal, type Queryable, RELATIONS, rows, type Standalone, type Statement } from "@reshard/postgres";
 import { isInstalled } from "../schema/format.ts";
 import { execute, type SessionSettings, StatementFailed } from "./session.ts";
 

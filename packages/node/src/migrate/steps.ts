@@ -1,11 +1,14 @@
-import type { Migration, NodeAddress, Standalone, Statement } from "@reshard/postgres";
 import {
   type Entry,
   entryOf,
+  type Migration,
+  type NodeAddress,
   type Queryable,
   readRecord,
   readState,
   recoverStatement,
+  type Standalone,
+  type Statement,
   statusOf,
   transaction,
   writeRecord,

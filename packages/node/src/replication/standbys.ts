@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Queryable } from "@reshard/postgres";
-import { type Lsn, parseLsn } from "@reshard/postgres";
+import { type Lsn, parseLsn, type Queryable } from "@reshard/postgres";
 
 export interface Standby {
   /** Its slot's name, or else its application_name. */

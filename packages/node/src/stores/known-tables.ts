@@ -1,5 +1,4 @@
-import type { Queryable } from "@reshard/postgres";
-import { exists, ident, literal, RELATIONS, rows } from "@reshard/postgres";
+import { exists, ident, literal, type Queryable, RELATIONS, rows } from "@reshard/postgres";
 
 // `reshard.known_tables`: the tables in which every row of a move's shards has passed the fence or come from the move.
 // A move deletes rows from no other table, as those may exist nowhere else.

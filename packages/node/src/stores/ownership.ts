@@ -35,8 +35,9 @@ export async function readOwnership(client: Queryable): Promise<Ownership[]> {
   );
 }
 
-export async function countOwned(client: Queryable, keyspace: string): Promise<number> {
-  return (await readOwnership(client)).filter((row) => row.keyspace === keyspace && row.owned).length;
+/** The rows of the keyspace's shards that the node owns. */
+export async function readOwned(client: Queryable, keyspace: string): Promise<Ownership[]> {
+  return (await readOwnership(client)).filter((row) => row.keyspace === keyspace && row.owned);
 }
 
 /** The shards that the node does not own at exactly the given epoch. */
@@ -45,8 +46,7 @@ export async function findUnowned(
   keyspace: string,
   shards: MovingShard[],
 ): Promise<MovingShard[]> {
-  const owned = (await readOwnership(client)).filter((row) => row.keyspace === keyspace && row.owned);
-  const epochs = new Map(owned.map((row) => [row.shard, row.epoch]));
+  const epochs = new Map((await readOwned(client, keyspace)).map((row) => [row.shard, row.epoch]));
   return shards.filter((shard) => epochs.get(shard.id) !== shard.epoch);
 }
 

@@ -1,7 +1,6 @@
 import pg from "pg";
 import { z } from "zod";
-import type { Gatherer } from "./gatherer.ts";
-import { typedRows, UNPARSED } from "./gatherer.ts";
+import { type Gatherer, typedRows, UNPARSED } from "./gatherer.ts";
 import { columnSchema } from "./source.ts";
 
 const aggregateSchema = z.union(

@@ -9,8 +9,7 @@ import {
   traitsOf,
 } from "@reshard/shardmap";
 import pg from "pg";
-import type { Locator } from "../core/locator.ts";
-import { keyParts } from "../core/locator.ts";
+import { keyParts, type Locator } from "../core/locator.ts";
 import type { Topology } from "../core/topology.ts";
 import { type Source, usualKey } from "./source.ts";
 

@@ -3,8 +3,7 @@ import { ReshardError } from "@reshard/shardmap";
 import { parseJson } from "@reshard/shardmap/json";
 import pg from "pg";
 import { z } from "zod";
-import type { Bind, Compose } from "./gatherer.ts";
-import { type Texts, typedRows, UNPARSED } from "./gatherer.ts";
+import { type Bind, type Compose, type Texts, typedRows, UNPARSED } from "./gatherer.ts";
 import { columnSchema } from "./source.ts";
 
 const termSchema = z.union([

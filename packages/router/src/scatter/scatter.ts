@@ -2,8 +2,7 @@ import { ReshardError } from "@reshard/shardmap";
 import type pg from "pg";
 import { z } from "zod";
 import { type Aggregate, aggregate, aggregatesSchema } from "./aggregate.ts";
-import type { Gatherer } from "./gatherer.ts";
-import { type Texts, UNPARSED } from "./gatherer.ts";
+import { type Gatherer, type Texts, UNPARSED } from "./gatherer.ts";
 import {
   firstRows,
   limitSql,

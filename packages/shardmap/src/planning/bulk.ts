@@ -1,7 +1,5 @@
-import type { Bin, Item } from "./placement.ts";
-import { byPriority, isWorthMoving, put } from "./placement.ts";
-import type { Problem } from "./problem.ts";
-import { groupBy } from "./problem.ts";
+import { type Bin, byPriority, type Item, isWorthMoving, put } from "./placement.ts";
+import { groupBy, type Problem } from "./problem.ts";
 
 const SLACK = 1 + 1e-9;
 

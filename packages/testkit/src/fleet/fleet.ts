@@ -1,7 +1,6 @@
 import { renameSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import type { Child } from "@reshard/sandbox";
-import { makeScratch, newSecrets } from "@reshard/sandbox";
+import { type Child, makeScratch, newSecrets } from "@reshard/sandbox";
 import { findClient } from "../programs.ts";
 import { createDatabase, type Database, type Server } from "../servers/database.ts";
 import { sharedNodes, takeRedis } from "../servers/shared.ts";

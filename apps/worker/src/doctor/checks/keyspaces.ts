@@ -1,4 +1,5 @@
 // The checks of the control database's keyspaces and maps against the nodes' records.
+
 import { isDeepStrictEqual } from "node:util";
 import type { Control, Placement } from "@reshard/control";
 import { layoutOf } from "@reshard/layouts";
@@ -13,9 +14,10 @@ import {
 } from "@reshard/node";
 import type { NodeAddress } from "@reshard/postgres";
 import { ReshardError, type ShardMap, shardCount, traitsOf } from "@reshard/shardmap";
+import { namedShards } from "@reshard/units";
 import { enableHome, publishHome, tellHome } from "../../keyspaces/home/recover.ts";
 import { findUnfinishedHandover } from "../infer.ts";
-import { type Problem, problem, type Remedy, shardList } from "../problem.ts";
+import { type Problem, problem, type Remedy } from "../problem.ts";
 import type { FleetState } from "../state.ts";
 
 /** Keyspaces that the nodes have and the control database lacks. */
@@ -180,7 +182,7 @@ function checkPlacements(state: FleetState, control: Control, map: ShardMap): Pr
   const unrepairable = [...Map.groupBy(faults, ({ says }) => says).values()].flatMap((group) => {
     if (!group[0]) return [];
     const { code, says, hint } = group[0];
-    const message = `For ${shardList(group.map(({ id }) => id))} of ${keyspace}, ${says}.`;
+    const message = `For ${namedShards(group.map(({ id }) => id))} of ${keyspace}, ${says}.`;
     return problem(keyspace, { code, object: keyspace, message }, hint);
   });
   return [...checkMapIsCurrent(state, control, map, placements), ...unrepairable];
@@ -188,7 +190,7 @@ function checkPlacements(state: FleetState, control: Control, map: ShardMap): Pr
 
 function checkMapIsCurrent(
   state: FleetState,
-  control: Control,
+  control: Pick<Control, "recovery">,
   map: ShardMap,
   placements: Placement[],
 ): Problem[] {
@@ -201,7 +203,7 @@ function checkMapIsCurrent(
   const recorded = membersOf(state, keyspace).find(({ node }) => node.name === home)?.record.layout;
   const layout = recorded && !isDeepStrictEqual(recorded, map.layout) ? recorded : undefined;
   const gaps = [
-    shards.length > 0 && `the nodes have later epochs of ${shardList(shards.map(({ id }) => id))}`,
+    shards.length > 0 && `the nodes have later epochs of ${namedShards(shards.map(({ id }) => id))}`,
     layout && "its home has another layout",
     // Each epoch takes a version, so an epoch above the version means that the keyspace was registered anew.
     map.shards.some(({ epoch }) => epoch > version) && "routers may have seen later versions",

@@ -1,11 +1,13 @@
 // The checks of the control database's moves against what the nodes have of them. The doctor drops no copy itself:
 // it gives the move a record, and a worker drops the copy after the checks that every cleanup makes.
+
 import { type LedgerEntry, moveRequest, optionsOf } from "@reshard/contract";
 import type { Control, MoveRecord } from "@reshard/control";
 import { blame, type Owners, onNode, removeStreams, shutOutEarlierAttempts } from "@reshard/node";
 import { recoverOnNodes } from "@reshard/switchover";
+import { namedShards } from "@reshard/units";
 import { findUnfinishedHandover, handoversSince, inferLedger, inferRecord, provenEntries } from "../infer.ts";
-import { type Problem, problem, type Remedy, type Repair, shardList } from "../problem.ts";
+import { type Problem, problem, type Remedy, type Repair } from "../problem.ts";
 import { type FleetState, hasCopy, type MoveState, objectsOn } from "../state.ts";
 
 const HANDOVER_TIMEOUT_MS = 15_000;
@@ -17,7 +19,7 @@ export function checkHandovers({ moves, owners }: FleetState): Problem[] {
     if (!handover) return [];
     const { source, target, keyspace, shards } = handover;
     const identity = { id: move.id, attempt: move.nextAttempt, keyspace, shards };
-    const message = `Node ${source.name} has given up ${shardList(move.shards)} of ${keyspace}, and ${target.name} is not open yet, so no node takes their writes.`;
+    const message = `Node ${source.name} has given up ${namedShards(move.shards)} of ${keyspace}, and ${target.name} is not open yet, so no node takes their writes.`;
     return problem(
       keyspace,
       { code: "handover-unfinished", object: move.id, message },

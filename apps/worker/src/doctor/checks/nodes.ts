@@ -3,7 +3,8 @@ import { layoutOf } from "@reshard/layouts";
 import { atLength, fenceLostShard, ifUnreachable, onNode, type RowsKeyspace } from "@reshard/node";
 import { isCanceled, messageOf, type NodeAddress, transaction } from "@reshard/postgres";
 import { type Finding, finding } from "@reshard/shardmap";
-import { type Problem, problem, shardList } from "../problem.ts";
+import { namedShards } from "@reshard/units";
+import { type Problem, problem } from "../problem.ts";
 import type { FleetState } from "../state.ts";
 
 const SCAN_TIMEOUT_MS = 3000;
@@ -21,7 +22,7 @@ export function checkTwoOwners({ nodes, owners }: FleetState): Problem[] {
     });
     return [...Map.groupBy(lost, ({ owner }) => `${owner.keyspace}, which ${owner.node} owns`)].map(
       ([whose, group]) => {
-        const shards = shardList(group.map(({ stale }) => stale.shard));
+        const shards = namedShards(group.map(({ stale }) => stale.shard));
         const message = `Node ${name} accepts writes to ${shards} of ${whose} at a later epoch (${group[0]?.owner.epoch}).`;
         return problem(
           group[0]?.owner.keyspace,

@@ -1,11 +1,10 @@
 /** The change of home: another node becomes the one on which a keyspace's reference tables are written. */
 
 import type { HomeAnswer, HomeRequest } from "@reshard/contract";
-import type { Control, Feed } from "@reshard/control";
-import type { HomeChange, HomeSubject } from "@reshard/layouts";
-import { homeNotReady, layoutOf } from "@reshard/layouts";
+import type { Control, Feed, Feeds } from "@reshard/control";
+import { type HomeChange, type HomeSubject, homeNotReady, layoutOf } from "@reshard/layouts";
 import { moveNames } from "@reshard/node";
-import { sqlState, transientCause } from "@reshard/postgres";
+import { isCanceled, transientCause } from "@reshard/postgres";
 import { type Finding, finding, type Layout, ReshardError, traitsOf } from "@reshard/shardmap";
 import { describeHold, switchOver } from "@reshard/switchover";
 import { type Change, changeKeyspace } from "../changing.ts";
@@ -43,7 +42,7 @@ export function changeHome(control: Control, name: string, to: string, limits: H
     const obstacle = await findObstacle(control, name, to);
     if (obstacle) throw homeNotReady(name, obstacle);
 
-    const feed = referenceTables.length > 0 ? await findFeed(control, name, to) : undefined;
+    const feed = referenceTables.length > 0 ? await findFeed(control.feeds, name, to) : undefined;
     const change = {
       source,
       target,
@@ -52,7 +51,7 @@ export function changeHome(control: Control, name: string, to: string, limits: H
       findHold: () => findHold(control, name),
       // The stream that replaces it starts by merging the home's rows in.
       async recopy() {
-        const current = await findFeed(control, name, to);
+        const current = await findFeed(control.feeds, name, to);
         if (current) await control.feeds.end(current.id);
       },
     };
@@ -89,20 +88,20 @@ function switchHome(
       } catch (error) {
         if (await resolve()) return true;
         // The database ends a pause that overruns by ending its session, or by cancelling its statement.
-        if (transientCause(error) || sqlState(error) === "57014") return false;
+        if (transientCause(error) || isCanceled(error)) return false;
         throw error;
       }
     },
   });
 }
 
-async function findHold(control: Control, keyspace: string): Promise<string | undefined> {
+async function findHold(control: Pick<Control, "holds">, keyspace: string): Promise<string | undefined> {
   const hold = await control.holds.on(keyspace);
   return hold && describeHold(hold);
 }
 
-async function findFeed(control: Control, keyspace: string, to: string): Promise<Feed | undefined> {
-  return (await control.feeds.list()).find((feed) => feed.keyspace === keyspace && feed.to === to);
+async function findFeed(feeds: Feeds, keyspace: string, to: string): Promise<Feed | undefined> {
+  return (await feeds.list()).find((feed) => feed.keyspace === keyspace && feed.to === to);
 }
 
 /** What a change of home to node `to` has to wait for, if anything. */
@@ -113,7 +112,7 @@ export async function findObstacle(control: Control, name: string, to: string): 
   // A move reads which node is the home only once, and then waits for that node's reference rows.
   const [move] = await control.moves.unfinished(name);
   if (move) return `move ${move.id} to be cleaned up`;
-  const feed = await findFeed(control, name, to);
+  const feed = await findFeed(control.feeds, name, to);
   const isStreaming = feed?.held && feed.from === home && feed.goal === "move" && feed.phase === "catch-up";
   if (referenceTables.length > 0 && !isStreaming) return `the reference tables to reach ${to}`;
   return findHold(control, name);

@@ -50,7 +50,7 @@ export async function recoverHome(
 }
 
 /** Lets writers in on the home that `keyspace` names. It may be repeated. */
-export async function enableHome(control: Control, keyspace: RowsKeyspace): Promise<void> {
+export async function enableHome(control: Pick<Control, "nodes">, keyspace: RowsKeyspace): Promise<void> {
   const home = await control.nodes.address(keyspace.layout.home ?? "");
   await onNode(home, (client) => adoptHome(client, keyspace, home.name));
 }

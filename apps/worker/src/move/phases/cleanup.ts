@@ -6,7 +6,7 @@ import {
   dropSlot,
   forgetMoveSql,
   identifyNode,
-  readOwnership,
+  readOwned,
 } from "@reshard/node";
 import { ident, sqlState, withClient } from "@reshard/postgres";
 import { CopyInUse, isStandby, LockUnavailable, type NodeLink, waitForStandbys } from "@reshard/replication";
@@ -108,10 +108,8 @@ async function probeTarget({ move, to: target, signal }: Attempt): Promise<unkno
 
 /** Whatever the control database says, a copy is dropped only while the other node says that it owns the shards. */
 async function confirmOwner({ owner, move }: Attempt): Promise<void> {
-  const known = await owner.use(readOwnership);
-  const owned = new Set(
-    known.filter((row) => row.owned && row.keyspace === move.keyspace).map((row) => row.shard),
-  );
+  const known = await owner.use((client) => readOwned(client, move.keyspace));
+  const owned = new Set(known.map((row) => row.shard));
   refuse(move.shards.filter(({ id }) => !owned.has(id)).map((shard) => notOwned(owner.name, shard)));
 }
 

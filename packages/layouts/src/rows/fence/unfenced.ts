@@ -11,6 +11,7 @@ import {
 import { ident, literal, type Queryable, rows } from "@reshard/postgres";
 import { deletePastFenceSql, rowAt } from "@reshard/replication";
 import { type Finding, finding, shardCount } from "@reshard/shardmap";
+import { namedShards } from "@reshard/units";
 import { byOid, type ClassedTable, isSharded, labelOf } from "../tables/classes.ts";
 import { hasRows, keyText } from "../tables/expressions.ts";
 import { shardOfText } from "../tables/rule.ts";
@@ -19,8 +20,6 @@ import { isFenced } from "./triggers.ts";
 
 // Rows can reach a node without passing the fence: by ATTACH PARTITION or INHERIT where there is no event trigger,
 // or in a table that is filled before it is fenced. They may exist nowhere else, so reshard never takes them for a copy.
-
-const NAMED_SHARDS = 20;
 
 /**
  * Call it before a move writes to its copy on a node, or deletes it. Of the tables that were made or attached since the
@@ -113,12 +112,10 @@ function unfencedRows(
   shards: number[],
   remedy: string,
 ): Finding {
-  const more = shards.length > NAMED_SHARDS ? ` and ${shards.length - NAMED_SHARDS} more` : "";
-  const list = `${shards.length > 1 ? "shards" : "shard"} ${shards.slice(0, NAMED_SHARDS).join(", ")}${more}`;
   return finding(
     "unfenced-rows",
     labelOf(table),
-    `Table ${labelOf(table)} on node ${node} has rows${shards.length > 0 ? ` of ${list}` : ""} that the node does not own, and that may have come past the fence.`,
+    `Table ${labelOf(table)} on node ${node} has rows${shards.length > 0 ? ` of ${namedShards(shards)}` : ""} that the node does not own, and that may have come past the fence.`,
     `They are kept. Write those that their owner lacks there. Then, on ${node} and as reshard's role, ${remedy}.`,
   );
 }

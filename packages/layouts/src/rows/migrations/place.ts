@@ -7,13 +7,13 @@ import {
   type RowsKeyspace,
   raiseAttempt,
   readMembership,
-  readOwnership,
+  readOwned,
   readUnownedCopies,
   resetOrigin,
   shareGates,
   takesPart,
 } from "@reshard/node";
-import { BECOME_MOVER, type NodeAddress, type Queryable, rows } from "@reshard/postgres";
+import { BECOME_MOVER, exists, type NodeAddress, type Queryable } from "@reshard/postgres";
 import { type Finding, ReshardError, type RowsLayout, refuse } from "@reshard/shardmap";
 import type { Fleet, MigrationRun } from "../../layout.ts";
 import { checkNewTables } from "../fence/unfenced.ts";
@@ -93,7 +93,7 @@ async function confirmUnused(client: Queryable, before: Sharding, sequences: num
       throw mustSplit(`it both makes table ${labelOf(table)} and fills it.`, hint);
   }
   for (const { oid, name, shared } of await readSequenceStates(client, after)) {
-    if (!known.has(oid) && shared && (await rows(client, `select from ${name} where is_called`)).length > 0)
+    if (!known.has(oid) && shared && (await exists(client, `select from ${name} where is_called`)))
       throw mustSplit(`it both makes sequence ${name} and draws from it.`, hint);
   }
 }
@@ -158,11 +158,9 @@ async function evictCopies(client: Queryable, node: string, keyspace: string, fl
     const other = await fleet.nodes.address(move.from === node ? move.to : move.from);
     // The run's hold could have lapsed, so a cutover's commit may be in flight there. This waits for it or fails it.
     const ownership = await onNode(other, (there) =>
-      outnumberAttempt(there, move).then(() => readOwnership(there)),
+      outnumberAttempt(there, move).then(() => readOwned(there, keyspace)),
     );
-    const owned = new Set(
-      ownership.filter((row) => row.keyspace === keyspace && row.owned).map(({ shard }) => shard),
-    );
+    const owned = new Set(ownership.map(({ shard }) => shard));
     if (!copy.shards.every((shard) => owned.has(shard))) {
       const message = `neither ${node} nor ${other.name} owns the shards of move ${move.id}.`;
       throw new ReshardError("ownership-mismatch", message, "Let the cutover finish, or run reshard doctor.");

@@ -74,7 +74,7 @@ const SEQUENCE_GAP = 1000n;
 /** A sequence that only the home draws from, and the sequence of that name on the next home. */
 export interface HomeSequence {
   ours: Sequence;
-  tnexts: Sequence | undefined;
+  theirs: Sequence | undefined;
 }
 
 /**
@@ -92,8 +92,8 @@ export async function findHomeSequences(
   const references = byOid(referenceTables(home.sharding));
   return onHome
     .filter(({ drawers, shared }) => !shared && drawers.some((oid) => references.has(oid)))
-    .map((ours) => ({ ours, tnexts: onNext.find(({ name }) => name === ours.name) }))
-    .filter(({ ours, tnexts }) => !tnexts || !areApart(ours, tnexts));
+    .map((ours) => ({ ours, theirs: onNext.find(({ name }) => name === ours.name) }))
+    .filter(({ ours, theirs }) => !theirs || !areApart(ours, theirs));
 }
 
 /** LOCK TABLE refuses a sequence. An ALTER that changes nothing holds back nextval, and lets SELECT through. */
@@ -107,7 +107,7 @@ export function stopDrawingSql(sequences: HomeSequence[]): string {
  */
 export async function carrySequences(home: Queryable, next: Queryable, sequences: HomeSequence[]) {
   let endSql = "";
-  for (const { ours, tnexts } of sequences) {
+  for (const { ours, theirs } of sequences) {
     const { name, increment } = ours;
     const isPast = (a: bigint, b: bigint) => (a - b) * increment > 0n;
     const bound = increment > 0n ? "max" : "min";
@@ -116,9 +116,9 @@ export async function carrySequences(home: Queryable, next: Queryable, sequences
     const last = reached + increment * gapOf(roomOf({ ...ours, reached }));
     if (last !== reached) endSql += endAtSql(ours, last);
     // If the next home was the home before, its sequence was ended then, and needs its bound back.
-    if (tnexts && isPast(ours[bound], tnexts[bound]) && !isPast(tnexts[bound], last))
+    if (theirs && isPast(ours[bound], theirs[bound]) && !isPast(theirs[bound], last))
       await next.query(`alter sequence ${name} ${bound}value ${ours[bound]}`);
-    if (!tnexts || !isPast(tnexts.reached, last))
+    if (!theirs || !isPast(theirs.reached, last))
       await next.query("select setval($1, $2)", [name, String(last)]);
   }
   return endSql;

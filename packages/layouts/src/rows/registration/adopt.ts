@@ -11,7 +11,7 @@ import {
   lockBriefly,
   messageOf,
   type NodeAddress,
-  outlast,
+  outlastUntil,
   type Queryable,
 } from "@reshard/postgres";
 import { type Finding, ReshardError, refuse, type ShardMap } from "@reshard/shardmap";
@@ -89,19 +89,11 @@ async function join(client: Queryable, each: NodeTables, placements: ShardMap["s
   if (member) return;
 
   // The fence would refuse a transaction whose snapshot cannot see the ownership rows.
-  let holder: string | null = null;
   const timeout = AbortSignal.timeout(SNAPSHOT_TIMEOUT_MS);
-  await outlast(
-    () => findOlderSnapshots(client, name, [0]),
-    timeout,
-    (who) => {
-      holder = who;
-    },
-  ).catch((error) => {
-    if (!timeout.aborted) throw error;
-    const message = `On node ${node.name}, ${holder} has held its snapshot for over ${SNAPSHOT_TIMEOUT_MS / 1000} s.`;
-    throw new ReshardError("old-snapshot", message);
-  });
+  const holder = await outlastUntil(() => findOlderSnapshots(client, name, [0]), timeout);
+  if (holder === null) return;
+  const message = `On node ${node.name}, ${holder} has held its snapshot for over ${SNAPSHOT_TIMEOUT_MS / 1000} s.`;
+  throw new ReshardError("old-snapshot", message);
 }
 
 /**

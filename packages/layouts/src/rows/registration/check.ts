@@ -5,7 +5,7 @@ import {
   type RowsKeyspace,
   readCopiedShards,
   readMembership,
-  readOwnership,
+  readOwned,
   withInstalled,
 } from "@reshard/node";
 import { one, type Queryable, RELATIONS, rows } from "@reshard/postgres";
@@ -136,7 +136,7 @@ function checkPlacement(
   const { name, routing } = sharding.keyspace;
   const scan = async (client: Queryable) => {
     // A node is ahead of the map between a commit point and its publication.
-    const owned = (await readOwnership(client)).filter((row) => row.keyspace === name && row.owned);
+    const owned = await readOwned(client, name);
     const allowed = new Set([...owned.map(({ shard }) => shard), ...(await readCopiedShards(client, name))]);
     const foreign = placements.flatMap((shard) =>
       shard.node === node.name || allowed.has(shard.id) ? [] : shard.id,

@@ -2,14 +2,14 @@ import { isDeepStrictEqual } from "node:util";
 import {
   lockMember,
   readCopiedShards,
-  readOwnership,
+  readOwned,
   recordTransition,
   refuseEarlierGeneration,
   replaceOwnership,
   type Transition,
   withInstalled,
 } from "@reshard/node";
-import { findTransactions, type Holder, outlast, type Queryable, rows } from "@reshard/postgres";
+import { findTransactions, type Holder, outlastUntil, type Queryable, rows } from "@reshard/postgres";
 import { ReshardError, type ShardMap } from "@reshard/shardmap";
 import { dropRulesSql, ruleSql, ruleTemplate } from "../tables/rule.ts";
 
@@ -52,7 +52,7 @@ async function confirmShards(
   known: number | undefined,
 ) {
   const { keyspace, generation, before, after } = transition;
-  const owned = (await readOwnership(client)).filter((row) => row.keyspace === keyspace && row.owned);
+  const owned = await readOwned(client, keyspace);
   const isInMove = (await readCopiedShards(client, keyspace)).length > 0;
   const own = (shards: ShardMap["shards"]) =>
     shards.flatMap((shard) => (shard.node === node ? [[shard.id, shard.epoch]] : []));
@@ -84,8 +84,7 @@ export async function endOverlap(client: Queryable, transition: Transition): Pro
       client,
       "select gid as id, null as pid from pg_prepared_xacts where database = current_database()",
     );
-  for (const find of [open, prepared])
-    await outlast(find, timeout, () => {}).catch((error) => timeout.aborted || Promise.reject(error));
+  for (const find of [open, prepared]) await outlastUntil(find, timeout);
   // The old rule's function is then left for the next change to drop.
   if (timeout.aborted) return false;
   await withInstalled(client, () => client.query(dropRulesSql()));

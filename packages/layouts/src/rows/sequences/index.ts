@@ -1,4 +1,4 @@
-import { countOwned } from "@reshard/node";
+import { readOwned } from "@reshard/node";
 import { one, type Queryable, RELATIONS, rows } from "@reshard/postgres";
 import { type Finding, finding } from "@reshard/shardmap";
 import { isSharded } from "../tables/classes.ts";
@@ -61,7 +61,8 @@ export async function planBlocks(
   const existing = new Map(
     (theirs ? await readSequenceStates(target, theirs) : []).map((other) => [other.name, other]),
   );
-  const [owned, serving] = [await countOwned(source, name), (await countOwned(target, name)) > 0];
+  const owned = (await readOwned(source, name)).length;
+  const serving = (await readOwned(target, name)).length > 0;
   // Interleaved sequences count only on a node that serves shards. On any other they are out of step by chance.
   const isSafe = serving ? areDisjoint : areApart;
   const outcomes = sequences.flatMap((sequence) => {

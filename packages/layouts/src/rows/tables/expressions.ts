@@ -1,4 +1,4 @@
-import { ident, literal, one, type Queryable, rows, type Table } from "@reshard/postgres";
+import { exists, ident, literal, one, type Queryable, type Table } from "@reshard/postgres";
 import { hashOf, type RowValues, rowAt } from "@reshard/replication";
 import { KEY_SEPARATOR, type Routing, shardCount } from "@reshard/shardmap";
 import { type ClassedTable, decidingColumns, keyTypeOf } from "./classes.ts";
@@ -74,7 +74,7 @@ export async function hasRows(
   table: Pick<Table, "schema" | "name" | "leaf">,
   condition = "true",
 ) {
-  return (await rows(client, `select from ${fromItem(table)} t where ${condition} limit 1`)).length > 0;
+  return exists(client, `select from ${fromItem(table)} t where ${condition} limit 1`);
 }
 
 /** Equal on two nodes if the table has the same rows there. Null if it has none. */
