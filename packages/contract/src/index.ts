@@ -15,6 +15,5 @@ export * from "./plans/routes.ts";
 export * from "./plans/verbs.ts";
 export * from "./routes.ts";
 export * from "./service.ts";
-export * from "./service.ts";
 export * from "./stats.ts";
 export * from "./webhooks.ts";

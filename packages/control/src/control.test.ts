@@ -35,9 +35,9 @@ test("a request that met a fault is taken up again under the same resource id", 
   await using fixture = await openFixture();
   const keys = fixture.control.idempotencyKeys;
   const first = await keys.claim("k", "request");
-  await first.settle({ status: 503, response: "", location: null });
+  await first.finish({ status: 503, response: "", location: null });
   const second = await keys.claim("k", "request");
   expect(second.resource).toBe(first.resource);
-  await second.settle({ status: 202, response: "made", location: "/made" });
+  await second.finish({ status: 202, response: "made", location: "/made" });
   expect(await keys.claim("k", "request")).toEqual({ status: 202, response: "made", location: "/made" });
 });

@@ -49,7 +49,7 @@ export function honourIdempotencyKeys(
   api.addHook("onSend", async (request, reply, payload) => {
     await claims
       .get(request)
-      ?.settle(
+      ?.finish(
         {
           status: reply.statusCode,
           response: String(payload),

@@ -5,6 +5,7 @@ import {
   type MoveOptions,
   needsApproval,
   type Progress as Report,
+  targetOwns,
 } from "@reshard/contract";
 import type { Control, Keyspace, MoveLease, Node } from "@reshard/control";
 import { layoutOf, type MoveAttempt, type ReferenceTables, type StreamLayout } from "@reshard/layouts";
@@ -86,7 +87,7 @@ export class Attempt implements Supervisor, MoveAttempt {
 
   /** The node that the application is using. */
   get owner(): NodeLink {
-    return this.move.switchedAt && !this.move.rolledBackAt ? this.to : this.from;
+    return targetOwns(this.move) ? this.to : this.from;
   }
 
   get signal(): AbortSignal {

@@ -1,3 +1,4 @@
+import { targetOwns } from "@reshard/contract";
 import type { MoveLease } from "@reshard/control";
 import { type Direction, hasSwitched, restoreWithheld, type Withheld } from "@reshard/node";
 import { type NodeSessions, recover, shardsInDoubt } from "@reshard/switchover";
@@ -14,7 +15,7 @@ export async function recoverCutover(
   const { move } = lease;
   // A move that is still being checked has put nothing on its nodes, and a read here would.
   if (move.phase === "check" && !move.inDoubt) return false;
-  const owner = () => (lease.move.switchedAt && !lease.move.rolledBackAt ? to : from);
+  const owner = () => (targetOwns(lease.move) ? to : from);
   const finish = (direction: Direction) => {
     const [source, target] = direction === "forward" ? [from, to] : [to, from];
     return recover(shardsInDoubt(move, source, target, direction), {

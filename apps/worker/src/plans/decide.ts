@@ -1,5 +1,5 @@
 import type { Move, MoveError, Orders, Verb } from "@reshard/contract";
-import { isToChange, wasEndedByHand } from "@reshard/contract";
+import { headsForCutover, isToChange, wasEndedByHand } from "@reshard/contract";
 import type { Plan, PlanChanges, PlanMove } from "@reshard/control";
 
 export type RunningPlan = Plan & { orders: Orders };
@@ -38,8 +38,7 @@ function verbFor({ aim, paused, resuming, cleanup, approved }: Orders, move: Pla
   if (aim !== "finish" && goal === "move" && !switchedAt) return "cancel";
   if (resuming && stopped) return "resume";
   if (cleanup && retained) return "cleanup";
-  const headsForCutover = goal === "move" ? !switchedAt : goal === "rollback" && !move.rolledBackAt;
-  if (paused) return headsForCutover && !stopped ? "pause" : undefined;
+  if (paused) return headsForCutover(move) && !stopped ? "pause" : undefined;
   if (aim === "rollback" && retained) return "rollback";
   return state === "ready" && !move.approved && approved.includes(move.id) ? "cutover" : undefined;
 }

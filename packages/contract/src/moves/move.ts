@@ -161,7 +161,7 @@ const lsnSchema = z.object({ node: z.string(), timeline: z.int(), lsn: z.string(
 
 /** The application's writes to the shards lie before `from` in the old owner's WAL, and after `to` in the new owner's. */
 export const handoverSchema = z.object({ from: lsnSchema, to: lsnSchema });
-export type HandoverPositions = z.infer<typeof handoverSchema>;
+export type HandoverLsns = z.infer<typeof handoverSchema>;
 
 export const ledgerEntrySchema = z.object({
   node: z.string(),

@@ -26,8 +26,12 @@ export type Change = Partial<Pick<Move, "state" | "goal" | "pauseRequested" | "a
 type Rule = (move: Status, held: boolean) => Change | "repeat" | null;
 
 const stopped = (move: Status) => move.state === "paused" || move.state === "failed";
-const targetOwns = (move: Status) => move.switchedAt !== null && move.rolledBackAt === null;
-const headsForCutover = (move: Status) =>
+
+/** The move has switched, and has not switched back. */
+export const targetOwns = (move: Status): boolean => move.switchedAt !== null && move.rolledBackAt === null;
+
+/** A cutover, or that of a rollback, is still to come. */
+export const headsForCutover = (move: Status): boolean =>
   !isFinished(move.state) &&
   (move.goal === "move" ? move.switchedAt === null : move.goal === "rollback" && targetOwns(move));
 

@@ -3,7 +3,7 @@ import {
   type Failures,
   type FinishedState,
   type Goal,
-  type HandoverPositions,
+  type HandoverLsns,
   type LedgerEntry,
   type Move,
   type MoveError,
@@ -41,7 +41,7 @@ export class MoveLease {
   readonly #lease: Lease<typeof moves, LeanRow>;
   readonly #takenAt = performance.now();
   readonly #firstGoal: Goal;
-  #positions: Changes = {};
+  #lsns: Changes = {};
   #counter: { failures: Failures } | undefined;
   /** The `publications` option with which the cutover phase began. */
   #publications: string | undefined;
@@ -158,15 +158,14 @@ export class MoveLease {
   }
 
   /** Kept for `publishSwitch`, so that the new map waits for no other write. */
-  noteHandover(direction: Direction, positions: HandoverPositions | null): void {
-    if (positions)
-      this.#positions = direction === "forward" ? { handover: positions } : { rollbackHandover: positions };
+  noteHandover(direction: Direction, lsns: HandoverLsns | null): void {
+    if (lsns) this.#lsns = direction === "forward" ? { handover: lsns } : { rollbackHandover: lsns };
   }
 
   publishSwitch(direction: Direction, pauseMs: number | null): Promise<void> {
     const forward = direction === "forward";
     return this.#lease.transaction(async (tx, row, update) => {
-      if (Object.keys(this.#positions).length > 0) await update(this.#positions);
+      if (Object.keys(this.#lsns).length > 0) await update(this.#lsns);
       if (forward ? row.switchedAt : row.rolledBackAt) return;
       const node = forward ? row.to : row.from;
       const shards = row.shards.map(({ id, epoch }) => ({ id, node, epoch: epoch + (forward ? 1 : 2) }));

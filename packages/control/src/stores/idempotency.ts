@@ -20,7 +20,7 @@ export interface Claim {
   /** The same for every try of the request. */
   resource: string;
   /** `cutShort`: a refusal that may have come after the request had changed something. */
-  settle(answer: Answer, options?: { cutShort?: boolean }): Promise<void>;
+  finish(answer: Answer, options?: { cutShort?: boolean }): Promise<void>;
 }
 
 export class IdempotencyKeys extends Store {
@@ -74,7 +74,7 @@ export class IdempotencyKeys extends Store {
     return {
       resource: lease.row.resource,
       // A refusal changed nothing, so it frees the key. After a fault the retry must meet the same resource.
-      async settle(answer, { cutShort = false } = {}) {
+      async finish(answer, { cutShort = false } = {}) {
         using _ended = lease;
         // The answer is worth keeping even if the lease has lapsed, as long as no repeat has taken the key.
         if (answer.status < 400) await db.update(keys).set(answer).where(mine);
