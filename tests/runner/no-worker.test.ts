@@ -55,7 +55,7 @@ test("a cutover that committed is published, even for a failed move", async () =
   await lease.beginCutover("forward");
   await pg1.query("update reshard.ownership set owned = false, owner = 'pg2', epoch = 2 where shard = 1");
   await pg2.query("insert into reshard.ownership values ('app', 1, 's1', true, 'pg2', 2)");
-  await lease.fail({ code: "trouble", message: "It went wrong", hint: "Mend it." });
+  await lease.fail({ code: "trouble", message: "It went wrong", hint: "Repair it." });
 
   await eventOf(id, "settled");
   expect(await fleet.must("GET", `/moves/${id}`)).toMatchObject({ state: "switched", error: null });

@@ -18,7 +18,7 @@ export async function runBalancer(subject: string, { control, signal }: Operatio
   if (!balancer) return;
   const outcome = await checkBalance(control, balancer, signal).catch((error) => {
     signal.throwIfAborted();
-    return { streak: 0, note: `its last look failed: ${messageOf(error)}` };
+    return { streak: 0, note: `its last check failed: ${messageOf(error)}` };
   });
   await control.balancers.record(balancer, outcome, balancer.settings.interval);
 }
@@ -84,7 +84,10 @@ async function checkBalance(
   }
 }
 
-async function findBusy(control: Control, keyspace: string): Promise<string | undefined> {
+async function findBusy(
+  control: Pick<Control, "plans" | "moves">,
+  keyspace: string,
+): Promise<string | undefined> {
   const plan = (await control.plans.underWay(keyspace)).find((found) => !startsNoMoreMoves(found));
   if (plan) return `plan ${plan.id}, which is ${plan.state}`;
   const move = (await control.moves.unfinished(keyspace)).find((found) => found.state !== "switched");

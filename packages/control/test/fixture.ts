@@ -5,7 +5,7 @@ import { openControl } from "../src/index.ts";
 
 export const log = pino({ level: "silent" });
 export const secretKey = "ab".repeat(32);
-export const problem = { code: "trouble", message: "It went wrong", hint: "Mend it." };
+export const problem = { code: "trouble", message: "It went wrong", hint: "Repair it." };
 
 /** A control database with nodes a and b, which are never dialled, and a keyspace whose shards are all on a. */
 export async function openFixture({ server = undefined, redisUrl = undefined } = {}) {

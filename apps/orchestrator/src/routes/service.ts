@@ -27,7 +27,9 @@ export function probeHandlers(
   };
 }
 
-export function serviceHandlers(control: Control): Handlers<typeof serviceRoutes> {
+export function serviceHandlers(
+  control: Pick<Control, "audit" | "operations">,
+): Handlers<typeof serviceRoutes> {
   return {
     // It is made, and its libraries are loaded, only when it is first asked for.
     "GET /openapi.json": once(async () => (await import("../reference/openapi.ts")).describeRoutes()),

@@ -41,7 +41,12 @@ export async function claim(
 }
 
 /** Refuses a claim that cannot succeed, and works out the epochs of one that can. */
-async function rehearse(control: Control, name: string, keyspace: string, ids: number[]) {
+async function rehearse(
+  control: Pick<Control, "keyspaces" | "nodes">,
+  name: string,
+  keyspace: string,
+  ids: number[],
+) {
   const [node, map] = [await control.nodes.address(name), await control.keyspaces.map(keyspace)];
   refuseOutsideRegion({ name: keyspace, routing: map.routing }, ids, await control.nodes.get(name));
   const { nodes, failures } = await readCluster(

@@ -18,7 +18,10 @@ import { adoptHome } from "../keyspaces/home/recover.ts";
  * Fences the shards and reference tables that a node claims and that another has at a later epoch. It can run
  * before a promoted server's address is published. Returns how many shards there were.
  */
-export async function fenceOutdated(control: Control, node: NodeAddress): Promise<number> {
+export async function fenceOutdated(
+  control: Pick<Control, "keyspaces" | "nodes">,
+  node: NodeAddress,
+): Promise<number> {
   // A source gives shards up before the map says so. So with the maps read first, a claim that they contradict is outdated.
   const maps = await control.keyspaces.maps();
   return atLength(node, async (client) => {

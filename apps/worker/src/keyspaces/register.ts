@@ -40,7 +40,10 @@ export async function rehearse(control: Control, request: KeyspaceRequest): Prom
   return { name: request.name, layout, routing: request.routing, placement, blocks, findings, warnings };
 }
 
-async function plan(control: Control, request: KeyspaceRequest): Promise<Adoption> {
+async function plan(
+  control: Pick<Control, "keyspaces" | "nodes">,
+  request: KeyspaceRequest,
+): Promise<Adoption> {
   const { name, nodes: wanted } = request;
   if ((await control.keyspaces.list()).some((other) => other.name === name))
     throw new ReshardError("keyspace-exists", `There is already a keyspace named ${name}`);

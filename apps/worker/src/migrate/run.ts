@@ -120,7 +120,12 @@ async function prepare(control: Control, { keyspace, files, options }: RunReques
 }
 
 /** Waits until the node has all that was written to the reference tables by now, as what follows may rely on it. */
-async function awaitFeed(control: Control, keyspace: string, node: string, options: ApplyOptions) {
+async function awaitFeed(
+  control: Pick<Control, "nodes" | "feeds">,
+  keyspace: string,
+  node: string,
+  options: ApplyOptions,
+) {
   const findFeed = async () =>
     (await control.feeds.list()).find(
       (feed) => feed.keyspace === keyspace && feed.to === node && feed.goal === "move",

@@ -32,7 +32,11 @@ export async function rehearseMove(control: Control, request: MoveRequest): Prom
 }
 
 /** Keeps changes of the keyspace out, as those go by the moves that they find when they begin. */
-export function whileSteady<T>(control: Control, keyspace: string, use: () => Promise<T>): Promise<T> {
+export function whileSteady<T>(
+  control: Pick<Control, "locks">,
+  keyspace: string,
+  use: () => Promise<T>,
+): Promise<T> {
   return control.locks.hold({ on: `keyspace ${keyspace}`, purpose: "the start of a move" }, use);
 }
 

@@ -8,7 +8,11 @@ import { readRooms, setAside, take } from "./slots.ts";
 import { reservedError, reservedSince } from "./start.ts";
 
 /** Runs `use` unless the plan has been written since it was read. The operator's verbs take the same lock. */
-export function ifUnchanged(control: Control, plan: Plan, use: () => Promise<unknown>): Promise<unknown> {
+export function ifUnchanged(
+  control: Pick<Control, "exclusively" | "plans">,
+  plan: Plan,
+  use: () => Promise<unknown>,
+): Promise<unknown> {
   return control.exclusively(
     async () => (await control.plans.find(plan.id))?.revision === plan.revision && use(),
   );

@@ -30,7 +30,11 @@ export const cutoverRecovery = (control: Control): Operation => ({
 });
 
 /** Takes a move only to end its cutover in doubt. Past the commit point nobody can write to the shards until then. */
-async function recoverWithoutWorker(control: Control, id: string, stopping: AbortSignal): Promise<void> {
+async function recoverWithoutWorker(
+  control: Pick<Control, "moves" | "nodes">,
+  id: string,
+  stopping: AbortSignal,
+): Promise<void> {
   const lease = await control.moves.take(id);
   if (!lease) return;
   try {

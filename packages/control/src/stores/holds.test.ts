@@ -28,3 +28,19 @@ test("a hold is granted only once the cutover that began before it is over", asy
   await holds.release("mine");
   expect(await holds.on("app")).toBeUndefined();
 });
+
+test("a wait for a hold ends when it is released, and when it lapses", async () => {
+  await using fixture = await openFixture();
+  const { holds } = fixture.control;
+  const signal = AbortSignal.timeout(60_000);
+  await holds.take({ id: "long", keyspace: "app", reason: "test", ttlMs: 3_600_000 });
+  await holds.take({ id: "short", keyspace: null, reason: "test", ttlMs: 1000 });
+  const ended = [];
+  const [long, short] = ["long", "short"].map((id) =>
+    holds.awaitEnd(id, "app", signal).then(() => ended.push(id)),
+  );
+  await short;
+  expect([ended, (await holds.list()).map(({ id }) => id)]).toEqual([["short"], ["long"]]);
+  await holds.release("long");
+  await long;
+});

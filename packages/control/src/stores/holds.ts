@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ReshardError } from "@reshard/shardmap";
 import { and, eq, gt, isNotNull, isNull, not, or, sql } from "drizzle-orm";
-import { found, fromNow, now, only, Store } from "../database.ts";
+import { found, fromNow, msUntil, now, only, Store } from "../database.ts";
 import { keyspaces } from "../schema/fleet.ts";
 import { holds, moves } from "../schema/moves.ts";
 
@@ -10,6 +10,7 @@ export type NewHold = Pick<Hold, "id" | "keyspace" | "reason" | "ttlMs">;
 
 const doubtWaitMs = 20_000;
 const live = gt(holds.expiresAt, now);
+const covering = (keyspace: string) => or(isNull(holds.keyspace), eq(holds.keyspace, keyspace));
 
 const known = (id: string, rows: Hold[]) =>
   found(rows, "unknown-hold", `There is no hold ${id}: it has lapsed, was released, or was never taken`);
@@ -63,16 +64,24 @@ export class Holds extends Store {
 
   /** A hold that keeps the keyspace's cutovers off. It counts until deleted, as its renewal may be committing. */
   async on(keyspace: string): Promise<Hold | undefined> {
-    const read = () =>
-      this.db.sql
-        .select()
-        .from(holds)
-        .where(or(isNull(holds.keyspace), eq(holds.keyspace, keyspace)))
-        .orderBy(holds.id)
-        .limit(1);
+    const read = () => this.db.sql.select().from(holds).where(covering(keyspace)).orderBy(holds.id).limit(1);
     if ((await read()).length === 0) return undefined;
     await this.#sweep();
     return (await read())[0];
+  }
+
+  /** Returns once the hold has been released, has lapsed, or has been taken again for another keyspace. */
+  async awaitEnd(id: string, keyspace: string, signal: AbortSignal): Promise<void> {
+    using watch = this.db.changes.watch(["holds"], id);
+    for (;;) {
+      signal.throwIfAborted();
+      const [hold] = await this.db.sql
+        .select({ leftMs: msUntil(holds.expiresAt) })
+        .from(holds)
+        .where(and(eq(holds.id, id), live, covering(keyspace)));
+      if (!hold) return;
+      await watch.next(signal, hold.leftMs);
+    }
   }
 
   async #put({ id, keyspace, reason, ttlMs }: NewHold): Promise<Hold> {

@@ -7,7 +7,7 @@ import { deliberate, isWithin, timeWindowSchema } from "./timing.ts";
 const usual = { threshold: 0.25, patience: 3, cooldownMs: 12 };
 const nodes = ["a", "b", "c", "d"].map((name) => ({ name, weight: 1 }));
 
-/** A look each millisecond at 32 shards. Returns when plans ran, and the skew at the end. */
+/** A check each millisecond at 32 shards. Returns when plans ran, and the skew at the end. */
 function simulate(restraint, loadAt) {
   const owners = Array.from({ length: 32 }, (_, id) => nodes[id % 4].name);
   const acts = [];

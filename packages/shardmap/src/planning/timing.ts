@@ -29,7 +29,7 @@ export function deliberate(
   if (!need && before - after < threshold / 2)
     return wait(`the skew is ${before}, and no move would lower it much`);
   const reason = need ?? `the skew is ${before}`;
-  if (streak + 1 < patience) return wait(`${reason}: look ${streak + 1} of ${patience}`, streak + 1);
+  if (streak + 1 < patience) return wait(`${reason}: check ${streak + 1} of ${patience}`, streak + 1);
   return { act: true, streak: patience, note: reason };
 }
 

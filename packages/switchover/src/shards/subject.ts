@@ -17,7 +17,7 @@ import {
 } from "@reshard/replication";
 import { CatalogHold } from "../participants/catalog-hold.ts";
 import { ddlCheck } from "../participants/ddl-check.ts";
-import { type Hold, respectHolds, waitOutHolds } from "../participants/holds.ts";
+import { type Holds, respectHolds, waitOutHolds } from "../participants/holds.ts";
 import { preparePublications } from "../participants/publications.ts";
 import { pauseSidecars, type SidecarChannel } from "../participants/sidecars.ts";
 import { protectStandbys } from "../participants/standbys.ts";
@@ -37,7 +37,7 @@ interface Parts {
   applier: Applier;
   /** The tables also serve shards that stay, so they stay on the source. Otherwise whole schemas move. */
   sharesTables: boolean;
-  findHold(): Promise<Hold | undefined>;
+  holds: Holds;
   sidecars: SidecarChannel;
 }
 
@@ -52,8 +52,8 @@ interface Shards extends Subject, Disposable {
  */
 export async function prepareShards(stream: ShardStream, parts: Parts): Promise<Shards> {
   const { source, target, move, direction } = stream;
-  const { tables, applier, sharesTables, findHold } = parts;
-  await waitOutHolds(findHold, source.supervisor);
+  const { tables, applier, sharesTables, holds } = parts;
+  await waitOutHolds(holds, source.supervisor);
   const retirement = await tables.readyCutover();
   const views = materializedViews(stream, applier, retirement.viewSchemas);
   await views.refresh();
@@ -77,7 +77,7 @@ export async function prepareShards(stream: ShardStream, parts: Parts): Promise<
     lsns: null,
     contention: contentionOf(stream.names.gate, tables, retirement),
     participants: [
-      respectHolds(findHold, source.supervisor),
+      respectHolds(holds, source.supervisor),
       ...(catalogHold ? [catalogHold] : []),
       ddl,
       views,

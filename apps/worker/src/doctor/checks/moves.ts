@@ -120,7 +120,12 @@ function repairOf({ id, onNodes, nextAttempt }: MoveState, description: string, 
   };
 }
 
-function rewriteRecord(state: FleetState, control: Control, move: MoveState, keyspace: string): Remedy {
+function rewriteRecord(
+  state: FleetState,
+  control: Pick<Control, "recovery">,
+  move: MoveState,
+  keyspace: string,
+): Remedy {
   const inferred = inferRecord(state, move, keyspace);
   if (typeof inferred === "string") return inferred;
   const { from, to, goal } = inferred;

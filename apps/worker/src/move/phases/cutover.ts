@@ -16,7 +16,10 @@ export async function cutover(
     tables,
     applier,
     sharesTables: attempt.sharesTables,
-    findHold: () => holds.on(move.keyspace),
+    holds: {
+      find: () => holds.on(move.keyspace),
+      awaitEnd: ({ id }, signal) => holds.awaitEnd(id, move.keyspace, signal),
+    },
     sidecars: {
       list: () => sidecars.awaited(move.keyspace),
       beginPause: (id, expiresInMs) => sidecars.pauses.begin(move, id, expiresInMs),
