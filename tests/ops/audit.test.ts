@@ -84,6 +84,6 @@ test("the trail is bounded, and strangers cannot push an operator's entries out"
     insert into reshard_control.audit (access, address, method, path)
     select 'none', '::1', 'POST', '/moves' from generate_series(1, 10050) returning id) select max(id) as newest from added`);
   await using control = await controlOf(fleet);
-  await control.audit.trim();
+  await control.audit.prune();
   expect(await counts()).toEqual([{ access: "none", count: 10_000, max: newest }, ...others]);
 });
