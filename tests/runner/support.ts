@@ -1,4 +1,8 @@
-import { backgroundOperation, requestOperation } from "../../apps/worker/src/runner/handlers.ts";
+import {
+  backgroundOperation,
+  dispatchRequests,
+  requestOperation,
+} from "../../apps/worker/src/runner/handlers.ts";
 import { Runner } from "../../apps/worker/src/runner/runner.ts";
 
 /** A runner with these operations only. `onMove` is given each move's lease, and keeps it until it returns. */
@@ -6,7 +10,7 @@ export async function startRunner(control, log, { onMove, requests, background =
   const operations = Object.fromEntries(
     Object.entries(background).map(([kind, own]) => [kind, backgroundOperation(kind, own, control, log)]),
   );
-  if (requests) operations.request = requestOperation(requests, control, log);
+  if (requests) operations.request = requestOperation(dispatchRequests(requests, control, log), control);
   if (onMove) {
     operations.move = {
       queue: "moves",

@@ -1,5 +1,5 @@
 import { fileURLToPath } from "node:url";
-import { configOf } from "@reshard/postgres";
+import { configOf, ignoreUnheardErrors } from "@reshard/postgres";
 import { type ErrorCode, ReshardError } from "@reshard/shardmap";
 import { type AnyColumn, eq, type SQL, sql } from "drizzle-orm";
 import { drizzle, type NodePgDatabase } from "drizzle-orm/node-postgres";
@@ -15,14 +15,6 @@ import { Session } from "./session.ts";
 export type Sql = NodePgDatabase;
 
 const migrationsFolder = fileURLToPath(new URL("../../../migrations", import.meta.url));
-
-/** pg also emits a broken connection as an event, which ends the process if nobody listens. */
-export class QuietClient extends pg.Client {
-  constructor(config?: pg.ClientConfig) {
-    super(config);
-    this.on("error", () => {});
-  }
-}
 
 function addressed(url: string) {
   try {
@@ -91,7 +83,7 @@ export function* batches<T>(rows: T[]): Generator<T[]> {
 }
 
 function openPool(url: string, purpose: string): pg.Pool {
-  const pool = new pg.Pool({ ...connectionConfig(url, purpose), max: 8, Client: QuietClient });
+  const pool = new pg.Pool({ ...connectionConfig(url, purpose), max: 8 });
   return pool.on("error", () => {});
 }
 
@@ -109,6 +101,7 @@ export class Database {
   #closed = false;
 
   constructor(url: string, secrets: Secrets) {
+    ignoreUnheardErrors();
     this.url = url;
     this.secrets = secrets;
     this.pool = openPool(url, "control");

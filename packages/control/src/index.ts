@@ -9,6 +9,7 @@ export type { Standing } from "./moves/overview.ts";
 export type { MoveRecord, RevivedMove } from "./moves/recovery.ts";
 export type { Feed, Feeds } from "./moves/reference-streams.ts";
 export type { MoveRow } from "./moves/rows.ts";
+export type { RequestHandler } from "./operations/index.ts";
 export type { RequestKind, Requests } from "./operations/requests.ts";
 export type { QueueName, WakeQueue } from "./queue.ts";
 export * from "./repeat.ts";

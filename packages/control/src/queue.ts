@@ -4,7 +4,7 @@ import { ReshardError } from "@reshard/shardmap";
 import { createPostgresBackend, type Job, Queue, runMigrations, Worker } from "bullmq";
 import { Redis } from "ioredis";
 import type { Logger } from "pino";
-import { connectionConfig, type Database, QuietClient } from "./database.ts";
+import { connectionConfig, type Database } from "./database.ts";
 import { RETRY_MS, repeat, SWEEP_MS } from "./repeat.ts";
 
 const SCHEMA = "reshard_queue";
@@ -134,7 +134,6 @@ async function connectPostgres(db: Database): Promise<Backend> {
     // One connection that stays open, so that no wake-up waits for a login.
     max: 1,
     idleTimeoutMillis: 0,
-    Client: QuietClient,
   };
   return {
     queue: (name) => new Queue(name, { connection }, createPostgresBackend),

@@ -11,6 +11,7 @@ export { createSchemaSql, ensureSchemaSql } from "./definition/privileges.ts";
 export {
   backendPid,
   disconnect,
+  ignoreUnheardErrors,
   isIdle,
   queryTogether,
   queryWithin,

@@ -14,6 +14,7 @@ declare module "fastify" {
 }
 
 export const MAX_BODY_BYTES = 2 * 1024 * 1024;
+const READ_ONLY_TRANSACTION = "25006";
 
 /** The catalogue's form of anything that Fastify or a handler has thrown. */
 function explain(error: FastifyError): ReshardError {
@@ -28,6 +29,11 @@ function explain(error: FastifyError): ReshardError {
     return new ReshardError("body-too-large", `The body is over the limit of ${MAX_BODY_BYTES} bytes`, hint);
   }
   if (error.statusCode && error.statusCode < 500) return new ReshardError("invalid-request", error.message);
+  if (driverError(error).code === READ_ONLY_TRANSACTION) {
+    const hint =
+      "Check that RESHARD_DATABASE_URL leads to the primary, and that default_transaction_read_only is off.";
+    return new ReshardError("control-unavailable", "The control database is read-only", hint);
+  }
   if (isUnavailable(error))
     return new ReshardError("control-unavailable", "The control database did not answer");
   return new ReshardError("internal", "The orchestrator met an unexpected fault", "Its log has the cause.");

@@ -1,5 +1,5 @@
 import { addAbortListener } from "node:events";
-import type { Control, RequestKind, Requests } from "@reshard/control";
+import type { Control, RequestHandler, RequestKind, Requests } from "@reshard/control";
 import { withConnectionScope } from "@reshard/node";
 import type { Logger } from "pino";
 import type { Operation } from "./runner.ts";
@@ -40,22 +40,22 @@ export interface BackgroundOperation extends Pick<Operation, "wakeOn" | "everyMs
   retryMs?: number;
 }
 
-/** All requests are one kind to the runner, with the request's id for a subject. Its signal cuts its connections to nodes. */
-export function requestOperation(handlers: RequestHandlers, control: Control, log: Logger): Operation {
-  return {
-    queue: "operations",
-    wakeOn: ["requests"],
-    pending: () => control.operations.pending(),
-    async run(id, stopping) {
-      const work = control.operations.run(id, (kind, input, signal) =>
-        withConnectionScope({ signalFor: () => signal }, () =>
-          handlers[kind](input, { control, signal, log }),
-        ),
-      );
-      await unlessAbandoned(work, stopping);
-    },
-  };
-}
+/** Calls a request's handler. The request's signal cuts its connections to nodes. */
+export const dispatchRequests =
+  (handlers: RequestHandlers, control: Control, log: Logger): RequestHandler =>
+  (kind, input, signal) =>
+    withConnectionScope({ signalFor: () => signal }, () => handlers[kind](input, { control, signal, log }));
+
+/** All requests are one kind to the runner, with the request's id for a subject. */
+export const requestOperation = (
+  handle: RequestHandler,
+  { operations }: Pick<Control, "operations">,
+): Operation => ({
+  queue: "operations",
+  wakeOn: ["requests"],
+  pending: () => operations.pending(),
+  run: (id, stopping) => unlessAbandoned(operations.run(id, handle), stopping),
+});
 
 export function backgroundOperation(
   kind: string,

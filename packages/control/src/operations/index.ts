@@ -8,7 +8,7 @@ import { fromNow, Store } from "../database.ts";
 import { isHeld, Lease, type Pending } from "../lease.ts";
 import { operations } from "../schema/operations.ts";
 import { isAlive } from "../session.ts";
-import type { RequestKind, Requests } from "./requests.ts";
+import { READ_ONLY, type RequestKind, type Requests } from "./requests.ts";
 
 /** A runner's death sends no notification, so the caller checks on it this often. */
 const CHECK_EVERY_MS = 1000;
@@ -35,7 +35,7 @@ export class Operations extends Store {
    * Set by this process's runner, which then gets the requests made here. That saves a trip through the queue, and
    * keeps slow checks out of separate workers, whose cutovers they would delay.
    */
-  startHere: ((id: string) => void) | undefined;
+  localRunner: { start(id: string): void; handle: RequestHandler } | undefined;
 
   /** Returns the handler's result or throws its error. When `signal` aborts, so does the handler's. */
   async request<Kind extends RequestKind>(
@@ -46,10 +46,14 @@ export class Operations extends Store {
     const { session, changes, sql: db } = this.db;
     const id = randomUUID();
     const over = AbortSignal.any([session.lost, signal ?? []].flat());
+    // Recording the request would be a write.
+    if (this.localRunner && READ_ONLY.has(kind))
+      return this.localRunner.handle(kind, input as never, over) as Promise<Requests[Kind]["result"]>;
+
     using watch = changes.watch(["operations"], id);
     using caller = await session.lockKey();
     await db.insert(operations).values({ id, kind, caller: caller.key, input: this.#seal(id, input) });
-    if (this.startHere) this.startHere(id);
+    if (this.localRunner) this.localRunner.start(id);
     else await db.execute(sql`select ${notification("requests", id)}`);
 
     do await watch.next(over, CHECK_EVERY_MS);

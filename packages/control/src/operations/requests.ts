@@ -68,3 +68,6 @@ export interface Requests {
 }
 
 export type RequestKind = keyof Requests;
+
+/** Those behind a GET, which must answer when the control database takes no writes. They change nothing there. */
+export const READ_ONLY = new Set<RequestKind>(["diagnose", "report-drift"]);

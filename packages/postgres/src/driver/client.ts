@@ -1,3 +1,4 @@
+import { EventEmitter } from "node:events";
 import type { Socket } from "node:net";
 import pg from "pg";
 
@@ -18,6 +19,18 @@ export const socketOf = (client: pg.ClientBase): Socket => internalsOf(client).c
 
 /** Whether the server has answered all that the client has sent. */
 export const isIdle = (client: pg.ClientBase): boolean => internalsOf(client).readyForQuery === true;
+
+/**
+ * pg fails the queries of a broken connection, and also emits the error, which ends the process if nobody listens.
+ * A listener is not enough, as BullMQ makes clients of its own and removes all their listeners before it ends them.
+ * This changes every client in the process, so it is for reshard's services and never for the router.
+ */
+export function ignoreUnheardErrors(): void {
+  pg.Client.prototype.emit = function (event, ...args) {
+    if (event === "error" && this.listenerCount(event) === 0) return false;
+    return EventEmitter.prototype.emit.call(this, event, ...args);
+  };
+}
 
 /** Closes without waiting for the server, which may never answer. */
 export function disconnect(client: pg.Client): void {
